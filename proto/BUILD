@@ -1,0 +1,41 @@
+load("//bazel:proto.bzl", "proto_cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+proto_cc_library(
+    name = "target",
+    src = "pgresidue/v1/target.proto",
+)
+
+proto_cc_library(
+    name = "scenario",
+    src = "pgresidue/v1/scenario.proto",
+)
+
+proto_cc_library(
+    name = "finding",
+    src = "pgresidue/v1/finding.proto",
+    imports = [":scenario"],
+)
+
+proto_cc_library(
+    name = "evidence",
+    src = "pgresidue/v1/evidence.proto",
+)
+
+proto_cc_library(
+    name = "job",
+    src = "pgresidue/v1/job.proto",
+    imports = [
+        ":evidence",
+        ":finding",
+        ":target",
+    ],
+)
+
+# Linked only so that reflection can describe gRPC's built-in health service.
+proto_cc_library(
+    name = "health",
+    src = "grpc/health/v1/health.proto",
+    alwayslink = True,
+)

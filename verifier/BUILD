@@ -1,0 +1,8 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//:engine_users"])
+
+cc_library(
+    name = "reporter",
+    hdrs = ["reporter.h"],
+)
