@@ -6,3 +6,13 @@ cc_library(
     name = "reporter",
     hdrs = ["reporter.h"],
 )
+
+cc_library(
+    name = "job_api",
+    hdrs = ["job.h"],
+    deps = [
+        ":reporter",
+        "//base",
+        "//proto:job",
+    ],
+)
