@@ -1,14 +1,10 @@
 """Offline stand-in for rules_cc: in Bazel 7 these rules are still native."""
 
-load("@rules_cc//cc:cc_binary.bzl", "cc_binary")
-load("@rules_cc//cc:cc_library.bzl", "cc_library")
-load("@rules_cc//cc:cc_test.bzl", "cc_test")
+def cc_library(name, **kwargs):
+    native.cc_library(name = name, **kwargs)  # buildifier: disable=native-cc-library
 
-def cc_library(**kwargs):
-    cc_library(**kwargs)
+def cc_binary(name, **kwargs):
+    native.cc_binary(name = name, **kwargs)  # buildifier: disable=native-cc-binary
 
-def cc_binary(**kwargs):
-    cc_binary(**kwargs)
-
-def cc_test(**kwargs):
-    cc_test(**kwargs)
+def cc_test(name, **kwargs):
+    native.cc_test(name = name, **kwargs)  # buildifier: disable=native-cc-test
