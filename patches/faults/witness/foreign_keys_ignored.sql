@@ -1,0 +1,4 @@
+-- Fault: Tables connected by foreign keys are not selected together.
+CREATE TEMP TABLE a (i int PRIMARY KEY) ON COMMIT DELETE ROWS;
+CREATE TEMP TABLE b (i int REFERENCES a) ON COMMIT DELETE ROWS;
+INSERT INTO a VALUES (1);

@@ -1,0 +1,9 @@
+-- Fault: A filter with over an eighth of its bits set is emptied without falling back to all
+-- tables.
+SELECT format('CREATE TEMP TABLE t%s (i int) ON COMMIT DELETE ROWS', n)
+  FROM generate_series(1, 600) n \gexec
+BEGIN;
+SELECT format('INSERT INTO t%s VALUES (1)', n) FROM generate_series(1, 600) n \gexec
+COMMIT;
+SELECT format('DO $$ BEGIN ASSERT NOT EXISTS (TABLE t%s), ''rows outlived the commit''; END $$', n)
+  FROM generate_series(1, 600) n \gexec

@@ -1,0 +1,8 @@
+-- Fault: A commit truncates at most 64 of the tables that the filter matches.
+SELECT format('CREATE TEMP TABLE t%s (i int) ON COMMIT DELETE ROWS', n)
+  FROM generate_series(1, 65) n \gexec
+BEGIN;
+SELECT format('INSERT INTO t%s VALUES (1)', n) FROM generate_series(1, 65) n \gexec
+COMMIT;
+SELECT format('DO $$ BEGIN ASSERT NOT EXISTS (TABLE t%s), ''rows outlived the commit''; END $$', n)
+  FROM generate_series(1, 65) n \gexec
