@@ -1,0 +1,42 @@
+#pragma once
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "base/status.h"
+#include "verifier/postgres/cache.h"
+#include "verifier/postgres/install.h"
+#include "verifier/postgres/server.h"
+
+namespace pgresidue {
+
+// Names and values, in order; a later setting overrides an earlier one.
+using Settings = std::vector<std::pair<std::string, std::string>>;
+
+// All that starting a private cluster takes. Copies share what they hold on to.
+struct ClusterPlan {
+  Install install;  // Runnable.
+  std::filesystem::path psql;
+  CacheEntry initial_data;
+
+  // Leaves PostgreSQL's own defaults in place of those that suit the search.
+  bool stock_settings = false;
+  Settings settings;
+  std::vector<std::pair<std::string, std::string>> setup_scripts;  // Names and contents.
+  std::string table_am;
+};
+
+// Runs initdb, unless the cache has its output. INVALID_ARGUMENT if initdb fails.
+absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
+                                        const std::vector<std::string>& initdb_args,
+                                        const std::filesystem::path& cache);
+
+// Starts a cluster whose superuser and database are both "postgres". It keeps its connection
+// parameters when it is renewed. INVALID_ARGUMENT if it refuses a setting, a set-up script or the
+// access method.
+absl::StatusOr<std::unique_ptr<Server>> StartCluster(const ClusterPlan& plan);
+
+}  // namespace pgresidue

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <chrono>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/process.h"
+#include "base/status.h"
+#include "verifier/postgres/server.h"
+
+namespace pgresidue {
+
+// Runs a script as `psql -X -v ON_ERROR_STOP=1 -f`. The exit code is psql's: 0 for success, 2 for
+// a lost or refused connection, 3 for an error in the script. The output has both streams.
+// `options` is added to libpq's parameter of that name, as in "-c work_mem=1MB".
+// FAILED_PRECONDITION if there is no psql.
+absl::StatusOr<ProcessResult> RunPsql(const Server& server, std::string_view script,
+                                      std::chrono::milliseconds timeout,
+                                      std::string_view options = "");
+
+// Runs `psql -X ARGUMENTS` in an empty folder, connected to the server. No parameter of the
+// connection is on its command line.
+absl::StatusOr<ProcessResult> RunPsqlWith(const Server& server,
+                                          const std::vector<std::string>& arguments,
+                                          const ProcessOptions& process,
+                                          std::string_view options = "");
+
+// Runs SQL on a new connection, for at most 60 s. UNAVAILABLE with libpq's words if there is no
+// connection, and INVALID_ARGUMENT with the server's if the SQL fails.
+absl::Status ExecuteSql(const ConnectionParameters& parameters, const std::string& sql);
+
+// A string constant for SQL.
+std::string SqlLiteral(std::string_view text);
+
+}  // namespace pgresidue
