@@ -111,7 +111,9 @@ class Cluster final : public Server {
   }
 
  private:
-  fs::path data() const { return folder_.path() / "data"; }
+  fs::path data() const {
+    return (plan_.data_folder.empty() ? folder_.path() : plan_.data_folder) / "data";
+  }
 
   std::vector<std::string> PidFileLines() const {
     return absl::StrSplit(ReadFile(data() / "postmaster.pid").value_or(""), '\n');
@@ -126,7 +128,8 @@ class Cluster final : public Server {
       const int id = std::atoi(rest);
       if (key != IPC_PRIVATE && shmget(key, 0, 0) == id) shmctl(id, IPC_RMID, nullptr);
     }
-    for (const char* name : {"data", ".s.PGSQL.5432", ".s.PGSQL.5432.lock"}) {
+    RemoveAll(data());
+    for (const char* name : {".s.PGSQL.5432", ".s.PGSQL.5432.lock"}) {
       RemoveAll(folder_.path() / name);
     }
   }

@@ -27,6 +27,8 @@ struct ClusterPlan {
   Settings settings;
   std::vector<std::pair<std::string, std::string>> setup_scripts;  // Names and contents.
   std::string table_am;
+  // If set, an empty folder of the install's account that takes the data. It stays the caller's.
+  std::filesystem::path data_folder;
 };
 
 // Runs initdb, unless the cache has its output. INVALID_ARGUMENT if initdb fails.

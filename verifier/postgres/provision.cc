@@ -17,6 +17,7 @@ class PrivateSide final : public Side {
   const v1::ServerDescription& description() const override { return description_; }
   bool has_pinned_pgtt() const override { return false; }
   absl::StatusOr<std::unique_ptr<Server>> Start() const override { return StartCluster(plan_); }
+  const ClusterPlan* plan() const override { return &plan_; }
 
  private:
   v1::ServerDescription description_;

@@ -13,6 +13,8 @@
 
 namespace pgresidue {
 
+struct ClusterPlan;
+
 struct RegressOptions {
   // Tests to run, after those that set up the suite's shared tables. Empty means all.
   std::vector<std::string> tests;
@@ -42,6 +44,9 @@ class Side {
   // Starts a private cluster with the subject's settings and set-up SQL, or attaches. May be
   // called in a forked child. INVALID_ARGUMENT if the server refuses a setting or the set-up SQL.
   virtual absl::StatusOr<std::unique_ptr<Server>> Start() const = 0;
+
+  // What Start() follows, for a caller to copy and adapt (cluster.h). Null for an attached side.
+  virtual const ClusterPlan* plan() const { return nullptr; }
 
   // Runs PostgreSQL's regression suite, as `make check` does, in a cluster of its own with the
   // side's settings. INVALID_ARGUMENT for an unknown test or a side that we did not build.
