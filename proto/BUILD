@@ -33,6 +33,37 @@ proto_cc_library(
     ],
 )
 
+proto_cc_library(
+    name = "run",
+    src = "pgresidue/v1/run.proto",
+    copts = ["-O0"],
+    imports = [":job"],
+)
+
+proto_cc_library(
+    name = "faults",
+    src = "pgresidue/v1/faults.proto",
+    copts = ["-O0"],
+)
+
+proto_cc_library(
+    name = "service",
+    src = "pgresidue/v1/service.proto",
+    copts = ["-O0"],
+    grpc = True,
+    imports = [
+        ":faults",
+        ":run",
+    ],
+)
+
+proto_cc_library(
+    name = "host",
+    src = "pgresidue/v1/host.proto",
+    copts = ["-O0"],
+    imports = [":service"],
+)
+
 # Linked only so that reflection can describe gRPC's built-in health service.
 proto_cc_library(
     name = "health",

@@ -1,0 +1,64 @@
+#include "server/host.h"
+
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "server/log.h"
+#include "server/rpc_server.h"
+#include "server/service.h"
+#include "server/version.h"
+
+namespace pgresidue {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+void Pause() { std::this_thread::sleep_for(std::chrono::milliseconds(50)); }
+
+absl::Status CheckNamedTargets(const v1::ServiceConfig& config) {
+  for (const auto& [name, subject] : config.named_targets()) {
+    RETURN_IF_ERROR(CheckName("--named-target", name));
+    v1::CreateRunRequest request;
+    request.mutable_run()->set_named_target(name);
+    const absl::Status status = Admit({"", v1::ROLE_ADMIN}, request, config).status();
+    if (!status.ok()) {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the target '", name, "': ", status.message()));
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Serve(const v1::ServiceConfig& config, const std::function<int()>& stop_requests) {
+  EnableLog();
+  RETURN_IF_ERROR(CheckNamedTargets(config));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, Service::Open(config));
+  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server, RpcServer::Start(*service));
+  RETURN_IF_ERROR(service->Start());
+  for (const std::string& address : server->addresses()) {
+    Log("listening",
+        {{"address", address}, {"version", kVersion}, {"state_dir", config.state_dir()}});
+  }
+  while (stop_requests() == 0) Pause();
+
+  server->ReportDraining();
+  service->scheduler().Drain();
+  Log("draining");
+  const auto deadline = Clock::now() + std::chrono::duration<double>(config.drain_seconds());
+  while (!service->scheduler().IsIdle() && stop_requests() < 2 && Clock::now() < deadline) Pause();
+  Log("stopping");
+  return absl::OkStatus();
+}
+
+absl::Status WithPrivateService(const v1::ServiceConfig& config,
+                                const std::function<absl::Status(int socket)>& use) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, Service::Open(config));
+  ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server, RpcServer::Start(*service));
+  RETURN_IF_ERROR(service->Start());
+  ASSIGN_OR_RETURN(const int socket, server->Connect());
+  return use(socket);
+}
+
+}  // namespace pgresidue
