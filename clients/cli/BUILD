@@ -1,0 +1,51 @@
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+
+# The client only waits for the service, so optimizing it would only slow the build.
+COPTS = ["-O0"]
+
+cc_library(
+    name = "client",
+    srcs = ["client.cc"],
+    hdrs = ["client.h"],
+    copts = COPTS,
+    visibility = ["//visibility:public"],
+    deps = [
+        "//base",
+        "@conda//:grpc++",
+    ],
+)
+
+cc_library(
+    name = "cli",
+    srcs = glob(
+        ["*.cc"],
+        exclude = [
+            "*_test.cc",
+            "client.cc",
+            "main.cc",
+        ],
+    ),
+    hdrs = glob(
+        ["*.h"],
+        exclude = ["client.h"],
+    ),
+    copts = COPTS,
+    deps = [
+        ":client",
+        "//base",
+        "//proto:host",
+        "@conda//:cli11",
+        "@conda//:libpq",
+    ],
+)
+
+cc_binary(
+    name = "pgresidue",
+    srcs = ["main.cc"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":cli",
+        "//server",
+        "//verifier:job",
+    ],
+)

@@ -1,0 +1,286 @@
+#include "clients/cli/request.h"
+
+#include <algorithm>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "clients/cli/dsn.h"
+#include "clients/cli/saved_findings.h"
+#include "clients/cli/text_file.h"
+
+namespace pgresidue::cli {
+namespace {
+
+namespace fs = std::filesystem;
+template <typename Item>
+using Repeated = google::protobuf::RepeatedPtrField<Item>;
+
+constexpr std::size_t kMaxUploadBytes = 15 << 20;
+
+// Adds the value's origin to an error.
+template <typename Result>
+absl::StatusOr<Result> At(const Value& value, absl::StatusOr<Result> result) {
+  return result.ok() ? std::move(result) : value.Error(result.status().message());
+}
+
+absl::StatusOr<std::string> ExistingPath(const Value& value, Host host) {
+  std::error_code error;
+  const fs::path path = value.Path();
+  if (host == Host::kAnother || fs::exists(path, error)) return path.string();
+  return value.Error(absl::StrCat(path.string(), ": ", error ? error.message() : "not found"));
+}
+
+// A folder, a tarball, or a git repository with an optional #REF.
+absl::StatusOr<std::string> Location(const Value& value, Host host) {
+  std::error_code ignored;
+  const std::string& text = value.text;
+  if (fs::exists(value.Path(), ignored)) return value.Path().string();
+  // As for git, a colon before any slash makes a URL.
+  if (text.find(':') < text.find('/')) return text;
+  const std::size_t hash = std::min(text.find('#'), text.size());
+  ASSIGN_OR_RETURN(const std::string path,
+                   ExistingPath({text.substr(0, hash), value.origin, value.folder}, host));
+  return path + text.substr(hash);
+}
+
+absl::StatusOr<std::string> Source(const Value& value, Host host) {
+  const std::string& text = value.text;
+  if (!absl::ascii_isdigit(text[0]) || text.find_first_not_of("0123456789.") != std::string::npos) {
+    return Location(value, host);
+  }
+  if (text.size() <= 2 && !absl::StrContains(text, '.')) return text;
+  return value.Error(absl::StrCat("'", text,
+                                  "' is not a major version such as 18; for another "
+                                  "release give its tarball, and for a folder write ./",
+                                  text));
+}
+
+// `prefix` is "" for the target and "baseline-" for the baseline.
+absl::Status SetServer(const Arguments& arguments, const std::string& prefix, Host host,
+                       v1::ServerSpec& server) {
+  if (const Value* value = arguments.Find(prefix + "postgres")) {
+    ASSIGN_OR_RETURN(*server.mutable_source(), Source(*value, host));
+  }
+  if (const Value* value = arguments.Find(prefix + "install")) {
+    ASSIGN_OR_RETURN(*server.mutable_install(), ExistingPath(*value, host));
+  }
+  if (const Value* value = arguments.Find(prefix + "dsn")) {
+    ASSIGN_OR_RETURN(*server.mutable_dsn(), At(*value, ResolveDsn(value->text)));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::File> Upload(const fs::path& path) {
+  v1::File file;
+  file.set_name(path.string());
+  ASSIGN_OR_RETURN(*file.mutable_content(), ReadFile(path, kMaxUploadBytes));
+  return file;
+}
+
+absl::Status AddPatch(const Value& value, Host host, v1::Subject& subject) {
+  ASSIGN_OR_RETURN(const std::string path, ExistingPath(value, Host::kThisOne));
+  // A pipe, such as <(git diff), is open in this process alone.
+  std::error_code ignored;
+  const bool is_stream = fs::is_other(path, ignored) || path.starts_with("/dev/std");
+  if (host == Host::kThisOne && !is_stream) {
+    subject.add_patches()->set_path(path);
+    return absl::OkStatus();
+  }
+  ASSIGN_OR_RETURN(*subject.add_patches()->mutable_file(), At(value, Upload(path)));
+  return absl::OkStatus();
+}
+
+absl::Status AddSettings(const std::vector<Value>& values, Repeated<v1::Setting>& settings) {
+  for (const Value& value : values) {
+    ASSIGN_OR_RETURN(auto assignment, value.Assignment());
+    std::string& text = assignment.second;
+    // As in postgresql.conf, the value may be quoted.
+    if (text.size() >= 2 && text.front() == '\'' && text.find('\'', 1) == text.size() - 1) {
+      text = text.substr(1, text.size() - 2);
+    }
+    v1::Setting& setting = *settings.Add();
+    setting.set_name(assignment.first);
+    setting.set_value(text);
+  }
+  return absl::OkStatus();
+}
+
+void AddWords(std::string_view text, Repeated<std::string>& words) {
+  for (const std::string_view word : absl::StrSplit(text, ',', absl::SkipWhitespace())) {
+    *words.Add() = absl::StripAsciiWhitespace(word);
+  }
+}
+
+absl::Status AddKnown(const Arguments& arguments, Repeated<v1::KnownFinding>& known) {
+  for (const Value& value : arguments.All("known")) {
+    ASSIGN_OR_RETURN(const v1::KnownFindings file, At(value, ReadKnownFindings(value.Path())));
+    known.MergeFrom(file.findings());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetVerification(const Arguments& arguments, v1::Verification& verification) {
+  RETURN_IF_ERROR(SetSearchSize(arguments, verification));
+  for (const Value& value : arguments.All("table-kinds")) {
+    AddWords(value.text, *verification.mutable_table_kinds());
+    const auto is_kind = [](const std::string& kind) {
+      return kind == "local" || kind == "global";
+    };
+    if (verification.table_kinds().empty() ||
+        !std::ranges::all_of(verification.table_kinds(), is_kind)) {
+      return value.Error("it must be local, global or local,global");
+    }
+  }
+  for (const Value& value : arguments.All("skip"))
+    AddWords(value.text, *verification.mutable_skip());
+  for (const Value& value : arguments.All("vary")) {
+    ASSIGN_OR_RETURN(const auto assignment, value.Assignment());
+    v1::VariedSetting& setting = *verification.add_vary();
+    setting.set_name(assignment.first);
+    AddWords(assignment.second, *setting.mutable_values());
+    if (setting.values().empty()) return value.Error("it has no values");
+  }
+  verification.set_fail_fast(arguments.IsOn("fail-fast"));
+  verification.set_strict(arguments.IsOn("strict"));
+  verification.set_require_skips(arguments.IsOn("require-skips"));
+  verification.set_regress(arguments.IsOn("regress"));
+  return AddKnown(arguments, *verification.mutable_known());
+}
+
+absl::Status SetFindingReplay(const Arguments& arguments, const v1::File& file,
+                              v1::FindingReplay& replay) {
+  ASSIGN_OR_RETURN(std::vector<v1::Finding> findings,
+                   ParseFindings(file.name(), DecodeText(file.content())));
+  const Value prefix = arguments.Or("fingerprint", "");
+  std::erase_if(findings, [&](const v1::Finding& finding) {
+    return !finding.fingerprint().starts_with(prefix.text);
+  });
+  if (findings.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(file.name(), " has no finding",
+                     prefix.text.empty() ? "" : " with the fingerprint ", prefix.text));
+  }
+  for (const v1::Finding& finding : findings) {
+    if (finding.scenario().steps().empty()) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          file.name(), ": the finding ", finding.fingerprint(), " has no scenario to replay"));
+    }
+    *replay.add_findings() = finding;
+  }
+  replay.set_strict(arguments.IsOn("strict"));
+  return AddKnown(arguments, *replay.mutable_known());
+}
+
+absl::Status SetReplay(const Arguments& arguments, v1::RunSpec& spec) {
+  const std::string& operand = arguments.operands[0];
+  v1::File file;
+  file.set_name(Value{operand == "-" ? "/dev/stdin" : operand}.Path().string());
+  ASSIGN_OR_RETURN(*file.mutable_content(), ReadFile(file.name(), kMaxTextBytes));
+  if (LooksLikeJson(DecodeText(file.content())) || operand.ends_with(".json")) {
+    return SetFindingReplay(arguments, file, *spec.mutable_finding_replay());
+  }
+  // A configuration file may hold these for `verify`.
+  for (const char* option : {"fingerprint", "strict", "known"}) {
+    if (const Value* value = arguments.Find(option); value && value->origin.starts_with("--")) {
+      return value->Error("it applies to saved findings, and this file is a psql script");
+    }
+  }
+  *spec.mutable_script_replay()->mutable_script() = std::move(file);
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+void SelectFault(const std::string& name, v1::Subject& subject) {
+  subject.set_seeded_faults(true);
+  v1::Setting& setting = *subject.add_target_settings();
+  setting.set_name("seeded_fault");
+  setting.set_value(name);
+}
+
+absl::StatusOr<v1::Subject> MakeSubject(const Arguments& arguments, Host host) {
+  RETURN_IF_ERROR(arguments.AtMostOne({"postgres", "install", "dsn"}));
+  RETURN_IF_ERROR(arguments.AtMostOne({"patch", "no-patch", "seeded-fault"}));
+  RETURN_IF_ERROR(arguments.AtMostOne({"patch", "seeded-fault", "install", "dsn"}));
+  RETURN_IF_ERROR(
+      arguments.AtMostOne({"base", "baseline-postgres", "baseline-install", "baseline-dsn"}));
+  v1::Subject subject;
+  RETURN_IF_ERROR(SetServer(arguments, "", host, *subject.mutable_target()));
+  RETURN_IF_ERROR(SetServer(arguments, "baseline-", host, *subject.mutable_baseline()));
+  if (subject.target().ByteSizeLong() == 0) subject.clear_target();
+  if (subject.baseline().ByteSizeLong() == 0) subject.clear_baseline();
+  for (const Value& value : arguments.All("patch")) RETURN_IF_ERROR(AddPatch(value, host, subject));
+  subject.set_no_patch(arguments.IsOn("no-patch"));
+  subject.set_base_ref(arguments.Text("base"));
+  RETURN_IF_ERROR(AddSettings(arguments.All("set"), *subject.mutable_target_settings()));
+  RETURN_IF_ERROR(AddSettings(arguments.All("set-both"), *subject.mutable_shared_settings()));
+  if (const Value* fault = arguments.Find("seeded-fault")) SelectFault(fault->text, subject);
+  for (const Value& value : arguments.All("configure-arg")) subject.add_configure_args(value.text);
+  for (const Value& value : arguments.All("initdb-arg")) subject.add_initdb_args(value.text);
+  for (const Value& value : arguments.All("session-sql")) subject.add_session_sql(value.text);
+  for (const Value& value : arguments.All("setup-sql")) {
+    ASSIGN_OR_RETURN(*subject.add_setup_sql(), At(value, Upload(value.Path())));
+  }
+  for (const Value& value : arguments.All("extension")) {
+    ASSIGN_OR_RETURN(*subject.add_extensions(), Location(value, host));
+  }
+  subject.set_table_am(arguments.Text("table-am"));
+  subject.set_disposable(arguments.IsOn("disposable"));
+  return subject;
+}
+
+absl::Status AddLabels(const Arguments& arguments,
+                       google::protobuf::Map<std::string, std::string>& labels) {
+  for (const Value& value : arguments.All("label")) {
+    ASSIGN_OR_RETURN(const auto label, value.Assignment());
+    labels[label.first] = label.second;
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SetSearchSize(const Arguments& arguments, v1::Verification& verification) {
+  RETURN_IF_ERROR(arguments.AtMostOne({"duration", "scenarios"}));
+  if (const Value* value = arguments.Find("duration")) {
+    ASSIGN_OR_RETURN(const double seconds, value->Seconds());
+    if (seconds == 0) return value->Error("it must be more than 0");
+    verification.set_duration_seconds(seconds);
+  }
+  if (const Value* value = arguments.Find("scenarios")) {
+    ASSIGN_OR_RETURN(const std::uint64_t scenarios, value->Number(1, INT64_MAX));
+    verification.set_scenarios(static_cast<std::int64_t>(scenarios));
+  }
+  if (const Value* value = arguments.Find("seed")) {
+    ASSIGN_OR_RETURN(const std::uint64_t seed, value->Number(0, UINT64_MAX));
+    verification.set_seed(seed);
+  }
+  ASSIGN_OR_RETURN(const std::uint64_t jobs, arguments.Or("jobs", "0").Number(0, INT32_MAX));
+  verification.set_jobs(static_cast<int>(jobs));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host) {
+  v1::Run run;
+  v1::RunSpec& spec = *run.mutable_spec();
+  for (const Option& option : SubjectOptions().options) {
+    RETURN_IF_ERROR(arguments.AtMostOne({"target", option.name}));
+  }
+  run.set_named_target(arguments.Text("target"));
+  run.set_exclusive(arguments.IsOn("exclusive"));
+  RETURN_IF_ERROR(AddLabels(arguments, *run.mutable_labels()));
+  ASSIGN_OR_RETURN(*spec.mutable_subject(), MakeSubject(arguments, host));
+  if (arguments.command->name == "verify") {
+    RETURN_IF_ERROR(SetVerification(arguments, *spec.mutable_verification()));
+  } else if (arguments.command->name == "replay") {
+    RETURN_IF_ERROR(SetReplay(arguments, spec));
+  } else if (spec.subject().target().has_dsn() || !run.named_target().empty()) {
+    spec.mutable_cleanup();
+  } else {
+    return absl::InvalidArgumentError("cleanup needs --dsn");
+  }
+  return run;
+}
+
+}  // namespace pgresidue::cli
