@@ -24,9 +24,17 @@ proto_cc_library(
 )
 
 proto_cc_library(
+    name = "bench",
+    src = "pgresidue/v1/bench.proto",
+    copts = ["-O0"],
+    imports = [":target"],
+)
+
+proto_cc_library(
     name = "job",
     src = "pgresidue/v1/job.proto",
     imports = [
+        ":bench",
         ":evidence",
         ":finding",
         ":target",
