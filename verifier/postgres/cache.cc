@@ -54,12 +54,6 @@ std::uintmax_t BytesIn(const fs::path& path) {
   return bytes;
 }
 
-absl::Status Rename(const fs::path& from, const fs::path& to) {
-  if (rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat("cannot rename ", from.string(), ": ", std::strerror(errno)));
-}
-
 }  // namespace
 
 std::vector<CacheItem> ListCache(const fs::path& cache) {

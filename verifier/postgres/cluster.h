@@ -21,6 +21,7 @@ struct ClusterPlan {
   Install install;  // Runnable.
   std::filesystem::path psql;
   CacheEntry initial_data;
+  std::vector<CacheEntry> in_use;  // Those that the install lies in.
 
   // Leaves PostgreSQL's own defaults in place of those that suit the search.
   bool stock_settings = false;

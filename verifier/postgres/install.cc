@@ -223,8 +223,8 @@ absl::StatusOr<Install> InspectInstall(const fs::path& prefix) {
   for (const fs::path& input : inputs) {
     struct stat status = {};
     if (stat(input.c_str(), &status) != 0 || !S_ISREG(status.st_mode)) continue;
-    absl::StrAppend(&install.identity, input.string(), " ", status.st_ino, " ", status.st_size, " ",
-                    status.st_mtim.tv_sec, ".", status.st_mtim.tv_nsec, "\n");
+    absl::StrAppend(&install.identity, input.filename().string(), " ", status.st_ino, " ",
+                    status.st_size, " ", status.st_mtim.tv_sec, ".", status.st_mtim.tv_nsec, "\n");
   }
   install.identity = CacheKey({install.identity});
   return install;

@@ -1,8 +1,16 @@
 #include "verifier/postgres/provision.h"
 
+#include <array>
+#include <cctype>
+
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "verifier/postgres/attached.h"
 #include "verifier/postgres/cluster.h"
+#include "verifier/postgres/extension.h"
+#include "verifier/postgres/pgtt.h"
+#include "verifier/postgres/recipes.h"
+#include "verifier/postgres/regress.h"
 #include "verifier/postgres/tools.h"
 
 namespace pgresidue {
@@ -10,28 +18,70 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A side on its way from a spec to an install.
+struct Draft {
+  const v1::ServerSpec& spec;
+  bool is_target = false;
+  int release = 0;
+  std::optional<Build> build;
+  std::optional<CacheEntry> built;
+  std::optional<CacheEntry> with_pgtt;
+};
+
 class PrivateSide final : public Side {
  public:
-  PrivateSide(v1::ServerDescription description, ClusterPlan plan)
-      : description_(std::move(description)), plan_(std::move(plan)) {}
-  const v1::ServerDescription& description() const override { return description_; }
-  bool has_pinned_pgtt() const override { return false; }
-  absl::StatusOr<std::unique_ptr<Server>> Start() const override { return StartCluster(plan_); }
-  const ClusterPlan* plan() const override { return &plan_; }
+  struct Parts {
+    v1::ServerDescription description;
+    ClusterPlan plan;
+    bool has_pinned_pgtt = false;
+    fs::path suite;
+  };
+  explicit PrivateSide(Parts parts) : parts_(std::move(parts)) {}
+
+  const v1::ServerDescription& description() const override { return parts_.description; }
+  bool has_pinned_pgtt() const override { return parts_.has_pinned_pgtt; }
+  absl::StatusOr<std::unique_ptr<Server>> Start() const override {
+    return StartCluster(parts_.plan);
+  }
+
+  const ClusterPlan* plan() const override { return &parts_.plan; }
+
+  absl::StatusOr<RegressOutcome> Regress(const RegressOptions& options,
+                                         Reporter& reporter) const override {
+    if (parts_.suite.empty()) return Side::Regress(options, reporter);
+    ClusterPlan plan = parts_.plan;
+    for (const v1::Setting& setting : options.settings) {
+      plan.settings.emplace_back(setting.name(), setting.value());
+    }
+    const std::string phase = "running the regression suite on " + description().title();
+    ASSIGN_OR_RETURN(
+        SuiteResult result,
+        RunSuite(parts_.suite, std::move(plan), options.tests, options.on_commit_tests_only,
+                 [&](double fraction) { reporter.Phase(phase, fraction); }));
+    if (!result.differences.empty()) reporter.Artifact(options.artifact, result.differences);
+    return RegressOutcome{std::move(result.tests), std::move(result.failed)};
+  }
 
  private:
-  v1::ServerDescription description_;
-  ClusterPlan plan_;
+  const Parts parts_;
 };
 
 class AttachedSide final : public Side {
  public:
-  explicit AttachedSide(const v1::Connection& dsn)
+  AttachedSide(const v1::Connection& dsn, const std::string& table_am)
       : parameters_(dsn.parameters().begin(), dsn.parameters().end()),
         secrets_(dsn.secrets().begin(), dsn.secrets().end()) {
     description_.set_source(DescribeConnection(parameters_));
     description_.set_title("the server at " + description_.source());
+    if (table_am.empty()) return;
+    std::string& options = parameters_["options"];
+    options += " -c default_table_access_method=";
+    for (const char letter : table_am) {
+      if (std::isspace(static_cast<unsigned char>(letter)) != 0 || letter == '\\') options += '\\';
+      options += letter;
+    }
   }
+
   const v1::ServerDescription& description() const override { return description_; }
   bool has_pinned_pgtt() const override { return false; }
   absl::StatusOr<std::unique_ptr<Server>> Start() const override {
@@ -44,31 +94,108 @@ class AttachedSide final : public Side {
   v1::ServerDescription description_;
 };
 
-absl::StatusOr<std::unique_ptr<Side>> MakeSide(const v1::Subject& subject, bool is_target,
-                                               const fs::path& cache) {
-  const v1::ServerSpec& spec = is_target ? subject.target() : subject.baseline();
-  if (spec.has_dsn()) return std::make_unique<AttachedSide>(spec.dsn());
-  if (!spec.has_install()) return absl::UnimplementedError("sources cannot be built yet");
-  ASSIGN_OR_RETURN(const Install install, InspectInstall(spec.install()));
-  ASSIGN_OR_RETURN(
-      ClusterPlan plan,
-      PlanCluster(install, {subject.initdb_args().begin(), subject.initdb_args().end()}, cache));
-  for (const auto& setting : subject.shared_settings()) {
+v1::ServerDescription Describe(const Draft& draft, const Install& install) {
+  v1::ServerDescription description;
+  description.set_version(install.version);
+  description.set_install(install.bin.parent_path());
+  if (!draft.build) {
+    description.set_title(
+        absl::StrCat("PostgreSQL ", install.version, " in ", draft.spec.install()));
+    description.set_source(draft.spec.install());
+    return description;
+  }
+  const Recipe& recipe = draft.build->recipe();
+  description.set_title(ValidUtf8(recipe.title));
+  description.set_source(recipe.source.origin);
+  description.set_source_sha256(recipe.source.sha256);
+  description.set_commit(recipe.source.commit);
+  description.set_uncommitted_changes(recipe.source.uncommitted_changes);
+  bool assertions = recipe.assertions;
+  for (const std::string& argument : recipe.configure_args) {
+    if (argument.ends_with("-cassert")) assertions = argument == "--enable-cassert";
+  }
+  description.set_assertions(assertions);
+  for (const PatchFile& patch : recipe.patches) {
+    v1::AppliedPatch& applied = *description.add_patches();
+    applied.set_name(ValidUtf8(patch.name));
+    applied.set_sha256(patch.sha256);
+  }
+  return description;
+}
+
+std::vector<std::string> InitdbArguments(const v1::Subject& subject) {
+  return {subject.initdb_args().begin(), subject.initdb_args().end()};
+}
+
+absl::Status AddSetUp(const v1::Subject& subject, bool is_target, ClusterPlan& plan) {
+  for (const v1::Setting& setting : subject.shared_settings()) {
     plan.settings.emplace_back(setting.name(), setting.value());
   }
-  for (const auto& setting : subject.target_settings()) {
+  for (const v1::Setting& setting : subject.target_settings()) {
     if (is_target) plan.settings.emplace_back(setting.name(), setting.value());
   }
-  for (const auto& file : subject.setup_sql()) {
-    plan.setup_scripts.emplace_back(file.name(), file.content());
+  for (const v1::File& file : subject.setup_sql()) {
+    const absl::StatusOr<std::string> script = DecodeText(file.content());
+    if (!script.ok()) {
+      return absl::InvalidArgumentError(absl::StrCat(file.name(), ": ", script.status().message()));
+    }
+    plan.setup_scripts.emplace_back(file.name(), WithUnixLineEnds(*script));
   }
   plan.table_am = subject.table_am();
-  v1::ServerDescription description;
-  description.set_title(absl::StrCat("PostgreSQL ", install.version, " in ", spec.install()));
-  description.set_version(install.version);
-  description.set_source(spec.install());
-  description.set_install(spec.install());
-  return std::make_unique<PrivateSide>(std::move(description), std::move(plan));
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Side>> MakeSide(const Draft& draft, const v1::Subject& subject,
+                                               const std::vector<Source>& extensions,
+                                               const fs::path& cache, Reporter& reporter) {
+  if (draft.spec.has_dsn()) {
+    return std::make_unique<AttachedSide>(draft.spec.dsn(), subject.table_am());
+  }
+  if (!draft.spec.has_install() && !draft.built) return nullptr;
+  std::vector<CacheEntry> in_use;
+  if (draft.built) in_use.push_back(*draft.built);
+  if (draft.with_pgtt) in_use.push_back(*draft.with_pgtt);
+  ASSIGN_OR_RETURN(Install install, InspectInstall(draft.built ? in_use.back().path() / "install"
+                                                               : fs::path(draft.spec.install())));
+  PrivateSide::Parts parts = {.description = Describe(draft, install),
+                              .has_pinned_pgtt = draft.with_pgtt.has_value()};
+  for (const Source& source : extensions) {
+    ASSIGN_OR_RETURN(const Extension extension, BuildExtension(source, install, cache, reporter));
+    in_use.push_back(extension.entry);
+    install.additions.push_back(extension.addition);
+    for (const std::string& name : extension.names) {
+      parts.description.add_extensions(name);
+      if (name.starts_with("pgtt ")) parts.has_pinned_pgtt = false;
+    }
+  }
+  if (parts.has_pinned_pgtt) parts.description.add_extensions(kPinnedPgtt);
+  if (draft.built && IsFolder(draft.built->path() / "regress")) {
+    parts.suite = draft.built->path() / "regress";
+  }
+  reporter.Phase("preparing the servers", std::nullopt);
+  ASSIGN_OR_RETURN(parts.plan, PlanCluster(install, InitdbArguments(subject), cache));
+  parts.plan.in_use = std::move(in_use);
+  RETURN_IF_ERROR(AddSetUp(subject, draft.is_target, parts.plan));
+  return std::make_unique<PrivateSide>(std::move(parts));
+}
+
+// Gives pgtt to every side that can have it, or to none.
+absl::Status AddPgtt(std::array<Draft, 2>& drafts, const v1::Subject& subject,
+                     const fs::path& cache, Reporter& reporter) {
+  for (Draft& draft : drafts) {
+    if (draft.release != kPgttMajorVersion) continue;
+    absl::StatusOr<CacheEntry> entry =
+        AddPinnedPgtt(*draft.built, InitdbArguments(subject), cache, reporter);
+    if (absl::IsCancelled(entry.status())) return entry.status();
+    if (!entry.ok()) {
+      reporter.Notice(absl::StrCat("Going on without ", kPinnedPgtt,
+                                   " and its global temporary tables: ", entry.status().message()));
+      for (Draft& side : drafts) side.with_pgtt.reset();
+      break;
+    }
+    draft.with_pgtt = *std::move(entry);
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -78,15 +205,38 @@ absl::StatusOr<RegressOutcome> Side::Regress(const RegressOptions&, Reporter&) c
       "the regression suite needs a server built from source, unlike ", description().title()));
 }
 
-absl::StatusOr<Sides> Provision(const v1::Subject& subject, bool, const fs::path& cache,
+absl::StatusOr<Sides> Provision(const v1::Subject& subject, bool assertions, const fs::path& cache,
                                 Reporter& reporter) {
   RETURN_IF_ERROR(ValidateSubject(subject));
   ForgetLibpqEnvironment();
-  reporter.Phase("preparing the servers", std::nullopt);
+
+  // Whatever can be refused without compiling is refused first.
+  ASSIGN_OR_RETURN(Recipes recipes, ChooseRecipes(subject, assertions, cache, reporter));
+  std::vector<Source> extensions;
+  for (const std::string& location : subject.extensions()) {
+    ASSIGN_OR_RETURN(extensions.emplace_back(), GetSource(location, cache, reporter));
+  }
+  // The baseline is built first, for the target to derive from.
+  std::array<Draft, 2> drafts = {Draft{subject.baseline(), false, recipes.baseline_release},
+                                 Draft{subject.target(), true, recipes.target_release}};
+  for (Draft& draft : drafts) {
+    if (std::optional<Recipe>& recipe = draft.is_target ? recipes.target : recipes.baseline) {
+      ASSIGN_OR_RETURN(Build build, Build::Prepare(*std::move(recipe), cache, reporter));
+      draft.build.emplace(std::move(build));
+    } else if (draft.spec.has_install() && (recipes.target || recipes.baseline)) {
+      RETURN_IF_ERROR(InspectInstall(draft.spec.install()).status());
+    }
+  }
+  for (Draft& draft : drafts) {
+    if (!draft.build) continue;
+    ASSIGN_OR_RETURN(draft.built, draft.build->Finish(reporter));
+  }
+  RETURN_IF_ERROR(AddPgtt(drafts, subject, cache, reporter));
+
   Sides sides;
-  ASSIGN_OR_RETURN(sides.target, MakeSide(subject, true, cache));
-  if (subject.baseline().kind_case() != v1::ServerSpec::KIND_NOT_SET) {
-    ASSIGN_OR_RETURN(sides.baseline, MakeSide(subject, false, cache));
+  for (const Draft& draft : drafts) {
+    ASSIGN_OR_RETURN((draft.is_target ? sides.target : sides.baseline),
+                     MakeSide(draft, subject, extensions, cache, reporter));
   }
   return sides;
 }

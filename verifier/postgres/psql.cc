@@ -34,15 +34,16 @@ absl::StatusOr<ProcessResult> RunPsql(const Server& server, std::string_view scr
                      {.input = script, .timeout = timeout}, options);
 }
 
-absl::StatusOr<ProcessResult> RunPsqlWith(const Server& server,
+absl::StatusOr<ProcessResult> RunPsqlWith(const std::filesystem::path& program,
+                                          ConnectionParameters parameters,
                                           const std::vector<std::string>& arguments,
                                           const ProcessOptions& process, std::string_view options) {
-  if (server.psql().empty()) {
+  if (program.empty()) {
     return absl::FailedPreconditionError("the program psql is needed, and is not on PATH");
   }
   ASSIGN_OR_RETURN(const GuardedFolder folder,
                    GuardedFolder::Create(IsFolder("/dev/shm") ? "/dev/shm" : "/tmp"));
-  Program psql = {{server.psql(), "-X", "--no-password"}, CleanEnvironment(), folder.path()};
+  Program psql = {{program, "-X", "--no-password"}, CleanEnvironment(), folder.path()};
   psql.argv.insert(psql.argv.end(), arguments.begin(), arguments.end());
   psql.environment["HOME"] = folder.path();
   if (const char* libraries = std::getenv("LD_LIBRARY_PATH")) {
@@ -51,7 +52,6 @@ absl::StatusOr<ProcessResult> RunPsqlWith(const Server& server,
 
   // Variables also apply after \connect, and an older psql ignores those that it does not know.
   // The few parameters that have none go in a service file.
-  ConnectionParameters parameters = server.parameters();
   if (!options.empty()) absl::StrAppend(&parameters["options"], " ", options);
   const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> known(
       PQconninfoParse("", nullptr), PQconninfoFree);

@@ -19,12 +19,21 @@ absl::StatusOr<ProcessResult> RunPsql(const Server& server, std::string_view scr
                                       std::chrono::milliseconds timeout,
                                       std::string_view options = "");
 
-// Runs `psql -X ARGUMENTS` in an empty folder, connected to the server. No parameter of the
+// Runs a psql with -X and these arguments, in an empty folder. No parameter of the
 // connection is on its command line.
-absl::StatusOr<ProcessResult> RunPsqlWith(const Server& server,
+absl::StatusOr<ProcessResult> RunPsqlWith(const std::filesystem::path& program,
+                                          ConnectionParameters parameters,
                                           const std::vector<std::string>& arguments,
                                           const ProcessOptions& process,
                                           std::string_view options = "");
+
+// The same with the server's own psql.
+inline absl::StatusOr<ProcessResult> RunPsqlWith(const Server& server,
+                                                 const std::vector<std::string>& arguments,
+                                                 const ProcessOptions& process,
+                                                 std::string_view options = "") {
+  return RunPsqlWith(server.psql(), server.parameters(), arguments, process, options);
+}
 
 // Runs SQL on a new connection, for at most 60 s. UNAVAILABLE with libpq's words if there is no
 // connection, and INVALID_ARGUMENT with the server's if the SQL fails.

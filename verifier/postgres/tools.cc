@@ -17,6 +17,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/stop.h"
+#include "base/text.h"
 
 namespace pgresidue {
 namespace {
@@ -146,7 +147,7 @@ absl::Status Failure(absl::StatusCode code, std::string_view what, std::string_v
                            "Cannot allocate memory", "Killed signal terminated"}) {
     if (absl::StrContains(output, sign)) code = absl::StatusCode::kResourceExhausted;
   }
-  return {code, absl::StrCat(what, " failed", output.empty() ? "" : ":\n", output)};
+  return {code, absl::StrCat(what, " failed", output.empty() ? "" : ":\n", ValidUtf8(output))};
 }
 
 std::string LastLines(std::string_view text, int lines) {
@@ -189,6 +190,12 @@ absl::Status MakeFolders(const fs::path& folder) {
         absl::StrCat("cannot create ", folder.string(), ": ", std::strerror(error)));
   }
   return absl::OkStatus();
+}
+
+absl::Status Rename(const fs::path& from, const fs::path& to) {
+  if (rename(from.c_str(), to.c_str()) == 0) return absl::OkStatus();
+  return absl::UnavailableError(
+      absl::StrCat("cannot rename ", from.string(), ": ", std::strerror(errno)));
 }
 
 void RemoveAll(const fs::path& path) {

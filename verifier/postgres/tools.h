@@ -50,6 +50,8 @@ bool IsWithin(const std::filesystem::path& path, const std::filesystem::path& fo
 // Creates a folder and its missing parents, all open to everybody whatever the umask.
 absl::Status MakeFolders(const std::filesystem::path& folder);
 
+absl::Status Rename(const std::filesystem::path& from, const std::filesystem::path& to);
+
 void RemoveAll(const std::filesystem::path& path);
 
 struct CopyOptions {

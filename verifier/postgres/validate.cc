@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "verifier/postgres/attached.h"
 #include "verifier/postgres/provision.h"
+#include "verifier/postgres/source.h"
 
 namespace pgresidue {
 namespace {
@@ -32,10 +33,6 @@ absl::Status ValidatePath(std::string_view path, std::string_view field) {
                  absl::StrCat("\"", path, "\" is not an absolute path"));
 }
 
-bool IsVersion(std::string_view source) {
-  return !source.empty() && source.size() <= 2 && std::ranges::all_of(source, absl::ascii_isdigit);
-}
-
 absl::Status ValidateLocation(std::string_view source, std::string_view field) {
   RETURN_IF_ERROR(ValidateText(source, field));
   const bool is_url = absl::StrContains(source, ':') && !source.starts_with('-');
@@ -53,8 +50,8 @@ absl::Status ValidateServer(const v1::ServerSpec& spec, std::string_view field) 
     return Require(status.ok(), field, status.message());
   }
   if (!spec.has_source()) return absl::OkStatus();
-  if (!IsVersion(spec.source())) return ValidateLocation(spec.source(), field);
-  return Require(std::stoi(spec.source()) >= 10, field, "PostgreSQL 10 or later is needed");
+  if (MajorVersion(spec.source()) == 0) return ValidateLocation(spec.source(), field);
+  return Require(MajorVersion(spec.source()) >= 10, field, "PostgreSQL 10 or later is needed");
 }
 
 absl::Status ValidateSetting(const v1::Setting& setting, std::string_view field) {
@@ -144,7 +141,7 @@ absl::Status ValidateSubject(const v1::Subject& subject) {
   RETURN_IF_ERROR(ValidateLists(subject));
 
   const bool is_built = !target.has_install() && !target.has_dsn();
-  const bool is_version = is_built && (!target.has_source() || IsVersion(target.source()));
+  const bool is_version = is_built && (!target.has_source() || MajorVersion(target.source()) != 0);
   const bool has_patches = !subject.patches().empty();
   RETURN_IF_ERROR(Require(is_built || !has_patches, "patches",
                           "a server that is already built cannot be patched"));

@@ -1,0 +1,24 @@
+#pragma once
+
+// Compressed files and archives. Malformed input is INVALID_ARGUMENT.
+
+#include <cstddef>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "base/status.h"
+
+namespace pgresidue {
+
+// Unpacks a tar, zip or ar file, compressed or not, into a new folder. Refuses one that would write
+// outside it or holds over 4 GB or 200,000 entries.
+absl::Status Unpack(const std::filesystem::path& archive, const std::filesystem::path& folder);
+
+// The same, but an archive's single top folder becomes `folder` itself.
+absl::Status UnpackTree(const std::filesystem::path& archive, const std::filesystem::path& folder);
+
+// Undoes gzip, bzip2, xz or zstd; returns anything else as it is.
+absl::StatusOr<std::string> Decompress(std::string_view bytes, std::size_t max_bytes);
+
+}  // namespace pgresidue
