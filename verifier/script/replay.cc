@@ -1,0 +1,307 @@
+#include "verifier/script/replay.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "base/sha256.h"
+#include "base/text.h"
+#include "verifier/postgres/psql.h"
+#include "verifier/postgres/tools.h"
+#include "verifier/script/player.h"
+
+namespace pgresidue {
+namespace {
+
+using std::chrono::milliseconds;
+
+constexpr std::size_t kMaxScriptBytes = std::size_t{16} << 20;
+constexpr milliseconds kBaselineTimeout = std::chrono::minutes(10);
+// A coin toss survives this many more runs on each side once in 2^18 scripts.
+constexpr int kConfirmations = 8;
+constexpr milliseconds kConfirmationBudget = std::chrono::minutes(2);
+
+std::string OneLine(std::string_view text, std::size_t limit) {
+  return ValidUtf8(
+      absl::StrJoin(
+          absl::StrSplit(text.substr(0, 4096), absl::ByAnyChar(" \t\n"), absl::SkipEmpty()), " "),
+      limit);
+}
+
+// A result; if it is long, from shortly before the row where it differs from the other.
+std::string Excerpt(std::string_view output, std::string_view other) {
+  const std::size_t same = std::ranges::mismatch(output, other).in1 - output.begin();
+  if (same < 1000) return ValidUtf8(output, 2000);
+  const std::size_t row = output.rfind('\n', same - 1) + 1;
+  return "..." + ValidUtf8(output.substr(std::max(row, same - 200)), 2000);
+}
+
+bool HasPgtt(const Side& side) {
+  return std::ranges::any_of(side.description().extensions(),
+                             [](const std::string& name) { return name.starts_with("pgtt "); });
+}
+
+bool HasError(const StatementResult& result) {
+  return absl::StrContains(result.output, ": ERROR:  ");
+}
+
+class Comparison {
+ public:
+  Comparison(std::string name, std::string script, Reporter& reporter)
+      : name_(std::move(name)), script_(std::move(script)), reporter_(reporter) {}
+
+  absl::StatusOr<v1::JobResult> Run(const Sides& sides,
+                                    const std::vector<std::string>& session_sql) {
+    *result_.mutable_target() = sides.target->description();
+    *result_.mutable_baseline() = sides.baseline->description();
+    ASSIGN_OR_RETURN(baseline_, sides.baseline->Start());
+    ASSIGN_OR_RETURN(target_, sides.target->Start());
+    Player::Options options = {
+        name_, script_, session_sql,
+        Toolchain().empty() ? baseline_->psql() : FindTool("psql").value_or("")};
+    if (HasPgtt(*sides.target) && HasPgtt(*sides.baseline) &&
+        (absl::StrContainsIgnoreCase(script_, "global temp") ||
+         absl::StrContainsIgnoreCase(script_, "/*global*/"))) {
+      options.connection_options = "-c session_preload_libraries=pgtt";
+      Note("The script has global temporary tables, so its sessions load pgtt.");
+    }
+    ASSIGN_OR_RETURN(Player player, Player::Create(std::move(options)));
+    player_.emplace(std::move(player));
+
+    reporter_.Phase("running the script on the baseline", std::nullopt);
+    ASSIGN_OR_RETURN(expected_, player_->Play(*baseline_, kBaselineTimeout));
+    RETURN_IF_ERROR(CheckBaseline());
+    reporter_.Phase("running the script on the target", std::nullopt);
+    ASSIGN_OR_RETURN(seen_, player_->Play(*target_, TargetTimeout()));
+    if (!seen_.crash_log.empty() || seen_.timed_out) {
+      ReportCrash();
+    } else {
+      RETURN_IF_ERROR(Compare());
+    }
+    NoteWhatWasNotCompared();
+    for (const v1::Finding& finding : result_.findings()) reporter_.Found(finding);
+    return result_;
+  }
+
+ private:
+  milliseconds TargetTimeout() const {
+    return std::chrono::minutes(1) + std::min(10 * expected_.duration, 2 * kBaselineTimeout);
+  }
+
+  void Note(const std::string& text) { result_.add_notices(text); }
+
+  void Conclude(v1::Verdict verdict, const std::string& reason) {
+    result_.set_verdict(verdict);
+    result_.set_reason(reason);
+  }
+
+  std::string Place(const Transcript& transcript, std::size_t index) const {
+    if (index == 0) return name_ + ", before the first statement";
+    return absl::StrCat(name_, " line ", LineOf(transcript, index, script_), " (",
+                        OneLine(transcript[index].sql, 120), ")");
+  }
+
+  absl::Status CheckBaseline() const {
+    const Transcript& transcript = expected_.transcript;
+    for (const StatementResult& entry : transcript) {
+      for (const std::string_view line : absl::StrSplit(entry.output, '\n')) {
+        if (line.starts_with("psql:") && absl::StrContains(line, ": error: ") &&
+            line.ends_with("No such file or directory")) {
+          return absl::InvalidArgumentError(
+              absl::StrCat(ValidUtf8(line, 400),
+                           "; the script is sent alone, so it can read other files only "
+                           "by their absolute paths on the service's host"));
+        }
+      }
+    }
+    if (expected_.output_overflowed) {
+      return absl::InvalidArgumentError(name_ + " prints more than the limit of 64 MB");
+    }
+    if (expected_.timed_out || expected_.exit_code == 2) {
+      return absl::UnavailableError(
+          absl::StrCat("the baseline ",
+                       expected_.timed_out ? "was still running after the limit of 10 minutes"
+                       : expected_.crash_log.empty() ? "lost its connection"
+                                                     : "crashed",
+                       " at ", Place(transcript, transcript.size() - 1), ": ",
+                       ValidUtf8(LastLines(transcript.back().output, 5), 1000)));
+    }
+    const auto has_sql = [](const StatementResult& entry) {
+      return !entry.output.empty() && !entry.sql.empty();
+    };
+    if (std::ranges::none_of(transcript, has_sql)) {
+      return absl::InvalidArgumentError(name_ + " has no SQL statement with a result to compare");
+    }
+    return absl::OkStatus();
+  }
+
+  // Runs the script again on new data. Using up some OIDs and transaction numbers first makes
+  // results that depend on them show as noise.
+  absl::StatusOr<Playback> PlayAgain(Server& server, int round) const {
+    RETURN_IF_ERROR(server.Renew());
+    const absl::Status shifted = ExecuteSql(
+        server.parameters(),
+        absl::StrCat("SELECT lo_unlink(lo_create(0)) FROM generate_series(1, ", 101 + round, ")"));
+    if (!absl::IsInvalidArgument(shifted)) RETURN_IF_ERROR(shifted);  // It may be read-only.
+    return player_->Play(server, TargetTimeout());
+  }
+
+  absl::Status Compare() {
+    const bool can_repeat = baseline_->is_private() || target_->is_private();
+    const auto deadline = std::chrono::steady_clock::now() + kConfirmationBudget;
+    std::vector<Transcript> target_runs = {seen_.transcript};
+    std::optional<std::size_t> index;
+    for (int round = 0; can_repeat; ++round) {
+      reporter_.Phase("running the script again to tell differences from noise", std::nullopt);
+      ASSIGN_OR_RETURN(const Playback again,
+                       PlayAgain(baseline_->is_private() ? *baseline_ : *target_, round));
+      if (again.timed_out || again.exit_code == 2) {
+        return absl::UnavailableError("the script did not run to its end when it was repeated");
+      }
+      noise_.Learn(baseline_->is_private() ? expected_.transcript : seen_.transcript,
+                   again.transcript);
+      index = noise_.FirstDifference(expected_.transcript, seen_.transcript);
+      if (!index || round == kConfirmations || std::chrono::steady_clock::now() > deadline) break;
+      if (baseline_->is_private() && target_->is_private()) {
+        ASSIGN_OR_RETURN(Playback repeated, PlayAgain(*target_, round));
+        target_runs.push_back(std::move(repeated.transcript));
+      }
+    }
+    if (!can_repeat) index = noise_.FirstDifference(expected_.transcript, seen_.transcript);
+    if (index) {
+      ReportDifference(*index, target_runs, can_repeat);
+    } else {
+      ReportNoDifference();
+    }
+    return absl::OkStatus();
+  }
+
+  void ReportNoDifference() {
+    const Transcript& transcript = expected_.transcript;
+    int compared = 0;
+    for (std::size_t index = 1; index < transcript.size(); ++index) {
+      if (!noise_.IsWhollyMarked(index) && !HasError(transcript[index])) ++compared;
+    }
+    if (compared == 0) {
+      return Conclude(v1::VERDICT_INCONCLUSIVE,
+                      "Every statement failed on both servers or varied from run to run.");
+    }
+    Conclude(v1::VERDICT_PASS, absl::StrCat("The target gave the baseline's results for ", name_,
+                                            " (statements run: ", transcript.size() - 1, ")."));
+  }
+
+  v1::Finding& AddFinding(const std::string& property, const Transcript& transcript,
+                          std::size_t index) {
+    v1::Finding& finding = *result_.add_findings();
+    finding.set_property(property);
+    finding.set_fingerprint(Sha256(property + "\n" + transcript[index].sql).substr(0, 16));
+    finding.set_origin(v1::ORIGIN_PATCH);
+    finding.set_fails_run(true);
+    finding.set_occurrences(1);
+    finding.set_attempts(1);
+    finding.set_reproduced(1);
+    const std::string_view expected = OutputAt(expected_.transcript, index);
+    const std::string_view seen = OutputAt(seen_.transcript, index);
+    finding.set_expected(Excerpt(expected, seen));
+    finding.set_seen(Excerpt(seen, expected));
+    return finding;
+  }
+
+  void ReportCrash() {
+    const std::size_t last = seen_.transcript.size() - 1;
+    v1::Finding& finding = AddFinding("no-crash", seen_.transcript, last);
+    finding.set_server_log(ValidUtf8(seen_.crash_log, 8192));
+    finding.set_summary(absl::StrCat(Place(seen_.transcript, last), ": the target ",
+                                     seen_.crash_log.empty() ? "hung" : "crashed"));
+    if (!expected_.crash_log.empty()) {
+      finding.set_origin(v1::ORIGIN_BASELINE);
+      finding.set_fails_run(false);
+      return Conclude(v1::VERDICT_INCONCLUSIVE, "The script crashed both servers.");
+    }
+    Conclude(v1::VERDICT_FAIL, finding.summary() + ", and the baseline did not.");
+  }
+
+  void ReportDifference(std::size_t index, const std::vector<Transcript>& target_runs,
+                        bool is_confirmed) {
+    const Transcript& transcript =
+        index < expected_.transcript.size() ? expected_.transcript : seen_.transcript;
+    v1::Finding& finding = AddFinding("same-result", transcript, index);
+    finding.set_summary(absl::StrCat(Place(transcript, index), ": the baseline gave \"",
+                                     OneLine(finding.expected(), 100), "\" and the target \"",
+                                     OneLine(finding.seen(), 100), "\""));
+    finding.set_attempts(static_cast<int>(target_runs.size()));
+    finding.set_reproduced(
+        static_cast<int>(std::ranges::count_if(target_runs, [&](const Transcript& run) {
+          return noise_.Differs(expected_.transcript, run, index);
+        })));
+    if (is_confirmed && finding.reproduced() == finding.attempts()) {
+      return Conclude(v1::VERDICT_FAIL, "A result differs at " + Place(transcript, index) + ".");
+    }
+    finding.set_origin(v1::ORIGIN_UNKNOWN);
+    finding.set_fails_run(false);
+    Conclude(
+        v1::VERDICT_INCONCLUSIVE,
+        absl::StrCat("A result differs at ", Place(transcript, index), ", but ",
+                     is_confirmed ? "only in some runs."
+                                  : "it may vary by itself: running servers run a script once."));
+  }
+
+  void NoteWhatWasNotCompared() {
+    const Transcript& transcript = expected_.transcript;
+    if (const std::vector<std::size_t> noisy = noise_.entries(); !noisy.empty()) {
+      Note(absl::StrCat(
+          "Output that varies between runs on one server was not compared (results: ", noisy.size(),
+          "), first at ", Place(transcript, std::min(noisy[0], transcript.size() - 1)), "."));
+    }
+    if (const auto failed = std::ranges::find_if(transcript, HasError);
+        failed != transcript.end()) {
+      Note(absl::StrCat("The script has errors on the baseline (statements: ",
+                        std::ranges::count_if(transcript, HasError), "), first at ",
+                        Place(transcript, failed - transcript.begin()), ": ",
+                        OneLine(failed->output, 200)));
+    }
+    if (expected_.exit_code != 0) Note("The script stopped early on the baseline.");
+    for (const char* command : {"\\o ", "\\out "}) {
+      if (absl::StrContains("\n" + script_, absl::StrCat("\n", command))) {
+        Note("Results that the script sends to a file with \\o were not compared.");
+      }
+    }
+  }
+
+  const std::string name_;
+  const std::string script_;
+  Reporter& reporter_;
+  std::unique_ptr<Server> baseline_;
+  std::unique_ptr<Server> target_;
+  std::optional<Player> player_;
+  Playback expected_;
+  Playback seen_;
+  Noise noise_;
+  v1::JobResult result_;
+};
+
+}  // namespace
+
+absl::StatusOr<v1::JobResult> ReplayScript(const v1::File& script, const Sides& sides,
+                                           const std::vector<std::string>& session_sql,
+                                           Reporter& reporter) {
+  const std::string name = script.name().empty() ? "the script" : script.name();
+  if (sides.baseline == nullptr) {
+    return absl::InvalidArgumentError(
+        "a script's results are compared with a baseline's, and there is none: give a patch, "
+        "--base or one of the --baseline flags");
+  }
+  if (script.content().size() > kMaxScriptBytes) {
+    return absl::InvalidArgumentError(name + " is longer than the limit of 16 MB");
+  }
+  const absl::StatusOr<std::string> text = DecodeText(script.content());
+  if (!text.ok() || absl::StrContains(*text, '\0')) {
+    return absl::InvalidArgumentError(absl::StrCat(
+        "cannot read ", name, ": ", text.ok() ? "it is not text" : text.status().message()));
+  }
+  return Comparison(name, WithUnixLineEnds(*text), reporter).Run(sides, session_sql);
+}
+
+}  // namespace pgresidue
