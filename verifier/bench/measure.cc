@@ -1,0 +1,166 @@
+#include "verifier/bench/measure.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_cat.h"
+#include "verifier/bench/host.h"
+
+namespace pgresidue::bench {
+namespace {
+
+// Short enough that most disturbances hit all sessions alike, and long enough for warm caches.
+constexpr double kSliceSeconds = 0.02;
+
+void Add(const Slice& slice, Slice& total) {
+  total.transactions += slice.transactions;
+  total.seconds += slice.seconds;
+  for (const auto& [latency, count] : slice.latencies) total.latencies[latency] += count;
+}
+
+double Rate(const Slice& slice) { return static_cast<double>(slice.transactions) / slice.seconds; }
+
+// How many transactions like those of `last` fill a slice.
+int SliceSize(const Slice& last, double seconds) {
+  const auto median =
+      static_cast<double>(std::max<std::int64_t>(Percentile(last.latencies, 0.5), 1));
+  return std::max(1, static_cast<int>(seconds * 1e6 / median));
+}
+
+void Store(const Ratio& ratio, v1::Interval& interval) {
+  interval.set_low(ratio.low);
+  interval.set_high(ratio.high);
+}
+
+}  // namespace
+
+struct Measurement::Runner {
+  // Says which session a failure is from.
+  absl::Status Blame(const absl::Status& status) const {
+    if (status.ok() || absl::IsCancelled(status)) return status;
+    return {status.code(), absl::StrCat("the ", arm->is_target ? "target" : "baseline", " of \"",
+                                        arm->cell->name(), "\" failed: ", status.message())};
+  }
+
+  absl::Status RunSlice(double seconds) {
+    ASSIGN_OR_RETURN(const Slice slice, session->Time(transactions));
+    transactions = SliceSize(slice, seconds);
+    rates.push_back(Rate(slice));
+    Add(slice, total);
+    return absl::OkStatus();
+  }
+
+  Arm* arm;
+  std::unique_ptr<Session> session;
+  int transactions = 1;  // Of its next slice.
+  std::vector<double> rates;
+  Slice total;
+};
+
+Measurement::Measurement(const Group& group, const Rig& rig, const Side& target,
+                         const Side& baseline)
+    : group_(group), rig_(rig), target_(target), baseline_(baseline) {
+  for (const v1::BenchmarkCell& cell : group.cells) {
+    if (arms_.empty() || arms_.back().cell->tables() != cell.tables()) {
+      arms_.push_back({&cell, false});
+    }
+    arms_.push_back({&cell, true});
+  }
+}
+
+absl::Status Measurement::Open(Runner& runner, double slice_seconds) const {
+  const v1::BenchmarkCell& cell = *runner.arm->cell;
+  Settings variant;
+  for (const v1::Setting& setting : cell.variant().settings()) {
+    if (runner.arm->is_target) variant.emplace_back(setting.name(), setting.value());
+  }
+  ASSIGN_OR_RETURN(runner.session,
+                   Session::Open(rig_, runner.arm->is_target ? target_ : baseline_,
+                                 {cell.workload(), cell.tables(), cell.touched(), cell.indexes()},
+                                 cell.table_kind() == "global", variant, group_.data_dir));
+  // The first transaction fills the caches, and the next few size the slices.
+  for (int warm_up = 0; warm_up < 2; ++warm_up) RETURN_IF_ERROR(runner.RunSlice(slice_seconds));
+  runner.rates.clear();
+  runner.total = {};
+  return absl::OkStatus();
+}
+
+absl::Status Measurement::Round(double seconds, const std::function<void(double)>& progress) {
+  const int turns = std::max<int>(kFewestSlices, std::lround(seconds / kSliceSeconds));
+  const double slice_seconds = seconds / turns;
+  std::vector<Runner> runners;
+  runners.reserve(arms_.size());
+  for (Arm& arm : arms_) runners.push_back({&arm});
+  std::ranges::shuffle(runners, order_);
+  double opened = 0;
+  for (Runner& runner : runners) {
+    progress(0.5 * opened++ / static_cast<double>(runners.size()));
+    RETURN_IF_ERROR(runner.Blame(Open(runner, slice_seconds)));
+    if (!runner.session->folder().empty()) file_system_ = FileSystemOf(runner.session->folder());
+  }
+  // Otherwise the first commits would wait for the writes of the set-up.
+  if (!group_.data_dir.empty()) FlushFileSystem(group_.data_dir);
+
+  for (int turn = 0; turn < turns; ++turn) {
+    progress(0.5 + 0.5 * turn / turns);
+    std::ranges::shuffle(runners, order_);
+    for (Runner& runner : runners) {
+      // A session whose single transactions overrun a slice sits out, but for evenly spaced turns.
+      const bool is_ahead = runner.transactions == 1 && runner.total.seconds > turn * slice_seconds;
+      if (is_ahead && std::ssize(runner.rates) > turn * kFewestSlices / turns) continue;
+      RETURN_IF_ERROR(runner.Blame(runner.RunSlice(slice_seconds)));
+    }
+  }
+  for (Runner& runner : runners) RETURN_IF_ERROR(runner.Blame(runner.session->Finish()));
+  for (Runner& runner : runners) {
+    runner.arm->slice_rates.push_back(std::move(runner.rates));
+    Add(runner.total, runner.arm->total);
+  }
+  return absl::OkStatus();
+}
+
+// Empty if the group has no such arm.
+v1::BenchmarkSample Measurement::Sample(bool is_target, int tables,
+                                        const std::string& variant) const {
+  v1::BenchmarkSample sample;
+  const auto arm = std::ranges::find_if(arms_, [&](const Arm& each) {
+    return each.is_target == is_target && each.cell->tables() == tables &&
+           (!is_target || each.cell->variant().name() == variant);
+  });
+  if (arm == arms_.end()) return sample;
+  sample.set_transactions(arm->total.transactions);
+  sample.set_mean_tps(Rate(arm->total));
+  for (const double rate : RoundRates(arm->slice_rates)) sample.add_round_tps(rate);
+  const auto milliseconds = [&](double fraction) {
+    return static_cast<double>(Percentile(arm->total.latencies, fraction)) / 1000;
+  };
+  sample.set_p50_ms(milliseconds(0.50));
+  sample.set_p95_ms(milliseconds(0.95));
+  sample.set_p99_ms(milliseconds(0.99));
+  return sample;
+}
+
+std::vector<v1::BenchmarkCell> Measurement::Cells() const {
+  if (arms_.front().slice_rates.empty()) return {};
+  std::vector<v1::BenchmarkCell> cells = group_.cells;
+  for (v1::BenchmarkCell& cell : cells) {
+    cell.set_file_system(file_system_);
+    *cell.mutable_baseline() = Sample(false, cell.tables(), "");
+    *cell.mutable_target() = Sample(true, cell.tables(), cell.variant().name());
+    const Ratio ratio = Compare(cell.target(), cell.baseline());
+    cell.set_baseline_tps(GeometricMean(Rates(cell.baseline())));
+    cell.set_target_tps(GeometricMean(Rates(cell.target())));
+    cell.set_ratio(ratio.value);
+    Store(ratio, *cell.mutable_ratio_interval());
+    cell.set_outcome(Judge(ratio));
+
+    const v1::BenchmarkSample one_table = Sample(true, 1, cell.variant().name());
+    if (cell.tables() <= 1 || one_table.transactions() == 0) continue;
+    const Ratio kept = Compare(cell.target(), one_table);
+    cell.set_kept(kept.value);
+    Store(kept, *cell.mutable_kept_interval());
+  }
+  return cells;
+}
+
+}  // namespace pgresidue::bench

@@ -1,0 +1,50 @@
+#pragma once
+
+// Which cells a benchmark has, and what their figures mean. Everything here is pure.
+
+#include <filesystem>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "pgresidue/v1/job.pb.h"
+#include "verifier/bench/statistics.h"
+
+namespace pgresidue::bench {
+
+// Cells of one section that are measured in the same rounds, so that any two can be compared.
+// Those with the same number of tables are adjacent, and share a baseline session.
+struct Group {
+  std::filesystem::path data_dir;  // Empty means the default.
+  std::vector<v1::BenchmarkCell> cells;
+};
+
+// The cells of a valid benchmark, without figures. A group has at most `most_sessions`, unless one
+// number of tables alone needs more.
+std::vector<Group> PlanBenchmark(const v1::Benchmark& benchmark, int most_sessions);
+
+// "1 table", "2 tables".
+std::string Count(int number, std::string_view noun);
+
+inline std::span<const double> Rates(const v1::BenchmarkSample& sample) {
+  return {sample.round_tps().data(), static_cast<std::size_t>(sample.round_tps_size())};
+}
+
+// The first side's rate over the second's. They must be from one group.
+Ratio Compare(const v1::BenchmarkSample& first, const v1::BenchmarkSample& second);
+
+v1::BenchmarkCell::Outcome Judge(const Ratio& ratio);
+
+// The verdict on the cells of a complete run, with its reason in a sentence.
+std::pair<v1::Verdict, std::string> Decide(const v1::Benchmark& benchmark,
+                                           const v1::BenchmarkResult& result);
+
+// The preset "published", as one group for each section. Its cells have no names yet.
+std::vector<Group> PublishedPreset(const v1::Benchmark& benchmark);
+
+// Adds the credit for the published figures, and what the preset's cells show.
+void ConcludePreset(v1::BenchmarkResult& result);
+
+}  // namespace pgresidue::bench

@@ -1,0 +1,172 @@
+#include <algorithm>
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "verifier/bench/plan.h"
+
+namespace pgresidue::bench {
+
+// published-tps.csv: the figures of kSource. The build defines it.
+const char* PublishedCsv();
+
+namespace {
+
+using Cell = v1::BenchmarkCell;
+
+constexpr std::string_view kSource =
+    "Fei Changhong on pgsql-hackers, July 2024, \"Optimize commit performance with a large number "
+    "of 'on commit delete rows' temp tables\", against PostgreSQL commit 98347b5a";
+constexpr std::string_view kPublishedBaseline = "head-98347b5a";
+constexpr std::string_view kShapes = "insert-one, filter size and hash count";
+constexpr std::string_view kThresholds = "insert-one, thresholds";
+constexpr std::string_view kThresholdsOnDisk = "insert-one, thresholds on disk";
+
+// Our gate, set up as one of the thread's designs or something in between.
+Cell GateCell(std::string_view section, int tables, std::string_view name, std::string_view size,
+              int hashes, int threshold) {
+  Cell cell;
+  cell.set_section(section);
+  cell.set_workload(section.substr(0, section.find(',')));
+  cell.set_table_kind("local");
+  cell.set_tables(tables);
+  cell.set_touched(tables);
+  cell.mutable_variant()->set_name(name);
+  for (const auto& [setting, value] : {std::pair("on_commit_filter_size", std::string(size)),
+                                       {"on_commit_filter_hashes", absl::StrCat(hashes)},
+                                       {"on_commit_filter_threshold", absl::StrCat(threshold)}}) {
+    v1::Setting& added = *cell.mutable_variant()->add_settings();
+    added.set_name(setting);
+    added.set_value(value);
+  }
+  return cell;
+}
+
+// The file lists a workload's baseline before its variants, which are named DESIGN-threshold-N.
+Group PublishedSection(const std::string& workload) {
+  Group section;
+  std::map<int, double> baseline_tps;
+  for (const std::string_view line : absl::StrSplit(PublishedCsv(), '\n')) {
+    const std::vector<std::string> row = absl::StrSplit(line, ',');
+    if (row[0] != workload) continue;
+    const std::string& variant = row[1];
+    const int tables = std::stoi(row[2]);
+    const double tps = std::stod(row[3]);
+    if (variant == kPublishedBaseline) {
+      baseline_tps[tables] = tps;
+      continue;
+    }
+    const bool first = variant.starts_with("first");
+    Cell cell = GateCell(workload + ", published designs", tables, variant, first ? "1MB" : "1kB",
+                         first ? 10 : 2, std::stoi(variant.substr(variant.rfind('-') + 1)));
+    cell.mutable_published()->set_baseline_tps(baseline_tps.at(tables));
+    cell.mutable_published()->set_target_tps(tps);
+    cell.mutable_published()->set_ratio(tps / baseline_tps.at(tables));
+    section.cells.push_back(std::move(cell));
+  }
+  std::ranges::stable_sort(section.cells, {}, &Cell::tables);
+  return section;
+}
+
+// One table with a threshold of 1 is the cell in which the first design lost.
+Group ShapeSection() {
+  Group section;
+  for (const std::string_view size : {"1kB", "1MB"}) {
+    for (const int hashes : {2, 10}) {
+      section.cells.push_back(
+          GateCell(kShapes, 1, absl::StrCat(size, ", ", hashes, " hashes"), size, hashes, 1));
+    }
+  }
+  return section;
+}
+
+Group ThresholdSection(std::string_view title, const std::filesystem::path& data_dir) {
+  Group section = {data_dir};
+  for (const int tables : {1, 2, 5, 10}) {
+    for (const int threshold : {1, 2, 5, 10}) {
+      section.cells.push_back(
+          GateCell(title, tables, absl::StrCat("threshold ", threshold), "1kB", 2, threshold));
+    }
+  }
+  return section;
+}
+
+const Cell* Find(const v1::BenchmarkResult& result, std::string_view section,
+                 std::string_view variant) {
+  const auto found = std::ranges::find_if(result.cells(), [&](const Cell& cell) {
+    return cell.section() == section && cell.variant().name() == variant;
+  });
+  return found == result.cells().end() ? nullptr : &*found;
+}
+
+void ConcludeShapes(v1::BenchmarkResult& result) {
+  const Cell* small = Find(result, kShapes, "1kB, 2 hashes");
+  if (small == nullptr) return;
+  const Ratio size = Compare(Find(result, kShapes, "1MB, 2 hashes")->target(), small->target());
+  const Ratio hashes = Compare(Find(result, kShapes, "1kB, 10 hashes")->target(), small->target());
+  std::string_view cause =
+      "This run cannot tell whether size or hash count slows the first design more";
+  if (Judge(size) == Cell::OUTCOME_REGRESSION && size.high < hashes.low) {
+    cause = "The filter's size slows the first design more than its hash count";
+  } else if (Judge(hashes) == Cell::OUTCOME_REGRESSION && hashes.high < size.low) {
+    cause = "The hash count slows the first design more than its filter's size";
+  }
+  result.add_conclusions(absl::StrFormat(
+      "%s: against 1kB and 2 hashes, 1MB alone keeps %.3f of the rate (%.3f to %.3f), and 10 "
+      "hashes alone %.3f (%.3f to %.3f).",
+      cause, size.value, size.low, size.high, hashes.value, hashes.low, hashes.high));
+}
+
+// With a threshold of 1 the gate always applies, so those cells show from where on it pays.
+void ConcludeThresholds(std::string_view section, v1::BenchmarkResult& result) {
+  std::map<Cell::Outcome, std::vector<int>> tables;
+  std::string file_system;
+  for (const Cell& cell : result.cells()) {
+    if (cell.section() != section || cell.variant().name() != "threshold 1") continue;
+    tables[cell.outcome()].push_back(cell.tables());
+    file_system = cell.file_system();
+  }
+  if (tables.empty()) return;
+  std::vector<std::string> parts;
+  for (const auto& [outcome, words] : {std::pair(Cell::OUTCOME_GAIN, "gains"),
+                                       {Cell::OUTCOME_REGRESSION, "loses"},
+                                       {Cell::OUTCOME_NO_DIFFERENCE, "makes no difference"},
+                                       {Cell::OUTCOME_TOO_NOISY, "is hidden by noise"}}) {
+    if (!tables.contains(outcome)) continue;
+    parts.push_back(absl::StrCat(words, " with ", absl::StrJoin(tables[outcome], ", "),
+                                 tables[outcome] == std::vector{1} ? " table" : " tables"));
+  }
+  result.add_conclusions(absl::StrCat("With a threshold of 1", file_system.empty() ? "" : " on ",
+                                      file_system, ", the gate ", absl::StrJoin(parts, "; "), "."));
+}
+
+}  // namespace
+
+std::vector<Group> PublishedPreset(const v1::Benchmark& benchmark) {
+  std::vector<Group> sections = {
+      PublishedSection("insert-one"), PublishedSection("insert-all"), ShapeSection(),
+      ThresholdSection(kThresholds, ""),
+      ThresholdSection(kThresholdsOnDisk,
+                       benchmark.data_dir().empty() ? "/var/tmp" : benchmark.data_dir())};
+  const auto excludes = [](const auto& wanted, const auto& value) {
+    return !wanted.empty() && std::ranges::count(wanted, value) == 0;
+  };
+  for (Group& section : sections) {
+    std::erase_if(section.cells, [&](const Cell& cell) {
+      return excludes(benchmark.workloads(), cell.workload()) ||
+             excludes(benchmark.tables(), cell.tables());
+    });
+  }
+  return sections;
+}
+
+void ConcludePreset(v1::BenchmarkResult& result) {
+  result.set_published_source(kSource);
+  ConcludeShapes(result);
+  ConcludeThresholds(kThresholds, result);
+  ConcludeThresholds(kThresholdsOnDisk, result);
+}
+
+}  // namespace pgresidue::bench
