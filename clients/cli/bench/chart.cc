@@ -48,7 +48,8 @@ std::string Line(double x1, double y1, double x2, double y2, std::string_view st
   return absl::StrFormat("<path d=\"M%.1f %.1fL%.1f %.1f\" %s/>\n", x1, y1, x2, y2, stroke);
 }
 
-// A long label goes on in the next line, after a space if there is one, and never inside a character.
+// A long label goes on in the next line, after a space if there is one, and never inside a
+// character.
 std::vector<std::string> Wrapped(std::string_view label) {
   std::vector<std::string> lines;
   while (label.size() > kLongestLabel) {
@@ -78,11 +79,13 @@ std::vector<Series> SeriesOf(const BenchmarkSection& section) {
   std::vector<Series> all = {{"baseline", "stroke=\"#555\""}};
   for (const v1::BenchmarkCell* cell : section.cells) {
     const std::string name = cell->has_variant() ? cell->variant().name() : "target";
-    const std::size_t index = std::ranges::find(all.begin() + 1, all.end(), name, &Series::name) - all.begin();
+    const std::size_t index =
+        std::ranges::find(all.begin() + 1, all.end(), name, &Series::name) - all.begin();
     if (index == all.size()) {
       all.push_back({name, absl::StrFormat("stroke=\"%s\" stroke-dasharray=\"%s\"",
                                            kColours.at((index - 1) % kColours.size()),
-                                           kDashes.at((index - 1 + (index - 1) / kColours.size()) % kDashes.size()))});
+                                           kDashes.at((index - 1 + (index - 1) / kColours.size()) %
+                                                      kDashes.size()))});
     }
     AddPoint(cell->tables(), cell->baseline_tps(), cell->baseline(), all[0]);
     AddPoint(cell->tables(), cell->target_tps(), cell->target(), all[index]);
@@ -150,11 +153,12 @@ class Panel {
       absl::StrAppend(&svg_, Line(x, kTop, x, kBottom, kGrid),
                       Text(x, kBottom + 16, "text-anchor=\"middle\"", label));
     }
-    absl::StrAppend(&svg_,
-                    Text((kLeft + kRight) / 2.0, kBottom + 34, "text-anchor=\"middle\"",
-                         "ON COMMIT DELETE ROWS tables"),
-                    Text(-(kTop + kBottom) / 2.0, 20, "text-anchor=\"middle\" transform=\"rotate(-90)\"",
-                         "transactions a second"));
+    absl::StrAppend(
+        &svg_,
+        Text((kLeft + kRight) / 2.0, kBottom + 34, "text-anchor=\"middle\"",
+             "ON COMMIT DELETE ROWS tables"),
+        Text(-(kTop + kBottom) / 2.0, 20, "text-anchor=\"middle\" transform=\"rotate(-90)\"",
+             "transactions a second"));
   }
 
   // A whisker spans the rates of the rounds.
@@ -167,11 +171,13 @@ class Panel {
         svg_ += Line(X(previous->tables), Y(previous->tps), x, Y(point.tps), "");
       }
       svg_ += Line(x, Y(point.least), x, Y(point.most), "stroke-dasharray=\"none\"");
-      absl::StrAppendFormat(&svg_, "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\" stroke-dasharray=\"none\"/>\n",
+      absl::StrAppendFormat(&svg_,
+                            "<circle cx=\"%.1f\" cy=\"%.1f\" r=\"3\" stroke-dasharray=\"none\"/>\n",
                             x, Y(point.tps));
       previous = &point;
     }
-    absl::StrAppend(&svg_, Line(kLeft - 40, legend_end_ - 4, kLeft - 10, legend_end_ - 4, ""), "</g>\n");
+    absl::StrAppend(&svg_, Line(kLeft - 40, legend_end_ - 4, kLeft - 10, legend_end_ - 4, ""),
+                    "</g>\n");
     for (const std::string& line : Wrapped(series.name)) {
       svg_ += Text(kLeft, legend_end_, "", line);
       legend_end_ += kLegendLine;
@@ -195,8 +201,8 @@ std::string BenchmarkChart(const v1::BenchmarkResult& result) {
   for (std::size_t i = 0; i < sections.size(); ++i) {
     if (i > 0 && i % 2 == 0) row_top = height;
     const Panel panel(sections[i]);
-    absl::StrAppend(&panels, "<g transform=\"translate(", i % 2 * kPanelWidth, " ", row_top, ")\">\n",
-                    panel.svg(), "</g>\n");
+    absl::StrAppend(&panels, "<g transform=\"translate(", i % 2 * kPanelWidth, " ", row_top,
+                    ")\">\n", panel.svg(), "</g>\n");
     height = std::max(height, row_top + panel.height());
   }
   return absl::StrFormat(

@@ -100,19 +100,21 @@ absl::Status SetVariants(const Arguments& arguments, v1::Benchmark& benchmark) {
 
 OptionGroup BenchmarkOptions() {
   constexpr bool kRepeatable = true;
-  return {"The benchmark",
-          {{"workload", "NAMES", "insert-one (default), insert-all or read-one", kRepeatable},
-           {"tables", "COUNTS", "Tables in the session (default 0,1,2,5,10,100,1000,10000)", kRepeatable},
-           {"table-kinds", "KINDS", "local (default), global or local,global", kRepeatable},
-           {"indexes", "", "Give each table a primary key"},
-           {"touched", "N", "Global tables that the session has used (default: all)"},
-           {"vary", "NAME=A,B", "Compare these values of a setting of the target", kRepeatable},
-           {"preset", "NAME", "published: the cells of the pgsql-hackers thread, and more"},
-           {"rounds", "N", "Measurements of each cell, each on new servers (default 5)"},
-           {"round-time", "TIME", "How long each side of a cell runs in a round (default 0.4s)"},
-           {"data-dir", "DIR", "Keep the servers' data under this folder (default: tmpfs)"},
-           {"no-pin", "", "Let pgbench and the servers run on different CPUs"},
-           {"fail-below", "RATIO", "Fail if a cell is shown to be below this share of the baseline"}}};
+  return {
+      "The benchmark",
+      {{"workload", "NAMES", "insert-one (default), insert-all or read-one", kRepeatable},
+       {"tables", "COUNTS", "Tables in the session (default 0,1,2,5,10,100,1000,10000)",
+        kRepeatable},
+       {"table-kinds", "KINDS", "local (default), global or local,global", kRepeatable},
+       {"indexes", "", "Give each table a primary key"},
+       {"touched", "N", "Global tables that the session has used (default: all)"},
+       {"vary", "NAME=A,B", "Compare these values of a setting of the target", kRepeatable},
+       {"preset", "NAME", "published: the cells of the pgsql-hackers thread, and more"},
+       {"rounds", "N", "Measurements of each cell, each on new servers (default 5)"},
+       {"round-time", "TIME", "How long each side of a cell runs in a round (default 0.4s)"},
+       {"data-dir", "DIR", "Keep the servers' data under this folder (default: tmpfs)"},
+       {"no-pin", "", "Let pgbench and the servers run on different CPUs"},
+       {"fail-below", "RATIO", "Fail if a cell is shown to be below this share of the baseline"}}};
 }
 
 OptionGroup BenchmarkReportOptions() {
@@ -124,6 +126,7 @@ OptionGroup BenchmarkReportOptions() {
 
 absl::Status SetBenchmark(const Arguments& arguments, v1::Run& run) {
   v1::Benchmark& benchmark = *run.mutable_spec()->mutable_benchmark();
+  run.set_exclusive(true);
   RETURN_IF_ERROR(SetCells(arguments, benchmark));
   RETURN_IF_ERROR(SetVariants(arguments, benchmark));
   if (const Value* value = arguments.Find("rounds")) {
@@ -141,7 +144,8 @@ absl::Status SetBenchmark(const Arguments& arguments, v1::Run& run) {
     }
     benchmark.set_fail_below(ratio);
   }
-  if (const Value* value = arguments.Find("data-dir")) benchmark.set_data_dir(value->Path().string());
+  if (const Value* value = arguments.Find("data-dir"))
+    benchmark.set_data_dir(value->Path().string());
   benchmark.set_no_pin(arguments.IsOn("no-pin"));
   return CheckReportFiles(arguments);
 }

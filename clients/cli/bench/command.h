@@ -17,8 +17,8 @@ namespace pgresidue::cli {
 OptionGroup BenchmarkOptions();
 OptionGroup BenchmarkReportOptions();
 
-// Makes the run a benchmark. INVALID_ARGUMENT names a wrong flag, or a report that could not be
-// written afterwards.
+// Makes the run a benchmark, which runs alone. INVALID_ARGUMENT names a wrong flag, or a report
+// that could not be written afterwards.
 absl::Status SetBenchmark(const Arguments& arguments, v1::Run& run);
 
 // Writes the benchmark reports that were asked for. If one takes standard output, `summary` is

@@ -25,7 +25,9 @@ std::string Figure(double number) {
   return absl::StrFormat("%.*f", (number < 1) + (number < 10) + (number < 100), number);
 }
 
-std::string Ratio(double ratio) { return ratio < 10 ? absl::StrFormat("%.3f", ratio) : Figure(ratio); }
+std::string Ratio(double ratio) {
+  return ratio < 10 ? absl::StrFormat("%.3f", ratio) : Figure(ratio);
+}
 
 std::string Range(const v1::Interval& range) {
   return absl::StrCat(Ratio(range.low()), "-", Ratio(range.high()));
@@ -37,7 +39,8 @@ std::string Outcome(const Cell& cell) {
 }
 
 std::string Percentiles(const v1::BenchmarkSample& side) {
-  return absl::StrCat(Figure(side.p50_ms()), " / ", Figure(side.p95_ms()), " / ", Figure(side.p99_ms()));
+  return absl::StrCat(Figure(side.p50_ms()), " / ", Figure(side.p95_ms()), " / ",
+                      Figure(side.p99_ms()));
 }
 
 constexpr Column kTables = {"tables", [](const Cell& c) { return absl::StrCat(c.tables()); }};
@@ -51,7 +54,8 @@ std::vector<Column> RateColumns() {
       {"target tps", [](const Cell& c) { return Figure(c.target_tps()); }},
       {"ratio", [](const Cell& c) { return Ratio(c.ratio()); }},
       {"95% interval", [](const Cell& c) { return Range(c.ratio_interval()); }},
-      {"published", [](const Cell& c) { return c.has_published() ? Ratio(c.published().ratio()) : ""; }},
+      {"published",
+       [](const Cell& c) { return c.has_published() ? Ratio(c.published().ratio()) : ""; }},
       {"outcome", Outcome, true},
   };
 }
@@ -64,7 +68,8 @@ std::vector<Column> LatencyColumns() {
       {"target ms, p50/p95/p99", [](const Cell& c) { return Percentiles(c.target()); }},
       {"of its 1-table rate",
        [](const Cell& c) {
-         return c.has_kept() ? absl::StrCat(Ratio(c.kept()), " (", Range(c.kept_interval()), ")") : "";
+         return c.has_kept() ? absl::StrCat(Ratio(c.kept()), " (", Range(c.kept_interval()), ")")
+                             : "";
        }},
   };
 }
@@ -80,14 +85,16 @@ std::string MarkdownText(std::string_view text) {
   for (std::size_t i = 0; i < text.size(); ++i) {
     const bool inside_word = i > 0 && i + 1 < text.size() && absl::ascii_isalnum(text[i - 1]) &&
                              absl::ascii_isalnum(text[i + 1]);
-    if (absl::StrContains("\\`*[]<>|&~$", text[i]) || (text[i] == '_' && !inside_word)) escaped += '\\';
+    if (absl::StrContains("\\`*[]<>|&~$", text[i]) || (text[i] == '_' && !inside_word))
+      escaped += '\\';
     escaped += text[i];
   }
   return OneLine(escaped);
 }
 
 // Leaves out the columns that are empty.
-std::string Grid(const std::vector<Column>& columns, const BenchmarkSection& section, bool markdown) {
+std::string Grid(const std::vector<Column>& columns, const BenchmarkSection& section,
+                 bool markdown) {
   // The headings, a rule, and the cells.
   std::vector<std::vector<std::string>> rows(section.cells.size() + 2);
   for (const Column& column : columns) {
@@ -104,7 +111,8 @@ std::string Grid(const std::vector<Column>& columns, const BenchmarkSection& sec
   }
   std::string grid;
   for (const std::vector<std::string>& row : rows) {
-    const std::string line = markdown ? "| " + absl::StrJoin(row, " | ") + " |" : absl::StrJoin(row, "  ");
+    const std::string line =
+        markdown ? "| " + absl::StrJoin(row, " | ") + " |" : absl::StrJoin(row, "  ");
     absl::StrAppend(&grid, absl::StripTrailingAsciiWhitespace(line), "\n");
   }
   return grid;
