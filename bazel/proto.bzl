@@ -44,5 +44,6 @@ def proto_cc_library(name, src, imports = [], grpc = False, **kwargs):
         name = name + "_grpc",
         srcs = [stem + ".grpc.pb.cc"],
         hdrs = [stem + ".grpc.pb.h"],
+        copts = ["-O0"],
         deps = [name, "@conda//:grpc++"],
     )
