@@ -1,0 +1,51 @@
+#pragma once
+
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "verifier/model/world.h"
+
+namespace pgresidue {
+
+// One connection in the model. A value.
+struct Session {
+  enum class State { kIdle, kImplicit, kBlock, kAborted };
+
+  // All that a rollback restores.
+  struct Snapshot {
+    World world;
+    std::set<std::string> written;
+    std::vector<v1::Rows> add_at_commit;
+    std::optional<v1::Failure> fail_at_commit;
+  };
+  struct Savepoint {
+    std::string name;
+    Snapshot snapshot;
+  };
+
+  State state = State::kIdle;
+  Snapshot now;
+  Snapshot at_begin;
+  std::vector<Savepoint> savepoints;
+
+  // Of the current transaction.
+  bool read_only = false;
+  bool pending = false;
+  bool used_temporary = false;
+
+  // Once a foreign key is deferred, any write may leave a check pending.
+  bool has_deferred_checks = false;
+  // Every table ever created, to tell one that is gone from one that never was.
+  std::set<std::string> created;
+  // DELETE ROWS tables whose storage has not been reset since a row was written.
+  std::set<std::string> dirty;
+  // Those that were last reset by a commit that had not written them.
+  std::set<std::string> reclaimed;
+  // Tables that the last commit deleted rows from, and that nothing has read since.
+  std::set<std::string> just_emptied;
+  int commits_since_look = 0;
+};
+
+}  // namespace pgresidue
