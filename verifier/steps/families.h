@@ -1,0 +1,13 @@
+#pragma once
+
+#include "verifier/steps/draft.h"
+
+namespace pgresidue {
+
+// Appends a loop that creates `count` like tables, pgr_m7_1 and so on.
+void CreateFamily(Draft& draft, int count, bool global);
+
+// The family's pattern, pgr_m7_{i}, and the member's number; nothing for any other table.
+std::optional<std::pair<std::string, int>> FamilyMember(std::string_view table);
+
+}  // namespace pgresidue

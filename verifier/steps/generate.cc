@@ -1,0 +1,137 @@
+#include "verifier/steps/generate.h"
+
+#include <rapidcheck.h>
+
+#include <algorithm>
+
+#include "verifier/steps/families.h"
+#include "verifier/steps/global_tables.h"
+#include "verifier/steps/looks.h"
+
+namespace pgresidue {
+
+int dice::Between(int low, int high) { return *rc::gen::inRange(low, high + 1); }
+
+namespace {
+
+struct Size {
+  int tables = 0;  // In families, beside a few single tables.
+  int steps = 0;
+};
+
+// Large scenarios are dear, so each size has a fixed share of the numbers, which gives it a like
+// share of the time. The periods are prime so that shards get their share, and the first of each
+// size comes early.
+Size DrawSize(int64_t number) {
+  if (number % 1499 == 250) return {dice::Between(2200, 4500), 7};
+  if (number % 181 == 30) return {dice::Between(520, 1300), 9};
+  if (number % 61 == 12) return {dice::Between(130, 350), 12};
+  if (number % 13 == 6) return {dice::Between(12, 80), 20};
+  return {0, dice::OneOf({20, 40, 40, 80})};
+}
+
+// A quarter of the numbers, spread evenly over any short run and any shard by the golden ratio.
+bool IsGlobalTurn(int64_t number) {
+  return (static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15 >> 62 == 0;
+}
+
+// A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
+// bug from hiding the rest.
+std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, bool large, bool global) {
+  const int density = large ? 40 : dice::OneOf({40, 100, 100, 170});
+  std::vector<const StepKind*> kinds;
+  for (const StepKind& kind : AllStepKinds()) {
+    int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
+    if (global && (kind.name == "second-connection" || kind.name == "reconnect")) percent = 45;
+    if (dice::Percent(percent) && repertoire.kinds.contains(kind.name)) kinds.push_back(&kind);
+  }
+  return kinds;
+}
+
+void AppendByName(Draft& draft, std::string_view name) {
+  for (const StepKind* kind : draft.kinds()) {
+    if (kind->name == name) kind->append(draft);
+  }
+}
+
+void AppendAny(Draft& draft) {
+  const StepKind* kind = DrawKind(draft, [](const StepKind&) { return true; });
+  if (kind == nullptr) return;
+  if (kind->append != nullptr) return kind->append(draft);
+  const std::optional<v1::Table> table = draft.PickTarget();
+  if (!table) return;
+  if (const std::optional<v1::Part> part = kind->write(draft, *table)) draft.Append(*part);
+}
+
+void SetUp(Draft& draft, int family_tables, bool global) {
+  AppendByName(draft, "gate-trace");
+  if (dice::Percent(50)) AppendByName(draft, "setting");
+  if (global) {
+    for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(draft);
+  }
+  for (int count = dice::Between(0, global ? 2 : 5); count > 0; --count) {
+    AppendByName(draft, "create-table");
+  }
+  // Families of different shapes, each within the locks that one transaction can hold.
+  constexpr int kLargestFamily = 1500;
+  constexpr int kLargestGlobalFamily = 350;
+  while (family_tables > 0) {
+    const bool split = family_tables > 10 && dice::Percent(40);
+    const int count =
+        std::min(kLargestFamily, split ? dice::Between(5, family_tables) : family_tables);
+    const bool as_global =
+        global && (count <= kLargestGlobalFamily || !draft.repertoire().local_tables);
+    CreateFamily(draft, count, as_global);
+    family_tables -= count;
+  }
+}
+
+int TablesCreated(const Draft& draft) {
+  size_t tables = draft.model().globals().relations().size();
+  for (const int connection : draft.OpenConnections()) {
+    tables += draft.model().session(connection).now.world.relations().size();
+  }
+  return static_cast<int>(tables);
+}
+
+v1::Scenario Build(int64_t number, const Repertoire& repertoire) {
+  const Size size = DrawSize(number);
+  const bool global =
+      repertoire.global_tables && (!repertoire.local_tables || IsGlobalTurn(number));
+  Draft draft(repertoire, DrawKinds(repertoire, size.tables > 100, global));
+  // Room for the most tables that one step kind creates.
+  const int table_limit = repertoire.max_tables - 15;
+  SetUp(draft, std::min(size.tables, table_limit - 15), global);
+
+  // A look's own commit can repair or disturb what a fault left, so some scenarios look seldom.
+  const int look_percent = size.tables > 0 ? 90 : dice::OneOf({100, 100, 70, 30});
+  const int survey_percent = dice::OneOf({0, 10, 50});
+  const int length = draft.scenario().steps_size() + size.steps;
+  for (int draws = 0; draws < 30 * size.steps && draft.scenario().steps_size() < length &&
+                      TablesCreated(draft) < table_limit;
+       ++draws) {
+    if (draft.world().relations().size() < 2 && dice::Percent(30))
+      AppendByName(draft, "create-table");
+    const int before = draft.scenario().steps_size();
+    AppendAny(draft);
+    if (draft.scenario().steps_size() > before && draft.just_committed() &&
+        dice::Percent(look_percent)) {
+      AppendLook(draft, dice::Percent(survey_percent));
+    }
+  }
+  for (const int connection : draft.OpenConnections()) {
+    draft.SwitchTo(connection);
+    draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+    AppendLook(draft, /*everything=*/true);
+  }
+  return draft.scenario();
+}
+
+}  // namespace
+
+v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const Repertoire& repertoire) {
+  const rc::Random random(rc::Random::Key{{seed, static_cast<uint64_t>(number), 0, 0}});
+  return rc::gen::exec([&] { return Build(number, repertoire); })(random, rc::kNominalSize).value();
+}
+
+}  // namespace pgresidue

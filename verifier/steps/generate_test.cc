@@ -1,0 +1,84 @@
+#include "verifier/steps/generate.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "verifier/execute/sql_text.h"
+#include "verifier/model/model.h"
+#include "verifier/steps/testing.h"
+
+namespace pgresidue {
+namespace {
+
+std::set<std::string> KindsIn(const Repertoire& repertoire, int scenarios) {
+  std::set<std::string> kinds;
+  for (int number = 0; number < scenarios; ++number) {
+    const v1::Scenario scenario = GenerateScenario(1, number, repertoire);
+    for (const v1::Step& step : scenario.steps()) {
+      for (const std::string_view kind : KindsOf(step)) kinds.emplace(kind);
+    }
+  }
+  return kinds;
+}
+
+TEST(Generate, AScenarioDependsOnlyOnItsSeedAndNumber) {
+  const Repertoire repertoire = FullRepertoire();
+  const std::string first = GenerateScenario(7, 3, repertoire).SerializeAsString();
+  EXPECT_NE(GenerateScenario(7, 4, repertoire).SerializeAsString(), first);
+  EXPECT_NE(GenerateScenario(8, 3, repertoire).SerializeAsString(), first);
+  EXPECT_EQ(GenerateScenario(7, 3, repertoire).SerializeAsString(), first);
+}
+
+TEST(Generate, ScenariosAreValidAndWithinTheLimits) {
+  Repertoire repertoire = FullRepertoire();
+  repertoire.max_connections = 2;
+  for (int number = 0; number < 400; ++number) {
+    Model model;
+    std::set<int> open;
+    const v1::Scenario scenario = GenerateScenario(2, number, repertoire);
+    for (const v1::Step& step : scenario.steps()) {
+      ASSERT_TRUE(model.Apply(step)) << number;
+      open.insert(step.connection());
+      if (!model.IsOpen(step.connection())) open.erase(step.connection());
+      ASSERT_LE(std::ssize(open), repertoire.max_connections) << number;
+      ASSERT_LE(model.session(step.connection()).now.world.relations().size(),
+                repertoire.max_tables);
+    }
+  }
+}
+
+TEST(Generate, EveryKindComesUp) {
+  // These arrange steps of other kinds, and have no SQL of their own.
+  const std::set<std::string_view> arrangers = {"create-index",      "create-many",
+                                                "drop-many",         "write-many",
+                                                "first-use",         "first-use-by-any-write",
+                                                "first-use-by-copy", "foreign-key-chain",
+                                                "partitioned-key",   "partitioned-foreign-key",
+                                                "second-connection"};
+  const std::set<std::string> seen = KindsIn(FullRepertoire(), 1500);
+  std::set<std::string_view> names;
+  for (const StepKind& kind : AllStepKinds()) {
+    EXPECT_TRUE(names.insert(kind.name).second) << kind.name << " is listed twice";
+    EXPECT_NE(seen.contains(std::string(kind.name)), arrangers.contains(kind.name)) << kind.name;
+  }
+}
+
+TEST(Generate, KindsThatAreRuledOutNeverComeUp) {
+  Repertoire repertoire = FullRepertoire();
+  const std::vector<std::string> ruled_out = {"foreign-key", "copy", "savepoint", "pipeline",
+                                              "toast"};
+  for (const std::string& kind : ruled_out) repertoire.kinds.erase(kind);
+  repertoire.global_tables = false;
+  const std::set<std::string> seen = KindsIn(repertoire, 300);
+  EXPECT_THAT(seen, testing::Each(testing::Not(testing::AnyOfArray(ruled_out))));
+  EXPECT_FALSE(seen.contains("global-table"));
+}
+
+TEST(Generate, SomeScenariosHaveThousandsOfTables) {
+  Repertoire repertoire = FullRepertoire();
+  repertoire.max_tables = Repertoire().max_tables;
+  EXPECT_GT(CountTables(GenerateScenario(1, 250, repertoire)), 2000);
+}
+
+}  // namespace
+}  // namespace pgresidue

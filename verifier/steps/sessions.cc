@@ -1,0 +1,92 @@
+// Connections that come and go, DISCARD, and settings that change in mid-session.
+
+#include "absl/strings/str_replace.h"
+#include "verifier/steps/draft.h"
+
+namespace pgresidue {
+namespace {
+
+// The connection that is left may be in the middle of a transaction.
+void SwitchConnection(Draft& draft) {
+  const std::vector<int> open = draft.OpenConnections();
+  if (open.empty()) return;
+  const bool room = std::ssize(open) < draft.repertoire().max_connections;
+  draft.SwitchTo(room && (open.size() == 1 || dice::Percent(20)) ? draft.NewConnection()
+                                                                 : dice::Among(open));
+}
+
+void Reconnect(Draft& draft) {
+  if (draft.Append(MakeStep({}, v1::Step::FORM_DISCONNECT))) draft.SwitchTo(draft.NewConnection());
+}
+
+void DiscardTemp(Draft& draft) { draft.Append(plain::Control(v1::Control::COMMAND_DISCARD)); }
+
+void DiscardAll(Draft& draft) {
+  draft.Append(MakePart(
+      "discard-all", "DISCARD ALL",
+      {effect::Need(v1::Need::CONDITION_NO_BLOCK), effect::Control(v1::Control::COMMAND_DISCARD)}));
+}
+
+void DiscardPlans(Draft& draft) { draft.Append(MakePart("discard-plans", "DISCARD PLANS")); }
+
+std::string Literal(std::string_view text) {
+  const std::string quoted = absl::StrReplaceAll(text, {{"'", "''"}, {"\\", "\\\\"}});
+  return absl::StrCat(text.find('\\') == std::string_view::npos ? "'" : "E'", quoted, "'");
+}
+
+// It does nothing on a server that lacks the setting, so the baseline can run the same scenario.
+std::string SetIfPresent(std::string_view name, std::string_view value, bool local) {
+  return absl::Substitute(
+      "SELECT set_config($0, $1, $2) WHERE current_setting($0, true) IS NOT NULL", Literal(name),
+      Literal(value), local);
+}
+
+void VarySetting(Draft& draft) {
+  if (draft.repertoire().varied_settings.empty()) return;
+  const auto& [name, values] = dice::Among(draft.repertoire().varied_settings);
+  const std::string& value = dice::Among(values);
+  const bool local = !draft.Idle() && dice::Percent(50);
+  draft.Append(MakePart("setting", SetIfPresent(name, value, local), {effect::Define(name)}));
+}
+
+void TraceGate(Draft& draft) {
+  if (draft.Idle())
+    draft.Append(MakePart("gate-trace", SetIfPresent("trace_on_commit_filter", "on", false)));
+}
+
+// A parallel worker runs the commit code too, in the middle of the leader's transaction.
+void QueryInParallel(Draft& draft) {
+  if (draft.Idle()) return;
+  draft.Append(MakePart("parallel-query",
+                        "DO $p$BEGIN PERFORM set_config(name, 'on', true) FROM pg_settings "
+                        "WHERE name IN ('debug_parallel_query', 'force_parallel_mode'); "
+                        "PERFORM count(*) FROM pg_am; "
+                        "PERFORM set_config(name, 'off', true) FROM pg_settings "
+                        "WHERE name IN ('debug_parallel_query', 'force_parallel_mode'); END$p$"));
+}
+
+}  // namespace
+
+std::vector<StepKind> SessionSteps() {
+  return {
+      {.name = "second-connection", .weight = 7, .percent_on = 15, .append = SwitchConnection},
+      {.name = "reconnect", .weight = 2, .percent_on = 12, .append = Reconnect},
+      {.name = "discard-temp", .weight = 2, .percent_on = 18, .append = DiscardTemp},
+      {.name = "discard-all", .weight = 2, .percent_on = 10, .append = DiscardAll},
+      {.name = "discard-plans", .weight = 2, .percent_on = 10, .append = DiscardPlans},
+      {.name = "setting", .weight = 14, .percent_on = 40, .append = VarySetting},
+      // Drawn only as a scenario starts, by name.
+      {.name = "gate-trace",
+       .probe = "SHOW trace_on_commit_filter",
+       .percent_on = 40,
+       .append = TraceGate,
+       .sets = "trace_on_commit_filter"},
+      {.name = "parallel-query",
+       .weight = 2,
+       .percent_on = 5,
+       .append = QueryInParallel,
+       .sets = "debug_parallel_query"},
+  };
+}
+
+}  // namespace pgresidue

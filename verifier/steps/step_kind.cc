@@ -1,0 +1,75 @@
+#include "verifier/steps/step_kind.h"
+
+#include "verifier/model/world.h"
+
+namespace pgresidue {
+
+// Each is defined by one file of this folder.
+// clang-format off
+#define STEP_FILES(X)   \
+  X(TableSteps)         \
+  X(WriteSteps)         \
+  X(IndirectWriteSteps) \
+  X(CommitTimeSteps)    \
+  X(TransactionSteps)   \
+  X(FailureSteps)       \
+  X(ProcedureSteps)     \
+  X(ProtocolSteps)      \
+  X(IndexSteps)         \
+  X(ForeignKeySteps)    \
+  X(HierarchySteps)     \
+  X(MaintenanceSteps)   \
+  X(SessionSteps)       \
+  X(InterferenceSteps)  \
+  X(GlobalTableSteps)   \
+  X(FamilySteps)        \
+  X(LookSteps)
+// clang-format on
+
+#define DECLARE(function) std::vector<StepKind> function();
+STEP_FILES(DECLARE)
+
+const std::vector<StepKind>& AllStepKinds() {
+  static const auto* const kinds = [] {
+    auto* all = new std::vector<StepKind>;
+#define APPEND(function) \
+  for (const StepKind& kind : function()) all->push_back(kind);
+    STEP_FILES(APPEND)
+    return all;
+  }();
+  return *kinds;
+}
+
+std::vector<std::string_view> KindsOf(const v1::Step& step) {
+  std::vector<std::string_view> kinds;
+  const auto add_if = [&](bool has, std::string_view kind) {
+    if (has) kinds.push_back(kind);
+  };
+  const bool several = step.parts_size() > 1;
+  add_if(step.form() == v1::Step::FORM_UNSPECIFIED && several, "multi-statement");
+  add_if(step.form() == v1::Step::FORM_EXTENDED, several ? "pipeline" : "extended-protocol");
+  add_if(step.form() == v1::Step::FORM_DISCONNECT, "reconnect");
+  for (const v1::Part& part : step.parts()) {
+    kinds.push_back(part.kind());
+    add_if(step.form() == v1::Step::FORM_BLOCK && !part.has_loop(), "do-block");
+    for (const v1::Effect& effect : part.effects()) {
+      if (effect.has_link()) add_if(effect.link().foreign_key(), "foreign-key");
+      if (!effect.has_create_table()) continue;
+      const v1::Table& table = effect.create_table();
+      add_if(IsGlobal(table), "global-table");
+      add_if(table.scope() == v1::Table::SCOPE_PERMANENT, "permanent-table");
+      add_if(IsTemporary(table) && table.on_commit() == v1::Table::ON_COMMIT_UNSPECIFIED,
+             "preserve-rows");
+      add_if(table.on_commit() == v1::Table::ON_COMMIT_DROP, "on-commit-drop");
+      add_if(table.key(), "primary-key");
+      add_if(table.toast(), "toast");
+      add_if(table.partitioned(), "partition");
+      add_if(!table.parent().empty() && !table.has_bounds(), "inheritance");
+      add_if(!table.references().empty(), "foreign-key");
+      add_if(table.deferred_checks(), "deferred-foreign-key");
+    }
+  }
+  return kinds;
+}
+
+}  // namespace pgresidue

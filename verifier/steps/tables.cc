@@ -1,0 +1,98 @@
+// Creating and dropping tables.
+
+#include "verifier/steps/draft.h"
+
+namespace pgresidue {
+namespace {
+
+void Create(Draft& draft) {
+  if (draft.repertoire().local_tables) draft.Append(plain::CreateTable(draft.NewTable()));
+}
+
+void CreatePermanent(Draft& draft) {
+  v1::Table table = draft.NewTable();
+  table.set_scope(v1::Table::SCOPE_PERMANENT);
+  table.clear_on_commit();
+  draft.Append(plain::CreateTable(table));
+}
+
+// LIKE copies the indexes but not the ON COMMIT action.
+void CreateLike(Draft& draft) {
+  const auto source = draft.Pick(IsOrdinary);
+  if (!source) return;
+  v1::Table table = draft.NewTable();
+  table.set_key(false);
+  table.set_toast(false);
+  draft.Append(MakePart("create-like",
+                        absl::Substitute("CREATE TEMP TABLE $0 (LIKE $1 INCLUDING ALL)$2",
+                                         table.name(), source->name(), OnCommitClause(table)),
+                        {effect::Exists(source->name()), effect::Create(table)}));
+}
+
+void CreateAs(Draft& draft) {
+  if (!draft.repertoire().local_tables) return;
+  v1::Table table = draft.NewTable();
+  table.set_key(false);
+  const int tag = draft.NewTags(table);
+  v1::Part part =
+      MakePart("create-table-as",
+               absl::Substitute("CREATE TEMP TABLE $0$1 AS SELECT $2 AS id, NULL::$3 AS note",
+                                table.name(), OnCommitClause(table), tag, NoteType(table)),
+               {effect::Create(table)});
+  if (dice::Percent(15)) {
+    part.mutable_sql()->append(" WITH NO DATA");
+  } else {
+    *part.add_effects() = effect::Add(table.name(), tag);
+    if (dice::Percent(15)) part.mutable_sql()->insert(0, "EXPLAIN ANALYZE ");
+  }
+  draft.Append(part);
+}
+
+void Drop(Draft& draft) {
+  const auto table = draft.Pick([](const v1::Table& each) {
+    return !IsGlobal(each) && each.scope() != v1::Table::SCOPE_CURSOR;
+  });
+  if (table) draft.Append(plain::DropTable(table->name()));
+}
+
+// A table that was dropped, at commit or otherwise, must really be gone.
+void UseGoneTable(Draft& draft) {
+  if (!draft.Idle() || draft.session().created.empty()) return;
+  for (int attempt = 0; attempt < 4; ++attempt) {
+    const std::string name = dice::Among(draft.session().created);
+    if (draft.Append(
+            MakePart("gone-table", "SELECT id FROM " + name,
+                     {effect::Need(v1::Need::CONDITION_GONE, name), effect::Fail("42P01")}))) {
+      return;
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<StepKind> TableSteps() {
+  return {
+      {.name = "create-table", .weight = 5, .percent_on = 100, .append = Create},
+      {.name = "drop-table", .weight = 4, .percent_on = 40, .append = Drop},
+      {.name = "preserve-rows", .percent_on = 60},
+      {.name = "on-commit-drop"},
+      {.name = "primary-key",
+       .probe = "ALTER TABLE pgr_probe ADD PRIMARY KEY (id);"
+                "SELECT pg_relation_size('pgr_probe_pkey')",
+       .percent_on = 50},
+      {.name = "toast", .percent_on = 35},
+      {.name = "permanent-table",
+       .probe = "CREATE TABLE pgr_permanent (id int)",
+       .weight = 3,
+       .percent_on = 25,
+       .append = CreatePermanent},
+      {.name = "create-like", .weight = 2, .percent_on = 15, .append = CreateLike},
+      {.name = "create-table-as",
+       .probe = "CREATE TEMP TABLE pgr_copy AS SELECT 1",
+       .weight = 4,
+       .append = CreateAs},
+      {.name = "gone-table", .weight = 3, .append = UseGoneTable},
+  };
+}
+
+}  // namespace pgresidue
