@@ -1,0 +1,45 @@
+// The properties that compare a table's rows with the model's.
+
+#include <algorithm>
+
+#include "verifier/check/rows.h"
+
+namespace pgresidue {
+namespace {
+
+std::optional<Violation> CheckEmpty(const StepTrial& trial) {
+  if (trial.outcome.sqlstate != kNotEmptySqlstate) {
+    return FindRowFault(trial, RowFault::kLeftOver, "kept rows past a commit");
+  }
+  return Violation{.expected = "no rows",
+                   .seen = trial.outcome.message,
+                   .summary = "Expected no rows after a procedure's transaction ended, but " +
+                              trial.outcome.message + "."};
+}
+
+}  // namespace
+
+// No DELETE ROWS table holds a row after a commit.
+Property EmptyAfterCommit() { return {"empty-after-commit", CheckEmpty, CountReads}; }
+
+// Rows are all there until the commit, and other tables keep theirs after it.
+Property NoLostRows() {
+  return {"no-lost-rows",
+          [](const StepTrial& trial) { return FindRowFault(trial, RowFault::kLost, "lost rows"); },
+          CountReads};
+}
+
+// Nobody sees another session's rows.
+Property SessionIsolation() {
+  return {"session-isolation",
+          [](const StepTrial& trial) {
+            return FindRowFault(trial, RowFault::kForeign, "shows another session's rows");
+          },
+          [](const StepTrial& trial) {
+            return static_cast<int>(std::ranges::count_if(
+                trial.expectation.observations,
+                [](const Observation& each) { return each.global && !each.measure; }));
+          }};
+}
+
+}  // namespace pgresidue

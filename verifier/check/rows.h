@@ -1,0 +1,28 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "verifier/check/check.h"
+
+namespace pgresidue {
+
+// How the rows that a read returned differ from the model's.
+enum class RowFault {
+  kForeign,   // Another session wrote it.
+  kLeftOver,  // A commit should have deleted it.
+  kLost,      // It is missing.
+  kStray,     // It was deleted, rolled back, never written, or returned twice.
+};
+
+// The step's first read with such a row. The summary is "TABLE `complaint`: expected ..., saw ...".
+std::optional<Violation> FindRowFault(const StepTrial& trial, RowFault fault,
+                                      std::string_view complaint);
+
+int CountReads(const StepTrial& trial);
+
+// What the step returned for one observation; null if the step did not succeed.
+const std::vector<int64_t>* ValuesOf(const StepTrial& trial, int observation);
+
+}  // namespace pgresidue

@@ -1,0 +1,58 @@
+// Each statement succeeds or fails as the model says, and returns no row that should not be there.
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "verifier/check/rows.h"
+
+namespace pgresidue {
+namespace {
+
+// Lack of a resource, an operator's action or a timeout, a failing disk, or a lock that others
+// hold.
+bool MayBeTheMachine(std::string_view sqlstate) {
+  return absl::StartsWith(sqlstate, "53") || absl::StartsWith(sqlstate, "57") ||
+         absl::StartsWith(sqlstate, "08") || absl::StartsWith(sqlstate, "40") ||
+         sqlstate == "58030" || sqlstate == "55P03";
+}
+
+// XX000 covers every internal error, so the words of its message tell them apart.
+std::string Words(std::string_view message) {
+  std::string words;
+  bool quoted = false;
+  for (const char c : message) {
+    quoted ^= c == '"';
+    if (!quoted && (absl::ascii_isalpha(c) || c == ' ')) words += c;
+  }
+  return words;
+}
+
+std::optional<Violation> CheckOutcome(const StepTrial& trial) {
+  const Outcome& outcome = trial.outcome;
+  const std::string& right = trial.expectation.sqlstate;
+  if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate == kNotEmptySqlstate)
+    return std::nullopt;
+  if (trial.expectation.Allows(outcome.sqlstate)) {
+    return FindRowFault(trial, RowFault::kStray, "has rows that should not be there");
+  }
+  Violation violation{
+      .sqlstate = outcome.sqlstate.empty() ? right : outcome.sqlstate,
+      .symptom = absl::StrCat(outcome.sqlstate.empty() ? "missing " + right : outcome.sqlstate,
+                              outcome.sqlstate == "XX000" ? Words(outcome.message) : ""),
+      .expected = right.empty() ? "success" : "error " + right,
+      .seen = outcome.sqlstate.empty()
+                  ? "success"
+                  : absl::StrCat("error ", outcome.sqlstate, " (", outcome.message, ")"),
+      .may_be_the_machine = MayBeTheMachine(outcome.sqlstate)};
+  violation.summary = absl::StrCat("A statement ended wrongly: expected ", violation.expected,
+                                   ", saw ", violation.seen, ".");
+  return violation;
+}
+
+}  // namespace
+
+Property SameOutcome() {
+  return {"same-outcome", CheckOutcome, [](const StepTrial&) { return 1; }};
+}
+
+}  // namespace pgresidue

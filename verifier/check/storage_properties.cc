@@ -1,0 +1,53 @@
+// The properties that compare the size of an emptied table's files with their size when new.
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "verifier/check/rows.h"
+
+namespace pgresidue {
+namespace {
+
+template <bool kRolledBack>
+bool Applies(const Observation& observation) {
+  return observation.measure && observation.rolled_back_rows == kRolledBack;
+}
+
+template <bool kRolledBack>
+std::optional<Violation> CheckSizes(const StepTrial& trial) {
+  for (int i = 0; i < std::ssize(trial.expectation.observations); ++i) {
+    const Observation& observation = trial.expectation.observations[i];
+    const std::vector<int64_t>* seen = ValuesOf(trial, i);
+    if (!Applies<kRolledBack>(observation) || seen == nullptr || seen->empty()) continue;
+    const v1::Measure& measure = *observation.measure;
+    if (seen->back() <= measure.new_bytes()) continue;
+    return Violation{
+        .observation = i,
+        .symptom = measure.relation(),
+        .expected = absl::StrCat(measure.new_bytes(), " bytes"),
+        .seen = absl::StrCat(seen->back(), " bytes"),
+        .summary = absl::StrCat(
+            kRolledBack ? "A later commit left rolled-back rows in " : "A commit did not reset ",
+            measure.relation(), " of ", observation.table, ": expected ", measure.new_bytes(),
+            " bytes, saw ", seen->back(), ".")};
+  }
+  return std::nullopt;
+}
+
+template <bool kRolledBack>
+int Count(const StepTrial& trial) {
+  return static_cast<int>(
+      std::ranges::count_if(trial.expectation.observations, Applies<kRolledBack>));
+}
+
+}  // namespace
+
+// The heap, indexes and TOAST table of a written table are as new after the commit.
+Property StorageReset() { return {"storage-reset", CheckSizes<false>, Count<false>}; }
+
+// Rolled-back rows go when they do on stock: at the next commit that uses any temporary table.
+Property SpaceReclaimed() {
+  return {"space-reclaimed", CheckSizes<true>, Count<true>, /*only_when_strict=*/true};
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,26 @@
+#pragma once
+
+// Working on a server that is not ours.
+
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "pgresidue/v1/evidence.pb.h"
+#include "verifier/execute/site.h"
+#include "verifier/steps/step_kind.h"
+
+namespace pgresidue {
+
+// UNAVAILABLE, naming the cause, unless each connection keeps one backend to itself.
+absl::Status RefuseTransactionPooler(Site& site);
+
+// Lowers the repertoire's limits to a share of the server's lock table and free connections, and
+// says so in `evidence`. UNAVAILABLE if too few connections are free for `jobs` searches.
+absl::Status FitToServer(Site& site, int jobs, Repertoire& repertoire, v1::Evidence& evidence);
+
+// Drops the role's tables that killed runs left, and returns their names. Those of runs that are
+// still going stay.
+absl::StatusOr<std::vector<std::string>> DropLeftovers(Site& site);
+
+}  // namespace pgresidue

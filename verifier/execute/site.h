@@ -1,0 +1,71 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "pgresidue/v1/scenario.pb.h"
+#include "pgresidue/v1/target.pb.h"
+#include "verifier/execute/connection.h"
+#include "verifier/postgres/provision.h"
+
+namespace pgresidue {
+
+// A running server as scenarios use it: how its sessions start, what our objects are called there,
+// and how to tell and get over a crash. For one thread.
+//
+// On a server that is not ours, "pgr_" in every name becomes "pgresidue_KEY_", so that no statement
+// can reach a table of the user's, and the site holds the advisory lock (kLockClass, KEY), so that
+// `cleanup` can tell its tables from those of a killed run.
+class Site {
+ public:
+  static constexpr int kLockClass = 0x70677273;
+
+  // `subject` must outlive the site.
+  static absl::StatusOr<std::unique_ptr<Site>> Open(const Side& side, const v1::Subject& subject);
+
+  Server& server() { return *server_; }
+  // Whether others may depend on the server, so that it must be spared load and crashes.
+  bool gentle() const { return !server_->is_private() && !subject_.disposable(); }
+  bool has_pgtt() const { return has_pgtt_; }
+
+  // The statements that start a session, as a repro shows them.
+  std::vector<std::string> Prelude(bool global_tables) const;
+  absl::StatusOr<std::unique_ptr<Connection>> Connect(bool global_tables);
+  // Runs the prelude, which DISCARD ALL undoes. INVALID_ARGUMENT if the user's SQL fails.
+  absl::Status StartSession(Connection& connection, bool global_tables);
+  // A session that stays open between scenarios, and has no temporary table.
+  Connection& janitor() { return *janitor_; }
+
+  std::string ToServerNames(std::string_view sql) const;
+  std::string FromServerNames(std::string_view text) const;
+
+  // Whether these backends, whose sockets have closed, exited in good order.
+  bool ExitedCleanly(const std::vector<int>& pids);
+  // After a lost connection: how a server process died, or nothing if there is no sign that one
+  // did. Appends the server's log to `log`.
+  std::string AwaitCrash(std::string& log);
+  // Gives a private cluster new data; waits for any other server to come back.
+  absl::Status Recover();
+  absl::Status DropTables(const std::vector<v1::Table>& tables);
+
+ private:
+  Site(std::unique_ptr<Server> server, const v1::Subject& subject);
+  absl::Status OpenJanitor();
+
+  std::unique_ptr<Server> server_;
+  const v1::Subject& subject_;
+  int key_ = 0;
+  std::string prefix_;
+  std::unique_ptr<Connection> janitor_;
+  bool told_of_crash_ = false;
+  bool has_pgtt_ = false;
+};
+
+// UNAVAILABLE, saying what was being done, unless the reply is a success. CANCELLED after a stop
+// request.
+absl::Status Require(const Reply& reply, std::string_view doing);
+
+}  // namespace pgresidue

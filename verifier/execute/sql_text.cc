@@ -1,0 +1,98 @@
+#include "verifier/execute/sql_text.h"
+
+#include <algorithm>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
+#include "verifier/model/loops.h"
+#include "verifier/model/world.h"
+
+namespace pgresidue {
+namespace {
+
+std::string Quoted(std::string_view text) {
+  return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "''"}}), "'");
+}
+
+// A part as a PL/pgSQL statement.
+std::string InBlock(const v1::Part& part) {
+  std::string sql = part.sql();
+  if (absl::StrContains(sql, kLoopVariable)) {
+    sql = absl::Substitute("EXECUTE format($0, i)",
+                           Quoted(absl::StrReplaceAll(sql, {{kLoopVariable, "%1$s"}})));
+  } else if (absl::StartsWith(sql, "SELECT ")) {
+    sql.replace(0, 6, "PERFORM");
+  } else if (absl::StartsWith(sql, "EXECUTE ") || absl::StartsWith(sql, "WITH ") ||
+             absl::StartsWith(sql, "EXPLAIN ")) {
+    sql = "EXECUTE " + Quoted(sql);
+  }
+  if (!part.has_loop()) return sql;
+  return absl::Substitute("FOR i IN $0..$1 LOOP $2; END LOOP", part.loop().first(),
+                          part.loop().first() + part.loop().count() - 1, sql);
+}
+
+template <class Visit>
+void ForEachCreation(const v1::Scenario& scenario, Visit visit) {
+  for (const v1::Step& step : scenario.steps()) {
+    for (const v1::Part& part : step.parts()) {
+      for (const v1::Effect& effect : part.effects()) {
+        if (effect.has_create_table()) visit(effect.create_table(), part);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+bool ReturnsArrays(const v1::Step& step) {
+  return step.form() == v1::Step::FORM_LOOK && (step.parts_size() > 1 || step.parts(0).has_loop());
+}
+
+std::vector<std::string> StatementsOf(const v1::Step& step) {
+  std::vector<std::string> statements;
+  if (step.form() == v1::Step::FORM_BLOCK) {
+    for (const v1::Part& part : step.parts()) statements.push_back(InBlock(part));
+    return {absl::StrCat("DO $$BEGIN ", absl::StrJoin(statements, "; "), "; END$$")};
+  }
+  for (const v1::Part& part : step.parts()) {
+    if (!part.has_loop()) statements.push_back(part.sql());
+    for (int i = 0; i < part.loop().count(); ++i) {
+      statements.push_back(InRound(part.sql(), part.loop().first() + i));
+    }
+  }
+  if (!ReturnsArrays(step)) return statements;
+  return {absl::StrCat("VALUES (ARRAY(", absl::StrJoin(statements, ")::int8[]), (ARRAY("),
+                       ")::int8[])")};
+}
+
+std::vector<v1::Table> SharedTables(const v1::Scenario& scenario) {
+  std::vector<v1::Table> tables;
+  ForEachCreation(scenario, [&](const v1::Table& table, const v1::Part& part) {
+    if (!IsGlobal(table) && table.scope() != v1::Table::SCOPE_PERMANENT) return;
+    for (int i = 0; i < std::max(1, part.loop().count()); ++i) {
+      tables.emplace_back(table).set_name(InRound(table.name(), part.loop().first() + i));
+    }
+  });
+  std::ranges::reverse(tables);
+  return tables;
+}
+
+int CountTables(const v1::Scenario& scenario) {
+  int count = 0;
+  ForEachCreation(scenario, [&](const v1::Table&, const v1::Part& part) {
+    count += std::max(1, part.loop().count());
+  });
+  return count;
+}
+
+bool HasGlobalTables(const v1::Scenario& scenario) {
+  bool found = false;
+  ForEachCreation(scenario,
+                  [&](const v1::Table& table, const v1::Part&) { found |= IsGlobal(table); });
+  return found;
+}
+
+}  // namespace pgresidue
