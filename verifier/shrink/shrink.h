@@ -1,0 +1,37 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <optional>
+
+#include "base/status.h"
+#include "verifier/check/check.h"
+#include "verifier/model/prediction.h"
+
+namespace pgresidue {
+
+// A scenario that ends with the step at which a server violated a property.
+struct Counterexample {
+  v1::Scenario scenario;
+  Prediction prediction;
+  Violation violation;
+  std::string server_log;
+};
+
+// Drops the steps after the violation's.
+Counterexample MakeCounterexample(v1::Scenario scenario, Prediction prediction, Violation violation,
+                                  std::string server_log);
+
+struct ShrinkOptions {
+  // Runs a valid scenario, and returns it as a counterexample if it shows the bug.
+  std::function<absl::StatusOr<std::optional<Counterexample>>(v1::Scenario, Prediction)> shows_bug;
+  // Whether a counterexample needs no more shrinking.
+  std::function<bool(const Counterexample&)> good_enough;
+  std::chrono::steady_clock::time_point deadline;
+};
+
+// Replaces `example` by ever simpler ones, until no edit helps or it is good enough (OK), the
+// deadline passes (DEADLINE_EXCEEDED), or `shows_bug` returns an error.
+absl::Status Shrink(Counterexample& example, const ShrinkOptions& options);
+
+}  // namespace pgresidue
