@@ -1,0 +1,32 @@
+load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+
+cc_library(
+    name = "search",
+    srcs = glob(
+        ["*.cc"],
+        exclude = ["*_test.cc"],
+    ),
+    hdrs = glob(["*.h"]),
+    visibility = ["//:engine"],
+    deps = [
+        "//base",
+        "//patches:embedded",
+        "//proto:job",
+        "//verifier:reporter",
+        "//verifier/check",
+        "//verifier/execute",
+        "//verifier/model",
+        "//verifier/postgres",
+        "//verifier/shrink",
+        "//verifier/steps",
+    ],
+)
+
+cc_test(
+    name = "verdict_test",
+    srcs = ["verdict_test.cc"],
+    deps = [
+        ":search",
+        "@conda//:gtest_main",
+    ],
+)

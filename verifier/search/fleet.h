@@ -1,0 +1,14 @@
+#pragma once
+
+#include "base/status.h"
+#include "verifier/reporter.h"
+#include "verifier/search/plan.h"
+
+namespace pgresidue {
+
+// Forks `jobs` search processes, since RapidCheck is not thread-safe, and adds their stats and
+// findings to `result`. The error of any one stops the others; what they found is still added.
+absl::Status SearchInParallel(const Plan& plan, int jobs, Reporter& reporter,
+                              v1::JobResult& result);
+
+}  // namespace pgresidue
