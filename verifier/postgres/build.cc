@@ -30,6 +30,16 @@ std::vector<std::string> ConfigureArguments(const Recipe& recipe, const fs::path
   return arguments;
 }
 
+Environment BuildEnvironment() {
+  Environment environment = CleanEnvironment();
+  if (Toolchain().empty()) return environment;
+  // For such as --with-icu. These are searched last, so the toolchain's own libpq never wins.
+  environment["C_INCLUDE_PATH"] = Toolchain() / "include";
+  environment["LIBRARY_PATH"] = Toolchain() / "lib";
+  environment["PKG_CONFIG_PATH"] = Toolchain() / "lib/pkgconfig";
+  return environment;
+}
+
 // A compiled tree records its own path, so all builds with one build system and one set of options
 // take turns in one folder, "tree". "first" keeps a copy of the earliest, normally the unpatched
 // one. A tree's manifest exists only while make can be trusted to carry on from it.
@@ -41,7 +51,7 @@ class Workplace {
 
   // Makes `tree` the compiled tree nearest to `wanted` and returns its manifest, if there is any.
   absl::StatusOr<std::optional<Manifest>> TakeNearest(const Manifest& wanted) const {
-    constexpr int kWorkOfCopying = 10;
+    constexpr int kWorkOfCopying = 2;
     const std::optional<Manifest> last = Read("tree.manifest");
     const std::optional<Manifest> first = Read("first.manifest");
     RemoveAll(folder_ / "tree.manifest");
@@ -49,8 +59,11 @@ class Workplace {
         (!first || EstimateWork(*last, wanted) <= EstimateWork(*first, wanted) + kWorkOfCopying)) {
       return last;
     }
-    RemoveAll(tree());
-    if (first) RETURN_IF_ERROR(Copy(folder_ / "first", tree()));
+    if (first) {
+      RETURN_IF_ERROR(RestoreTree(folder_ / "first", tree()));
+    } else {
+      RemoveAll(tree());
+    }
     return first;
   }
 
@@ -166,10 +179,14 @@ absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
   }));
   const Workplace workplace(family.path());
   ASSIGN_OR_RETURN(const std::optional<Manifest> built, workplace.TakeNearest(manifest_));
-  const int all_files = static_cast<int>(std::ranges::count_if(
-      manifest_, [](const auto& file) { return file.first.ends_with(".c"); }));
+  // A default configuration compiles about 7 in 8 of the C files.
+  const int all_files =
+      static_cast<int>(std::ranges::count_if(
+                           manifest_, [](const auto& file) { return file.first.ends_with(".c"); }) *
+                       7 / 8);
   MakeSession session({.name = recipe_.title,
                        .folder = workplace.tree(),
+                       .environment = BuildEnvironment(),
                        .artifact = recipe_.log_artifact,
                        .on_failure = recipe_.on_failure,
                        .expected_compilations =

@@ -48,7 +48,7 @@ class BuildTest : public FolderTest {
                      .title = "a stand-in"};
     if (!edit.empty()) {
       Shell("rm -rf new; cp -r pg new; (cd new/src/backend;" + edit +
-            "); diff -urN pg new >patch || true");
+            "); diff -urN pg new | sed 's/\\t20..-.*//' >patch");
       recipe.patches = Must(ReadPatches(At("patch")));
     }
     ASSIGN_OR_RETURN(Build build, Build::Prepare(std::move(recipe), cache_, reporter_));
@@ -88,7 +88,7 @@ TEST_F(BuildTest, CompilesOnlyWhatAChangeAffects) {
   EXPECT_EQ(Outcome(), "41");
   EXPECT_EQ(Outcome("sed -i s/1/2/ part.c"), "42 part.c");
   EXPECT_EQ(Outcome("sed -i s/1/2/ part.c; sed -i s/40/50/ answer.h"), "52 main.c");
-  // From the first tree again, which is nearer than the last.
+  // From the first tree again, which is nearer than the last, so main.c stays as it was built.
   EXPECT_EQ(Outcome("sed -i s/1/3/ part.c"), "43 part.c");
   EXPECT_EQ(Outcome("sed s/1/4/ part.c >other.c; rm part.c; sed -i s/part.o/other.o/ Makefile"),
             "44 other.c");

@@ -172,7 +172,7 @@ TEST_F(ClusterTest, UsesAnAccessMethodThatTheSetUpCreates) {
 TEST_F(ClusterTest, BuildsAnExtensionWithoutWritingToTheInstall) {
   Write("my ext/Makefile",
         "MODULES = answer\nEXTENSION = answer\nDATA = answer--1.sql\n"
-        "include $(shell $(PG_CONFIG) --pgxs)\n");
+        "PGXS := $(shell $(PG_CONFIG) --pgxs)\ninclude $(PGXS)\n");
   Write("my ext/answer.control", "default_version = '1'\n");
   Write("my ext/answer--1.sql",
         "CREATE FUNCTION answer() RETURNS int AS '$libdir/answer' LANGUAGE C;");

@@ -1,5 +1,7 @@
 #include "verifier/postgres/derive.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <set>
 #include <vector>
@@ -91,6 +93,28 @@ int EstimateWork(const Manifest& built, const Manifest& wanted) {
     }
   }
   return work;
+}
+
+absl::Status RestoreTree(const fs::path& copy, const fs::path& tree) {
+  struct stat wanted = {};
+  struct stat found = {};
+  const bool is_wanted = lstat(copy.c_str(), &wanted) == 0;
+  const bool is_there = lstat(tree.c_str(), &found) == 0;
+  if (S_ISDIR(wanted.st_mode) && S_ISDIR(found.st_mode)) {
+    std::set<std::string> names;
+    for (const fs::path& folder : {copy, tree}) {
+      for (const fs::path& path : ListFolder(folder)) names.insert(path.filename());
+    }
+    for (const std::string& name : names) RETURN_IF_ERROR(RestoreTree(copy / name, tree / name));
+    return absl::OkStatus();
+  }
+  if (S_ISREG(wanted.st_mode) && S_ISREG(found.st_mode) && wanted.st_size == found.st_size &&
+      wanted.st_mtim.tv_sec == found.st_mtim.tv_sec &&
+      wanted.st_mtim.tv_nsec == found.st_mtim.tv_nsec) {
+    return absl::OkStatus();
+  }
+  if (is_there) RemoveAll(tree);
+  return is_wanted ? Copy(copy, tree) : absl::OkStatus();
 }
 
 absl::StatusOr<bool> UpdateTree(const fs::path& tree, const Manifest& built, const fs::path& source,

@@ -18,6 +18,9 @@ std::string BuildSystemDigest(const Manifest& manifest);
 // Roughly, the number of files to compile after such a change.
 int EstimateWork(const Manifest& built, const Manifest& wanted);
 
+// Makes `tree` equal to a copy of it that was taken earlier, times included.
+absl::Status RestoreTree(const std::filesystem::path& copy, const std::filesystem::path& tree);
+
 // Copies what differs from `source` into `tree`, and removes the products that make would wrongly
 // keep. Returns whether config.status must run again.
 absl::StatusOr<bool> UpdateTree(const std::filesystem::path& tree, const Manifest& built,

@@ -39,11 +39,19 @@ absl::Status Compile(const Source& source, const Install& install, const fs::pat
                      ": it lacks pg_config or PGXS, which the server's development package has"));
   }
   ASSIGN_OR_RETURN(const GuardedFolder scratch, CreateScratchFolder(cache));
-  RETURN_IF_ERROR(CopyTree(source.root, source.manifest, scratch.path()));
+  RETURN_IF_ERROR(CopyTree(source.root, source.manifest, scratch.path() / "source"));
+  // The headers of a server built for a glibc before 2.26, as conda's are, include this file.
+  RETURN_IF_ERROR(MakeFolders(scratch.path() / "include"));
+  RETURN_IF_ERROR(WriteFile(scratch.path() / "include/xlocale.h",
+                            "#if __has_include_next(<xlocale.h>)\n#include_next <xlocale.h>\n"
+                            "#else\n#include <locale.h>\n#endif\n"));
+  Environment environment = install.environment;
+  environment["PATH"].insert(0, install.bin.string() + ":");
+  environment["C_INCLUDE_PATH"] = scratch.path() / "include";
   MakeSession session({.name = "the extension " + source.origin,
-                       .folder = scratch.path(),
-                       .artifact = "extension-build.log",
-                       .first_on_path = install.bin},
+                       .folder = scratch.path() / "source",
+                       .environment = environment,
+                       .artifact = "extension-build.log"},
                       reporter);
   for (const char* goal : {"all", "install"}) {
     RETURN_IF_ERROR(session.Make({goal, "USE_PGXS=1", "PG_CONFIG=" + pg_config.string(),

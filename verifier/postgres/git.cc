@@ -6,6 +6,7 @@
 #include "absl/strings/strip.h"
 #include "verifier/postgres/archive.h"
 #include "verifier/postgres/download.h"
+#include "verifier/postgres/install.h"
 #include "verifier/postgres/tools.h"
 
 namespace pgresidue {
@@ -45,7 +46,7 @@ absl::StatusOr<std::vector<std::string>> WorkingTreeFiles(const fs::path& folder
 }
 
 absl::StatusOr<std::vector<std::string>> UnignoredFiles(const fs::path& folder) {
-  ASSIGN_OR_RETURN(const GuardedFolder empty, GuardedFolder::Create("/tmp"));
+  ASSIGN_OR_RETURN(const GuardedFolder empty, CreateRuntimeFolder(FolderUse::kData));
   RETURN_IF_ERROR(Git(empty.path(), {"init", "--quiet", "--bare"}).status());
   return ListFiles(folder, {"--git-dir=" + empty.path().string(), "--work-tree=.", "ls-files"});
 }

@@ -63,23 +63,14 @@ absl::Status MakeSession::Make(std::vector<std::string> arguments) {
 absl::Status MakeSession::Run(std::vector<std::string> argv, const std::string& phase,
                               bool has_fraction) {
   absl::StrAppend(&log_, "$ ", absl::StrJoin(argv, " "), "\n");
-  Program program = {.argv = std::move(argv),
-                     .environment = CleanEnvironment(),
-                     .folder = options_.folder,
-                     .held_descriptor = options_.held_descriptor};
-  if (!options_.first_on_path.empty()) {
-    program.environment["PATH"].insert(0, options_.first_on_path.string() + ":");
-  }
-  if (!Toolchain().empty() && options_.first_on_path.empty()) {
-    // For such as --with-icu. These are searched last, so the toolchain's own libpq never wins.
-    program.environment["C_INCLUDE_PATH"] = Toolchain() / "include";
-    program.environment["LIBRARY_PATH"] = Toolchain() / "lib";
-    program.environment["PKG_CONFIG_PATH"] = Toolchain() / "lib/pkgconfig";
-  }
+  const Program program = {.argv = std::move(argv),
+                           .environment = options_.environment,
+                           .folder = options_.folder,
+                           .held_descriptor = options_.held_descriptor};
   auto next_report = std::chrono::steady_clock::now();
   const auto on_output = [&](std::string_view text) {
     log_ += text;
-    for (std::size_t at = 0; (at = text.find(" -c ", at)) != std::string_view::npos; ++at) {
+    for (std::size_t at = 0; (at = text.find(" -c -o ", at)) != std::string_view::npos; ++at) {
       ++compilations_;
     }
     if (std::chrono::steady_clock::now() < next_report) return;

@@ -19,10 +19,10 @@ class MakeSession {
   struct Options {
     std::string name;  // Such as "PostgreSQL 18.6".
     std::filesystem::path folder;
+    Environment environment;
     std::string artifact;  // Gets the log when the session ends.
     absl::StatusCode on_failure = absl::StatusCode::kInvalidArgument;
     int expected_compilations = 1;
-    std::filesystem::path first_on_path;
     int held_descriptor = -1;
   };
 

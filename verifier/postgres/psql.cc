@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "base/stop.h"
+#include "verifier/postgres/install.h"
 #include "verifier/postgres/tools.h"
 
 namespace pgresidue {
@@ -41,8 +42,7 @@ absl::StatusOr<ProcessResult> RunPsqlWith(const std::filesystem::path& program,
   if (program.empty()) {
     return absl::FailedPreconditionError("the program psql is needed, and is not on PATH");
   }
-  ASSIGN_OR_RETURN(const GuardedFolder folder,
-                   GuardedFolder::Create(IsFolder("/dev/shm") ? "/dev/shm" : "/tmp"));
+  ASSIGN_OR_RETURN(const GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
   Program psql = {{program, "-X", "--no-password"}, CleanEnvironment(), folder.path()};
   psql.argv.insert(psql.argv.end(), arguments.begin(), arguments.end());
   psql.environment["HOME"] = folder.path();

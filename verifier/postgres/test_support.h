@@ -50,10 +50,11 @@ testing::AssertionResult IsRefused(const T& result, std::string_view words) {
 }
 
 inline bool Eventually(const std::function<bool()>& condition) {
-  for (int attempt = 0; attempt < 3000 && !condition(); ++attempt) {
+  for (int attempt = 0; attempt < 3000; ++attempt) {
+    if (condition()) return true;
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
-  return condition();
+  return false;
 }
 
 // The last line that a script prints, unaligned.
