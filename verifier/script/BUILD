@@ -7,9 +7,11 @@ cc_library(
         "player.h",
         "replay.cc",
         "transcript.cc",
+    ],
+    hdrs = [
+        "replay.h",
         "transcript.h",
     ],
-    hdrs = ["replay.h"],
     visibility = ["//:engine_users"],
     deps = [
         "//base",

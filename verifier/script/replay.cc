@@ -43,9 +43,7 @@ bool HasPgtt(const Side& side) {
                              [](const std::string& name) { return name.starts_with("pgtt "); });
 }
 
-bool HasError(const StatementResult& result) {
-  return absl::StrContains(result.output, ": ERROR:  ");
-}
+bool HasError(const StatementResult& result) { return IsError(result.output); }
 
 class Comparison {
  public:
@@ -75,7 +73,7 @@ class Comparison {
     RETURN_IF_ERROR(CheckBaseline());
     reporter_.Phase("running the script on the target", std::nullopt);
     ASSIGN_OR_RETURN(seen_, player_->Play(*target_, TargetTimeout()));
-    if (!seen_.crash_log.empty() || seen_.timed_out) {
+    if (!seen_.crash_log.empty() || seen_.timed_out || seen_.exit_code == 2) {
       ReportCrash();
     } else {
       RETURN_IF_ERROR(Compare());
@@ -129,7 +127,7 @@ class Comparison {
                        ValidUtf8(LastLines(transcript.back().output, 5), 1000)));
     }
     const auto has_sql = [](const StatementResult& entry) {
-      return !entry.output.empty() && !entry.sql.empty();
+      return !entry.output.empty() && entry.sql.find_first_not_of("; \n") != std::string::npos;
     };
     if (std::ranges::none_of(transcript, has_sql)) {
       return absl::InvalidArgumentError(name_ + " has no SQL statement with a result to compare");
@@ -213,8 +211,15 @@ class Comparison {
     const std::size_t last = seen_.transcript.size() - 1;
     v1::Finding& finding = AddFinding("no-crash", seen_.transcript, last);
     finding.set_server_log(ValidUtf8(seen_.crash_log, 8192));
+    const char* event = seen_.timed_out ? "hung" : "ended the session";
     finding.set_summary(absl::StrCat(Place(seen_.transcript, last), ": the target ",
-                                     seen_.crash_log.empty() ? "hung" : "crashed"));
+                                     seen_.crash_log.empty() ? event : "crashed"));
+    if (!target_->is_private()) {
+      finding.set_origin(v1::ORIGIN_UNKNOWN);
+      finding.set_fails_run(false);
+      return Conclude(v1::VERDICT_INCONCLUSIVE,
+                      finding.summary() + "; its log can tell whether the network is to blame.");
+    }
     if (!expected_.crash_log.empty()) {
       finding.set_origin(v1::ORIGIN_BASELINE);
       finding.set_fails_run(false);

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_replace.h"
 #include "verifier/postgres/test_support.h"
+#include "verifier/script/transcript.h"
 
 namespace pgresidue {
 namespace {
@@ -72,6 +73,30 @@ TEST_F(ReplayTest, TakesDifferentOidsForNoise) {
 DO $$ BEGIN PERFORM lo_create(0) WHERE current_setting('my.side') = 'target'; END $$;
 SELECT lo_create(0);)"));
   EXPECT_EQ(result.verdict(), v1::VERDICT_PASS) << result.reason();
+}
+
+TEST(NoiseTest, NeverHidesANewError) {
+  const auto run = [](const char* output) { return Transcript{{}, {"SELECT random();", output}}; };
+  for (const char* another : {"random\n0.2\n(1 row)", "random\n(0 rows)"}) {
+    Noise noise;
+    noise.Learn(run("random\n0.1\n(1 row)"), run(another));
+    EXPECT_FALSE(noise.Differs(run("random\n0.1\n(1 row)"), run("random\n0.3\n(1 row)"), 1));
+    EXPECT_TRUE(
+        noise.Differs(run("random\n0.1\n(1 row)"), run("psql:f:1: ERROR:  no\nLINE 1\n^"), 1));
+  }
+}
+
+TEST_F(ReplayTest, RunsOnceOnAnAttachedServer) {
+  const std::unique_ptr<Server> running = StartTestServer(subject_);
+  subject_ = {};
+  *subject_.mutable_baseline() = ToolchainSubject().target();
+  for (const auto& [keyword, value] : running->parameters()) {
+    (*subject_.mutable_target()->mutable_dsn()->mutable_parameters())[keyword] = value;
+  }
+  EXPECT_EQ(Must(Replay("CREATE TABLE IF NOT EXISTS t (); INSERT INTO t SELECT; SELECT now();"))
+                .verdict(),
+            v1::VERDICT_PASS);
+  EXPECT_EQ(Query(*running, "SELECT count(*) FROM t"), "1");
 }
 
 TEST_F(ReplayTest, ReportsACrashOfTheTarget) {

@@ -10,7 +10,9 @@ namespace pgresidue {
 namespace {
 
 constexpr auto kNone = std::string_view::npos;
-constexpr int kWholeResult = -1;
+// Beside real columns: the number of rows and columns, and whether the statement failed.
+constexpr int kShape = -1;
+constexpr int kOutcome = -2;
 
 std::string WithoutSessionNumbers(std::string line) {
   for (const std::string_view prefix : {"pg_temp_", "pg_toast_temp_"}) {
@@ -26,14 +28,15 @@ std::string WithoutSessionNumbers(std::string line) {
 
 std::set<int> DifferingColumns(std::string_view left, std::string_view right) {
   if (left == right) return {};
+  if (IsError(left) != IsError(right)) return {kShape, kOutcome};
   const std::vector<std::string_view> left_rows = absl::StrSplit(left, '\n');
   const std::vector<std::string_view> right_rows = absl::StrSplit(right, '\n');
-  if (left_rows.size() != right_rows.size()) return {kWholeResult};
+  if (left_rows.size() != right_rows.size()) return {kShape};
   std::set<int> columns;
   for (std::size_t row = 0; row < left_rows.size(); ++row) {
     const std::vector<std::string_view> left_cells = absl::StrSplit(left_rows[row], '|');
     const std::vector<std::string_view> right_cells = absl::StrSplit(right_rows[row], '|');
-    if (left_cells.size() != right_cells.size()) return {kWholeResult};
+    if (left_cells.size() != right_cells.size()) return {kShape};
     for (std::size_t column = 0; column < left_cells.size(); ++column) {
       if (left_cells[column] != right_cells[column]) columns.insert(static_cast<int>(column));
     }
@@ -61,6 +64,8 @@ std::optional<std::pair<std::size_t, std::size_t>> Locate(std::string_view sql,
 }
 
 }  // namespace
+
+bool IsError(std::string_view output) { return absl::StrContains(output, ": ERROR:  "); }
 
 Transcript ParseTranscript(std::string_view output) {
   Transcript transcript(1);
@@ -116,9 +121,9 @@ void Noise::Learn(const Transcript& one_run, const Transcript& another) {
 }
 
 bool Noise::Differs(const Transcript& left, const Transcript& right, std::size_t index) const {
-  if (IsWhollyMarked(index)) return false;
   const std::set<int> columns = DifferingColumns(OutputAt(left, index), OutputAt(right, index));
   const auto marked = columns_.find(index);
+  if (IsWhollyMarked(index) && !columns.contains(kOutcome)) return false;
   return marked == columns_.end() ? !columns.empty()
                                   : !std::ranges::includes(marked->second, columns);
 }
@@ -140,7 +145,7 @@ std::vector<std::size_t> Noise::entries() const {
 
 bool Noise::IsWhollyMarked(std::size_t index) const {
   const auto marked = columns_.find(index);
-  return marked != columns_.end() && marked->second.contains(kWholeResult);
+  return marked != columns_.end() && marked->second.contains(kShape);
 }
 
 }  // namespace pgresidue

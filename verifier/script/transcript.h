@@ -24,6 +24,8 @@ using Transcript = std::vector<StatementResult>;
 // the names of temporary schemas.
 Transcript ParseTranscript(std::string_view output);
 
+bool IsError(std::string_view output);
+
 // The output of an entry, or words that say that it is missing.
 std::string_view OutputAt(const Transcript& transcript, std::size_t index);
 
@@ -34,7 +36,8 @@ int LineOf(const Transcript& transcript, std::size_t index, std::string_view scr
 // The parts of the results that vary between runs on one server.
 class Noise {
  public:
-  // Marks the columns in which the runs differ, or a whole result if its shape does.
+  // Marks the columns in which the runs differ, or a whole result if its shape does. A statement
+  // that always succeeds must still succeed.
   void Learn(const Transcript& one_run, const Transcript& another);
 
   // Whether the entry differs in a part that is not marked.
