@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 cc_library(
     name = "store",
@@ -24,6 +24,14 @@ cc_library(
     ],
 )
 
+cc_library(
+    name = "usage",
+    srcs = ["usage.cc"],
+    hdrs = ["usage.h"],
+    copts = ["-O0"],
+    deps = ["//base"],
+)
+
 # The time is spent in SQLite, gRPC and the workers, so optimizing this would only slow the build.
 cc_library(
     name = "server",
@@ -33,6 +41,7 @@ cc_library(
         "execution.cc",
         "frames.cc",
         "host.cc",
+        "isolation.cc",
         "listeners.cc",
         "log.cc",
         "rpc_server.cc",
@@ -48,6 +57,7 @@ cc_library(
         "execution.h",
         "frames.h",
         "host.h",
+        "isolation.h",
         "listeners.h",
         "log.h",
         "rpc_server.h",
@@ -61,13 +71,57 @@ cc_library(
     visibility = ["//clients/cli:__pkg__"],
     deps = [
         ":store",
+        ":usage",
         "//base",
         "//patches:embedded",
         "//proto:health",
         "//proto:host",
         "//proto:service_grpc",
-        "//verifier:job_api",
+        "//verifier:job",
         "//verifier/postgres",
         "@conda//:grpc++_reflection",
+    ],
+)
+
+cc_library(
+    name = "testing",
+    testonly = True,
+    srcs = ["testing.cc"],
+    hdrs = ["testing.h"],
+    copts = ["-O0"],
+    data = ["//clients/cli:pgresidue"],
+    visibility = ["//visibility:public"],
+    deps = [
+        ":usage",
+        "//base",
+        "//clients/cli:client",
+        "//proto:service",
+    ],
+)
+
+cc_test(
+    name = "server_test",
+    size = "large",
+    srcs = glob(["*_test.cc"]),
+    copts = ["-O0"],
+    data = glob(["testdata/*"]),
+    deps = [
+        ":server",
+        ":store",
+        ":testing",
+        "@conda//:gtest_main",
+    ],
+)
+
+cc_binary(
+    name = "benchmark",
+    testonly = True,
+    srcs = ["benchmark.cc"],
+    copts = ["-O0"],
+    tags = ["manual"],
+    deps = [
+        ":server",
+        ":store",
+        ":testing",
     ],
 )

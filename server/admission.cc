@@ -33,6 +33,9 @@ std::string_view FieldWithOwnCode(const v1::RunSpec& spec) {
       return spec.verification().vary().empty() ? "" : "run.spec.verification.vary";
     case v1::RunSpec::kRegression:
       return spec.regression().tests().empty() ? "" : "run.spec.regression.tests";
+    case v1::RunSpec::kBenchmark:
+      if (!spec.benchmark().data_dir().empty()) return "run.spec.benchmark.data_dir";
+      return spec.benchmark().variants().empty() ? "" : "run.spec.benchmark.variants";
     default:
       return "this kind of run.spec.job";
   }
@@ -210,7 +213,7 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
   *stored.run.mutable_spec() = std::move(spec);
   stored.run.set_named_target(asked.named_target());
   *stored.run.mutable_labels() = asked.labels();
-  stored.run.set_exclusive(asked.exclusive());
+  stored.run.set_exclusive(asked.exclusive() || asked.spec().has_benchmark());
   stored.run.set_creator(caller.name);
   stored.target = TargetForFilters(stored.run);
   if (!request.request_id().empty()) {

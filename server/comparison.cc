@@ -16,6 +16,16 @@ double CommitRate(const v1::Stats& stats) {
   return static_cast<double>(stats.commits_checked()) / stats.search_seconds();
 }
 
+void AddRate(std::string_view measure, double before, double after,
+             v1::CompareRunsResponse& response) {
+  if (before <= 0 || after <= 0) return;
+  v1::ThroughputChange& change = *response.add_throughput();
+  change.set_measure(measure);
+  change.set_before(before);
+  change.set_after(after);
+  change.set_ratio(after / before);
+}
+
 void AddCaveats(const v1::Run& earlier, const v1::Run& later, v1::CompareRunsResponse& response) {
   const auto add = [&](const auto&... parts) {
     response.add_caveats(absl::StrCat(later.name(), " ", parts...));
@@ -48,14 +58,14 @@ v1::CompareRunsResponse Compare(const v1::Run& earlier, const v1::Run& later) {
   for (const v1::Finding& finding : earlier.findings()) {
     if (!Has(later, finding)) *response.add_fixed_findings() = finding;
   }
-  const double before = CommitRate(earlier.stats());
-  const double after = CommitRate(later.stats());
-  if (before > 0 && after > 0) {
-    v1::ThroughputChange& change = *response.add_throughput();
-    change.set_measure("commits checked per second");
-    change.set_before(before);
-    change.set_after(after);
-    change.set_ratio(after / before);
+  AddRate("commits checked per second", CommitRate(earlier.stats()), CommitRate(later.stats()),
+          response);
+  for (const v1::BenchmarkCell& after : later.benchmark().cells()) {
+    for (const v1::BenchmarkCell& before : earlier.benchmark().cells()) {
+      if (before.name() != after.name()) continue;
+      AddRate("transactions per second, " + after.name(), before.target_tps(), after.target_tps(),
+              response);
+    }
   }
   if (!response.fixed_findings().empty()) AddCaveats(earlier, later, response);
   return response;

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/time.h"
+#include "server/usage.h"
 #include "server/worker_process.h"
 
 namespace pgresidue {
@@ -14,6 +15,7 @@ using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
 
 constexpr auto kPoll = 50ms;
+constexpr auto kMeasurementPeriod = 1s;
 // From the request to stop until SIGKILL.
 constexpr auto kGrace = 1750ms;
 constexpr std::size_t kMaxArtifacts = 64;
@@ -66,7 +68,22 @@ class Execution {
     } else if (limits.run_seconds() > 0 && elapsed.count() > limits.run_seconds()) {
       Stop(Cause::kFailed, absl::StrCat("it passed the service's time limit of ",
                                         absl::FormatDuration(absl::Seconds(limits.run_seconds()))));
+    } else if (Clock::now() >= next_measurement_) {
+      CheckUsage(limits);
+      next_measurement_ = Clock::now() + kMeasurementPeriod;
     }
+  }
+
+  void CheckUsage(const v1::Limits& limits) {
+    if (limits.run_memory_bytes() == 0 && limits.run_disk_bytes() == 0) return;
+    const Usage usage = MeasureUsage(worker_.pid());
+    const auto check = [this](std::string_view what, std::int64_t used, std::int64_t limit) {
+      if (limit == 0 || used <= limit) return;
+      Stop(Cause::kFailed, absl::StrCat("it used ", used >> 20, " MB of ", what,
+                                        ", past the service's limit of ", limit >> 20, " MB"));
+    };
+    check("memory", usage.memory_bytes, limits.run_memory_bytes());
+    check("disk space", usage.disk_bytes, limits.run_disk_bytes());
   }
 
   void Stop(Cause cause, std::string_view reason) {
@@ -136,6 +153,7 @@ class Execution {
 
   const Clock::time_point start_ = Clock::now();
   Clock::time_point kill_time_ = Clock::time_point::max();
+  Clock::time_point next_measurement_;
   Cause cause_ = Cause::kNone;
   std::string stop_reason_;
   std::optional<Outcome> last_;
@@ -154,6 +172,7 @@ std::optional<Outcome> Execute(RunId id, const v1::RunSpec& spec, const v1::Serv
   *request.mutable_spec() = spec;
   request.set_cache_dir(config.cache_dir());
   *request.mutable_hidden_paths() = config.hidden_paths();
+  request.set_must_hide(!config.listen().empty());
   const auto worker = WorkerProcess::Start(request);
   if (!worker.ok()) return Outcome::Inconclusive(worker.status().message());
   return Execution(id, config, store, interrupt, **worker).Run();

@@ -1,5 +1,7 @@
 #include "server/host.h"
 
+#include <sys/prctl.h>
+
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -33,14 +35,16 @@ absl::Status CheckNamedTargets(const v1::ServiceConfig& config) {
 
 absl::Status Serve(const v1::ServiceConfig& config, const std::function<int()>& stop_requests) {
   EnableLog();
+  // Other processes of this user may then not read our memory, environment or open files.
+  prctl(PR_SET_DUMPABLE, 0);
   RETURN_IF_ERROR(CheckNamedTargets(config));
   ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, Service::Open(config));
   ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server, RpcServer::Start(*service));
   RETURN_IF_ERROR(service->Start());
   for (const std::string& address : server->addresses()) {
-    Log("listening",
-        {{"address", address}, {"version", kVersion}, {"state_dir", config.state_dir()}});
+    Log("listening", {{"address", address}});
   }
+  Log("started", {{"version", kVersion}, {"state_dir", config.state_dir()}});
   while (stop_requests() == 0) Pause();
 
   server->ReportDraining();

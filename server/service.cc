@@ -90,6 +90,11 @@ class Paging {
 absl::StatusOr<std::unique_ptr<Service>> Service::Open(v1::ServiceConfig config) {
   const std::filesystem::path folder = std::filesystem::path(config.state_dir()) / "store";
   config.add_hidden_paths(folder.string());
+  config.add_hidden_paths(config.state_dir() + "/socket");
+  if (!config.tls_key().empty()) config.add_hidden_paths(config.tls_key());
+  for (std::string_view address : config.listen()) {
+    if (absl::ConsumePrefix(&address, "unix:")) config.add_hidden_paths(address);
+  }
   config.mutable_limits()->set_request_bytes(kRequestBytes);
   config.mutable_limits()->set_watchers(kWatchers);
   std::unique_ptr<Service> service(new Service);

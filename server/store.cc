@@ -48,8 +48,8 @@ void SetResult(const Outcome& outcome, v1::Run& run) {
   if (result.has_evidence()) *run.mutable_evidence() = result.evidence();
   if (result.has_target()) *run.mutable_target() = result.target();
   if (result.has_baseline()) *run.mutable_baseline() = result.baseline();
-  if (result.has_regress()) *run.mutable_regress() = result.regress();
   if (result.has_benchmark()) *run.mutable_benchmark() = result.benchmark();
+  if (result.has_regress()) *run.mutable_regress() = result.regress();
   for (const std::string& notice : result.notices()) AddNotice(notice, run);
   run.clear_progress();
   *run.mutable_end_time() = TimeAt(NowMicros());

@@ -11,6 +11,7 @@
 #include "base/stop.h"
 #include "pgresidue/v1/host.pb.h"
 #include "server/frames.h"
+#include "server/isolation.h"
 #include "verifier/job.h"
 
 namespace pgresidue {
@@ -76,12 +77,20 @@ int WorkerMain() {
   v1::WorkerRequest request;
   if (!request.ParseFromFileDescriptor(socket) || request.cache_dir().empty()) return 3;
 
+  const bool hidden = HidePaths({request.hidden_paths().begin(), request.hidden_paths().end()},
+                                request.cache_dir());
+  // A change of credentials clears the death signal, so this comes second.
   prctl(PR_SET_NAME, "pgresidue");
   prctl(PR_SET_PDEATHSIG, SIGTERM);
   if (getppid() != service) return 3;
 
   SocketReporter reporter(socket);
   reporter.Phase("starting", std::nullopt);
+  if (!hidden && request.must_hide()) {
+    reporter.Notice(
+        "This host allows neither a mount namespace nor Landlock, so builds and servers are not "
+        "kept from the service's store and keys.");
+  }
   absl::StatusOr<v1::JobResult> result = RunJob(request.spec(), request.cache_dir(), reporter);
   v1::WorkerMessage last;
   if (result.ok()) {

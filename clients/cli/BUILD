@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library")
+load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
 
 # The client only waits for the service, so optimizing it would only slow the build.
 COPTS = ["-O0"]
@@ -30,6 +30,7 @@ cc_library(
         exclude = ["client.h"],
     ),
     copts = COPTS,
+    linkopts = ["-liconv"],
     deps = [
         ":client",
         "//base",
@@ -46,6 +47,18 @@ cc_binary(
     deps = [
         ":cli",
         "//server",
-        "//verifier:job",
+    ],
+)
+
+cc_test(
+    name = "cli_test",
+    size = "large",
+    srcs = glob(["*_test.cc"]),
+    copts = COPTS,
+    data = glob(["testdata/*"]),
+    deps = [
+        ":cli",
+        "//server:testing",
+        "@conda//:gtest_main",
     ],
 )

@@ -43,6 +43,7 @@ class GrpcClient final : public Client {
     const auto completes = [&] {
       void* tag = nullptr;
       bool ok = false;
+      if (!receiver.keep_waiting) return queue.Next(&tag, &ok) && ok;
       do {
         if (!receiver.keep_waiting()) context.TryCancel();
       } while (queue.AsyncNext(&tag, &ok, std::chrono::system_clock::now() + 100ms) ==

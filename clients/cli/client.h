@@ -30,8 +30,8 @@ class Client {
 
   struct Receiver {
     std::function<absl::Status(std::string_view message)> on_message;
-    // Asked every 100 ms and after each message; false ends the call with CANCELLED.
-    std::function<bool()> keep_waiting = [] { return true; };
+    // If set, asked every 100 ms and after each message; false ends the call with CANCELLED.
+    std::function<bool()> keep_waiting;
   };
 
   // Sends one message and receives any number. A timeout of 0 is none.

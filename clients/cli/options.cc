@@ -79,7 +79,7 @@ std::vector<Command> MakeCommands() {
        {"max-queued", "N", "Runs that may wait (default 100)"},
        {"max-run-time", "TIME", "One run's time, building included (default 24h)"},
        {"max-run-memory", "SIZE", "One run's memory (default 8GB)"},
-       {"max-run-disk", "SIZE", "One run's clusters and temporary files (default 20GB)"},
+       {"max-run-disk", "SIZE", "The size of one run's clusters (default 20GB)"},
        {"keep-for", "TIME", "How long ended runs are kept (default 90d)"},
        {"max-store", "SIZE", "The store's size, past which old runs go (default 10GB)"},
        {"drain", "TIME", "How long runs may go on after SIGTERM (default 60s)"},

@@ -8,6 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "clients/cli/dsn.h"
+#include "clients/cli/patch_files.h"
 #include "clients/cli/saved_findings.h"
 #include "clients/cli/text_file.h"
 
@@ -89,7 +90,10 @@ absl::Status AddPatch(const Value& value, Host host, v1::Subject& subject) {
     subject.add_patches()->set_path(path);
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(*subject.add_patches()->mutable_file(), At(value, Upload(path)));
+  ASSIGN_OR_RETURN(const std::vector<fs::path> files, At(value, PatchFiles(path)));
+  for (const fs::path& file : files) {
+    ASSIGN_OR_RETURN(*subject.add_patches()->mutable_file(), At(value, Upload(file)));
+  }
   return absl::OkStatus();
 }
 

@@ -52,8 +52,8 @@ absl::Status AddNamedTarget(const Value& value, v1::ServiceConfig& config) {
   RETURN_IF_ERROR(AddConfigFile(file, target));
   ASSIGN_OR_RETURN((*config.mutable_named_targets())[named.first],
                    MakeSubject(target, Host::kThisOne));
-  // It may hold a password.
-  config.add_hidden_paths(file.string());
+  const bool may_hold_password = target.Find("dsn") || target.Find("baseline-dsn");
+  if (may_hold_password) config.add_hidden_paths(file.string());
   return absl::OkStatus();
 }
 

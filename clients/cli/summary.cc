@@ -138,6 +138,9 @@ std::string Limits(const v1::Run& run, bool verbose) {
   for (const auto& [kind, why] : Sorted(evidence.untested_table_kinds())) {
     text += Labelled("Untested", absl::StrCat(kind, " tables: ", Clause(why)));
   }
+  if (!evidence.shortfall().empty() && !absl::StrContains(run.reason(), evidence.shortfall())) {
+    text += Labelled("Cut short", evidence.shortfall());
+  }
   if (!evidence.minimum().empty() && (verbose || run.verdict() == v1::VERDICT_INCONCLUSIVE)) {
     text += Labelled("Minimum", evidence.minimum());
   }

@@ -1,0 +1,90 @@
+#include "server/usage.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+#include <filesystem>
+#include <map>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+
+namespace pgresidue {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Empty if the process has gone.
+std::string ProcessFile(pid_t process, std::string_view name) {
+  return ReadFile(absl::StrCat("/proc/", process, "/", name)).value_or("");
+}
+
+std::int64_t PrivateMemory(pid_t process) {
+  long resident = 0;
+  long shared = 0;
+  if (std::sscanf(ProcessFile(process, "statm").c_str(), "%*d %ld %ld", &resident, &shared) != 2) {
+    return 0;
+  }
+  return (resident - shared) * sysconf(_SC_PAGESIZE);
+}
+
+// Empty unless the process is a postmaster.
+fs::path DataFolder(pid_t process) {
+  const std::vector<std::string> words = absl::StrSplit(ProcessFile(process, "cmdline"), '\0');
+  const auto option = std::ranges::find(words, "-D");
+  if (fs::path(words[0]).filename() != "postgres" || words.end() - option < 2) return {};
+  return option[1];
+}
+
+std::int64_t FolderSize(const fs::path& folder) {
+  std::int64_t bytes = 0;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(folder, error), end; entry != end;
+       entry.increment(error)) {
+    struct stat status = {};
+    if (lstat(entry->path().c_str(), &status) == 0) bytes += status.st_blocks * 512;
+  }
+  return bytes;
+}
+
+}  // namespace
+
+std::vector<pid_t> WithDescendants(pid_t root) {
+  std::multimap<pid_t, pid_t> children;
+  std::error_code error;
+  for (fs::directory_iterator entry("/proc", error), end; entry != end; entry.increment(error)) {
+    pid_t process = 0;
+    if (!absl::SimpleAtoi(entry->path().filename().string(), &process)) continue;
+    const std::string stat = ProcessFile(process, "stat");
+    const std::size_t name_end = stat.rfind(')');
+    if (pid_t parent = 0; name_end != std::string::npos &&
+                          std::sscanf(stat.c_str() + name_end, ") %*c %d", &parent) == 1) {
+      children.emplace(parent, process);
+    }
+  }
+  std::vector<pid_t> family = {root};
+  for (std::size_t i = 0; i < family.size(); ++i) {
+    while (const auto child = children.extract(family[i])) family.push_back(child.mapped());
+  }
+  return family;
+}
+
+Usage MeasureUsage(pid_t root) {
+  Usage usage;
+  std::set<fs::path> folders;
+  for (const pid_t process : WithDescendants(root)) {
+    usage.memory_bytes += PrivateMemory(process);
+    if (const fs::path folder = DataFolder(process); folder.is_absolute()) folders.insert(folder);
+  }
+  for (const fs::path& folder : folders) usage.disk_bytes += FolderSize(folder);
+  return usage;
+}
+
+}  // namespace pgresidue
