@@ -24,7 +24,7 @@ cc_library(
             "client.cc",
             "main.cc",
         ],
-    ),
+    ) + ["//clients/cli/bench:command"],
     hdrs = glob(
         ["*.h"],
         exclude = ["client.h"],
@@ -34,6 +34,7 @@ cc_library(
     deps = [
         ":client",
         "//base",
+        "//clients/cli/bench:render",
         "//proto:host",
         "@conda//:cli11",
         "@conda//:libpq",

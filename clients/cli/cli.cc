@@ -15,25 +15,16 @@ namespace {
 
 Exit Dispatch(const Context& context) {
   static const std::map<std::string_view, Exit (*)(const Context&)> commands = {
-      {"verify", RunAndReport},
-      {"replay", RunAndReport},
-      {"cleanup", RunAndReport},
-      {"faults", TryFaults},
-      {"runs list", ListRuns},
-      {"runs show", ShowRun},
-      {"runs watch", WatchRun},
-      {"runs cancel", CancelRuns},
-      {"runs delete", DeleteRuns},
-      {"runs compare", CompareRuns},
-      {"findings list", ListFindings},
-      {"findings show", ShowFinding},
-      {"findings accept", AcceptFindings},
-      {"cache list", ListCache},
-      {"cache prune", PruneCache},
-      {"tokens create", CreateToken},
-      {"tokens list", ListTokens},
-      {"tokens revoke", RevokeToken},
-      {"info", ShowInfo}};
+      {"verify", RunAndReport},       {"replay", RunAndReport},
+      {"bench", RunAndReport},        {"cleanup", RunAndReport},
+      {"faults", TryFaults},          {"runs list", ListRuns},
+      {"runs show", ShowRun},         {"runs watch", WatchRun},
+      {"runs cancel", CancelRuns},    {"runs delete", DeleteRuns},
+      {"runs compare", CompareRuns},  {"findings list", ListFindings},
+      {"findings show", ShowFinding}, {"findings accept", AcceptFindings},
+      {"cache list", ListCache},      {"cache prune", PruneCache},
+      {"tokens create", CreateToken}, {"tokens list", ListTokens},
+      {"tokens revoke", RevokeToken}, {"info", ShowInfo}};
   return commands.at(context.arguments.command->name)(context);
 }
 

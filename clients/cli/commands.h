@@ -21,7 +21,7 @@ struct Context {
 using Exit = absl::StatusOr<int>;
 
 // run_commands.cc
-Exit RunAndReport(const Context& context);  // verify, replay and cleanup.
+Exit RunAndReport(const Context& context);  // verify, replay, bench and cleanup.
 Exit WatchRun(const Context& context);
 Exit ShowRun(const Context& context);
 

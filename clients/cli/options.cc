@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "clients/cli/bench/command.h"
+
 namespace pgresidue::cli {
 namespace {
 
@@ -97,6 +99,9 @@ std::vector<Command> MakeCommands() {
        "Run saved findings again, or compare a psql script's results on target and baseline",
        {subject, replay, run, common},
        {"FILE", 1, 1}},
+      {"bench",
+       "Measure the target's commit throughput against its baseline",
+       {subject, BenchmarkOptions(), BenchmarkReportOptions(), run, common}},
       {"cleanup",
        "Remove what killed runs left on a running server",
        {own({kDsn, kTarget}), common}},
@@ -109,7 +114,8 @@ std::vector<Command> MakeCommands() {
       {"runs list", "List runs, newest first", {filter, common}},
       {"runs show",
        "Show a run",
-       {own({kVerbose, {"artifact", "NAME", "Print this artifact instead"}}), common},
+       {own({kVerbose, {"artifact", "NAME", "Print this artifact instead"}}),
+        BenchmarkReportOptions(), common},
        {"RUN", 1, 1}},
       {"runs watch",
        "Follow a run, and exit with its verdict",

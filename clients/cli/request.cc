@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "clients/cli/bench/command.h"
 #include "clients/cli/dsn.h"
 #include "clients/cli/patch_files.h"
 #include "clients/cli/saved_findings.h"
@@ -279,6 +280,8 @@ absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host) {
     RETURN_IF_ERROR(SetVerification(arguments, *spec.mutable_verification()));
   } else if (arguments.command->name == "replay") {
     RETURN_IF_ERROR(SetReplay(arguments, spec));
+  } else if (arguments.command->name == "bench") {
+    RETURN_IF_ERROR(SetBenchmark(arguments, run));
   } else if (spec.subject().target().has_dsn() || !run.named_target().empty()) {
     spec.mutable_cleanup();
   } else {

@@ -1,6 +1,7 @@
 // The commands whose result is one run.
 
 #include "absl/strings/str_cat.h"
+#include "clients/cli/bench/command.h"
 #include "clients/cli/commands.h"
 #include "clients/cli/rerun.h"
 #include "clients/cli/runner.h"
@@ -12,9 +13,11 @@ namespace {
 
 absl::Status Report(const Context& context, const v1::Run& run) {
   const Arguments& arguments = context.arguments;
-  return context.output.Report(
-      Summary(run, {.verbose = arguments.IsOn("verbose"), .rerun = RerunCommand(run, arguments)}),
-      run);
+  std::string text =
+      Summary(run, {.verbose = arguments.IsOn("verbose"), .rerun = RerunCommand(run, arguments)});
+  absl::Status status = WriteBenchmarkReports(arguments, run, text);
+  status.Update(context.output.Report(text, run));
+  return status;
 }
 
 Exit ReportEnd(const Context& context, const v1::Run& run) {

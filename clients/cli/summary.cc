@@ -10,6 +10,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "clients/cli/bench/render.h"
 #include "clients/cli/format.h"
 
 namespace pgresidue::cli {
@@ -257,6 +258,7 @@ std::string FindingInFull(const v1::Finding& finding) {
 
 std::string Summary(const v1::Run& run, const SummaryOptions& options) {
   std::vector<std::string> sections = {Servers(run, options.verbose)};
+  sections.push_back(BenchmarkText(run.benchmark()));
   int number = 0;
   for (const v1::Finding& finding : run.findings()) {
     const bool in_full = finding.fails_run() || options.verbose;
