@@ -37,6 +37,9 @@ Environment BuildEnvironment() {
   environment["C_INCLUDE_PATH"] = Toolchain() / "include";
   environment["LIBRARY_PATH"] = Toolchain() / "lib";
   environment["PKG_CONFIG_PATH"] = Toolchain() / "lib/pkgconfig";
+  // By name, or a compiled tree would keep the path of an archive that has since moved.
+  environment["BISON"] = "bison";
+  environment["FLEX"] = "flex";
   return environment;
 }
 
