@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/pgresidue/pgresidue/clients/go/pgresiduev1"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 )
 
 // Client is a connection to a service. It is safe for concurrent use.
@@ -77,6 +78,16 @@ func (c *Client) Delete(ctx context.Context, name string) error {
 // Compare says how a run differs from an earlier one.
 func (c *Client) Compare(ctx context.Context, baseRun, run string) (*pb.CompareRunsResponse, error) {
 	return call(ctx, c, c.Stub.CompareRuns, &pb.CompareRunsRequest{BaseRun: baseRun, Run: run})
+}
+
+// Merge stores shards as one run. A request without an ID is sent with a random one.
+func (c *Client) Merge(ctx context.Context, request *pb.MergeRunsRequest) (*pb.Run, error) {
+	if request.GetRequestId() == "" {
+		withID := &pb.MergeRunsRequest{RequestId: rand.Text()}
+		proto.Merge(withID, request)
+		request = withID
+	}
+	return call(ctx, c, c.Stub.MergeRuns, request)
 }
 
 // Info describes the service.

@@ -127,12 +127,31 @@ func TestAFailureIsARunWithFindings(t *testing.T) {
 	if listed := collect(client.Findings(ctx, nil)); len(listed) != 1 || !proto.Equal(listed[0].Finding, run.Findings[0]) {
 		t.Errorf("listed %v, want %v", listed, run.Findings)
 	}
-	if compared := must(client.Compare(ctx, run.Name, run.Name)); len(compared.RemainingFindings) != 1 {
+	copied := must(client.Merge(ctx, &pb.MergeRunsRequest{Runs: []*pb.Run{run}}))
+	if compared := must(client.Compare(ctx, run.Name, copied.Name)); len(compared.RemainingFindings) != 1 {
 		t.Error(compared)
 	}
 	check(client.Delete(ctx, run.Name))
 	_, err := client.Wait(ctx, run.Name)
 	wantCode(t, err, codes.NotFound)
+}
+
+func TestARefusedRunAndItsLog(t *testing.T) {
+	_, client := servicetest.New(t)
+	source := t.TempDir()
+	check(os.Mkdir(filepath.Join(source, "src"), 0o755))
+	check(os.WriteFile(filepath.Join(source, "configure"), []byte("\n"), 0o644))
+	patch := &pb.File{Name: "wrong.patch", Content: []byte("--- a/configure\n+++ b/configure\n@@ -1 +1 @@\n-absent\n+new\n")}
+	run := must(client.Run(t.Context(), &pb.Run{Spec: &pb.RunSpec{Subject: &pb.Subject{
+		Target:  &pb.ServerSpec{Kind: &pb.ServerSpec_Source{Source: source}},
+		Patches: []*pb.Patch{{Location: &pb.Patch_File{File: patch}}},
+	}}}))
+	var text strings.Builder
+	check(client.Artifact(t.Context(), run.Name, "patch.log", &text))
+	if run.State != pb.Run_STATE_REFUSED || !strings.Contains(text.String(), "-absent") {
+		t.Error(run, text.String())
+	}
+	wantCode(t, client.Artifact(t.Context(), run.Name, "other.log", &text), codes.NotFound)
 }
 
 func TestListsCrossPagesAndARequestIDMakesOneRun(t *testing.T) {

@@ -137,7 +137,11 @@ type Run struct {
 	// The files kept with it.
 	Artifacts []*Artifact `protobuf:"bytes,24,rep,name=artifacts,proto3" json:"artifacts,omitempty"`
 	// What a benchmark measured.
-	Benchmark     *BenchmarkResult `protobuf:"bytes,25,opt,name=benchmark,proto3" json:"benchmark,omitempty"`
+	Benchmark *BenchmarkResult `protobuf:"bytes,25,opt,name=benchmark,proto3" json:"benchmark,omitempty"`
+	// Which shards it holds, if MergeRuns made it from shards.
+	Merged *MergedShards `protobuf:"bytes,26,opt,name=merged,proto3" json:"merged,omitempty"`
+	// The SHA-256 of the setup scripts, whose contents `spec` leaves out; empty if there are none.
+	SetupSha256   string `protobuf:"bytes,27,opt,name=setup_sha256,json=setupSha256,proto3" json:"setup_sha256,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -347,6 +351,111 @@ func (x *Run) GetBenchmark() *BenchmarkResult {
 	return nil
 }
 
+func (x *Run) GetMerged() *MergedShards {
+	if x != nil {
+		return x.Merged
+	}
+	return nil
+}
+
+func (x *Run) GetSetupSha256() string {
+	if x != nil {
+		return x.SetupSha256
+	}
+	return ""
+}
+
+// The shards in a merged run. Those in neither list are missing.
+type MergedShards struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many shards the search has.
+	Count int32 `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	// The shards that did all that was asked of them, in order.
+	Completed []int32 `protobuf:"varint,2,rep,packed,name=completed,proto3" json:"completed,omitempty"`
+	// What those exercised.
+	CompletedStats *Stats `protobuf:"bytes,3,opt,name=completed_stats,json=completedStats,proto3" json:"completed_stats,omitempty"`
+	// The shards that fell short, in order. A later merge may replace them with completed attempts.
+	Incomplete []int32 `protobuf:"varint,4,rep,packed,name=incomplete,proto3" json:"incomplete,omitempty"`
+	// What those exercised.
+	IncompleteStats *Stats `protobuf:"bytes,5,opt,name=incomplete_stats,json=incompleteStats,proto3" json:"incomplete_stats,omitempty"`
+	// Why the first of those fell short.
+	Shortfall     string `protobuf:"bytes,6,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergedShards) Reset() {
+	*x = MergedShards{}
+	mi := &file_pgresidue_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergedShards) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergedShards) ProtoMessage() {}
+
+func (x *MergedShards) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergedShards.ProtoReflect.Descriptor instead.
+func (*MergedShards) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *MergedShards) GetCount() int32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *MergedShards) GetCompleted() []int32 {
+	if x != nil {
+		return x.Completed
+	}
+	return nil
+}
+
+func (x *MergedShards) GetCompletedStats() *Stats {
+	if x != nil {
+		return x.CompletedStats
+	}
+	return nil
+}
+
+func (x *MergedShards) GetIncomplete() []int32 {
+	if x != nil {
+		return x.Incomplete
+	}
+	return nil
+}
+
+func (x *MergedShards) GetIncompleteStats() *Stats {
+	if x != nil {
+		return x.IncompleteStats
+	}
+	return nil
+}
+
+func (x *MergedShards) GetShortfall() string {
+	if x != nil {
+		return x.Shortfall
+	}
+	return ""
+}
+
 // A file kept with a run, such as a build log.
 type Artifact struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -360,7 +469,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_pgresidue_v1_run_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +481,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_run_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +494,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Artifact) GetName() string {
@@ -424,7 +533,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_pgresidue_v1_run_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +545,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_run_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +558,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *RunEvent) GetNumber() int64 {
@@ -564,7 +673,7 @@ type FindingRecord struct {
 
 func (x *FindingRecord) Reset() {
 	*x = FindingRecord{}
-	mi := &file_pgresidue_v1_run_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -576,7 +685,7 @@ func (x *FindingRecord) String() string {
 func (*FindingRecord) ProtoMessage() {}
 
 func (x *FindingRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_run_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -589,7 +698,7 @@ func (x *FindingRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindingRecord.ProtoReflect.Descriptor instead.
 func (*FindingRecord) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *FindingRecord) GetName() string {
@@ -645,7 +754,8 @@ var File_pgresidue_v1_run_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x19pgresidue/v1/target.proto\"\xee\t\n" +
+	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x19pgresidue/v1/target.proto\"\xc5\n" +
+	"\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.pgresidue.v1.Run.StateR\x05state\x12/\n" +
@@ -674,7 +784,9 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\tcancelled\x18\x16 \x01(\bR\tcancelled\x122\n" +
 	"\bprogress\x18\x17 \x01(\v2\x16.pgresidue.v1.ProgressR\bprogress\x124\n" +
 	"\tartifacts\x18\x18 \x03(\v2\x16.pgresidue.v1.ArtifactR\tartifacts\x12;\n" +
-	"\tbenchmark\x18\x19 \x01(\v2\x1d.pgresidue.v1.BenchmarkResultR\tbenchmark\x1a9\n" +
+	"\tbenchmark\x18\x19 \x01(\v2\x1d.pgresidue.v1.BenchmarkResultR\tbenchmark\x122\n" +
+	"\x06merged\x18\x1a \x01(\v2\x1a.pgresidue.v1.MergedShardsR\x06merged\x12!\n" +
+	"\fsetup_sha256\x18\x1b \x01(\tR\vsetupSha256\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
@@ -683,7 +795,16 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\fSTATE_QUEUED\x10\x01\x12\x11\n" +
 	"\rSTATE_RUNNING\x10\x02\x12\x12\n" +
 	"\x0eSTATE_FINISHED\x10\x03\x12\x11\n" +
-	"\rSTATE_REFUSED\x10\x04\"=\n" +
+	"\rSTATE_REFUSED\x10\x04\"\xfe\x01\n" +
+	"\fMergedShards\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x1c\n" +
+	"\tcompleted\x18\x02 \x03(\x05R\tcompleted\x12<\n" +
+	"\x0fcompleted_stats\x18\x03 \x01(\v2\x13.pgresidue.v1.StatsR\x0ecompletedStats\x12\x1e\n" +
+	"\n" +
+	"incomplete\x18\x04 \x03(\x05R\n" +
+	"incomplete\x12>\n" +
+	"\x10incomplete_stats\x18\x05 \x01(\v2\x13.pgresidue.v1.StatsR\x0fincompleteStats\x12\x1c\n" +
+	"\tshortfall\x18\x06 \x01(\tR\tshortfall\"=\n" +
 	"\bArtifact\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
@@ -719,54 +840,58 @@ func file_pgresidue_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_pgresidue_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_pgresidue_v1_run_proto_goTypes = []any{
 	(Run_State)(0),                // 0: pgresidue.v1.Run.State
 	(*Run)(nil),                   // 1: pgresidue.v1.Run
-	(*Artifact)(nil),              // 2: pgresidue.v1.Artifact
-	(*RunEvent)(nil),              // 3: pgresidue.v1.RunEvent
-	(*FindingRecord)(nil),         // 4: pgresidue.v1.FindingRecord
-	nil,                           // 5: pgresidue.v1.Run.LabelsEntry
-	(Verdict)(0),                  // 6: pgresidue.v1.Verdict
-	(*Stats)(nil),                 // 7: pgresidue.v1.Stats
-	(*Evidence)(nil),              // 8: pgresidue.v1.Evidence
-	(*Finding)(nil),               // 9: pgresidue.v1.Finding
-	(*ServerDescription)(nil),     // 10: pgresidue.v1.ServerDescription
-	(*RegressResult)(nil),         // 11: pgresidue.v1.RegressResult
-	(*RunSpec)(nil),               // 12: pgresidue.v1.RunSpec
-	(*timestamppb.Timestamp)(nil), // 13: google.protobuf.Timestamp
-	(*Progress)(nil),              // 14: pgresidue.v1.Progress
-	(*BenchmarkResult)(nil),       // 15: pgresidue.v1.BenchmarkResult
+	(*MergedShards)(nil),          // 2: pgresidue.v1.MergedShards
+	(*Artifact)(nil),              // 3: pgresidue.v1.Artifact
+	(*RunEvent)(nil),              // 4: pgresidue.v1.RunEvent
+	(*FindingRecord)(nil),         // 5: pgresidue.v1.FindingRecord
+	nil,                           // 6: pgresidue.v1.Run.LabelsEntry
+	(Verdict)(0),                  // 7: pgresidue.v1.Verdict
+	(*Stats)(nil),                 // 8: pgresidue.v1.Stats
+	(*Evidence)(nil),              // 9: pgresidue.v1.Evidence
+	(*Finding)(nil),               // 10: pgresidue.v1.Finding
+	(*ServerDescription)(nil),     // 11: pgresidue.v1.ServerDescription
+	(*RegressResult)(nil),         // 12: pgresidue.v1.RegressResult
+	(*RunSpec)(nil),               // 13: pgresidue.v1.RunSpec
+	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
+	(*Progress)(nil),              // 15: pgresidue.v1.Progress
+	(*BenchmarkResult)(nil),       // 16: pgresidue.v1.BenchmarkResult
 }
 var file_pgresidue_v1_run_proto_depIdxs = []int32{
 	0,  // 0: pgresidue.v1.Run.state:type_name -> pgresidue.v1.Run.State
-	6,  // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
-	7,  // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
-	8,  // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
-	9,  // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
-	10, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
-	10, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
-	11, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
-	12, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
-	5,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
-	13, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	13, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	13, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	14, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
-	2,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
-	15, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
-	13, // 16: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
-	14, // 17: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
-	9,  // 18: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
-	1,  // 19: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
-	9,  // 20: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
-	13, // 21: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
-	13, // 22: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	7,  // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
+	8,  // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
+	9,  // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
+	10, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
+	11, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
+	11, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
+	12, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
+	13, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
+	6,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
+	14, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	14, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	14, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	15, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
+	3,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
+	16, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	2,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
+	8,  // 17: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
+	8,  // 18: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
+	14, // 19: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
+	15, // 20: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
+	10, // 21: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
+	1,  // 22: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
+	10, // 23: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
+	14, // 24: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
+	14, // 25: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
+	26, // [26:26] is the sub-list for method output_type
+	26, // [26:26] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_run_proto_init() }
@@ -779,7 +904,7 @@ func file_pgresidue_v1_run_proto_init() {
 	file_pgresidue_v1_finding_proto_init()
 	file_pgresidue_v1_job_proto_init()
 	file_pgresidue_v1_target_proto_init()
-	file_pgresidue_v1_run_proto_msgTypes[2].OneofWrappers = []any{
+	file_pgresidue_v1_run_proto_msgTypes[3].OneofWrappers = []any{
 		(*RunEvent_Progress)(nil),
 		(*RunEvent_Notice)(nil),
 		(*RunEvent_Finding)(nil),
@@ -791,7 +916,7 @@ func file_pgresidue_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_run_proto_rawDesc), len(file_pgresidue_v1_run_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -878,6 +878,81 @@ func (x *ThroughputChange) GetRatio() float64 {
 	return 0
 }
 
+// The request of MergeRuns: from 1 to 10,000 ended runs, each a shard or an earlier merge.
+type MergeRunsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Keeps this merge's run apart from that of an equal merge with another ID, in at most 128 bytes.
+	// Repeating a merge is safe with or without it.
+	RequestId string `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
+	// Runs that this service has, such as "runs/7". They need the role runner.
+	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
+	// Runs from other services, as GetRun returned them. They need the role admin, since the service
+	// must take the caller's word for their verdicts and repros.
+	Runs []*Run `protobuf:"bytes,3,rep,name=runs,proto3" json:"runs,omitempty"`
+	// The result's labels. With none, it gets those that the counted inputs share.
+	Labels        map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MergeRunsRequest) Reset() {
+	*x = MergeRunsRequest{}
+	mi := &file_pgresidue_v1_service_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MergeRunsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MergeRunsRequest) ProtoMessage() {}
+
+func (x *MergeRunsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_service_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MergeRunsRequest.ProtoReflect.Descriptor instead.
+func (*MergeRunsRequest) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *MergeRunsRequest) GetRequestId() string {
+	if x != nil {
+		return x.RequestId
+	}
+	return ""
+}
+
+func (x *MergeRunsRequest) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+func (x *MergeRunsRequest) GetRuns() []*Run {
+	if x != nil {
+		return x.Runs
+	}
+	return nil
+}
+
+func (x *MergeRunsRequest) GetLabels() map[string]string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
 // The request of ReadArtifact.
 type ReadArtifactRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -891,7 +966,7 @@ type ReadArtifactRequest struct {
 
 func (x *ReadArtifactRequest) Reset() {
 	*x = ReadArtifactRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[13]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +978,7 @@ func (x *ReadArtifactRequest) String() string {
 func (*ReadArtifactRequest) ProtoMessage() {}
 
 func (x *ReadArtifactRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[13]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +991,7 @@ func (x *ReadArtifactRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadArtifactRequest.ProtoReflect.Descriptor instead.
 func (*ReadArtifactRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{13}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *ReadArtifactRequest) GetRun() string {
@@ -944,7 +1019,7 @@ type ReadArtifactResponse struct {
 
 func (x *ReadArtifactResponse) Reset() {
 	*x = ReadArtifactResponse{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[14]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -956,7 +1031,7 @@ func (x *ReadArtifactResponse) String() string {
 func (*ReadArtifactResponse) ProtoMessage() {}
 
 func (x *ReadArtifactResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[14]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -969,7 +1044,7 @@ func (x *ReadArtifactResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReadArtifactResponse.ProtoReflect.Descriptor instead.
 func (*ReadArtifactResponse) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{14}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ReadArtifactResponse) GetData() []byte {
@@ -988,7 +1063,7 @@ type GetServerInfoRequest struct {
 
 func (x *GetServerInfoRequest) Reset() {
 	*x = GetServerInfoRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[15]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1075,7 @@ func (x *GetServerInfoRequest) String() string {
 func (*GetServerInfoRequest) ProtoMessage() {}
 
 func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[15]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1088,7 @@ func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetServerInfoRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{15}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{16}
 }
 
 // What a service is and offers.
@@ -1035,7 +1110,7 @@ type ServerInfo struct {
 
 func (x *ServerInfo) Reset() {
 	*x = ServerInfo{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[16]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1122,7 @@ func (x *ServerInfo) String() string {
 func (*ServerInfo) ProtoMessage() {}
 
 func (x *ServerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[16]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1135,7 @@ func (x *ServerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerInfo.ProtoReflect.Descriptor instead.
 func (*ServerInfo) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ServerInfo) GetVersion() string {
@@ -1125,7 +1200,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[17]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1137,7 +1212,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[17]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1150,7 +1225,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Limits) GetConcurrentRuns() int32 {
@@ -1225,7 +1300,7 @@ type ListBuildsRequest struct {
 
 func (x *ListBuildsRequest) Reset() {
 	*x = ListBuildsRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[18]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1312,7 @@ func (x *ListBuildsRequest) String() string {
 func (*ListBuildsRequest) ProtoMessage() {}
 
 func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[18]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1325,7 @@ func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsRequest.ProtoReflect.Descriptor instead.
 func (*ListBuildsRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 // The builds on disk.
@@ -1264,7 +1339,7 @@ type ListBuildsResponse struct {
 
 func (x *ListBuildsResponse) Reset() {
 	*x = ListBuildsResponse{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[19]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1276,7 +1351,7 @@ func (x *ListBuildsResponse) String() string {
 func (*ListBuildsResponse) ProtoMessage() {}
 
 func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[19]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1289,7 +1364,7 @@ func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsResponse.ProtoReflect.Descriptor instead.
 func (*ListBuildsResponse) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ListBuildsResponse) GetBuilds() []*Build {
@@ -1320,7 +1395,7 @@ type Build struct {
 
 func (x *Build) Reset() {
 	*x = Build{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[20]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1332,7 +1407,7 @@ func (x *Build) String() string {
 func (*Build) ProtoMessage() {}
 
 func (x *Build) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[20]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1345,7 +1420,7 @@ func (x *Build) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Build.ProtoReflect.Descriptor instead.
 func (*Build) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{20}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *Build) GetPath() string {
@@ -1403,7 +1478,7 @@ type PruneBuildsRequest struct {
 
 func (x *PruneBuildsRequest) Reset() {
 	*x = PruneBuildsRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[21]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1415,7 +1490,7 @@ func (x *PruneBuildsRequest) String() string {
 func (*PruneBuildsRequest) ProtoMessage() {}
 
 func (x *PruneBuildsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[21]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1428,7 +1503,7 @@ func (x *PruneBuildsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneBuildsRequest.ProtoReflect.Descriptor instead.
 func (*PruneBuildsRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{21}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PruneBuildsRequest) GetUnusedSeconds() float64 {
@@ -1456,7 +1531,7 @@ type PruneBuildsResponse struct {
 
 func (x *PruneBuildsResponse) Reset() {
 	*x = PruneBuildsResponse{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[22]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1468,7 +1543,7 @@ func (x *PruneBuildsResponse) String() string {
 func (*PruneBuildsResponse) ProtoMessage() {}
 
 func (x *PruneBuildsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[22]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1481,7 +1556,7 @@ func (x *PruneBuildsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneBuildsResponse.ProtoReflect.Descriptor instead.
 func (*PruneBuildsResponse) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *PruneBuildsResponse) GetRemoved() []*Build {
@@ -1508,7 +1583,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[23]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1520,7 +1595,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[23]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1533,7 +1608,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Token) GetName() string {
@@ -1575,7 +1650,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[24]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1587,7 +1662,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[24]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1600,7 +1675,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{24}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *CreateTokenRequest) GetToken() *Token {
@@ -1619,7 +1694,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[25]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1706,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[25]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1719,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{25}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{26}
 }
 
 // The tokens.
@@ -1658,7 +1733,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[26]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1670,7 +1745,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[26]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1683,7 +1758,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{26}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -1704,7 +1779,7 @@ type DeleteTokenRequest struct {
 
 func (x *DeleteTokenRequest) Reset() {
 	*x = DeleteTokenRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[27]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1716,7 +1791,7 @@ func (x *DeleteTokenRequest) String() string {
 func (*DeleteTokenRequest) ProtoMessage() {}
 
 func (x *DeleteTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[27]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1729,7 +1804,7 @@ func (x *DeleteTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTokenRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTokenRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{27}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *DeleteTokenRequest) GetName() string {
@@ -1800,7 +1875,16 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\ameasure\x18\x01 \x01(\tR\ameasure\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\x01R\x06before\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\x01R\x05after\x12\x14\n" +
-	"\x05ratio\x18\x04 \x01(\x01R\x05ratio\"C\n" +
+	"\x05ratio\x18\x04 \x01(\x01R\x05ratio\"\xed\x01\n" +
+	"\x10MergeRunsRequest\x12\x1d\n" +
+	"\n" +
+	"request_id\x18\x01 \x01(\tR\trequestId\x12\x14\n" +
+	"\x05names\x18\x02 \x03(\tR\x05names\x12%\n" +
+	"\x04runs\x18\x03 \x03(\v2\x11.pgresidue.v1.RunR\x04runs\x12B\n" +
+	"\x06labels\x18\x04 \x03(\v2*.pgresidue.v1.MergeRunsRequest.LabelsEntryR\x06labels\x1a9\n" +
+	"\vLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"C\n" +
 	"\x13ReadArtifactRequest\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
 	"\bartifact\x18\x02 \x01(\tR\bartifact\"*\n" +
@@ -1861,7 +1945,7 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\vROLE_READER\x10\x01\x12\x0f\n" +
 	"\vROLE_RUNNER\x10\x02\x12\x0e\n" +
 	"\n" +
-	"ROLE_ADMIN\x10\x032\xf8\b\n" +
+	"ROLE_ADMIN\x10\x032\xb8\t\n" +
 	"\x0fVerifierService\x12>\n" +
 	"\tCreateRun\x12\x1e.pgresidue.v1.CreateRunRequest\x1a\x11.pgresidue.v1.Run\x128\n" +
 	"\x06GetRun\x12\x1b.pgresidue.v1.GetRunRequest\x1a\x11.pgresidue.v1.Run\x12>\n" +
@@ -1870,7 +1954,8 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\bWatchRun\x12\x1d.pgresidue.v1.WatchRunRequest\x1a\x16.pgresidue.v1.RunEvent0\x01\x12I\n" +
 	"\bListRuns\x12\x1d.pgresidue.v1.ListRunsRequest\x1a\x1e.pgresidue.v1.ListRunsResponse\x12U\n" +
 	"\fListFindings\x12!.pgresidue.v1.ListFindingsRequest\x1a\".pgresidue.v1.ListFindingsResponse\x12R\n" +
-	"\vCompareRuns\x12 .pgresidue.v1.CompareRunsRequest\x1a!.pgresidue.v1.CompareRunsResponse\x12W\n" +
+	"\vCompareRuns\x12 .pgresidue.v1.CompareRunsRequest\x1a!.pgresidue.v1.CompareRunsResponse\x12>\n" +
+	"\tMergeRuns\x12\x1e.pgresidue.v1.MergeRunsRequest\x1a\x11.pgresidue.v1.Run\x12W\n" +
 	"\fReadArtifact\x12!.pgresidue.v1.ReadArtifactRequest\x1a\".pgresidue.v1.ReadArtifactResponse0\x01\x12M\n" +
 	"\rGetServerInfo\x12\".pgresidue.v1.GetServerInfoRequest\x1a\x18.pgresidue.v1.ServerInfo\x12O\n" +
 	"\n" +
@@ -1894,7 +1979,7 @@ func file_pgresidue_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 29)
+var file_pgresidue_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_pgresidue_v1_service_proto_goTypes = []any{
 	(Role)(0),                     // 0: pgresidue.v1.Role
 	(*CreateRunRequest)(nil),      // 1: pgresidue.v1.CreateRunRequest
@@ -1910,90 +1995,96 @@ var file_pgresidue_v1_service_proto_goTypes = []any{
 	(*CompareRunsRequest)(nil),    // 11: pgresidue.v1.CompareRunsRequest
 	(*CompareRunsResponse)(nil),   // 12: pgresidue.v1.CompareRunsResponse
 	(*ThroughputChange)(nil),      // 13: pgresidue.v1.ThroughputChange
-	(*ReadArtifactRequest)(nil),   // 14: pgresidue.v1.ReadArtifactRequest
-	(*ReadArtifactResponse)(nil),  // 15: pgresidue.v1.ReadArtifactResponse
-	(*GetServerInfoRequest)(nil),  // 16: pgresidue.v1.GetServerInfoRequest
-	(*ServerInfo)(nil),            // 17: pgresidue.v1.ServerInfo
-	(*Limits)(nil),                // 18: pgresidue.v1.Limits
-	(*ListBuildsRequest)(nil),     // 19: pgresidue.v1.ListBuildsRequest
-	(*ListBuildsResponse)(nil),    // 20: pgresidue.v1.ListBuildsResponse
-	(*Build)(nil),                 // 21: pgresidue.v1.Build
-	(*PruneBuildsRequest)(nil),    // 22: pgresidue.v1.PruneBuildsRequest
-	(*PruneBuildsResponse)(nil),   // 23: pgresidue.v1.PruneBuildsResponse
-	(*Token)(nil),                 // 24: pgresidue.v1.Token
-	(*CreateTokenRequest)(nil),    // 25: pgresidue.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),     // 26: pgresidue.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 27: pgresidue.v1.ListTokensResponse
-	(*DeleteTokenRequest)(nil),    // 28: pgresidue.v1.DeleteTokenRequest
-	nil,                           // 29: pgresidue.v1.RunFilter.LabelsEntry
-	(*Run)(nil),                   // 30: pgresidue.v1.Run
-	(Verdict)(0),                  // 31: pgresidue.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 32: google.protobuf.Timestamp
-	(*FindingRecord)(nil),         // 33: pgresidue.v1.FindingRecord
-	(*Finding)(nil),               // 34: pgresidue.v1.Finding
-	(*SeededFault)(nil),           // 35: pgresidue.v1.SeededFault
-	(*emptypb.Empty)(nil),         // 36: google.protobuf.Empty
-	(*RunEvent)(nil),              // 37: pgresidue.v1.RunEvent
+	(*MergeRunsRequest)(nil),      // 14: pgresidue.v1.MergeRunsRequest
+	(*ReadArtifactRequest)(nil),   // 15: pgresidue.v1.ReadArtifactRequest
+	(*ReadArtifactResponse)(nil),  // 16: pgresidue.v1.ReadArtifactResponse
+	(*GetServerInfoRequest)(nil),  // 17: pgresidue.v1.GetServerInfoRequest
+	(*ServerInfo)(nil),            // 18: pgresidue.v1.ServerInfo
+	(*Limits)(nil),                // 19: pgresidue.v1.Limits
+	(*ListBuildsRequest)(nil),     // 20: pgresidue.v1.ListBuildsRequest
+	(*ListBuildsResponse)(nil),    // 21: pgresidue.v1.ListBuildsResponse
+	(*Build)(nil),                 // 22: pgresidue.v1.Build
+	(*PruneBuildsRequest)(nil),    // 23: pgresidue.v1.PruneBuildsRequest
+	(*PruneBuildsResponse)(nil),   // 24: pgresidue.v1.PruneBuildsResponse
+	(*Token)(nil),                 // 25: pgresidue.v1.Token
+	(*CreateTokenRequest)(nil),    // 26: pgresidue.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),     // 27: pgresidue.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),    // 28: pgresidue.v1.ListTokensResponse
+	(*DeleteTokenRequest)(nil),    // 29: pgresidue.v1.DeleteTokenRequest
+	nil,                           // 30: pgresidue.v1.RunFilter.LabelsEntry
+	nil,                           // 31: pgresidue.v1.MergeRunsRequest.LabelsEntry
+	(*Run)(nil),                   // 32: pgresidue.v1.Run
+	(Verdict)(0),                  // 33: pgresidue.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
+	(*FindingRecord)(nil),         // 35: pgresidue.v1.FindingRecord
+	(*Finding)(nil),               // 36: pgresidue.v1.Finding
+	(*SeededFault)(nil),           // 37: pgresidue.v1.SeededFault
+	(*emptypb.Empty)(nil),         // 38: google.protobuf.Empty
+	(*RunEvent)(nil),              // 39: pgresidue.v1.RunEvent
 }
 var file_pgresidue_v1_service_proto_depIdxs = []int32{
-	30, // 0: pgresidue.v1.CreateRunRequest.run:type_name -> pgresidue.v1.Run
-	29, // 1: pgresidue.v1.RunFilter.labels:type_name -> pgresidue.v1.RunFilter.LabelsEntry
-	31, // 2: pgresidue.v1.RunFilter.verdict:type_name -> pgresidue.v1.Verdict
-	32, // 3: pgresidue.v1.RunFilter.since:type_name -> google.protobuf.Timestamp
-	32, // 4: pgresidue.v1.RunFilter.until:type_name -> google.protobuf.Timestamp
+	32, // 0: pgresidue.v1.CreateRunRequest.run:type_name -> pgresidue.v1.Run
+	30, // 1: pgresidue.v1.RunFilter.labels:type_name -> pgresidue.v1.RunFilter.LabelsEntry
+	33, // 2: pgresidue.v1.RunFilter.verdict:type_name -> pgresidue.v1.Verdict
+	34, // 3: pgresidue.v1.RunFilter.since:type_name -> google.protobuf.Timestamp
+	34, // 4: pgresidue.v1.RunFilter.until:type_name -> google.protobuf.Timestamp
 	6,  // 5: pgresidue.v1.ListRunsRequest.filter:type_name -> pgresidue.v1.RunFilter
-	30, // 6: pgresidue.v1.ListRunsResponse.runs:type_name -> pgresidue.v1.Run
+	32, // 6: pgresidue.v1.ListRunsResponse.runs:type_name -> pgresidue.v1.Run
 	6,  // 7: pgresidue.v1.ListFindingsRequest.filter:type_name -> pgresidue.v1.RunFilter
-	33, // 8: pgresidue.v1.ListFindingsResponse.findings:type_name -> pgresidue.v1.FindingRecord
-	34, // 9: pgresidue.v1.CompareRunsResponse.new_findings:type_name -> pgresidue.v1.Finding
-	34, // 10: pgresidue.v1.CompareRunsResponse.fixed_findings:type_name -> pgresidue.v1.Finding
-	34, // 11: pgresidue.v1.CompareRunsResponse.remaining_findings:type_name -> pgresidue.v1.Finding
+	35, // 8: pgresidue.v1.ListFindingsResponse.findings:type_name -> pgresidue.v1.FindingRecord
+	36, // 9: pgresidue.v1.CompareRunsResponse.new_findings:type_name -> pgresidue.v1.Finding
+	36, // 10: pgresidue.v1.CompareRunsResponse.fixed_findings:type_name -> pgresidue.v1.Finding
+	36, // 11: pgresidue.v1.CompareRunsResponse.remaining_findings:type_name -> pgresidue.v1.Finding
 	13, // 12: pgresidue.v1.CompareRunsResponse.throughput:type_name -> pgresidue.v1.ThroughputChange
-	18, // 13: pgresidue.v1.ServerInfo.limits:type_name -> pgresidue.v1.Limits
-	35, // 14: pgresidue.v1.ServerInfo.seeded_faults:type_name -> pgresidue.v1.SeededFault
-	0,  // 15: pgresidue.v1.ServerInfo.role:type_name -> pgresidue.v1.Role
-	21, // 16: pgresidue.v1.ListBuildsResponse.builds:type_name -> pgresidue.v1.Build
-	32, // 17: pgresidue.v1.Build.last_use_time:type_name -> google.protobuf.Timestamp
-	21, // 18: pgresidue.v1.PruneBuildsResponse.removed:type_name -> pgresidue.v1.Build
-	0,  // 19: pgresidue.v1.Token.role:type_name -> pgresidue.v1.Role
-	32, // 20: pgresidue.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	24, // 21: pgresidue.v1.CreateTokenRequest.token:type_name -> pgresidue.v1.Token
-	24, // 22: pgresidue.v1.ListTokensResponse.tokens:type_name -> pgresidue.v1.Token
-	1,  // 23: pgresidue.v1.VerifierService.CreateRun:input_type -> pgresidue.v1.CreateRunRequest
-	2,  // 24: pgresidue.v1.VerifierService.GetRun:input_type -> pgresidue.v1.GetRunRequest
-	3,  // 25: pgresidue.v1.VerifierService.CancelRun:input_type -> pgresidue.v1.CancelRunRequest
-	4,  // 26: pgresidue.v1.VerifierService.DeleteRun:input_type -> pgresidue.v1.DeleteRunRequest
-	5,  // 27: pgresidue.v1.VerifierService.WatchRun:input_type -> pgresidue.v1.WatchRunRequest
-	7,  // 28: pgresidue.v1.VerifierService.ListRuns:input_type -> pgresidue.v1.ListRunsRequest
-	9,  // 29: pgresidue.v1.VerifierService.ListFindings:input_type -> pgresidue.v1.ListFindingsRequest
-	11, // 30: pgresidue.v1.VerifierService.CompareRuns:input_type -> pgresidue.v1.CompareRunsRequest
-	14, // 31: pgresidue.v1.VerifierService.ReadArtifact:input_type -> pgresidue.v1.ReadArtifactRequest
-	16, // 32: pgresidue.v1.VerifierService.GetServerInfo:input_type -> pgresidue.v1.GetServerInfoRequest
-	19, // 33: pgresidue.v1.VerifierService.ListBuilds:input_type -> pgresidue.v1.ListBuildsRequest
-	22, // 34: pgresidue.v1.VerifierService.PruneBuilds:input_type -> pgresidue.v1.PruneBuildsRequest
-	25, // 35: pgresidue.v1.VerifierService.CreateToken:input_type -> pgresidue.v1.CreateTokenRequest
-	26, // 36: pgresidue.v1.VerifierService.ListTokens:input_type -> pgresidue.v1.ListTokensRequest
-	28, // 37: pgresidue.v1.VerifierService.DeleteToken:input_type -> pgresidue.v1.DeleteTokenRequest
-	30, // 38: pgresidue.v1.VerifierService.CreateRun:output_type -> pgresidue.v1.Run
-	30, // 39: pgresidue.v1.VerifierService.GetRun:output_type -> pgresidue.v1.Run
-	30, // 40: pgresidue.v1.VerifierService.CancelRun:output_type -> pgresidue.v1.Run
-	36, // 41: pgresidue.v1.VerifierService.DeleteRun:output_type -> google.protobuf.Empty
-	37, // 42: pgresidue.v1.VerifierService.WatchRun:output_type -> pgresidue.v1.RunEvent
-	8,  // 43: pgresidue.v1.VerifierService.ListRuns:output_type -> pgresidue.v1.ListRunsResponse
-	10, // 44: pgresidue.v1.VerifierService.ListFindings:output_type -> pgresidue.v1.ListFindingsResponse
-	12, // 45: pgresidue.v1.VerifierService.CompareRuns:output_type -> pgresidue.v1.CompareRunsResponse
-	15, // 46: pgresidue.v1.VerifierService.ReadArtifact:output_type -> pgresidue.v1.ReadArtifactResponse
-	17, // 47: pgresidue.v1.VerifierService.GetServerInfo:output_type -> pgresidue.v1.ServerInfo
-	20, // 48: pgresidue.v1.VerifierService.ListBuilds:output_type -> pgresidue.v1.ListBuildsResponse
-	23, // 49: pgresidue.v1.VerifierService.PruneBuilds:output_type -> pgresidue.v1.PruneBuildsResponse
-	24, // 50: pgresidue.v1.VerifierService.CreateToken:output_type -> pgresidue.v1.Token
-	27, // 51: pgresidue.v1.VerifierService.ListTokens:output_type -> pgresidue.v1.ListTokensResponse
-	36, // 52: pgresidue.v1.VerifierService.DeleteToken:output_type -> google.protobuf.Empty
-	38, // [38:53] is the sub-list for method output_type
-	23, // [23:38] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	32, // 13: pgresidue.v1.MergeRunsRequest.runs:type_name -> pgresidue.v1.Run
+	31, // 14: pgresidue.v1.MergeRunsRequest.labels:type_name -> pgresidue.v1.MergeRunsRequest.LabelsEntry
+	19, // 15: pgresidue.v1.ServerInfo.limits:type_name -> pgresidue.v1.Limits
+	37, // 16: pgresidue.v1.ServerInfo.seeded_faults:type_name -> pgresidue.v1.SeededFault
+	0,  // 17: pgresidue.v1.ServerInfo.role:type_name -> pgresidue.v1.Role
+	22, // 18: pgresidue.v1.ListBuildsResponse.builds:type_name -> pgresidue.v1.Build
+	34, // 19: pgresidue.v1.Build.last_use_time:type_name -> google.protobuf.Timestamp
+	22, // 20: pgresidue.v1.PruneBuildsResponse.removed:type_name -> pgresidue.v1.Build
+	0,  // 21: pgresidue.v1.Token.role:type_name -> pgresidue.v1.Role
+	34, // 22: pgresidue.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	25, // 23: pgresidue.v1.CreateTokenRequest.token:type_name -> pgresidue.v1.Token
+	25, // 24: pgresidue.v1.ListTokensResponse.tokens:type_name -> pgresidue.v1.Token
+	1,  // 25: pgresidue.v1.VerifierService.CreateRun:input_type -> pgresidue.v1.CreateRunRequest
+	2,  // 26: pgresidue.v1.VerifierService.GetRun:input_type -> pgresidue.v1.GetRunRequest
+	3,  // 27: pgresidue.v1.VerifierService.CancelRun:input_type -> pgresidue.v1.CancelRunRequest
+	4,  // 28: pgresidue.v1.VerifierService.DeleteRun:input_type -> pgresidue.v1.DeleteRunRequest
+	5,  // 29: pgresidue.v1.VerifierService.WatchRun:input_type -> pgresidue.v1.WatchRunRequest
+	7,  // 30: pgresidue.v1.VerifierService.ListRuns:input_type -> pgresidue.v1.ListRunsRequest
+	9,  // 31: pgresidue.v1.VerifierService.ListFindings:input_type -> pgresidue.v1.ListFindingsRequest
+	11, // 32: pgresidue.v1.VerifierService.CompareRuns:input_type -> pgresidue.v1.CompareRunsRequest
+	14, // 33: pgresidue.v1.VerifierService.MergeRuns:input_type -> pgresidue.v1.MergeRunsRequest
+	15, // 34: pgresidue.v1.VerifierService.ReadArtifact:input_type -> pgresidue.v1.ReadArtifactRequest
+	17, // 35: pgresidue.v1.VerifierService.GetServerInfo:input_type -> pgresidue.v1.GetServerInfoRequest
+	20, // 36: pgresidue.v1.VerifierService.ListBuilds:input_type -> pgresidue.v1.ListBuildsRequest
+	23, // 37: pgresidue.v1.VerifierService.PruneBuilds:input_type -> pgresidue.v1.PruneBuildsRequest
+	26, // 38: pgresidue.v1.VerifierService.CreateToken:input_type -> pgresidue.v1.CreateTokenRequest
+	27, // 39: pgresidue.v1.VerifierService.ListTokens:input_type -> pgresidue.v1.ListTokensRequest
+	29, // 40: pgresidue.v1.VerifierService.DeleteToken:input_type -> pgresidue.v1.DeleteTokenRequest
+	32, // 41: pgresidue.v1.VerifierService.CreateRun:output_type -> pgresidue.v1.Run
+	32, // 42: pgresidue.v1.VerifierService.GetRun:output_type -> pgresidue.v1.Run
+	32, // 43: pgresidue.v1.VerifierService.CancelRun:output_type -> pgresidue.v1.Run
+	38, // 44: pgresidue.v1.VerifierService.DeleteRun:output_type -> google.protobuf.Empty
+	39, // 45: pgresidue.v1.VerifierService.WatchRun:output_type -> pgresidue.v1.RunEvent
+	8,  // 46: pgresidue.v1.VerifierService.ListRuns:output_type -> pgresidue.v1.ListRunsResponse
+	10, // 47: pgresidue.v1.VerifierService.ListFindings:output_type -> pgresidue.v1.ListFindingsResponse
+	12, // 48: pgresidue.v1.VerifierService.CompareRuns:output_type -> pgresidue.v1.CompareRunsResponse
+	32, // 49: pgresidue.v1.VerifierService.MergeRuns:output_type -> pgresidue.v1.Run
+	16, // 50: pgresidue.v1.VerifierService.ReadArtifact:output_type -> pgresidue.v1.ReadArtifactResponse
+	18, // 51: pgresidue.v1.VerifierService.GetServerInfo:output_type -> pgresidue.v1.ServerInfo
+	21, // 52: pgresidue.v1.VerifierService.ListBuilds:output_type -> pgresidue.v1.ListBuildsResponse
+	24, // 53: pgresidue.v1.VerifierService.PruneBuilds:output_type -> pgresidue.v1.PruneBuildsResponse
+	25, // 54: pgresidue.v1.VerifierService.CreateToken:output_type -> pgresidue.v1.Token
+	28, // 55: pgresidue.v1.VerifierService.ListTokens:output_type -> pgresidue.v1.ListTokensResponse
+	38, // 56: pgresidue.v1.VerifierService.DeleteToken:output_type -> google.protobuf.Empty
+	41, // [41:57] is the sub-list for method output_type
+	25, // [25:41] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_service_proto_init() }
@@ -2011,7 +2102,7 @@ func file_pgresidue_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_service_proto_rawDesc), len(file_pgresidue_v1_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   29,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -28,6 +28,7 @@ const (
 	VerifierService_ListRuns_FullMethodName      = "/pgresidue.v1.VerifierService/ListRuns"
 	VerifierService_ListFindings_FullMethodName  = "/pgresidue.v1.VerifierService/ListFindings"
 	VerifierService_CompareRuns_FullMethodName   = "/pgresidue.v1.VerifierService/CompareRuns"
+	VerifierService_MergeRuns_FullMethodName     = "/pgresidue.v1.VerifierService/MergeRuns"
 	VerifierService_ReadArtifact_FullMethodName  = "/pgresidue.v1.VerifierService/ReadArtifact"
 	VerifierService_GetServerInfo_FullMethodName = "/pgresidue.v1.VerifierService/GetServerInfo"
 	VerifierService_ListBuilds_FullMethodName    = "/pgresidue.v1.VerifierService/ListBuilds"
@@ -60,6 +61,11 @@ type VerifierServiceClient interface {
 	ListFindings(ctx context.Context, in *ListFindingsRequest, opts ...grpc.CallOption) (*ListFindingsResponse, error)
 	// Compares two finished runs.
 	CompareRuns(ctx context.Context, in *CompareRunsRequest, opts ...grpc.CallOption) (*CompareRunsResponse, error)
+	// Joins the shards of one search into a finished run, and stores it. A shard counts once however
+	// often it is given, and inputs that add up to the same give the same run. INVALID_ARGUMENT for
+	// shards of different searches, and for merged runs that overlap in part. A single run that is
+	// not a shard is stored as it is.
+	MergeRuns(ctx context.Context, in *MergeRunsRequest, opts ...grpc.CallOption) (*Run, error)
 	// Streams one of a run's artifacts.
 	ReadArtifact(ctx context.Context, in *ReadArtifactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadArtifactResponse], error)
 	// Describes the service.
@@ -174,6 +180,16 @@ func (c *verifierServiceClient) CompareRuns(ctx context.Context, in *CompareRuns
 	return out, nil
 }
 
+func (c *verifierServiceClient) MergeRuns(ctx context.Context, in *MergeRunsRequest, opts ...grpc.CallOption) (*Run, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Run)
+	err := c.cc.Invoke(ctx, VerifierService_MergeRuns_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *verifierServiceClient) ReadArtifact(ctx context.Context, in *ReadArtifactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadArtifactResponse], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &VerifierService_ServiceDesc.Streams[1], VerifierService_ReadArtifact_FullMethodName, cOpts...)
@@ -276,6 +292,11 @@ type VerifierServiceServer interface {
 	ListFindings(context.Context, *ListFindingsRequest) (*ListFindingsResponse, error)
 	// Compares two finished runs.
 	CompareRuns(context.Context, *CompareRunsRequest) (*CompareRunsResponse, error)
+	// Joins the shards of one search into a finished run, and stores it. A shard counts once however
+	// often it is given, and inputs that add up to the same give the same run. INVALID_ARGUMENT for
+	// shards of different searches, and for merged runs that overlap in part. A single run that is
+	// not a shard is stored as it is.
+	MergeRuns(context.Context, *MergeRunsRequest) (*Run, error)
 	// Streams one of a run's artifacts.
 	ReadArtifact(*ReadArtifactRequest, grpc.ServerStreamingServer[ReadArtifactResponse]) error
 	// Describes the service.
@@ -324,6 +345,9 @@ func (UnimplementedVerifierServiceServer) ListFindings(context.Context, *ListFin
 }
 func (UnimplementedVerifierServiceServer) CompareRuns(context.Context, *CompareRunsRequest) (*CompareRunsResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CompareRuns not implemented")
+}
+func (UnimplementedVerifierServiceServer) MergeRuns(context.Context, *MergeRunsRequest) (*Run, error) {
+	return nil, status.Error(codes.Unimplemented, "method MergeRuns not implemented")
 }
 func (UnimplementedVerifierServiceServer) ReadArtifact(*ReadArtifactRequest, grpc.ServerStreamingServer[ReadArtifactResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadArtifact not implemented")
@@ -504,6 +528,24 @@ func _VerifierService_CompareRuns_Handler(srv interface{}, ctx context.Context, 
 	return interceptor(ctx, in, info, handler)
 }
 
+func _VerifierService_MergeRuns_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(MergeRunsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(VerifierServiceServer).MergeRuns(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: VerifierService_MergeRuns_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(VerifierServiceServer).MergeRuns(ctx, req.(*MergeRunsRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _VerifierService_ReadArtifact_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(ReadArtifactRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -657,6 +699,10 @@ var VerifierService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CompareRuns",
 			Handler:    _VerifierService_CompareRuns_Handler,
+		},
+		{
+			MethodName: "MergeRuns",
+			Handler:    _VerifierService_MergeRuns_Handler,
 		},
 		{
 			MethodName: "GetServerInfo",

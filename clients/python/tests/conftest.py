@@ -24,12 +24,27 @@ def endless() -> v1.Run:
     return verification(install=INSTALL, duration=3600, jobs=1)
 
 
-def failing(setting: str = "work_mem") -> v1.Run:
+def failing() -> v1.Run:
     """A script that tells the target from its baseline, which needs no build."""
-    run = verification(install=INSTALL, settings={setting: "77MB"})
+    run = verification(install=INSTALL, settings={"work_mem": "77MB"})
     run.spec.subject.baseline.install = INSTALL
-    script = v1.File(name="show.sql", content=f"SHOW {setting};\n".encode())
+    script = v1.File(name="show.sql", content=b"SHOW work_mem;\n")
     run.spec.script_replay.script.CopyFrom(script)
+    return run
+
+
+def refused(folder: Path) -> v1.Run:
+    """A patch that does not apply to a tiny source tree, and leaves the artifact patch.log."""
+    (folder / "source/src").mkdir(parents=True)
+    (folder / "source/configure").write_text("\n")
+    patch = folder / "wrong.patch"
+    patch.write_text("--- a/configure\n+++ b/configure\n@@ -1 +1 @@\n-absent\n+new\n")
+    return verification(postgres=str(folder / "source"), patches=[patch])
+
+
+def shard(index: int) -> v1.Run:
+    run = passing()
+    run.spec.verification.shard.CopyFrom(v1.Shard(index=index, count=2))
     return run
 
 

@@ -1,8 +1,9 @@
 import asyncio
 import signal
+from pathlib import Path
 
 import pytest
-from conftest import Service, endless, failing
+from conftest import Service, endless, failing, refused
 
 from pgresidue import Client as BlockingClient
 from pgresidue import Error, v1
@@ -57,17 +58,19 @@ def test_cancelling_a_task_cancels_its_run(service: Service) -> None:
     asyncio.run(main())
 
 
-def test_a_private_service_with_runs_at_once() -> None:
+def test_a_private_service_with_runs_at_once(tmp_path: Path) -> None:
+    wrong = refused(tmp_path)
+
     async def main() -> None:
         async with Client.local() as client:
             assert (await client.info()).role == v1.ROLE_ADMIN
-            runs = await asyncio.gather(client.run(failing()), client.run(failing("temp_buffers")))
-            assert [run.verdict for run in runs] == [v1.VERDICT_FAIL] * 2
-            listed = [record.finding.fingerprint async for record in client.findings(page_size=1)]
-            assert sorted(listed) == sorted({run.findings[0].fingerprint for run in runs})
-            assert (await client.compare(runs[0].name, runs[0].name)).remaining_findings
-            await client.delete(runs[0].name)
+            failed, run = await asyncio.gather(client.run(failing()), client.run(wrong))
+            assert b"-absent" in await client.artifact(run.name, "patch.log")
+            assert [record.finding async for record in client.findings()] == failed.findings[:]
+            copy = await client.merge(runs=[failed])
+            assert (await client.compare(failed.name, copy.name)).remaining_findings
+            await client.delete(copy.name)
             with pytest.raises(Error, match="NOT_FOUND"):
-                await client.get(runs[0].name)
+                await client.get(copy.name)
 
     asyncio.run(main())

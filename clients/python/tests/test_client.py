@@ -1,9 +1,10 @@
 import signal
 import threading
+from pathlib import Path
 
 import grpc
 import pytest
-from conftest import Service, endless, failing, passing
+from conftest import Service, endless, failing, passing, refused, shard
 
 from pgresidue import Client, Error, assert_pass, v1
 
@@ -43,9 +44,10 @@ def test_a_watch_gives_up_on_a_service_that_stays_away(service: Service) -> None
 
 
 def test_results_of_a_pass_and_a_failure(client: Client) -> None:
-    passed = client.run(passing())
+    first, second = client.run(shard(1)), client.run(shard(2))
+    passed = client.merge([first.name], [second], labels={"merged": "yes"})
     assert_pass(passed)
-    assert passed.stats.scenarios == 30
+    assert (passed.stats.scenarios, dict(passed.labels)) == (30, {"merged": "yes"})
 
     failed = client.run(failing())
     with pytest.raises(AssertionError, match=r"(?s)VERDICT_FAIL.*SHOW work_mem"):
@@ -59,6 +61,14 @@ def test_results_of_a_pass_and_a_failure(client: Client) -> None:
     client.delete(failed.name)
     with pytest.raises(Error, match="NOT_FOUND"):
         client.wait(failed.name)
+
+
+def test_a_refused_run_and_its_log(client: Client, tmp_path: Path) -> None:
+    run = client.run(refused(tmp_path))
+    assert run.state == v1.Run.STATE_REFUSED
+    assert b"-absent" in client.artifact(run.name, "patch.log")
+    with pytest.raises(Error, match="NOT_FOUND"):
+        client.artifact(run.name, "other.log")
 
 
 def test_lists_cross_pages_and_a_request_id_makes_one_run(client: Client) -> None:

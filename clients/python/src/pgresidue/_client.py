@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import time
 import uuid
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any, TypeVar
 
 import grpc
@@ -128,6 +128,20 @@ class Client:
     def compare(self, base_run: str, run: str) -> v1.CompareRunsResponse:
         return self._call(self.stub.CompareRuns, v1.CompareRunsRequest(base_run=base_run, run=run))
 
+    def merge(
+        self,
+        names: Iterable[str] = (),
+        runs: Iterable[v1.Run] = (),
+        *,
+        labels: Mapping[str, str] | None = None,
+        request_id: str | None = None,
+    ) -> v1.Run:
+        """Stores shards as one run: `names` from this service, and `runs` from others."""
+        request = v1.MergeRunsRequest(
+            names=names, runs=runs, labels=labels, request_id=request_id or str(uuid.uuid4())
+        )
+        return self._call(self.stub.MergeRuns, request)
+
     def info(self) -> v1.ServerInfo:
         return self._call(self.stub.GetServerInfo, v1.GetServerInfoRequest())
 
@@ -175,7 +189,14 @@ class Client:
                 error = translate(failure)
                 if timeout == 0 or not self._patience.allows_retry(error, start):
                     raise error from None
-                time.sleep(RETRY_PAUSE)
+                self._pause()
             else:
                 self._patience.has_answered = True
                 return response
+
+    def _pause(self) -> None:
+        time.sleep(RETRY_PAUSE)
+        # A blocking channel advances its handshake only inside a call, or else every 5 seconds.
+        with contextlib.suppress(grpc.RpcError):
+            request = v1.GetServerInfoRequest()
+            self.stub.GetServerInfo(request, timeout=1, metadata=self.metadata, wait_for_ready=True)

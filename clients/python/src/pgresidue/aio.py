@@ -6,7 +6,7 @@ import asyncio
 import contextlib
 import time
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from typing import Any, TypeVar
 
 import grpc
@@ -122,6 +122,19 @@ class Client:
     async def compare(self, base_run: str, run: str) -> v1.CompareRunsResponse:
         request = v1.CompareRunsRequest(base_run=base_run, run=run)
         return await self._call(self.stub.CompareRuns, request)
+
+    async def merge(
+        self,
+        names: Iterable[str] = (),
+        runs: Iterable[v1.Run] = (),
+        *,
+        labels: Mapping[str, str] | None = None,
+        request_id: str | None = None,
+    ) -> v1.Run:
+        request = v1.MergeRunsRequest(
+            names=names, runs=runs, labels=labels, request_id=request_id or str(uuid.uuid4())
+        )
+        return await self._call(self.stub.MergeRuns, request)
 
     async def info(self) -> v1.ServerInfo:
         return await self._call(self.stub.GetServerInfo, v1.GetServerInfoRequest())

@@ -109,6 +109,8 @@ class Run(_message.Message):
     PROGRESS_FIELD_NUMBER: _builtins.int
     ARTIFACTS_FIELD_NUMBER: _builtins.int
     BENCHMARK_FIELD_NUMBER: _builtins.int
+    MERGED_FIELD_NUMBER: _builtins.int
+    SETUP_SHA256_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"runs/" and a number that is never used again."""
     state: Global___Run.State.ValueType
@@ -129,6 +131,8 @@ class Run(_message.Message):
     """How often a worker has started on it: more than once if the service stopped meanwhile."""
     cancelled: _builtins.bool
     """Whether someone asked to cancel it. A cancelled run never passes."""
+    setup_sha256: _builtins.str
+    """The SHA-256 of the setup scripts, whose contents `spec` leaves out; empty if there are none."""
     @_builtins.property
     def stats(self) -> _evidence_pb2.Stats:
         """What was exercised."""
@@ -191,6 +195,10 @@ class Run(_message.Message):
     def benchmark(self) -> _bench_pb2.BenchmarkResult:
         """What a benchmark measured."""
 
+    @_builtins.property
+    def merged(self) -> Global___MergedShards:
+        """Which shards it holds, if MergeRuns made it from shards."""
+
     def __init__(
         self,
         *,
@@ -219,14 +227,66 @@ class Run(_message.Message):
         progress: _job_pb2.Progress | None = ...,
         artifacts: _abc.Iterable[Global___Artifact] | None = ...,
         benchmark: _bench_pb2.BenchmarkResult | None = ...,
+        merged: Global___MergedShards | None = ...,
+        setup_sha256: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "create_time", b"create_time", "end_time", b"end_time", "evidence", b"evidence", "progress", b"progress", "regress", b"regress", "spec", b"spec", "start_time", b"start_time", "stats", b"stats", "target", b"target"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "create_time", b"create_time", "end_time", b"end_time", "evidence", b"evidence", "merged", b"merged", "progress", b"progress", "regress", b"regress", "spec", b"spec", "start_time", b"start_time", "stats", b"stats", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "cancelled", b"cancelled", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "findings", b"findings", "labels", b"labels", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "regress", b"regress", "seed", b"seed", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "cancelled", b"cancelled", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "findings", b"findings", "labels", b"labels", "merged", b"merged", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Run: _TypeAlias = Run  # noqa: Y015
+
+@_typing.final
+class MergedShards(_message.Message):
+    """The shards in a merged run. Those in neither list are missing."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    COUNT_FIELD_NUMBER: _builtins.int
+    COMPLETED_FIELD_NUMBER: _builtins.int
+    COMPLETED_STATS_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_FIELD_NUMBER: _builtins.int
+    INCOMPLETE_STATS_FIELD_NUMBER: _builtins.int
+    SHORTFALL_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    """How many shards the search has."""
+    shortfall: _builtins.str
+    """Why the first of those fell short."""
+    @_builtins.property
+    def completed(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The shards that did all that was asked of them, in order."""
+
+    @_builtins.property
+    def completed_stats(self) -> _evidence_pb2.Stats:
+        """What those exercised."""
+
+    @_builtins.property
+    def incomplete(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The shards that fell short, in order. A later merge may replace them with completed attempts."""
+
+    @_builtins.property
+    def incomplete_stats(self) -> _evidence_pb2.Stats:
+        """What those exercised."""
+
+    def __init__(
+        self,
+        *,
+        count: _builtins.int = ...,
+        completed: _abc.Iterable[_builtins.int] | None = ...,
+        completed_stats: _evidence_pb2.Stats | None = ...,
+        incomplete: _abc.Iterable[_builtins.int] | None = ...,
+        incomplete_stats: _evidence_pb2.Stats | None = ...,
+        shortfall: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["completed_stats", b"completed_stats", "incomplete_stats", b"incomplete_stats"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["completed", b"completed", "completed_stats", b"completed_stats", "count", b"count", "incomplete", b"incomplete", "incomplete_stats", b"incomplete_stats", "shortfall", b"shortfall"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MergedShards: _TypeAlias = MergedShards  # noqa: Y015
 
 @_typing.final
 class Artifact(_message.Message):

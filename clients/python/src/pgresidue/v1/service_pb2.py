@@ -30,7 +30,7 @@ from pgresidue.v1 import job_pb2 as pgresidue_dot_v1_dot_job__pb2
 from pgresidue.v1 import run_pb2 as pgresidue_dot_v1_dot_run__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apgresidue/v1/service.proto\x12\x0cpgresidue.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x16pgresidue/v1/run.proto\"F\n\x10\x43reateRunRequest\x12\x1e\n\x03run\x18\x01 \x01(\x0b\x32\x11.pgresidue.v1.Run\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x1d\n\rGetRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\" \n\x10\x43\x61ncelRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\" \n\x10\x44\x65leteRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"4\n\x0fWatchRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x61\x66ter_event\x18\x02 \x01(\x03\"\xfd\x01\n\tRunFilter\x12\x33\n\x06labels\x18\x01 \x03(\x0b\x32#.pgresidue.v1.RunFilter.LabelsEntry\x12&\n\x07verdict\x18\x02 \x01(\x0e\x32\x15.pgresidue.v1.Verdict\x12\x0e\n\x06target\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"a\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\'\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x17.pgresidue.v1.RunFilter\"L\n\x10ListRunsResponse\x12\x1f\n\x04runs\x18\x01 \x03(\x0b\x32\x11.pgresidue.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8e\x01\n\x13ListFindingsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\'\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x17.pgresidue.v1.RunFilter\x12\x0b\n\x03run\x18\x04 \x01(\t\x12\x1a\n\x12\x66ingerprint_prefix\x18\x05 \x01(\t\"^\n\x14ListFindingsResponse\x12-\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x1b.pgresidue.v1.FindingRecord\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"3\n\x12\x43ompareRunsRequest\x12\x10\n\x08\x62\x61se_run\x18\x01 \x01(\t\x12\x0b\n\x03run\x18\x02 \x01(\t\"\xe9\x01\n\x13\x43ompareRunsResponse\x12+\n\x0cnew_findings\x18\x01 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12-\n\x0e\x66ixed_findings\x18\x02 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12\x31\n\x12remaining_findings\x18\x03 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12\x32\n\nthroughput\x18\x04 \x03(\x0b\x32\x1e.pgresidue.v1.ThroughputChange\x12\x0f\n\x07\x63\x61veats\x18\x05 \x03(\t\"Q\n\x10ThroughputChange\x12\x0f\n\x07measure\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x01\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x01\x12\r\n\x05ratio\x18\x04 \x01(\x01\"4\n\x13ReadArtifactRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x10\n\x08\x61rtifact\x18\x02 \x01(\t\"$\n\x14ReadArtifactResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\x16\n\x14GetServerInfoRequest\"\xae\x01\n\nServerInfo\x12\x0f\n\x07version\x18\x01 \x01(\t\x12$\n\x06limits\x18\x02 \x01(\x0b\x32\x14.pgresidue.v1.Limits\x12\x15\n\rnamed_targets\x18\x03 \x03(\t\x12\x30\n\rseeded_faults\x18\x04 \x03(\x0b\x32\x19.pgresidue.v1.SeededFault\x12 \n\x04role\x18\x05 \x01(\x0e\x32\x12.pgresidue.v1.Role\"\xd6\x01\n\x06Limits\x12\x17\n\x0f\x63oncurrent_runs\x18\x01 \x01(\x05\x12\x13\n\x0bqueued_runs\x18\x02 \x01(\x05\x12\x13\n\x0brun_seconds\x18\x03 \x01(\x01\x12\x18\n\x10run_memory_bytes\x18\x04 \x01(\x03\x12\x16\n\x0erun_disk_bytes\x18\x05 \x01(\x03\x12\x19\n\x11retention_seconds\x18\x06 \x01(\x01\x12\x13\n\x0bstore_bytes\x18\x07 \x01(\x03\x12\x15\n\rrequest_bytes\x18\x08 \x01(\x03\x12\x10\n\x08watchers\x18\t \x01(\x05\"\x13\n\x11ListBuildsRequest\"9\n\x12ListBuildsResponse\x12#\n\x06\x62uilds\x18\x01 \x03(\x0b\x32\x13.pgresidue.v1.Build\"\x89\x01\n\x05\x42uild\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x12\n\nsize_bytes\x18\x03 \x01(\x03\x12\x31\n\rlast_use_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12\x0e\n\x06in_use\x18\x06 \x01(\x08\"C\n\x12PruneBuildsRequest\x12\x16\n\x0eunused_seconds\x18\x01 \x01(\x01\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\";\n\x13PruneBuildsResponse\x12$\n\x07removed\x18\x01 \x03(\x0b\x32\x13.pgresidue.v1.Build\"x\n\x05Token\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x04role\x18\x02 \x01(\x0e\x32\x12.pgresidue.v1.Role\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06secret\x18\x04 \x01(\t\"8\n\x12\x43reateTokenRequest\x12\"\n\x05token\x18\x01 \x01(\x0b\x32\x13.pgresidue.v1.Token\"\x13\n\x11ListTokensRequest\"9\n\x12ListTokensResponse\x12#\n\x06tokens\x18\x01 \x03(\x0b\x32\x13.pgresidue.v1.Token\"\"\n\x12\x44\x65leteTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t*N\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_READER\x10\x01\x12\x0f\n\x0bROLE_RUNNER\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xf8\x08\n\x0fVerifierService\x12>\n\tCreateRun\x12\x1e.pgresidue.v1.CreateRunRequest\x1a\x11.pgresidue.v1.Run\x12\x38\n\x06GetRun\x12\x1b.pgresidue.v1.GetRunRequest\x1a\x11.pgresidue.v1.Run\x12>\n\tCancelRun\x12\x1e.pgresidue.v1.CancelRunRequest\x1a\x11.pgresidue.v1.Run\x12\x43\n\tDeleteRun\x12\x1e.pgresidue.v1.DeleteRunRequest\x1a\x16.google.protobuf.Empty\x12\x43\n\x08WatchRun\x12\x1d.pgresidue.v1.WatchRunRequest\x1a\x16.pgresidue.v1.RunEvent0\x01\x12I\n\x08ListRuns\x12\x1d.pgresidue.v1.ListRunsRequest\x1a\x1e.pgresidue.v1.ListRunsResponse\x12U\n\x0cListFindings\x12!.pgresidue.v1.ListFindingsRequest\x1a\".pgresidue.v1.ListFindingsResponse\x12R\n\x0b\x43ompareRuns\x12 .pgresidue.v1.CompareRunsRequest\x1a!.pgresidue.v1.CompareRunsResponse\x12W\n\x0cReadArtifact\x12!.pgresidue.v1.ReadArtifactRequest\x1a\".pgresidue.v1.ReadArtifactResponse0\x01\x12M\n\rGetServerInfo\x12\".pgresidue.v1.GetServerInfoRequest\x1a\x18.pgresidue.v1.ServerInfo\x12O\n\nListBuilds\x12\x1f.pgresidue.v1.ListBuildsRequest\x1a .pgresidue.v1.ListBuildsResponse\x12R\n\x0bPruneBuilds\x12 .pgresidue.v1.PruneBuildsRequest\x1a!.pgresidue.v1.PruneBuildsResponse\x12\x44\n\x0b\x43reateToken\x12 .pgresidue.v1.CreateTokenRequest\x1a\x13.pgresidue.v1.Token\x12O\n\nListTokens\x12\x1f.pgresidue.v1.ListTokensRequest\x1a .pgresidue.v1.ListTokensResponse\x12G\n\x0b\x44\x65leteToken\x12 .pgresidue.v1.DeleteTokenRequest\x1a\x16.google.protobuf.Emptyb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1apgresidue/v1/service.proto\x12\x0cpgresidue.v1\x1a\x1bgoogle/protobuf/empty.proto\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x16pgresidue/v1/run.proto\"F\n\x10\x43reateRunRequest\x12\x1e\n\x03run\x18\x01 \x01(\x0b\x32\x11.pgresidue.v1.Run\x12\x12\n\nrequest_id\x18\x02 \x01(\t\"\x1d\n\rGetRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\" \n\x10\x43\x61ncelRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\" \n\x10\x44\x65leteRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"4\n\x0fWatchRunRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0b\x61\x66ter_event\x18\x02 \x01(\x03\"\xfd\x01\n\tRunFilter\x12\x33\n\x06labels\x18\x01 \x03(\x0b\x32#.pgresidue.v1.RunFilter.LabelsEntry\x12&\n\x07verdict\x18\x02 \x01(\x0e\x32\x15.pgresidue.v1.Verdict\x12\x0e\n\x06target\x18\x03 \x01(\t\x12)\n\x05since\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12)\n\x05until\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"a\n\x0fListRunsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\'\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x17.pgresidue.v1.RunFilter\"L\n\x10ListRunsResponse\x12\x1f\n\x04runs\x18\x01 \x03(\x0b\x32\x11.pgresidue.v1.Run\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"\x8e\x01\n\x13ListFindingsRequest\x12\x11\n\tpage_size\x18\x01 \x01(\x05\x12\x12\n\npage_token\x18\x02 \x01(\t\x12\'\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x17.pgresidue.v1.RunFilter\x12\x0b\n\x03run\x18\x04 \x01(\t\x12\x1a\n\x12\x66ingerprint_prefix\x18\x05 \x01(\t\"^\n\x14ListFindingsResponse\x12-\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x1b.pgresidue.v1.FindingRecord\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"3\n\x12\x43ompareRunsRequest\x12\x10\n\x08\x62\x61se_run\x18\x01 \x01(\t\x12\x0b\n\x03run\x18\x02 \x01(\t\"\xe9\x01\n\x13\x43ompareRunsResponse\x12+\n\x0cnew_findings\x18\x01 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12-\n\x0e\x66ixed_findings\x18\x02 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12\x31\n\x12remaining_findings\x18\x03 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12\x32\n\nthroughput\x18\x04 \x03(\x0b\x32\x1e.pgresidue.v1.ThroughputChange\x12\x0f\n\x07\x63\x61veats\x18\x05 \x03(\t\"Q\n\x10ThroughputChange\x12\x0f\n\x07measure\x18\x01 \x01(\t\x12\x0e\n\x06\x62\x65\x66ore\x18\x02 \x01(\x01\x12\r\n\x05\x61\x66ter\x18\x03 \x01(\x01\x12\r\n\x05ratio\x18\x04 \x01(\x01\"\xc1\x01\n\x10MergeRunsRequest\x12\x12\n\nrequest_id\x18\x01 \x01(\t\x12\r\n\x05names\x18\x02 \x03(\t\x12\x1f\n\x04runs\x18\x03 \x03(\x0b\x32\x11.pgresidue.v1.Run\x12:\n\x06labels\x18\x04 \x03(\x0b\x32*.pgresidue.v1.MergeRunsRequest.LabelsEntry\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"4\n\x13ReadArtifactRequest\x12\x0b\n\x03run\x18\x01 \x01(\t\x12\x10\n\x08\x61rtifact\x18\x02 \x01(\t\"$\n\x14ReadArtifactResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"\x16\n\x14GetServerInfoRequest\"\xae\x01\n\nServerInfo\x12\x0f\n\x07version\x18\x01 \x01(\t\x12$\n\x06limits\x18\x02 \x01(\x0b\x32\x14.pgresidue.v1.Limits\x12\x15\n\rnamed_targets\x18\x03 \x03(\t\x12\x30\n\rseeded_faults\x18\x04 \x03(\x0b\x32\x19.pgresidue.v1.SeededFault\x12 \n\x04role\x18\x05 \x01(\x0e\x32\x12.pgresidue.v1.Role\"\xd6\x01\n\x06Limits\x12\x17\n\x0f\x63oncurrent_runs\x18\x01 \x01(\x05\x12\x13\n\x0bqueued_runs\x18\x02 \x01(\x05\x12\x13\n\x0brun_seconds\x18\x03 \x01(\x01\x12\x18\n\x10run_memory_bytes\x18\x04 \x01(\x03\x12\x16\n\x0erun_disk_bytes\x18\x05 \x01(\x03\x12\x19\n\x11retention_seconds\x18\x06 \x01(\x01\x12\x13\n\x0bstore_bytes\x18\x07 \x01(\x03\x12\x15\n\rrequest_bytes\x18\x08 \x01(\x03\x12\x10\n\x08watchers\x18\t \x01(\x05\"\x13\n\x11ListBuildsRequest\"9\n\x12ListBuildsResponse\x12#\n\x06\x62uilds\x18\x01 \x03(\x0b\x32\x13.pgresidue.v1.Build\"\x89\x01\n\x05\x42uild\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05title\x18\x02 \x01(\t\x12\x12\n\nsize_bytes\x18\x03 \x01(\x03\x12\x31\n\rlast_use_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0c\n\x04kind\x18\x05 \x01(\t\x12\x0e\n\x06in_use\x18\x06 \x01(\x08\"C\n\x12PruneBuildsRequest\x12\x16\n\x0eunused_seconds\x18\x01 \x01(\x01\x12\x15\n\rvalidate_only\x18\x02 \x01(\x08\";\n\x13PruneBuildsResponse\x12$\n\x07removed\x18\x01 \x03(\x0b\x32\x13.pgresidue.v1.Build\"x\n\x05Token\x12\x0c\n\x04name\x18\x01 \x01(\t\x12 \n\x04role\x18\x02 \x01(\x0e\x32\x12.pgresidue.v1.Role\x12/\n\x0b\x63reate_time\x18\x03 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06secret\x18\x04 \x01(\t\"8\n\x12\x43reateTokenRequest\x12\"\n\x05token\x18\x01 \x01(\x0b\x32\x13.pgresidue.v1.Token\"\x13\n\x11ListTokensRequest\"9\n\x12ListTokensResponse\x12#\n\x06tokens\x18\x01 \x03(\x0b\x32\x13.pgresidue.v1.Token\"\"\n\x12\x44\x65leteTokenRequest\x12\x0c\n\x04name\x18\x01 \x01(\t*N\n\x04Role\x12\x14\n\x10ROLE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bROLE_READER\x10\x01\x12\x0f\n\x0bROLE_RUNNER\x10\x02\x12\x0e\n\nROLE_ADMIN\x10\x03\x32\xb8\t\n\x0fVerifierService\x12>\n\tCreateRun\x12\x1e.pgresidue.v1.CreateRunRequest\x1a\x11.pgresidue.v1.Run\x12\x38\n\x06GetRun\x12\x1b.pgresidue.v1.GetRunRequest\x1a\x11.pgresidue.v1.Run\x12>\n\tCancelRun\x12\x1e.pgresidue.v1.CancelRunRequest\x1a\x11.pgresidue.v1.Run\x12\x43\n\tDeleteRun\x12\x1e.pgresidue.v1.DeleteRunRequest\x1a\x16.google.protobuf.Empty\x12\x43\n\x08WatchRun\x12\x1d.pgresidue.v1.WatchRunRequest\x1a\x16.pgresidue.v1.RunEvent0\x01\x12I\n\x08ListRuns\x12\x1d.pgresidue.v1.ListRunsRequest\x1a\x1e.pgresidue.v1.ListRunsResponse\x12U\n\x0cListFindings\x12!.pgresidue.v1.ListFindingsRequest\x1a\".pgresidue.v1.ListFindingsResponse\x12R\n\x0b\x43ompareRuns\x12 .pgresidue.v1.CompareRunsRequest\x1a!.pgresidue.v1.CompareRunsResponse\x12>\n\tMergeRuns\x12\x1e.pgresidue.v1.MergeRunsRequest\x1a\x11.pgresidue.v1.Run\x12W\n\x0cReadArtifact\x12!.pgresidue.v1.ReadArtifactRequest\x1a\".pgresidue.v1.ReadArtifactResponse0\x01\x12M\n\rGetServerInfo\x12\".pgresidue.v1.GetServerInfoRequest\x1a\x18.pgresidue.v1.ServerInfo\x12O\n\nListBuilds\x12\x1f.pgresidue.v1.ListBuildsRequest\x1a .pgresidue.v1.ListBuildsResponse\x12R\n\x0bPruneBuilds\x12 .pgresidue.v1.PruneBuildsRequest\x1a!.pgresidue.v1.PruneBuildsResponse\x12\x44\n\x0b\x43reateToken\x12 .pgresidue.v1.CreateTokenRequest\x1a\x13.pgresidue.v1.Token\x12O\n\nListTokens\x12\x1f.pgresidue.v1.ListTokensRequest\x1a .pgresidue.v1.ListTokensResponse\x12G\n\x0b\x44\x65leteToken\x12 .pgresidue.v1.DeleteTokenRequest\x1a\x16.google.protobuf.Emptyb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,8 +39,10 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUNFILTER_LABELSENTRY']._loaded_options = None
   _globals['_RUNFILTER_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_ROLE']._serialized_start=2636
-  _globals['_ROLE']._serialized_end=2714
+  _globals['_MERGERUNSREQUEST_LABELSENTRY']._loaded_options = None
+  _globals['_MERGERUNSREQUEST_LABELSENTRY']._serialized_options = b'8\001'
+  _globals['_ROLE']._serialized_start=2832
+  _globals['_ROLE']._serialized_end=2910
   _globals['_CREATERUNREQUEST']._serialized_start=209
   _globals['_CREATERUNREQUEST']._serialized_end=279
   _globals['_GETRUNREQUEST']._serialized_start=281
@@ -69,36 +71,40 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_COMPARERUNSRESPONSE']._serialized_end=1395
   _globals['_THROUGHPUTCHANGE']._serialized_start=1397
   _globals['_THROUGHPUTCHANGE']._serialized_end=1478
-  _globals['_READARTIFACTREQUEST']._serialized_start=1480
-  _globals['_READARTIFACTREQUEST']._serialized_end=1532
-  _globals['_READARTIFACTRESPONSE']._serialized_start=1534
-  _globals['_READARTIFACTRESPONSE']._serialized_end=1570
-  _globals['_GETSERVERINFOREQUEST']._serialized_start=1572
-  _globals['_GETSERVERINFOREQUEST']._serialized_end=1594
-  _globals['_SERVERINFO']._serialized_start=1597
-  _globals['_SERVERINFO']._serialized_end=1771
-  _globals['_LIMITS']._serialized_start=1774
-  _globals['_LIMITS']._serialized_end=1988
-  _globals['_LISTBUILDSREQUEST']._serialized_start=1990
-  _globals['_LISTBUILDSREQUEST']._serialized_end=2009
-  _globals['_LISTBUILDSRESPONSE']._serialized_start=2011
-  _globals['_LISTBUILDSRESPONSE']._serialized_end=2068
-  _globals['_BUILD']._serialized_start=2071
-  _globals['_BUILD']._serialized_end=2208
-  _globals['_PRUNEBUILDSREQUEST']._serialized_start=2210
-  _globals['_PRUNEBUILDSREQUEST']._serialized_end=2277
-  _globals['_PRUNEBUILDSRESPONSE']._serialized_start=2279
-  _globals['_PRUNEBUILDSRESPONSE']._serialized_end=2338
-  _globals['_TOKEN']._serialized_start=2340
-  _globals['_TOKEN']._serialized_end=2460
-  _globals['_CREATETOKENREQUEST']._serialized_start=2462
-  _globals['_CREATETOKENREQUEST']._serialized_end=2518
-  _globals['_LISTTOKENSREQUEST']._serialized_start=2520
-  _globals['_LISTTOKENSREQUEST']._serialized_end=2539
-  _globals['_LISTTOKENSRESPONSE']._serialized_start=2541
-  _globals['_LISTTOKENSRESPONSE']._serialized_end=2598
-  _globals['_DELETETOKENREQUEST']._serialized_start=2600
-  _globals['_DELETETOKENREQUEST']._serialized_end=2634
-  _globals['_VERIFIERSERVICE']._serialized_start=2717
-  _globals['_VERIFIERSERVICE']._serialized_end=3861
+  _globals['_MERGERUNSREQUEST']._serialized_start=1481
+  _globals['_MERGERUNSREQUEST']._serialized_end=1674
+  _globals['_MERGERUNSREQUEST_LABELSENTRY']._serialized_start=643
+  _globals['_MERGERUNSREQUEST_LABELSENTRY']._serialized_end=688
+  _globals['_READARTIFACTREQUEST']._serialized_start=1676
+  _globals['_READARTIFACTREQUEST']._serialized_end=1728
+  _globals['_READARTIFACTRESPONSE']._serialized_start=1730
+  _globals['_READARTIFACTRESPONSE']._serialized_end=1766
+  _globals['_GETSERVERINFOREQUEST']._serialized_start=1768
+  _globals['_GETSERVERINFOREQUEST']._serialized_end=1790
+  _globals['_SERVERINFO']._serialized_start=1793
+  _globals['_SERVERINFO']._serialized_end=1967
+  _globals['_LIMITS']._serialized_start=1970
+  _globals['_LIMITS']._serialized_end=2184
+  _globals['_LISTBUILDSREQUEST']._serialized_start=2186
+  _globals['_LISTBUILDSREQUEST']._serialized_end=2205
+  _globals['_LISTBUILDSRESPONSE']._serialized_start=2207
+  _globals['_LISTBUILDSRESPONSE']._serialized_end=2264
+  _globals['_BUILD']._serialized_start=2267
+  _globals['_BUILD']._serialized_end=2404
+  _globals['_PRUNEBUILDSREQUEST']._serialized_start=2406
+  _globals['_PRUNEBUILDSREQUEST']._serialized_end=2473
+  _globals['_PRUNEBUILDSRESPONSE']._serialized_start=2475
+  _globals['_PRUNEBUILDSRESPONSE']._serialized_end=2534
+  _globals['_TOKEN']._serialized_start=2536
+  _globals['_TOKEN']._serialized_end=2656
+  _globals['_CREATETOKENREQUEST']._serialized_start=2658
+  _globals['_CREATETOKENREQUEST']._serialized_end=2714
+  _globals['_LISTTOKENSREQUEST']._serialized_start=2716
+  _globals['_LISTTOKENSREQUEST']._serialized_end=2735
+  _globals['_LISTTOKENSRESPONSE']._serialized_start=2737
+  _globals['_LISTTOKENSRESPONSE']._serialized_end=2794
+  _globals['_DELETETOKENREQUEST']._serialized_start=2796
+  _globals['_DELETETOKENREQUEST']._serialized_end=2830
+  _globals['_VERIFIERSERVICE']._serialized_start=2913
+  _globals['_VERIFIERSERVICE']._serialized_end=4121
 # @@protoc_insertion_point(module_scope)

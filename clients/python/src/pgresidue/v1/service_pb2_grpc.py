@@ -58,6 +58,11 @@ class VerifierServiceStub(object):
                 request_serializer=pgresidue_dot_v1_dot_service__pb2.CompareRunsRequest.SerializeToString,
                 response_deserializer=pgresidue_dot_v1_dot_service__pb2.CompareRunsResponse.FromString,
                 _registered_method=True)
+        self.MergeRuns = channel.unary_unary(
+                '/pgresidue.v1.VerifierService/MergeRuns',
+                request_serializer=pgresidue_dot_v1_dot_service__pb2.MergeRunsRequest.SerializeToString,
+                response_deserializer=pgresidue_dot_v1_dot_run__pb2.Run.FromString,
+                _registered_method=True)
         self.ReadArtifact = channel.unary_stream(
                 '/pgresidue.v1.VerifierService/ReadArtifact',
                 request_serializer=pgresidue_dot_v1_dot_service__pb2.ReadArtifactRequest.SerializeToString,
@@ -156,6 +161,16 @@ class VerifierServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def MergeRuns(self, request, context):
+        """Joins the shards of one search into a finished run, and stores it. A shard counts once however
+        often it is given, and inputs that add up to the same give the same run. INVALID_ARGUMENT for
+        shards of different searches, and for merged runs that overlap in part. A single run that is
+        not a shard is stored as it is.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ReadArtifact(self, request, context):
         """Streams one of a run's artifacts.
         """
@@ -248,6 +263,11 @@ def add_VerifierServiceServicer_to_server(servicer, server):
                     servicer.CompareRuns,
                     request_deserializer=pgresidue_dot_v1_dot_service__pb2.CompareRunsRequest.FromString,
                     response_serializer=pgresidue_dot_v1_dot_service__pb2.CompareRunsResponse.SerializeToString,
+            ),
+            'MergeRuns': grpc.unary_unary_rpc_method_handler(
+                    servicer.MergeRuns,
+                    request_deserializer=pgresidue_dot_v1_dot_service__pb2.MergeRunsRequest.FromString,
+                    response_serializer=pgresidue_dot_v1_dot_run__pb2.Run.SerializeToString,
             ),
             'ReadArtifact': grpc.unary_stream_rpc_method_handler(
                     servicer.ReadArtifact,
@@ -503,6 +523,33 @@ class VerifierService(object):
             '/pgresidue.v1.VerifierService/CompareRuns',
             pgresidue_dot_v1_dot_service__pb2.CompareRunsRequest.SerializeToString,
             pgresidue_dot_v1_dot_service__pb2.CompareRunsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def MergeRuns(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/pgresidue.v1.VerifierService/MergeRuns',
+            pgresidue_dot_v1_dot_service__pb2.MergeRunsRequest.SerializeToString,
+            pgresidue_dot_v1_dot_run__pb2.Run.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,6 +53,12 @@ class VerifierServiceStub:
     """Lists distinct findings, the most recently discovered first."""
     CompareRuns: _grpc.UnaryUnaryMultiCallable[_service_pb2.CompareRunsRequest, _service_pb2.CompareRunsResponse]
     """Compares two finished runs."""
+    MergeRuns: _grpc.UnaryUnaryMultiCallable[_service_pb2.MergeRunsRequest, _run_pb2.Run]
+    """Joins the shards of one search into a finished run, and stores it. A shard counts once however
+    often it is given, and inputs that add up to the same give the same run. INVALID_ARGUMENT for
+    shards of different searches, and for merged runs that overlap in part. A single run that is
+    not a shard is stored as it is.
+    """
     ReadArtifact: _grpc.UnaryStreamMultiCallable[_service_pb2.ReadArtifactRequest, _service_pb2.ReadArtifactResponse]
     """Streams one of a run's artifacts."""
     GetServerInfo: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetServerInfoRequest, _service_pb2.ServerInfo]
@@ -93,6 +99,12 @@ class VerifierServiceAsyncStub(VerifierServiceStub):
     """Lists distinct findings, the most recently discovered first."""
     CompareRuns: _aio.UnaryUnaryMultiCallable[_service_pb2.CompareRunsRequest, _service_pb2.CompareRunsResponse]  # type: ignore[assignment]
     """Compares two finished runs."""
+    MergeRuns: _aio.UnaryUnaryMultiCallable[_service_pb2.MergeRunsRequest, _run_pb2.Run]  # type: ignore[assignment]
+    """Joins the shards of one search into a finished run, and stores it. A shard counts once however
+    often it is given, and inputs that add up to the same give the same run. INVALID_ARGUMENT for
+    shards of different searches, and for merged runs that overlap in part. A single run that is
+    not a shard is stored as it is.
+    """
     ReadArtifact: _aio.UnaryStreamMultiCallable[_service_pb2.ReadArtifactRequest, _service_pb2.ReadArtifactResponse]  # type: ignore[assignment]
     """Streams one of a run's artifacts."""
     GetServerInfo: _aio.UnaryUnaryMultiCallable[_service_pb2.GetServerInfoRequest, _service_pb2.ServerInfo]  # type: ignore[assignment]
@@ -178,6 +190,18 @@ class VerifierServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.CompareRunsResponse, _abc.Awaitable[_service_pb2.CompareRunsResponse]]:
         """Compares two finished runs."""
+
+    @_abc_1.abstractmethod
+    def MergeRuns(
+        self,
+        request: _service_pb2.MergeRunsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_run_pb2.Run, _abc.Awaitable[_run_pb2.Run]]:
+        """Joins the shards of one search into a finished run, and stores it. A shard counts once however
+        often it is given, and inputs that add up to the same give the same run. INVALID_ARGUMENT for
+        shards of different searches, and for merged runs that overlap in part. A single run that is
+        not a shard is stored as it is.
+        """
 
     @_abc_1.abstractmethod
     def ReadArtifact(
