@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
+#include "base/sha256.h"
 #include "verifier/job.h"
 
 namespace pgresidue {
@@ -208,6 +209,9 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
   NewRun& stored = admitted.run;
   stored.needs_secrets = RemoveSecrets(*spec.mutable_subject());
   stored.job = spec;
+  for (const v1::File& file : spec.subject().setup_sql()) {
+    stored.run.set_setup_sha256(Sha256(stored.run.setup_sha256() + file.content()));
+  }
   RemoveBulk(spec);
   stored.run.set_seed(spec.verification().seed());
   *stored.run.mutable_spec() = std::move(spec);
@@ -220,6 +224,22 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
     stored.request_key = absl::StrCat(caller.name, ":", request.request_id());
   }
   return admitted;
+}
+
+absl::StatusOr<NewRun> AdmitEnded(const Caller& caller, v1::Run run) {
+  RETURN_IF_ERROR(CheckParameters("target", run.spec().subject().target()));
+  RETURN_IF_ERROR(CheckParameters("baseline", run.spec().subject().baseline()));
+  RemoveSecrets(*run.mutable_spec()->mutable_subject());
+  RemoveBulk(*run.mutable_spec());
+  if (run.has_target()) HideCredentials(*run.mutable_target()->mutable_source());
+  if (run.has_baseline()) HideCredentials(*run.mutable_baseline()->mutable_source());
+  run.clear_artifacts();
+  run.clear_end_time();
+  run.set_creator(caller.name);
+  NewRun stored;
+  stored.target = TargetForFilters(run);
+  stored.run = std::move(run);
+  return stored;
 }
 
 }  // namespace pgresidue

@@ -33,4 +33,7 @@ struct Admitted {
 absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest& request,
                                const v1::ServiceConfig& config);
 
+// The same parting for a run that has ended, perhaps on another service. It becomes the caller's.
+absl::StatusOr<NewRun> AdmitEnded(const Caller& caller, v1::Run run);
+
 }  // namespace pgresidue

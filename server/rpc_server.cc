@@ -46,6 +46,7 @@ class Handlers final : public v1::VerifierService::Service {
   PGRESIDUE_UNARY(ListRuns, v1::ListRunsResponse)
   PGRESIDUE_UNARY(ListFindings, v1::ListFindingsResponse)
   PGRESIDUE_UNARY(CompareRuns, v1::CompareRunsResponse)
+  PGRESIDUE_UNARY(MergeRuns, v1::Run)
   PGRESIDUE_UNARY(GetServerInfo, v1::ServerInfo)
   PGRESIDUE_UNARY(ListBuilds, v1::ListBuildsResponse)
   PGRESIDUE_UNARY(PruneBuilds, v1::PruneBuildsResponse)

@@ -53,6 +53,9 @@ class Service {
   absl::Status ReadArtifact(const v1::ReadArtifactRequest& request,
                             const Stream<v1::ReadArtifactResponse>& stream);
 
+  // In service_merge.cc.
+  Answer<v1::Run> MergeRuns(const Caller& caller, const v1::MergeRunsRequest& request);
+
   // In service_host.cc.
   Answer<v1::ServerInfo> GetServerInfo(const Caller& caller,
                                        const v1::GetServerInfoRequest& request);

@@ -93,7 +93,8 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
   return store;
 }
 
-absl::StatusOr<Store::Created> Store::Create(const NewRun& added, OwnerId owner, int queue_limit) {
+absl::StatusOr<Store::Created> Store::Create(const NewRun& added, OwnerId owner, int queue_limit,
+                                             const Outcome* outcome) {
   Created created;
   RETURN_IF_ERROR(Write([&]() -> absl::Status {
     ASSIGN_OR_RETURN(created.id, database_->Number("SELECT id FROM runs WHERE request = ?",
@@ -123,6 +124,7 @@ absl::StatusOr<Store::Created> Store::Create(const NewRun& added, OwnerId owner,
     for (const std::string& tag : tags) {
       RETURN_IF_ERROR(database_->Execute("INSERT INTO tags VALUES (?, ?)", {tag, created.id}));
     }
+    if (outcome != nullptr) return EndNow(created.id, *outcome);
     return database_->Execute(
         "INSERT INTO jobs (run_id, owner, exclusive, needs_secrets, spec) VALUES (?, ?, ?, ?, ?)",
         {created.id, owner, run.exclusive(), added.needs_secrets,

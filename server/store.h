@@ -64,8 +64,10 @@ class Store {
     RunId id = 0;
     bool is_new = false;  // False if the request was made before.
   };
-  // RESOURCE_EXHAUSTED if `queue_limit` runs of that owner are waiting.
-  absl::StatusOr<Created> Create(const NewRun& run, OwnerId owner, int queue_limit);
+  // RESOURCE_EXHAUSTED if `queue_limit` runs of that owner are waiting. With an `outcome`, the run
+  // has ended before anyone sees it.
+  absl::StatusOr<Created> Create(const NewRun& run, OwnerId owner, int queue_limit,
+                                 const Outcome* outcome = nullptr);
   absl::StatusOr<v1::Run> Get(RunId id);
   // Oldest first.
   absl::StatusOr<std::vector<OpenJob>> OpenJobs();

@@ -41,6 +41,7 @@ std::vector<Command> MakeCommands() {
       {{"duration", "TIME", "Search time, such as 30s (the default), 5m or 1h"},
        {"scenarios", "N", "Run this many scenarios instead"},
        {"seed", "N", "The seed (default: a random one)"},
+       {"shard", "I/N", "Run this share of the scenarios, for `runs merge`; needs --seed"},
        kJobs,
        {"table-kinds", "KINDS", "local, global or local,global (default: all)", kRepeatable},
        {"fail-fast", "", "Stop at the first finding that fails the run"},

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "clients/cli/bench/command.h"
 #include "clients/cli/dsn.h"
+#include "clients/cli/merge.h"
 #include "clients/cli/patch_files.h"
 #include "clients/cli/saved_findings.h"
 #include "clients/cli/text_file.h"
@@ -129,6 +130,7 @@ absl::Status AddKnown(const Arguments& arguments, Repeated<v1::KnownFinding>& kn
 
 absl::Status SetVerification(const Arguments& arguments, v1::Verification& verification) {
   RETURN_IF_ERROR(SetSearchSize(arguments, verification));
+  RETURN_IF_ERROR(SetShard(arguments, verification));
   for (const Value& value : arguments.All("table-kinds")) {
     AddWords(value.text, *verification.mutable_table_kinds());
     const auto is_kind = [](const std::string& kind) {

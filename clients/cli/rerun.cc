@@ -88,6 +88,9 @@ void AddSearch(const v1::Verification& search, CommandLine& line) {
   line.Switch("require-skips", search.require_skips());
   line.Switch("regress", search.regress());
   if (search.jobs() > 0) line.Add("jobs", absl::StrCat(search.jobs()));
+  if (search.has_shard()) {
+    line.Add("shard", absl::StrCat(search.shard().index(), "/", search.shard().count()));
+  }
   if (search.has_scenarios()) line.Add("scenarios", absl::StrCat(search.scenarios()));
   if (search.has_duration_seconds()) {
     line.Add("duration", absl::FormatDuration(absl::Seconds(search.duration_seconds())));

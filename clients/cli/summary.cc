@@ -161,6 +161,7 @@ std::string Identity(const v1::Run& run, const SummaryOptions& options) {
                               }) + " (see `runs show --artifact`)");
   }
   if (run.spec().has_verification()) text += Labelled("Seed", absl::StrCat(run.seed()));
+  if (const std::string shards = Shards(run); !shards.empty()) text += Labelled("Shards", shards);
   if (!options.rerun.empty()) absl::StrAppend(&text, "Rerun      ", options.rerun, "\n");
   return text;
 }
@@ -205,6 +206,17 @@ std::string Outcome(const v1::Run& run) {
   const bool finished = run.state() == v1::Run::STATE_FINISHED;
   return absl::AsciiStrToUpper(
       EnumWord(finished ? v1::Verdict_Name(run.verdict()) : v1::Run::State_Name(run.state())));
+}
+
+std::string Shards(const v1::Run& run) {
+  const v1::Shard& shard = run.spec().verification().shard();
+  if (shard.count() > 0) {
+    return absl::StrCat("only shard ", shard.index(), " of ", shard.count(),
+                        "; `runs merge` gives the whole search's verdict");
+  }
+  if (!run.has_merged()) return "";
+  return absl::StrCat(Grouped(run.merged().completed_size()), " of ", Grouped(run.merged().count()),
+                      " completed");
 }
 
 std::string Standing(const v1::Finding& finding) {

@@ -19,6 +19,9 @@ std::string Summary(const v1::Run& run, const SummaryOptions& options);
 // "PASS", "FAIL", "INCONCLUSIVE", "REFUSED", "RUNNING" or "QUEUED".
 std::string Outcome(const v1::Run& run);
 
+// Which share of its search a run holds; empty if the search was not split.
+std::string Shards(const v1::Run& run);
+
 // Whose a finding is, and whether it counts, in a few words.
 std::string Standing(const v1::Finding& finding);
 

@@ -7,7 +7,7 @@ cc_library(
         exclude = ["*_test.cc"],
     ),
     hdrs = glob(["*.h"]),
-    visibility = ["//:engine"],
+    visibility = ["//:engine_users"],
     deps = [
         "//base",
         "//patches:embedded",

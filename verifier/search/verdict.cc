@@ -88,6 +88,8 @@ v1::JobResult MergeShards(const v1::Verification& options, const std::vector<v1:
       if (shard.has_baseline()) *total.mutable_baseline() = shard.baseline();
     }
     if (evidence.table_kinds().empty()) evidence = shard.evidence();
+    const auto& ruled_out = shard.evidence().ruled_out();
+    evidence.mutable_ruled_out()->insert(ruled_out.begin(), ruled_out.end());
     if (shard.has_regress()) *total.mutable_regress() = shard.regress();
     for (const std::string& notice : shard.notices()) {
       if (!absl::c_linear_search(total.notices(), notice)) total.add_notices(notice);
@@ -98,19 +100,19 @@ v1::JobResult MergeShards(const v1::Verification& options, const std::vector<v1:
       evidence.set_skips_method(shard.evidence().skips_method());
     }
     if (!shortfall.empty()) continue;
-    if (shard.evidence().minimum().empty()) {
+    if (!shard.evidence().shortfall().empty()) {
+      shortfall = shard.evidence().shortfall();
+    } else if (shard.evidence().minimum().empty()) {
       shortfall = "a shard did not search: " + shard.reason();
-    } else if (!shard.evidence().shortfall().empty()) {
-      shortfall = "a shard fell short: " + shard.evidence().shortfall();
     } else if (!absl::c_equal(shard.evidence().table_kinds(), evidence.table_kinds())) {
       shortfall = "the shards searched different kinds of table";
     }
   }
   if (!missing.empty()) {
     const auto shown = std::span(missing).first(std::min<size_t>(missing.size(), 10));
-    shortfall =
-        absl::StrCat(missing.size(), " shard(s) have no result: ", absl::StrJoin(shown, ", "),
-                     shown.size() < missing.size() ? ", ..." : "");
+    shortfall = absl::StrCat(
+        missing.size(), " shard(s) have no result: ", absl::StrJoin(shown, ", "),
+        shown.size() < missing.size() ? ", ..." : "", shortfall.empty() ? "" : "; ", shortfall);
   }
   evidence.set_shortfall(shortfall);
   Conclude(options, total);
