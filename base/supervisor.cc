@@ -14,7 +14,6 @@
 #include <array>
 #include <cerrno>
 #include <csignal>
-#include <cstdio>
 #include <cstring>
 #include <thread>
 
@@ -41,13 +40,12 @@ std::vector<int> NumbersIn(const char* folder) {
 }
 
 void KillChildrenOf(pid_t parent) {
+  const std::string parent_field = absl::StrCat(" ", parent, " ");
   for (const pid_t process : NumbersIn("/proc")) {
     const absl::StatusOr<std::string> stat = ReadFile(absl::StrCat("/proc/", process, "/stat"));
     const std::size_t name_end = stat.ok() ? stat->rfind(')') : std::string::npos;
-    pid_t its_parent = 0;
-    if (name_end != std::string::npos &&
-        std::sscanf(stat->c_str() + name_end, ") %*c %d", &its_parent) == 1 &&
-        its_parent == parent) {
+    // The name is followed by a one-letter state and the parent's id.
+    if (name_end != std::string::npos && stat->substr(name_end + 3).starts_with(parent_field)) {
       kill(process, SIGKILL);
     }
   }

@@ -17,7 +17,7 @@ void AppendUtf8(char32_t code, std::string& text) {
 }
 
 absl::StatusOr<std::string> FromUtf16(std::string_view bytes, bool big_endian) {
-  const absl::Status malformed = absl::InvalidArgumentError("it is not valid UTF-16");
+  absl::Status malformed = absl::InvalidArgumentError("it is not valid UTF-16");
   if (bytes.size() % 2 != 0) return malformed;
   const auto take_unit = [&]() -> char32_t {
     const auto high = static_cast<unsigned char>(bytes[big_endian ? 0 : 1]);

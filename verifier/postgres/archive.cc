@@ -122,7 +122,7 @@ absl::Status Unpack(const fs::path& archive, const fs::path& folder) {
   archive_read_support_format_tar(reader.get());
   archive_read_support_format_zip(reader.get());
   archive_read_support_format_ar(reader.get());
-  const absl::Status status =
+  absl::Status status =
       archive_read_open_filename(reader.get(), archive.c_str(), 65536) == ARCHIVE_OK
           ? UnpackEntries(reader, folder)
           : Malformed(reader);

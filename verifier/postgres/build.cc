@@ -55,8 +55,8 @@ class Workplace {
   // Makes `tree` the compiled tree nearest to `wanted` and returns its manifest, if there is any.
   absl::StatusOr<std::optional<Manifest>> TakeNearest(const Manifest& wanted) const {
     constexpr int kWorkOfCopying = 2;
-    const std::optional<Manifest> last = Read("tree.manifest");
-    const std::optional<Manifest> first = Read("first.manifest");
+    std::optional<Manifest> last = Read("tree.manifest");
+    std::optional<Manifest> first = Read("first.manifest");
     RemoveAll(folder_ / "tree.manifest");
     if (last &&
         (!first || EstimateWork(*last, wanted) <= EstimateWork(*first, wanted) + kWorkOfCopying)) {

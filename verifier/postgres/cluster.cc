@@ -125,7 +125,7 @@ class Cluster final : public Server {
     if (const std::vector<std::string> lines = PidFileLines(); lines.size() > 7) {
       char* rest = nullptr;
       const auto key = static_cast<key_t>(std::strtoul(lines[6].c_str(), &rest, 10));
-      const int id = std::atoi(rest);
+      const int id = LeadingNumber(rest);
       if (key != IPC_PRIVATE && shmget(key, 0, 0) == id) shmctl(id, IPC_RMID, nullptr);
     }
     RemoveAll(data());
@@ -164,7 +164,7 @@ class Cluster final : public Server {
                                            LastLines(TakeLog(), 15));
       }
     }
-    const absl::Status connected = ExecuteSql(parameters(), "");
+    absl::Status connected = ExecuteSql(parameters(), "");
     if (connected.ok() || absl::IsCancelled(connected)) return connected;
     return Failure(refused, "connecting to the new server",
                    absl::StrCat(connected.message(), "\n", LastLines(TakeLog(), 5)));

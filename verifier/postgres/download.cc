@@ -113,7 +113,7 @@ absl::StatusOr<Download> FromUpstream(Release release, const fs::path& folder) {
     const std::string start = absl::StrCat("v", release.major, ".");
     int newest = -1;
     for (std::size_t at = 0; (at = index.find(start, at)) != std::string::npos; ++at) {
-      newest = std::max(newest, std::atoi(index.c_str() + at + start.size()));
+      newest = std::max(newest, LeadingNumber(index.c_str() + at + start.size()));
     }
     if (newest < 0) return absl::UnavailableError(base + " lists no such release");
     release.version = absl::StrCat(release.major, ".", newest);

@@ -202,7 +202,7 @@ absl::StatusOr<Install> InspectInstall(const fs::path& prefix) {
   const std::vector<std::string> words =
       absl::StrSplit(banner->substr(start), absl::ByAnyChar(") \n"), absl::SkipEmpty());
   if (!words.empty()) install.version = words[0];
-  install.major = std::atoi(install.version.c_str());
+  install.major = LeadingNumber(install.version.c_str());
   if (install.major < 10) {
     return absl::InvalidArgumentError(absl::StrCat("PostgreSQL 10 or later is needed, but ",
                                                    postgres.string(),

@@ -89,7 +89,7 @@ absl::Status MakeSession::Run(std::vector<std::string> argv, const std::string& 
         phase + (result->timed_out ? " did not finish in two hours" : " was ended by a signal"));
   }
   if (result->exit_code == 0) return absl::OkStatus();
-  const absl::Status failure = Failure(options_.on_failure, phase, Errors(result->output));
+  absl::Status failure = Failure(options_.on_failure, phase, Errors(result->output));
   was_interrupted_ = absl::IsResourceExhausted(failure);
   return failure;
 }

@@ -107,7 +107,7 @@ absl::Status SmokeTest(const fs::path& prefix, const std::vector<std::string>& i
 absl::StatusOr<CacheEntry> AddPinnedPgtt(const CacheEntry& build,
                                          const std::vector<std::string>& initdb_args,
                                          const fs::path& cache, Reporter& reporter) {
-  ASSIGN_OR_RETURN(const CacheEntry entry,
+  ASSIGN_OR_RETURN(CacheEntry entry,
                    CacheEntry::Open(cache, "builds",
                                     CacheKey({build.path().filename().string(), kPackageSha256,
                                               gnu_get_libc_version()})));

@@ -80,7 +80,7 @@ absl::Status ExecuteSql(const ConnectionParameters& parameters, const std::strin
   for (const auto& [keyword, value] : parameters) {
     keywords.push_back(keyword.c_str());
     values.push_back(value.c_str());
-    if (keyword == "connect_timeout") connect_seconds = std::atoi(value.c_str());
+    if (keyword == "connect_timeout") connect_seconds = LeadingNumber(value.c_str());
   }
   keywords.push_back(nullptr);
   values.push_back(nullptr);

@@ -1,10 +1,9 @@
 #include "verifier/postgres/recipes.h"
 
-#include <cstdlib>
-
 #include "absl/strings/str_cat.h"
 #include "base/files.h"
 #include "patches/embedded.h"
+#include "verifier/postgres/tools.h"
 
 namespace pgresidue {
 namespace {
@@ -95,7 +94,7 @@ absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertion
     Recipe& target = recipes.target.emplace(Unpatched(source, release, subject, assertions));
     if (has_gate) {
       ASSIGN_OR_RETURN(patches,
-                       Gate(std::atoi(VersionOf(source).c_str()), subject.seeded_faults()));
+                       Gate(LeadingNumber(VersionOf(source).c_str()), subject.seeded_faults()));
       absl::StrAppend(&target.title, " with the bloom gate",
                       subject.seeded_faults() ? " and its seeded faults" : "");
     } else if (!patches.empty()) {

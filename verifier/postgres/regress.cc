@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 
 #include "absl/strings/match.h"
@@ -26,8 +27,8 @@ std::vector<std::string> Words(std::string_view line) {
 // create_misc". It also says that most need only test_setup and create_index.
 void AddPrerequisites(const std::vector<std::string>& lines, std::set<std::string>& chosen) {
   chosen.insert({"test_setup", "create_index"});
-  for (auto line = lines.rbegin(); line != lines.rend(); ++line) {
-    const std::vector<std::string> words = Words(*line);
+  for (const std::string& line : std::views::reverse(lines)) {
+    const std::vector<std::string> words = Words(line);
     if (words.size() > 4 && words[0] == "#" && words[2] == "depends" && chosen.contains(words[1])) {
       chosen.insert(words.begin() + 4, words.end());
     }

@@ -29,15 +29,15 @@ T Must(absl::StatusOr<T> result) {
   return std::move(result).value();
 }
 
-inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+inline absl::Status StatusOf(const absl::Status& status) { return status; }
 template <typename T>
-const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+absl::Status StatusOf(const absl::StatusOr<T>& result) {
   return result.status();
 }
 
 template <typename T>
 testing::AssertionResult Fails(const T& result, absl::StatusCode code, std::string_view words) {
-  const absl::Status& status = StatusOf(result);
+  const absl::Status status = StatusOf(result);
   if (status.code() == code && status.message().find(words) != std::string_view::npos) {
     return testing::AssertionSuccess();
   }

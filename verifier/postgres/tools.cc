@@ -159,6 +159,8 @@ std::string LastLines(std::string_view text, int lines) {
   return std::string(text.substr(start));
 }
 
+int LeadingNumber(const char* text) { return static_cast<int>(std::strtol(text, nullptr, 10)); }
+
 bool Exists(const fs::path& path) { return access(path.c_str(), F_OK) == 0; }
 
 bool IsFolder(const fs::path& path) {

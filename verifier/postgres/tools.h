@@ -40,6 +40,9 @@ absl::Status Failure(absl::StatusCode code, std::string_view what, std::string_v
 // The last lines of a text, at most 8 KB of them.
 std::string LastLines(std::string_view text, int lines);
 
+// The number that a text such as "19devel" starts with, or 0.
+int LeadingNumber(const char* text);
+
 // These take anything that cannot be examined to be absent.
 bool Exists(const std::filesystem::path& path);
 bool IsFolder(const std::filesystem::path& path);
