@@ -15,6 +15,25 @@ cc_library(
     ],
 )
 
+SUMMARY = [
+    "format.cc",
+    "format.h",
+    "summary.cc",
+    "summary.h",
+]
+
+cc_library(
+    name = "summary",
+    srcs = [file for file in SUMMARY if file.endswith(".cc")],
+    hdrs = [file for file in SUMMARY if file.endswith(".h")],
+    copts = COPTS,
+    visibility = ["//clients/cli/report:__pkg__"],
+    deps = [
+        "//clients/cli/bench:render",
+        "//proto:run",
+    ],
+)
+
 cc_library(
     name = "cli",
     srcs = glob(
@@ -23,18 +42,20 @@ cc_library(
             "*_test.cc",
             "client.cc",
             "main.cc",
-        ],
+        ] + SUMMARY,
     ) + ["//clients/cli/bench:command"],
     hdrs = glob(
         ["*.h"],
-        exclude = ["client.h"],
+        exclude = ["client.h"] + SUMMARY,
     ),
     copts = COPTS,
     linkopts = ["-liconv"],
     deps = [
         ":client",
+        ":summary",
         "//base",
         "//clients/cli/bench:render",
+        "//clients/cli/report",
         "//proto:host",
         "@conda//:cli11",
         "@conda//:libpq",

@@ -4,6 +4,7 @@
 // of cells. Names and settings stay text in each format.
 
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "pgresidue/v1/bench.pb.h"
@@ -15,6 +16,9 @@ std::string BenchmarkText(const v1::BenchmarkResult& result);
 
 // The same in Markdown, aligned so that it also reads well as plain text.
 std::string BenchmarkMarkdown(const v1::BenchmarkResult& result);
+
+// Any text, escaped to stand within a line of Markdown.
+std::string MarkdownText(std::string_view text);
 
 // A header, and a row for each cell.
 std::string BenchmarkCsv(const v1::BenchmarkResult& result);

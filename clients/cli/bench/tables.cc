@@ -79,19 +79,6 @@ std::string OneLine(std::string text) {
   return text;
 }
 
-// An underscore inside a word, as in a setting's name, is no emphasis.
-std::string MarkdownText(std::string_view text) {
-  std::string escaped;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const bool inside_word = i > 0 && i + 1 < text.size() && absl::ascii_isalnum(text[i - 1]) &&
-                             absl::ascii_isalnum(text[i + 1]);
-    if (absl::StrContains("\\`*[]<>|&~$", text[i]) || (text[i] == '_' && !inside_word))
-      escaped += '\\';
-    escaped += text[i];
-  }
-  return OneLine(escaped);
-}
-
 // Leaves out the columns that are empty.
 std::string Grid(const std::vector<Column>& columns, const BenchmarkSection& section,
                  bool markdown) {
@@ -216,6 +203,19 @@ std::vector<BenchmarkSection> BenchmarkSections(const v1::BenchmarkResult& resul
     sections.back().cells.push_back(&cell);
   }
   return sections;
+}
+
+// An underscore inside a word, as in a setting's name, is no emphasis.
+std::string MarkdownText(std::string_view text) {
+  std::string escaped;
+  for (std::size_t i = 0; i < text.size(); ++i) {
+    const bool inside_word = i > 0 && i + 1 < text.size() && absl::ascii_isalnum(text[i - 1]) &&
+                             absl::ascii_isalnum(text[i + 1]);
+    if (absl::StrContains("\\`*[]<>|&~$", text[i]) || (text[i] == '_' && !inside_word))
+      escaped += '\\';
+    escaped += text[i];
+  }
+  return OneLine(escaped);
 }
 
 std::string BenchmarkText(const v1::BenchmarkResult& result) { return Document(result, false); }
