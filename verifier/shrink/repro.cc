@@ -99,9 +99,9 @@ class PsqlWriter {
  private:
   void Line(std::string_view line) { absl::StrAppend(&repro_.psql, line, "\n"); }
 
-  void Statement(std::string_view sql) {
+  void Statement(std::string_view sql, std::string_view end = ";") {
     // The user's own SQL may end in a comment.
-    Line(absl::StrCat(sql, absl::StrContains(sql, "--") ? "\n;" : ";"));
+    Line(absl::StrCat(sql, absl::StrContains(sql, "--") ? "\n" : "", end));
     ++repro_.statements;
   }
 
@@ -137,7 +137,8 @@ class PsqlWriter {
     const std::string query = InRound(step.parts(wrong.part).sql(), wrong.round);
     // Inside another statement, a query might reach a global table by another path.
     if (!wrong.measure && (wrong.global || !absl::StartsWith(query, "SELECT "))) {
-      Statement(query);
+      // psql counts the rows of a COPY only if they do not go to its own output.
+      Statement(query, absl::EndsWith(query, " TO STDOUT") ? " \\g /dev/null" : ";");
       return {"ROW_COUNT", std::to_string(wrong.rows.size())};
     }
     std::string holds =

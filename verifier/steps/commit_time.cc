@@ -96,8 +96,8 @@ std::vector<StepKind> CommitTimeSteps() {
   return {
       {.name = "deferred-trigger", .probe = kTriggerProbe, .weight = 8, .write = DeferredTrigger},
       {.name = "writing-cursor",
-       .weight = 6,
-       .percent_on = 20,
+       .weight = 8,
+       .percent_on = 25,
        .write = WritingCursor,
        .stands_alone = true},
       {.name = "hold-cursor", .weight = 16, .percent_on = 20, .append = HoldCursor},

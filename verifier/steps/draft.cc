@@ -150,6 +150,12 @@ std::optional<v1::Part> Draft::SomeWrite(bool alone) {
   return kind->write(*this, *table);
 }
 
+bool Draft::AppendWriteInBlock() {
+  const std::optional<v1::Part> write = SomeWrite(/*alone=*/true);
+  if (write && Idle()) Append(plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+  return write && Append(*write);
+}
+
 std::vector<Draft::Helper> Draft::Helpers(std::string_view kind) const {
   std::vector<Helper> alive;
   for (auto [entry, end] = helpers_.equal_range(kind); entry != end; ++entry) {

@@ -73,6 +73,10 @@ class Draft {
   // combined.
   std::optional<v1::Part> SomeWrite(bool alone);
 
+  // Appends such a write, after a BEGIN if there is no block, so that the next step follows a write
+  // in its transaction.
+  bool AppendWriteInBlock();
+
   // The helpers of this kind that the session still has.
   std::vector<Helper> Helpers(std::string_view kind) const;
   void Remember(std::string_view kind, Helper helper);

@@ -38,24 +38,31 @@ void CreateWithForeignKey(Draft& draft) {
   CreateReferrer(draft, others);
 }
 
+void Reference(Draft& draft, const std::string& table, const std::string& other) {
+  draft.Append(MakePart("add-foreign-key",
+                        absl::Substitute("ALTER TABLE $0 ADD IF NOT EXISTS $1_id int, "
+                                         "ADD FOREIGN KEY ($1_id) REFERENCES $1 ON DELETE SET NULL",
+                                         table, other),
+                        {effect::Link(table, other, true, /*remove=*/false)}));
+}
+
+// Some chains are closed into a cycle.
 void CreateChain(Draft& draft) {
   if (draft.world().relations().size() > 12) return;
-  std::vector<std::string> previous;
-  for (int length = dice::OneOf({3, 3, 4, 6, 12}); length > 0; --length) {
-    if (const auto table = CreateReferrer(draft, previous)) previous = {table->name()};
+  std::string first;
+  std::vector<std::string> last;
+  for (int length = dice::OneOf({2, 3, 3, 4, 6, 12}); length > 0; --length) {
+    if (const auto table = CreateReferrer(draft, last)) last = {table->name()};
+    if (first.empty() && !last.empty()) first = last[0];
   }
+  if (!first.empty() && dice::Percent(50)) Reference(draft, first, last[0]);
 }
 
 // A key added later can point at a younger table, close a cycle, or reference its own table.
 void AddForeignKey(Draft& draft) {
   const auto table = draft.Pick(IsOrdinary);
   const auto other = PickReferable(draft);
-  if (!table || !other) return;
-  draft.Append(MakePart("add-foreign-key",
-                        absl::Substitute("ALTER TABLE $0 ADD IF NOT EXISTS $1_id int, "
-                                         "ADD FOREIGN KEY ($1_id) REFERENCES $1 ON DELETE SET NULL",
-                                         table->name(), other->name()),
-                        {effect::Link(table->name(), other->name(), true, /*remove=*/false)}));
+  if (table && other) Reference(draft, table->name(), other->name());
 }
 
 std::optional<v1::Table> PickReferrer(const Draft& draft) {
@@ -117,8 +124,8 @@ std::vector<StepKind> ForeignKeySteps() {
       {.name = "foreign-key", .probe = kProbe, .weight = 7, .append = CreateWithForeignKey},
       {.name = "foreign-key-chain",
        .probe = kProbe,
-       .weight = 3,
-       .percent_on = 10,
+       .weight = 6,
+       .percent_on = 14,
        .append = CreateChain},
       {.name = "deferred-foreign-key", .probe = kProbe},
       {.name = "add-foreign-key", .probe = kProbe, .weight = 6, .append = AddForeignKey},

@@ -110,8 +110,9 @@ v1::Scenario Build(int64_t number, const Repertoire& repertoire) {
   for (int draws = 0; draws < 30 * size.steps && draft.scenario().steps_size() < length &&
                       TablesCreated(draft) < table_limit;
        ++draws) {
-    if (draft.world().relations().size() < 2 && dice::Percent(30))
-      AppendByName(draft, "create-table");
+    if (draft.world().relations().size() < 2 && dice::Percent(30)) {
+      AppendByName(draft, dice::OneOf({"create-table", "create-after-write"}));
+    }
     const int before = draft.scenario().steps_size();
     AppendAny(draft);
     if (draft.scenario().steps_size() > before && draft.just_committed() &&
@@ -121,6 +122,8 @@ v1::Scenario Build(int64_t number, const Repertoire& repertoire) {
   }
   for (const int connection : draft.OpenConnections()) {
     draft.SwitchTo(connection);
+    // Having paid for many tables, be sure to have written many.
+    if (size.tables > 0) AppendByName(draft, "write-many");
     draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
     AppendLook(draft, /*everything=*/true);
   }

@@ -49,11 +49,17 @@ TEST(Generate, ScenariosAreValidAndWithinTheLimits) {
 
 TEST(Generate, EveryKindComesUp) {
   // These arrange steps of other kinds, and have no SQL of their own.
-  const std::set<std::string_view> arrangers = {"create-index",      "create-many",
-                                                "drop-many",         "write-many",
-                                                "first-use",         "first-use-by-any-write",
-                                                "first-use-by-copy", "foreign-key-chain",
-                                                "partitioned-key",   "partitioned-foreign-key",
+  const std::set<std::string_view> arrangers = {"create-after-write",
+                                                "create-index",
+                                                "create-many",
+                                                "drop-many",
+                                                "write-many",
+                                                "first-use",
+                                                "first-use-by-any-write",
+                                                "first-use-by-copy",
+                                                "foreign-key-chain",
+                                                "partitioned-key",
+                                                "partitioned-foreign-key",
                                                 "second-connection"};
   const std::set<std::string> seen = KindsIn(FullRepertoire(), 1500);
   std::set<std::string_view> names;

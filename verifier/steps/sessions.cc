@@ -41,12 +41,17 @@ std::string SetIfPresent(std::string_view name, std::string_view value, bool loc
       Literal(value), local);
 }
 
+void Set(Draft& draft, const std::string& name, const std::string& value) {
+  const bool local = !draft.Idle() && dice::Percent(50);
+  draft.Append(MakePart("setting", SetIfPresent(name, value, local), {effect::Define(name)}));
+}
+
+// Half of the time it changes again after a write, which the server must not then forget.
 void VarySetting(Draft& draft) {
   if (draft.repertoire().varied_settings.empty()) return;
   const auto& [name, values] = dice::Among(draft.repertoire().varied_settings);
-  const std::string& value = dice::Among(values);
-  const bool local = !draft.Idle() && dice::Percent(50);
-  draft.Append(MakePart("setting", SetIfPresent(name, value, local), {effect::Define(name)}));
+  Set(draft, name, dice::Among(values));
+  if (dice::Percent(50) && draft.AppendWriteInBlock()) Set(draft, name, dice::Among(values));
 }
 
 void TraceGate(Draft& draft) {

@@ -9,11 +9,28 @@ void Create(Draft& draft) {
   if (draft.repertoire().local_tables) draft.Append(plain::CreateTable(draft.NewTable()));
 }
 
+// The session may cross a gate's threshold between the write and its commit.
+void CreateAfterWrite(Draft& draft) {
+  draft.AppendWriteInBlock();
+  Create(draft);
+}
+
 void CreatePermanent(Draft& draft) {
   v1::Table table = draft.NewTable();
   table.set_scope(v1::Table::SCOPE_PERMANENT);
   table.clear_on_commit();
   draft.Append(plain::CreateTable(table));
+}
+
+// Spelled out, PRESERVE ROWS reaches the server as an action of its own.
+void CreateExplicitlyPreserved(Draft& draft) {
+  if (!draft.repertoire().local_tables) return;
+  v1::Table table = draft.NewTable();
+  table.clear_on_commit();
+  v1::Part part = plain::CreateTable(table);
+  part.set_kind("explicit-preserve-rows");
+  part.mutable_sql()->append(" ON COMMIT PRESERVE ROWS");
+  draft.Append(part);
 }
 
 // LIKE copies the indexes but not the ON COMMIT action.
@@ -73,8 +90,10 @@ void UseGoneTable(Draft& draft) {
 std::vector<StepKind> TableSteps() {
   return {
       {.name = "create-table", .weight = 5, .percent_on = 100, .append = Create},
+      {.name = "create-after-write", .weight = 1, .percent_on = 100, .append = CreateAfterWrite},
       {.name = "drop-table", .weight = 4, .percent_on = 40, .append = Drop},
       {.name = "preserve-rows", .percent_on = 60},
+      {.name = "explicit-preserve-rows", .weight = 4, .append = CreateExplicitlyPreserved},
       {.name = "on-commit-drop"},
       {.name = "primary-key",
        .probe = "ALTER TABLE pgr_probe ADD PRIMARY KEY (id);"
