@@ -90,8 +90,15 @@ void HideCredentials(std::string& url) {
   const std::size_t scheme = url.find("://");
   if (scheme == std::string::npos) return;
   const std::size_t start = scheme + 3;
-  const std::string_view authority =
-      std::string_view(url).substr(start, url.find('/', start) - start);
+  const std::string_view rest = std::string_view(url).substr(start);
+  std::string_view authority = rest.substr(0, rest.find('/'));
+  // What follows a colon and is no port is a password, perhaps with a slash in it.
+  const std::size_t colon = authority.find(':');
+  if (colon != std::string_view::npos && !absl::StrContains(authority, '@') &&
+      authority[0] != '[' &&
+      !std::ranges::all_of(authority.substr(colon + 1), absl::ascii_isdigit)) {
+    authority = rest;
+  }
   const std::size_t at = authority.rfind('@');
   if (at == std::string_view::npos) return;
   if (url.starts_with("ssh://") && !absl::StrContains(authority.substr(0, at), ':')) return;

@@ -17,7 +17,6 @@
 #include "absl/strings/str_split.h"
 #include "server/store.h"
 #include "server/testing.h"
-#include "server/usage.h"
 
 namespace pgresidue {
 namespace {
@@ -54,16 +53,16 @@ using Acknowledged = std::map<std::string, std::map<std::int64_t, v1::RunEvent>>
 
 // Until the service dies: starts a run that finds something, watches it, and meanwhile creates and
 // cancels others, so that the kill often falls within a write.
-void Load(cli::Client& client, Acknowledged& seen) {
+void Load(cli::Client& client, Acknowledged& seen, std::atomic<bool>& found) {
   v1::CreateRunRequest create;
   *create.mutable_run() = LongFailingRun();
-  create.mutable_run()->mutable_spec()->mutable_verification()->set_fail_fast(true);
   const absl::StatusOr<v1::Run> first = client.Call<v1::Run>("CreateRun", create);
   if (!first.ok()) return;
   auto& events = seen[first->name()];
   const std::jthread watcher([&] {
     Watch(client, first->name(), [&](const v1::RunEvent& event) {
       events[event.number()] = event;
+      if (event.has_finding()) found = true;
     }).IgnoreError();
   });
   for (absl::StatusOr<v1::Run> run; (run = client.Call<v1::Run>("CreateRun", create)).ok();) {
@@ -81,24 +80,23 @@ int Kills(int count) {
   std::mt19937 random(1);
   int survivors = 0;
   int requeued = 0;
+  RunId next = 1;
   service.Start();
   for (int kill = 0; kill < count; ++kill) {
     Acknowledged round;
-    std::jthread load([&] { Load(service.client(), round); });
-    std::this_thread::sleep_for(std::chrono::milliseconds(random() % 2500));
-    const std::vector<pid_t> family = WithDescendants(service.process().pid());
+    std::atomic<bool> found = false;
+    std::jthread load([&] { Load(service.client(), round, found); });
+    // However slow the machine is, some kills must come after a finding.
+    if (kill % 10 == 0) CHECK(Eventually([&] { return found.load(); }));
+    std::this_thread::sleep_for(std::chrono::milliseconds(random() % 1500));
+    const Footprint footprint(service.process().pid());
     service.Kill();
     load.join();
-    if (!Eventually([&] { return std::ranges::all_of(family, IsGone); })) ++survivors;
+    if (!footprint.Vanishes()) ++survivors;
     service.Start();
-    v1::ListRunsRequest newest;
-    newest.set_page_size(500);
-    const auto list = service.client().Call<v1::ListRunsResponse>("ListRuns", newest).value();
-    for (const v1::Run& run : list.runs()) {
-      if (run.has_end_time()) continue;
-      requeued += run.starts() > 0 ? 1 : 0;
-      CHECK_OK(service.Cancel(run.name()));
-      service.Await(run.name());
+    // Runs are numbered in order; the last may have been stored and never acknowledged.
+    for (; service.Cancel(RunName(next)).ok(); ++next) {
+      if (service.Await(RunName(next)).starts() > 1) ++requeued;
     }
     seen.merge(round);
   }
@@ -122,9 +120,9 @@ int Kills(int count) {
       }
     }
   }
-  std::printf("%d kills, %d during a run; acknowledged %zu runs, %d events, %d findings\n", count,
-              requeued, seen.size(), events, findings);
-  std::printf("lost: %d; kills that left a process: %d\n", lost, survivors);
+  std::printf("%d kills, %d runs started again; acknowledged %zu runs, %d events, %d findings\n",
+              count, requeued, seen.size(), events, findings);
+  std::printf("lost: %d; kills that left a process or a cluster: %d\n", lost, survivors);
   return lost + survivors == 0 ? 0 : 1;
 }
 
@@ -239,7 +237,11 @@ int Cancel() {
       absl::StrCat("--with-extra-version=", getpid()));
   for (const v1::Run& run : {LongRun(), build}) {
     const std::string name = service.Create(run);
-    CHECK(Eventually([&] { return service.Get(name).progress().fraction() > 0; }));
+    CHECK(Eventually([&] {
+      const v1::Progress progress = service.Get(name).progress();
+      return progress.scenarios() > 0 || progress.phase().starts_with("configuring");
+    }));
+    std::this_thread::sleep_for(2s);
     const std::string phase = service.Get(name).progress().phase();
     const Clock::time_point start = Clock::now();
     CHECK_OK(service.Cancel(name));

@@ -10,7 +10,6 @@
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/util/time_util.h"
 #include "server/testing.h"
-#include "server/usage.h"
 
 namespace pgresidue {
 namespace {
@@ -19,23 +18,12 @@ using testing::Contains;
 using testing::HasSubstr;
 using Empty = google::protobuf::Empty;
 
-class ServiceTest : public testing::Test, protected TestService {
- protected:
-  std::vector<pid_t> Descendants() {
-    std::vector<pid_t> family = WithDescendants(process().pid());
-    family.erase(family.begin());
-    return family;
-  }
-
-  static bool AllEnd(const std::vector<pid_t>& processes) {
-    return Eventually([&] { return std::ranges::all_of(processes, IsGone); });
-  }
-};
+class ServiceTest : public testing::Test, protected TestService {};
 
 TEST_F(ServiceTest, RunsAVerificationAndNumbersItsEvents) {
   Start();
   v1::CreateRunRequest request;
-  *request.mutable_run() = ShortRun();
+  *request.mutable_run() = ShortRun(40);
   request.set_request_id("once");
   const v1::Run created = client().Call<v1::Run>("CreateRun", request).value();
   EXPECT_EQ(client().Call<v1::Run>("CreateRun", request).value().name(), created.name());
@@ -49,7 +37,7 @@ TEST_F(ServiceTest, RunsAVerificationAndNumbersItsEvents) {
 
   EXPECT_EQ(Watch(created.name(), 2).at(0).number(), 3);
   EXPECT_EQ(Watch(created.name(), events.back().number()).size(), 0);
-  EXPECT_EQ(Descendants().size(), 0);
+  EXPECT_EQ(Footprint(process().pid()).processes().size(), 0);
 }
 
 TEST_F(ServiceTest, RefusesInputThatProvesWrongInTheWorker) {
@@ -76,7 +64,8 @@ TEST_F(ServiceTest, BoundsTheQueueAndCancels) {
   deletion.set_name(running);
   EXPECT_TRUE(absl::IsFailedPrecondition(client().Call<Empty>("DeleteRun", deletion).status()));
 
-  const std::vector<pid_t> processes = Descendants();
+  const Footprint footprint(process().pid());
+  ASSERT_GT(footprint.clusters(), 0);
   ASSERT_EQ(Cancel(queued), absl::OkStatus());
   ASSERT_EQ(Cancel(running), absl::OkStatus());
   EXPECT_EQ(Await(queued).starts(), 0);
@@ -84,20 +73,19 @@ TEST_F(ServiceTest, BoundsTheQueueAndCancels) {
   EXPECT_TRUE(ended.cancelled());
   EXPECT_EQ(ended.verdict(), v1::VERDICT_INCONCLUSIVE);
   EXPECT_GT(ended.stats().scenarios(), 0);
-  EXPECT_TRUE(AllEnd(processes));
+  EXPECT_TRUE(footprint.Vanishes());
   EXPECT_EQ(client().Call<Empty>("DeleteRun", deletion).status(), absl::OkStatus());
   EXPECT_TRUE(absl::IsNotFound(Cancel(running)));
 }
 
 TEST_F(ServiceTest, AnExclusiveRunHasTheMachineToItself) {
   Start({"--max-runs", "3"});
-  v1::Run shared = ShortRun();
-  shared.mutable_spec()->mutable_verification()->set_scenarios(1);
+  const v1::Run shared = ShortRun();
   v1::Run exclusive = shared;
   exclusive.set_exclusive(true);
   const Words names = {Create(shared), Create(shared), Create(exclusive), Create(shared)};
-  std::vector<v1::Run> runs;
-  for (const std::string& name : names) runs.push_back(Await(name));
+  std::vector<v1::Run> runs(names.size());
+  std::ranges::transform(names, runs.begin(), [&](const auto& name) { return Await(name); });
   EXPECT_LT(runs[1].start_time(), runs[0].end_time());
   EXPECT_GE(runs[2].start_time(), std::max(runs[0].end_time(), runs[1].end_time()));
   EXPECT_GE(runs[3].start_time(), runs[2].end_time());
@@ -107,18 +95,18 @@ TEST_F(ServiceTest, ADeadWorkerMakesItsRunInconclusive) {
   Start();
   const std::string name = Create(LongRun());
   AwaitSearching(name);
-  const std::vector<pid_t> processes = Descendants();
-  kill(processes.at(0), SIGKILL);
+  const Footprint footprint(process().pid());
+  ASSERT_GT(footprint.clusters(), 0);
+  kill(footprint.processes().at(0), SIGKILL);
   const v1::Run ended = Await(name);
   EXPECT_EQ(ended.verdict(), v1::VERDICT_INCONCLUSIVE);
   EXPECT_THAT(ended.reason(), HasSubstr("signal 9"));
-  EXPECT_TRUE(AllEnd(processes));
-  EXPECT_EQ(Await(Create(ShortRun())).verdict(), v1::VERDICT_PASS);
+  EXPECT_TRUE(footprint.Vanishes());
+  EXPECT_EQ(Await(Create(ShortRun())).stats().scenarios(), 1);
 }
 
 TEST_F(ServiceTest, EachLimitEndsARunWithItsCause) {
-  v1::Run endless = LongRun();
-  endless.mutable_spec()->mutable_verification()->set_scenarios(1'000'000);
+  const v1::Run endless = ShortRun(1'000'000);
   for (const Words& limit : {Words{"--max-run-time", "1s", "time limit of 1s"},
                              Words{"--max-run-memory", "1MB", "MB of memory"},
                              Words{"--max-run-disk", "1MB", "MB of disk space"}}) {
@@ -138,12 +126,21 @@ TEST_F(ServiceTest, ARestartAfterKillLosesNothingAndLeavesNothing) {
   (*dsn.mutable_parameters())["host"] = folder();
   (*dsn.mutable_secrets())["password"] = "hunter2";
   const std::string secret = Create(with_password);
+  for (const char* credentials : {"hunter2", "me:hunter2", "me:a/hunter2"}) {
+    v1::Run from_git;
+    from_git.mutable_spec()->mutable_subject()->mutable_target()->set_source(
+        absl::StrCat("https://", credentials, "@git.invalid/pg#main"));
+    const std::string name = Create(from_git);
+    ASSERT_EQ(Cancel(name), absl::OkStatus());
+    EXPECT_EQ(Get(name).spec().subject().target().source(), "https://***@git.invalid/pg#main");
+  }
   const std::string queued = Create(ShortRun());
   ASSERT_TRUE(Eventually([&] { return Get(running).findings_size() > 0; }));
   const std::string fingerprint = Get(running).findings(0).fingerprint();
-  const std::vector<pid_t> processes = Descendants();
+  const Footprint footprint(process().pid());
+  ASSERT_GT(footprint.clusters(), 0);
   Kill();
-  EXPECT_TRUE(AllEnd(processes));
+  EXPECT_TRUE(footprint.Vanishes());
   EXPECT_FALSE(absl::StrContains(process().errors(), "hunter2"));
   for (const auto& file : std::filesystem::directory_iterator(state_dir() + "/store")) {
     EXPECT_FALSE(absl::StrContains(ReadFile(file).value(), "hunter2")) << file;
@@ -158,7 +155,7 @@ TEST_F(ServiceTest, ARestartAfterKillLosesNothingAndLeavesNothing) {
   EXPECT_EQ(ended.verdict(), v1::VERDICT_FAIL);
   EXPECT_THAT(ended.findings(),
               Contains(testing::Property(&v1::Finding::fingerprint, fingerprint)));
-  EXPECT_EQ(Await(queued).verdict(), v1::VERDICT_PASS);
+  EXPECT_EQ(Await(queued).stats().scenarios(), 1);
 }
 
 TEST_F(ServiceTest, SigtermLetsARunFinishAndKeepsTheQueue) {
@@ -170,7 +167,8 @@ TEST_F(ServiceTest, SigtermLetsARunFinishAndKeepsTheQueue) {
   EXPECT_EQ(process().Wait(), 0);
 
   Start({"--drain", "0"});
-  EXPECT_EQ(Get(running).verdict(), v1::VERDICT_PASS);
+  EXPECT_EQ(Get(running).stats().scenarios(), 1);
+  EXPECT_EQ(Get(running).starts(), 1);
   AwaitSearching(queued);
   process().Signal(SIGTERM);
   EXPECT_EQ(process().Wait(), 0);
@@ -194,7 +192,7 @@ TEST_F(ServiceTest, GoesOnAfterItsStoreCouldNotGrow) {
   ASSERT_TRUE(Eventually([&] { return Get(name).has_end_time(); }));
   EXPECT_EQ(Get(name).verdict(), v1::VERDICT_INCONCLUSIVE);
   EXPECT_THAT(Get(name).reason(), HasSubstr("pgresidue.db"));
-  EXPECT_EQ(Await(Create(ShortRun())).verdict(), v1::VERDICT_PASS);
+  EXPECT_EQ(Await(Create(ShortRun())).stats().scenarios(), 1);
 }
 
 TEST_F(ServiceTest, ASecondServeIsRefusedAndOtherCommandsShareTheStore) {

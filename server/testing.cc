@@ -13,6 +13,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "server/usage.h"
 
 namespace pgresidue {
 namespace {
@@ -27,6 +28,11 @@ std::string Variable(const char* name, const char* otherwise) {
 
 std::string Contents(int descriptor) {
   return ReadFile(absl::StrCat("/proc/self/fd/", descriptor)).value();
+}
+
+bool IsGone(pid_t process) {
+  const absl::StatusOr<std::string> stat = ReadFile(absl::StrCat("/proc/", process, "/stat"));
+  return !stat.ok() || absl::StrContains(*stat, ") Z ");
 }
 
 }  // namespace
@@ -61,9 +67,19 @@ bool Eventually(const std::function<bool()>& condition) {
   return true;
 }
 
-bool IsGone(pid_t process) {
-  const absl::StatusOr<std::string> stat = ReadFile(absl::StrCat("/proc/", process, "/stat"));
-  return !stat.ok() || absl::StrContains(*stat, ") Z ");
+Footprint::Footprint(pid_t root) : processes_(WithDescendants(root)) {
+  processes_.erase(processes_.begin());
+  for (const pid_t process : processes_) {
+    const std::filesystem::path data = DataFolder(process);
+    if (!data.empty()) folders_.push_back(data.parent_path());
+  }
+}
+
+bool Footprint::Vanishes() const {
+  const auto exists = [](const auto& folder) { return std::filesystem::exists(folder); };
+  return Eventually([&] {
+    return std::ranges::all_of(processes_, IsGone) && std::ranges::none_of(folders_, exists);
+  });
 }
 
 Child::Child(const Words& argv, const Words& variables)
@@ -198,9 +214,9 @@ v1::Run LongRun() {
   return run;
 }
 
-v1::Run ShortRun() {
+v1::Run ShortRun(int scenarios) {
   v1::Run run = LongRun();
-  run.mutable_spec()->mutable_verification()->set_scenarios(40);
+  run.mutable_spec()->mutable_verification()->set_scenarios(scenarios);
   return run;
 }
 

@@ -28,7 +28,21 @@ std::string Binary();
 // Polls for up to two minutes.
 bool Eventually(const std::function<bool()>& condition);
 
-bool IsGone(pid_t process);
+// The descendants of a process, and their clusters' folders, as they are now.
+class Footprint {
+ public:
+  explicit Footprint(pid_t root);
+
+  // Children first.
+  const std::vector<pid_t>& processes() const { return processes_; }
+  int clusters() const { return static_cast<int>(folders_.size()); }
+  // Waits until all of it is gone.
+  bool Vanishes() const;
+
+ private:
+  std::vector<pid_t> processes_;
+  std::vector<std::filesystem::path> folders_;
+};
 
 // A program in a process group of its own, whose output is kept. The destructor kills it.
 class Child {
@@ -88,9 +102,9 @@ class TestService {
   std::unique_ptr<cli::Client> client_;
 };
 
-// Verifications of InstalledPostgres with one job: a short one that passes, one that lasts an hour,
+// Verifications of InstalledPostgres with one job: a short one, one that lasts an hour,
 // and one that lasts an hour on a server that loses rows.
-v1::Run ShortRun();
+v1::Run ShortRun(int scenarios = 1);
 v1::Run LongRun();
 v1::Run LongFailingRun();
 

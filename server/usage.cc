@@ -35,14 +35,6 @@ std::int64_t PrivateMemory(pid_t process) {
   return (resident - shared) * sysconf(_SC_PAGESIZE);
 }
 
-// Empty unless the process is a postmaster.
-fs::path DataFolder(pid_t process) {
-  const std::vector<std::string> words = absl::StrSplit(ProcessFile(process, "cmdline"), '\0');
-  const auto option = std::ranges::find(words, "-D");
-  if (fs::path(words[0]).filename() != "postgres" || words.end() - option < 2) return {};
-  return option[1];
-}
-
 std::int64_t FolderSize(const fs::path& folder) {
   std::int64_t bytes = 0;
   std::error_code error;
@@ -74,6 +66,13 @@ std::vector<pid_t> WithDescendants(pid_t root) {
     while (const auto child = children.extract(family[i])) family.push_back(child.mapped());
   }
   return family;
+}
+
+fs::path DataFolder(pid_t process) {
+  const std::vector<std::string> words = absl::StrSplit(ProcessFile(process, "cmdline"), '\0');
+  const auto option = std::ranges::find(words, "-D");
+  if (fs::path(words[0]).filename() != "postgres" || words.end() - option < 2) return {};
+  return option[1];
 }
 
 Usage MeasureUsage(pid_t root) {

@@ -3,6 +3,7 @@
 #include <sys/types.h>
 
 #include <cstdint>
+#include <filesystem>
 #include <vector>
 
 namespace pgresidue {
@@ -16,6 +17,9 @@ struct Usage {
 
 // The process, then its descendants. Thread-safe.
 std::vector<pid_t> WithDescendants(pid_t root);
+
+// The data folder of a postmaster; empty for any other process. Thread-safe.
+std::filesystem::path DataFolder(pid_t process);
 
 // What a process and all its descendants use now. Thread-safe.
 Usage MeasureUsage(pid_t root);

@@ -70,9 +70,11 @@ Exit RunCommand(const Arguments& arguments, const LinkedService& service) {
   }
   ASSIGN_OR_RETURN(const Output output, ChosenOutput(arguments));
   ASSIGN_OR_RETURN(const Endpoint endpoint, ChosenEndpoint(arguments));
-  // Only a command that starts runs has something to finish after Ctrl-C.
+  // Only a command that follows runs has something to finish after Ctrl-C.
   const Command& command = *arguments.command;
-  CountInterrupts(command.Find("postgres") != nullptr || command.name == "cleanup" ? 2 : 1);
+  const bool follows = command.Find("postgres") != nullptr || command.name == "cleanup" ||
+                       command.name == "runs watch";
+  CountInterrupts(/*fatal=*/follows ? 2 : 1);
   if (!endpoint.address.empty()) {
     ASSIGN_OR_RETURN(const std::unique_ptr<Client> client, Client::To(endpoint));
     return Dispatch({arguments, output, *client, /*is_private=*/false, Host::kAnother});

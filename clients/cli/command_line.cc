@@ -1,6 +1,7 @@
 #include "clients/cli/command_line.h"
 
 #include <CLI/CLI.hpp>
+#include <algorithm>
 
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
@@ -100,6 +101,28 @@ absl::StatusOr<Arguments> Collect(const CLI::App& root,
   return arguments;
 }
 
+// The options that every command has may also come before the command's name.
+std::vector<std::string> WithCommandFirst(std::vector<std::string> words) {
+  const auto names_a_command = [](const std::string& name) {
+    return std::ranges::count(Commands(), name, &Command::name) != 0;
+  };
+  std::string name;
+  std::ptrdiff_t placed = 0;
+  for (auto word = words.begin(); word < words.end(); ++word) {
+    const std::size_t equals = word->find('=');
+    const std::string longer = name.empty() ? *word : absl::StrCat(name, " ", *word);
+    if (names_a_command(longer)) {
+      name = longer;
+      std::rotate(words.begin() + placed++, word, word + 1);
+      continue;
+    }
+    const bool is_common = word->starts_with("--") &&
+                           CommandNamed("info").Find(word->substr(2, equals - 2)) != nullptr;
+    if (!is_common || (equals == std::string::npos && ++word == words.end())) break;
+  }
+  return words;
+}
+
 }  // namespace
 
 absl::StatusOr<std::optional<Arguments>> ParseCommandLine(const std::vector<std::string>& words,
@@ -123,12 +146,14 @@ absl::StatusOr<std::optional<Arguments>> ParseCommandLine(const std::vector<std:
     CLI::App* app = (space == std::string_view::npos ? &root : parent)
                         ->add_subcommand(std::string(command.name.substr(space + 1)),
                                          std::string(command.help));
-    if (command.groups.empty()) parent = app;
+    if (command.groups.empty())
+      parent = app->usage(absl::StrCat("pgresidue ", command.name, " SUBCOMMAND"));
     Declare(command, *app);
     commands.push_back(app);
   }
   try {
-    root.parse(std::vector<std::string>(words.rbegin(), words.rend()));
+    const std::vector<std::string> ordered = WithCommandFirst(words);
+    root.parse(std::vector<std::string>(ordered.rbegin(), ordered.rend()));
   } catch (const CLI::Success& answered) {
     root.exit(answered);
     return std::nullopt;

@@ -9,7 +9,6 @@
 #include "absl/strings/match.h"
 #include "google/protobuf/json/json.h"
 #include "server/testing.h"
-#include "server/usage.h"
 
 namespace pgresidue::cli {
 namespace {
@@ -112,25 +111,26 @@ TEST_F(CommandsTest, AFailedConnectionExitsWith3AndShowsNoPassword) {
 TEST_F(CommandsTest, CtrlCReportsWhatWasDone) {
   Child verify(Verify({"--duration", "1h"}));
   ASSERT_TRUE(IsSearching());
-  const std::vector<pid_t> family = WithDescendants(verify.pid());
+  const Footprint footprint(verify.pid());
   verify.Signal(SIGINT);
   EXPECT_EQ(verify.Wait(), 3);
   EXPECT_THAT(verify.output(), testing::AllOf(HasSubstr("commits checked"), HasSubstr("Seed ")));
-  EXPECT_TRUE(Eventually([&] { return std::ranges::all_of(family, IsGone); }));
+  EXPECT_TRUE(footprint.Vanishes());
 }
 
 TEST_F(CommandsTest, ASecondCtrlCLeavesAtOnceAndLeavesNothing) {
   Child verify(Verify({"--duration", "1h"}));
   ASSERT_TRUE(IsSearching());
-  const std::vector<pid_t> family = WithDescendants(verify.pid());
-  kill(family.at(1), SIGSTOP);  // The worker, so that the first one cannot finish.
+  const Footprint footprint(verify.pid());
+  const pid_t worker = footprint.processes().at(0);
+  kill(worker, SIGSTOP);  // So that the first one cannot finish.
   verify.Signal(SIGINT);
   ASSERT_TRUE(Eventually([&] { return absl::StrContains(verify.errors(), "interrupt again"); }));
   std::this_thread::sleep_for(std::chrono::milliseconds(30));
   verify.Signal(SIGINT);
   EXPECT_EQ(verify.Wait(), 3);
-  kill(family[1], SIGCONT);
-  EXPECT_TRUE(Eventually([&] { return std::ranges::all_of(family, IsGone); }));
+  kill(worker, SIGCONT);
+  EXPECT_TRUE(footprint.Vanishes());
   EXPECT_THAT(Output(Call({"runs", "list"})), HasSubstr("INCONCLUSIVE"));
 }
 

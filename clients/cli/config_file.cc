@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "clients/cli/text_file.h"
 #include "utf8_validity.h"
 
@@ -56,7 +57,11 @@ class Parser {
     rest_.remove_prefix(taken.size());
     return taken;
   }
-  void SkipSpaces() { TakeUpTo(rest_.find_first_not_of(" \t")); }
+  // Text pasted from a web page may have no-break spaces.
+  void SkipSpaces() {
+    while (Take(' ') || Take('\t') || absl::ConsumePrefix(&rest_, "\u00A0")) {
+    }
+  }
   void SkipToEndOfLine() {
     SkipSpaces();
     if (rest_.starts_with('#')) TakeUpTo(rest_.find('\n'));

@@ -101,6 +101,15 @@ TEST_F(InputTest, KeepsValuesWhole) {
   EXPECT_EQ(spec.verification().duration_seconds(), 90);
 }
 
+TEST_F(InputTest, CommonOptionsMayPrecedeTheCommand) {
+  const Arguments arguments =
+      *ParseCommandLine({"--state-dir", "runs", "runs", "--json=-", "show", "7"}, "").value();
+  EXPECT_EQ(arguments.command->name, "runs show");
+  EXPECT_EQ(arguments.Text("state-dir"), "runs");
+  EXPECT_EQ(arguments.Text("json"), "-");
+  EXPECT_THAT(arguments.operands, ElementsAre("7"));
+}
+
 TEST_F(InputTest, NamesTheFlagThatIsWrong) {
   for (const Words& words : std::vector<Words>{{"--duration", "soon"},
                                                {"--duration", "0"},
@@ -125,7 +134,7 @@ TEST_F(InputTest, AConfigFileIsRelativeToItselfAndFlagsWin) {
   Put("repo/a b.patch", "");
   Put("repo/ci/check.conf",
       "\xEF\xBB\xBF# ours\r\npatch = [\r\n  \"../a b.patch\",  # first\r\n]\r\nduration = 5m\r\n"
-      "fail_fast = yes\r\nstrict = true\r\nset = a=1\r\nset = b=2 # two\r\nlisten = unix:x\r\n"
+      "fail_fast =\u00A0yes\r\nstrict = true\r\nset = a=1\r\nset = b=2 # two\r\nlisten = unix:x\r\n"
       "session-sql = SET x = 'a # b'\r\nextension = https://example.org/e.git#v1");
   const v1::RunSpec spec = Spec({"verify", "--config", "repo/ci/check.conf", "--scenarios", "3",
                                  "--set", "a=9", "--strict=false"})

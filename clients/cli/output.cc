@@ -1,6 +1,7 @@
 #include "clients/cli/output.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -81,6 +82,14 @@ absl::Status Output::Report(std::string_view text, const google::protobuf::Messa
     status.Update(ReportFile::StandardOutput().Write(Printable(text)));
   }
   return status;
+}
+
+bool Output::TextReachesStandardError() const {
+  struct stat output = {};
+  struct stat errors = {};
+  return (json_ && json_->is_standard_output()) ||
+         (fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+          output.st_dev == errors.st_dev && output.st_ino == errors.st_ino);
 }
 
 void Say(std::string_view line) {

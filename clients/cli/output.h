@@ -41,6 +41,9 @@ class Output {
   // the other cannot be.
   absl::Status Report(std::string_view text, const google::protobuf::Message& message) const;
 
+  // Whether whoever reads standard error sees the text too.
+  bool TextReachesStandardError() const;
+
  private:
   std::optional<ReportFile> json_;
 };

@@ -22,13 +22,13 @@ absl::Status Report(const Context& context, const v1::Run& run) {
 
 Exit ReportEnd(const Context& context, const v1::Run& run) {
   const absl::Status written = Report(context, run);
-  if (run.state() == v1::Run::STATE_REFUSED) Say(run.reason());
-  // A report that is missing must not pass, nor hide a failure.
-  if (written.ok() || ExitCode(run) != 0) {
-    if (!written.ok()) Say(written.message());
-    return ExitCode(run);
+  if (run.state() == v1::Run::STATE_REFUSED && !context.output.TextReachesStandardError()) {
+    Say(run.reason());
   }
-  return written;
+  // A report that is missing must not pass, nor hide a failure.
+  if (!written.ok() && ExitCode(run) == 0) return written;
+  if (!written.ok()) Say(written.message());
+  return ExitCode(run);
 }
 
 // The run as far as it was seen, for when the service is lost.

@@ -47,6 +47,7 @@ absl::StatusOr<v1::Run> Follow(Client& client, const std::string& name, OnInterr
   bool cancelled = false;
   bool has_answered = on_interrupt == OnInterrupt::kCancel;
   std::optional<Clock::time_point> away_since;
+  Clock::time_point tell_of_queue = Clock::now() + 5s;
 
   const Client::Receiver receiver = {
       .on_message = [&](std::string_view bytes) -> absl::Status {
@@ -59,7 +60,14 @@ absl::StatusOr<v1::Run> Follow(Client& client, const std::string& name, OnInterr
         if (event.has_ended()) ended = event.ended();
         return absl::OkStatus();
       },
-      .keep_waiting = [&] { return cancelled || Interrupts() == 0; }};
+      .keep_waiting =
+          [&] {
+            if (watch.after_event() == 0 && Clock::now() > tell_of_queue) {
+              display.Say(name + " waits for its turn");
+              tell_of_queue = Clock::time_point::max();
+            }
+            return cancelled || Interrupts() == 0;
+          }};
 
   while (true) {
     const Clock::time_point start = Clock::now();

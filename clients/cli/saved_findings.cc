@@ -27,7 +27,7 @@ absl::Status Parse(const fs::path& file, std::string_view json,
   if (status.ok()) return status;
   std::string problem(status.message());
   absl::RemoveExtraAsciiWhitespace(&problem);
-  return Wrong(file, problem);
+  return Wrong(file, problem.starts_with("invalid JSON") ? problem : "invalid JSON: " + problem);
 }
 
 absl::StatusOr<Struct> ParseObject(const fs::path& file, std::string_view json) {
