@@ -1,11 +1,12 @@
 """ci/nightly over a week's input: real servers, a planted fault, a private and a shared service."""
 
+import contextlib
 import json
+import os
 import signal
+import socket
 import subprocess
-import tempfile
 import time
-from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
@@ -52,17 +53,58 @@ def private(tmp_path):
 
 
 @pytest.fixture
-def shared(tmp_path):
-    with tempfile.TemporaryDirectory() as folder:
-        command = [BINARY, "serve", f"--state-dir={folder}"]
-        with subprocess.Popen(command, stderr=subprocess.DEVNULL) as service:
-            try:
-                while not Path(folder, "socket").exists():
-                    assert service.poll() is None
-                    time.sleep(0.05)
-                yield Nights(tmp_path, f"--server=unix:{folder}/socket")
-            finally:
-                service.terminate()
+def start():
+    """Starts programs that end with the test, and waits for their `ready` command to succeed."""
+    with contextlib.ExitStack() as stack:
+
+        def start(command, ready=("true",), env=None):
+            process = stack.enter_context(subprocess.Popen(command, env=os.environ | (env or {})))
+            stack.callback(process.terminate)
+            deadline = time.monotonic() + 120
+            while subprocess.run(ready, capture_output=True).returncode:
+                assert process.poll() is None
+                assert time.monotonic() < deadline
+                time.sleep(0.2)
+
+        yield start
+
+
+@pytest.fixture
+def serve(tmp_path_factory, start):
+    def serve():
+        folder = tmp_path_factory.mktemp("service")
+        address = f"unix:{folder}/socket"
+        start([BINARY, "serve", f"--state-dir={folder}"], [BINARY, "info", f"--server={address}"])
+        return address
+
+    return serve
+
+
+@pytest.fixture
+def shared(tmp_path, serve):
+    return Nights(tmp_path, f"--server={serve()}")
+
+
+@pytest.fixture
+def temporal(start):
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+    address = f"127.0.0.1:{port}"
+    quiet = ["--log-level=error", "--dynamic-config-value=frontend.enableServerVersionCheck=false"]
+    start(
+        [
+            "temporal",
+            "server",
+            "start-dev",
+            "--headless",
+            "--ip=127.0.0.1",
+            f"--port={port}",
+            *quiet,
+        ],
+        ["temporal", "workflow", "count", f"--address={address}"],
+        {"TEMPORAL_VERSION_CHECK_DISABLED": "1"},
+    )
+    return address
 
 
 def matrix(fault, *lines):
@@ -136,6 +178,36 @@ def test_faults_and_a_benchmark_that_has_become_slower(private):
     assert (private.latest / "entries/bench/report.svg").read_text().count("<svg") == 1
     (slower,) = private(bench + 'set = "on_commit_filter=off"', expect=0)["slower"]
     assert slower["before"] > 2 * slower["after"]
+
+
+@pytest.mark.nightly
+def test_a_campaign_gives_the_night_of_one_machine(shared, private, serve, temporal, start):
+    healthy = matrix("none", "scenarios = 30", "shards = 3")
+    campaign = [f"--temporal={temporal}", "--shards=2"]
+    # With no worker yet, nothing runs. This night also builds the program that workers need.
+    assert verdicts(shared(healthy, *campaign, "--budget=8s", expect=3)) == {"gate": "inconclusive"}
+    program = os.environ.get("PGRESIDUE_CAMPAIGN_BINARY", shared.history / "pgresidue-campaign")
+    store = shared.service.replace("--server", "--store")
+    for machine in (serve(), serve()):
+        start([program, "worker", f"--temporal={temporal}", store, f"--server={machine}"])
+
+    def counts(night, *flags):
+        night(healthy, "--seed=1", *flags, expect=0)
+        stats = json.loads((night.latest / "entries/gate/result.json").read_text())["stats"]
+        return stats["scenarios"], stats["commitsChecked"]
+
+    assert counts(shared, *campaign) == counts(private)
+    fingerprint = shared(matrix(FAULT), *campaign, expect=1)["findings"][0]["fingerprint"]
+    assert changes(shared(healthy, "--seed=1", *campaign, expect=0), fingerprint) == [
+        ("fixed", "pass")
+    ]
+
+
+def test_a_misspelt_key_is_refused_before_anything_runs(private):
+    command = private.command('[entries.a]\nprogram = ["true"]\n[entries.b]\npostgress = "18"')
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert done.returncode == 2
+    assert done.stderr == "nightly: entry b: verify has no flag --postgress\n"
 
 
 def test_a_tiny_budget_says_what_did_not_fit(private):

@@ -97,6 +97,16 @@ def _chosen(config: Config, arguments: argparse.Namespace) -> list[Entry]:
     return [entry for entry in config.entries if entry.name in wanted]
 
 
+def _check_flags(binary: str, entries: Sequence[Entry]) -> None:
+    """Refuses a misspelt key now, and not hours later. A checkout's launcher builds here too."""
+    for command in {entry.command for entry in entries if entry.options}:
+        usage = subprocess.check_output([binary, command, "--help"], text=True)
+        flags = set(re.findall(r"^\s+--([a-z-]+)", usage, re.MULTILINE))
+        for entry in entries:
+            if entry.command == command and (unknown := entry.options.keys() - flags):
+                raise BadInput(f"entry {entry.name}: {command} has no flag --{min(unknown)}")
+
+
 def _known(config: Config) -> dict[str, dict[str, str]]:
     shared = known_findings(config.known) if config.known.exists() else {}
     known: dict[str, dict[str, str]] = defaultdict(shared.copy)
@@ -139,6 +149,8 @@ def _run(arguments: argparse.Namespace, config: Config, home: Path) -> Verdict:
     known, history = _known(config), History.load(home / "history.json")
     before = copy.deepcopy(history)
     service, binary = _service(arguments), _program(os.environ["PGRESIDUE_BINARY"])
+    _check_flags(binary, entries)
+    starter = _campaign_program(home) if arguments.temporal else ""
     folder, clock = _new_folder(home), Clock(budget)
     night = Night(
         folder.name,
@@ -159,10 +171,8 @@ def _run(arguments: argparse.Namespace, config: Config, home: Path) -> Verdict:
                 plan[entry.name] = {"shards": shards} | plan_entry(
                     entry, config.folder, seed, known[entry.name], night.labels(entry)
                 )
-        campaign = [_campaign_program(home), "start", f"--temporal={arguments.temporal}"]
+        campaign = [starter, "start", f"--temporal={arguments.temporal}"]
         campaign += [f"--store={service['server'][0]}", f"--queue={arguments.queue}"]
-    # A checkout's launcher builds the program now, and not in some entry's time.
-    subprocess.run([binary, "--version"], stdout=subprocess.DEVNULL, check=True)
 
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, clock.interrupt)
