@@ -70,7 +70,7 @@ class Run {
     RETURN_IF_ERROR(ReadSettings(baseline_, "baseline", *result().mutable_baseline_settings()));
     GiveNotices();
 
-    const absl::Status status = MeasureAll();
+    absl::Status status = MeasureAll();
     if (absl::IsInvalidArgument(status)) return status;
     result().mutable_machine()->set_load_average(LoadAverage());
     if (!benchmark_.preset().empty()) ConcludePreset(result());

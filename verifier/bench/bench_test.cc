@@ -46,7 +46,7 @@ TEST(Statistics, MatchWorkedExamples) {
 }
 
 TEST(Statistics, IntervalsHoldTheTruthNineteenTimesInTwenty) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): the test must repeat.
   std::lognormal_distribution<> drift(0, 0.5);
   std::lognormal_distribution<> noise(0, 0.02);
   for (const int rounds : {2, 5, 11, 30}) {

@@ -56,7 +56,7 @@ absl::Status Session::Prepare() {
   if (workload_.global_prefix.empty()) return absl::OkStatus();
   // A server that only tolerates the keyword made local tables, which a new session cannot see.
   RETURN_IF_ERROR(Connect());
-  const absl::Status used = InBatches(kUse, workload_.touched);
+  absl::Status used = InBatches(kUse, workload_.touched);
   if (!absl::StrContains(used.message(), absl::StrCat('"' + workload_.global_prefix, "1\""))) {
     return used;
   }
@@ -69,7 +69,7 @@ absl::Status Session::Connect() {
   pgbench_.reset();
   ASSIGN_OR_RETURN(pgbench_,
                    Pgbench::Start(rig_.pgbench, server_->parameters(), WorkloadScript(workload_)));
-  const absl::Status started = pgbench_->Step(kStartSession);
+  absl::Status started = pgbench_->Step(kStartSession);
   if (!absl::IsUnavailable(started) || !absl::StrContains(started.message(), "ERROR:")) {
     return started;
   }
