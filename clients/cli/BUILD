@@ -43,7 +43,10 @@ cc_library(
             "client.cc",
             "main.cc",
         ] + SUMMARY,
-    ) + ["//clients/cli/bench:command"],
+    ) + [
+        "//clients/cli/bench:command",
+        "//clients/cli/report:command",
+    ],
     hdrs = glob(
         ["*.h"],
         exclude = ["client.h"] + SUMMARY,

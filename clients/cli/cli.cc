@@ -8,6 +8,7 @@
 #include "clients/cli/commands.h"
 #include "clients/cli/config_file.h"
 #include "clients/cli/interrupts.h"
+#include "clients/cli/report/command.h"
 #include "clients/cli/service_config.h"
 
 namespace pgresidue::cli {
@@ -15,16 +16,27 @@ namespace {
 
 Exit Dispatch(const Context& context) {
   static const std::map<std::string_view, Exit (*)(const Context&)> commands = {
-      {"verify", RunAndReport},       {"replay", RunAndReport},
-      {"bench", RunAndReport},        {"cleanup", RunAndReport},
-      {"faults", TryFaults},          {"runs list", ListRuns},
-      {"runs show", ShowRun},         {"runs watch", WatchRun},
-      {"runs cancel", CancelRuns},    {"runs delete", DeleteRuns},
-      {"runs compare", CompareRuns},  {"findings list", ListFindings},
-      {"findings show", ShowFinding}, {"findings accept", AcceptFindings},
-      {"cache list", ListCache},      {"cache prune", PruneCache},
-      {"tokens create", CreateToken}, {"tokens list", ListTokens},
-      {"tokens revoke", RevokeToken}, {"info", ShowInfo}};
+      {"verify", RunAndReport},
+      {"replay", RunAndReport},
+      {"bench", RunAndReport},
+      {"cleanup", RunAndReport},
+      {"faults", TryFaults},
+      {"runs list", ListRuns},
+      {"runs show", ShowRun},
+      {"runs watch", WatchRun},
+      {"runs cancel", CancelRuns},
+      {"runs delete", DeleteRuns},
+      {"runs compare", CompareRuns},
+      {"runs merge", MergeRuns},
+      {"findings list", ListFindings},
+      {"findings show", ShowFinding},
+      {"findings accept", AcceptFindings},
+      {"cache list", ListCache},
+      {"cache prune", PruneCache},
+      {"tokens create", CreateToken},
+      {"tokens list", ListTokens},
+      {"tokens revoke", RevokeToken},
+      {"info", ShowInfo}};
   return commands.at(context.arguments.command->name)(context);
 }
 
@@ -95,7 +107,9 @@ Exit ParseAndRun(const std::vector<std::string>& words, const LinkedService& ser
   if (const Value* file = arguments->Find("config")) {
     RETURN_IF_ERROR(AddConfigFile(file->text, *arguments));
   }
-  return RunCommand(*arguments, service);
+  RETURN_IF_ERROR(CheckReportFiles(*arguments));
+  const Exit code = RunCommand(*arguments, service);
+  return code.ok() ? code : ReportError(*arguments, code.status());
 }
 
 }  // namespace

@@ -24,6 +24,7 @@ using Exit = absl::StatusOr<int>;
 Exit RunAndReport(const Context& context);  // verify, replay, bench and cleanup.
 Exit WatchRun(const Context& context);
 Exit ShowRun(const Context& context);
+Exit MergeRuns(const Context& context);
 
 // faults_command.cc
 Exit TryFaults(const Context& context);

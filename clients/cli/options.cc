@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "clients/cli/bench/command.h"
+#include "clients/cli/report/command.h"
 
 namespace pgresidue::cli {
 namespace {
@@ -89,20 +90,23 @@ std::vector<Command> MakeCommands() {
        kStateDir,
        kConfig}};
   const OptionGroup& subject = SubjectOptions();
+  const OptionGroup reports = ReportOptions();
   const auto own = [](std::vector<Option> options) {
     return OptionGroup{"Options", std::move(options)};
   };
   const Option of_run = {"run", "RUN", "As this run saw it"};
 
   return {
-      {"verify", "Search for violations and give a verdict", {subject, search, run, common}},
+      {"verify",
+       "Search for violations and give a verdict",
+       {subject, search, run, reports, common}},
       {"replay",
        "Run saved findings again, or compare a psql script's results on target and baseline",
-       {subject, replay, run, common},
+       {subject, replay, run, reports, common},
        {"FILE", 1, 1}},
       {"bench",
        "Measure the target's commit throughput against its baseline",
-       {subject, BenchmarkOptions(), BenchmarkReportOptions(), run, common}},
+       {subject, BenchmarkOptions(), run, reports, BenchmarkReportOptions(), common}},
       {"cleanup",
        "Remove what killed runs left on a running server",
        {own({kDsn, kTarget}), common}},
@@ -115,12 +119,12 @@ std::vector<Command> MakeCommands() {
       {"runs list", "List runs, newest first", {filter, common}},
       {"runs show",
        "Show a run",
-       {own({kVerbose, {"artifact", "NAME", "Print this artifact instead"}}),
+       {own({kVerbose, {"artifact", "NAME", "Print this artifact instead"}}), reports,
         BenchmarkReportOptions(), common},
        {"RUN", 1, 1}},
       {"runs watch",
        "Follow a run, and exit with its verdict",
-       {own({kVerbose}), common},
+       {own({kVerbose}), reports, BenchmarkReportOptions(), common},
        {"RUN", 1, 1}},
       {"runs cancel", "Stop runs, keeping what they found", {common}, {"RUN", 1, kMany}},
       {"runs delete", "Delete runs that have ended", {common}, {"RUN", 1, kMany}},
@@ -128,6 +132,10 @@ std::vector<Command> MakeCommands() {
        "Show what is new, fixed or still there in the second run",
        {common},
        {"RUN", 2, 2}},
+      {"runs merge",
+       "Join shards, stored or in --json files, and exit with their verdict",
+       {own({kLabel, kVerbose}), reports, common},
+       {"RUN|FILE", 1, 10 * kMany}},
       {"findings", "Stored findings"},
       {"findings list",
        "List distinct findings",

@@ -1,8 +1,9 @@
 // The commands whose result is one run.
 
 #include "absl/strings/str_cat.h"
-#include "clients/cli/bench/command.h"
 #include "clients/cli/commands.h"
+#include "clients/cli/merge.h"
+#include "clients/cli/report/command.h"
 #include "clients/cli/rerun.h"
 #include "clients/cli/runner.h"
 #include "clients/cli/summary.h"
@@ -11,24 +12,25 @@
 namespace pgresidue::cli {
 namespace {
 
-absl::Status Report(const Context& context, const v1::Run& run) {
+// Returns the exit code for a report that could not be written, or 0.
+int Report(const Context& context, const v1::Run& run) {
   const Arguments& arguments = context.arguments;
   std::string text =
       Summary(run, {.verbose = arguments.IsOn("verbose"), .rerun = RerunCommand(run, arguments)});
-  absl::Status status = WriteBenchmarkReports(arguments, run, text);
+  absl::Status status = WriteReports(arguments, run, text);
   status.Update(context.output.Report(text, run));
-  return status;
+  if (status.ok()) return 0;
+  Say(status.message());
+  return ExitCode(status);
 }
 
 Exit ReportEnd(const Context& context, const v1::Run& run) {
-  const absl::Status written = Report(context, run);
+  const int unwritten = Report(context, run);
   if (run.state() == v1::Run::STATE_REFUSED && !context.output.TextReachesStandardError()) {
     Say(run.reason());
   }
   // A report that is missing must not pass, nor hide a failure.
-  if (!written.ok() && ExitCode(run) == 0) return written;
-  if (!written.ok()) Say(written.message());
-  return ExitCode(run);
+  return ExitCode(run) != 0 ? ExitCode(run) : unwritten;
 }
 
 // The run as far as it was seen, for when the service is lost.
@@ -76,6 +78,11 @@ Exit WatchRun(const Context& context) {
   return ReportEnd(context, run);
 }
 
+Exit MergeRuns(const Context& context) {
+  ASSIGN_OR_RETURN(const v1::Run run, MergeOperands(context.client, context.arguments));
+  return ReportEnd(context, run);
+}
+
 Exit ShowRun(const Context& context) {
   const std::string name = FullRunName(context.arguments.operands[0]);
   RETURN_IF_ERROR(context.arguments.AtMostOne({"artifact", "json"}));
@@ -95,8 +102,7 @@ Exit ShowRun(const Context& context) {
   v1::GetRunRequest request;
   request.set_name(name);
   ASSIGN_OR_RETURN(const v1::Run run, context.client.Call<v1::Run>("GetRun", request));
-  RETURN_IF_ERROR(Report(context, run));
-  return 0;
+  return Report(context, run);
 }
 
 }  // namespace pgresidue::cli

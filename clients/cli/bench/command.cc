@@ -1,46 +1,12 @@
 #include "clients/cli/bench/command.h"
 
-#include <unistd.h>
-
-#include <array>
-
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
-#include "base/files.h"
-#include "clients/cli/bench/render.h"
-#include "clients/cli/output.h"
 #include "pgresidue/v1/run.pb.h"
 
 namespace pgresidue::cli {
 namespace {
-
-struct Format {
-  std::string_view option;
-  std::string (*render)(const v1::BenchmarkResult&);
-};
-
-constexpr std::array kFormats = {Format{"csv", BenchmarkCsv}, Format{"markdown", BenchmarkMarkdown},
-                                 Format{"chart", BenchmarkChart}};
-
-absl::StatusOr<ReportFile> FileOf(const Value& value) {
-  if (value.text == "-") return ReportFile::StandardOutput();
-  absl::StatusOr<ReportFile> file = ReportFile::At(value.Path());
-  return file.ok() ? file : value.Error(file.status().message());
-}
-
-absl::Status CheckReportFiles(const Arguments& arguments) {
-  bool has_standard_output = arguments.Text("json") == "-";
-  for (const Format& format : kFormats) {
-    const Value* value = arguments.Find(format.option);
-    if (value == nullptr) continue;
-    ASSIGN_OR_RETURN(const ReportFile file, FileOf(*value));
-    if (file.is_standard_output() && std::exchange(has_standard_output, true)) {
-      return value->Error("another report already takes standard output");
-    }
-  }
-  return absl::OkStatus();
-}
 
 // The comma-separated items of some values.
 absl::StatusOr<std::vector<Value>> Items(const std::vector<Value>& lists) {
@@ -117,13 +83,6 @@ OptionGroup BenchmarkOptions() {
        {"fail-below", "RATIO", "Fail if a cell is shown to be below this share of the baseline"}}};
 }
 
-OptionGroup BenchmarkReportOptions() {
-  return {"A benchmark's reports",
-          {{"csv", "FILE", "A row for each cell; - is standard output"},
-           {"markdown", "FILE", "Tables to paste into a mail"},
-           {"chart", "FILE", "A log-scale chart, as SVG"}}};
-}
-
 absl::Status SetBenchmark(const Arguments& arguments, v1::Run& run) {
   v1::Benchmark& benchmark = *run.mutable_spec()->mutable_benchmark();
   run.set_exclusive(true);
@@ -147,23 +106,7 @@ absl::Status SetBenchmark(const Arguments& arguments, v1::Run& run) {
   if (const Value* value = arguments.Find("data-dir"))
     benchmark.set_data_dir(value->Path().string());
   benchmark.set_no_pin(arguments.IsOn("no-pin"));
-  return CheckReportFiles(arguments);
-}
-
-absl::Status WriteBenchmarkReports(const Arguments& arguments, const v1::Run& run,
-                                   std::string& summary) {
-  absl::Status status;
-  for (const Format& format : kFormats) {
-    const Value* value = arguments.Find(format.option);
-    if (value == nullptr) continue;
-    if (!run.spec().has_benchmark()) return value->Error(run.name() + " is not a benchmark");
-    const absl::StatusOr<ReportFile> file = FileOf(*value);
-    status.Update(file.ok() ? file->Write(format.render(run.benchmark())) : file.status());
-    if (file.ok() && file->is_standard_output()) {
-      WriteAll(STDERR_FILENO, Printable(std::exchange(summary, ""))).IgnoreError();
-    }
-  }
-  return status;
+  return absl::OkStatus();
 }
 
 }  // namespace pgresidue::cli
