@@ -55,10 +55,16 @@ void CheckInAndAfterTransaction(Draft& draft, const v1::Table& table, const v1::
 }
 
 void UseFirstByAnyWrite(Draft& draft) {
-  const StepKind* kind = DrawKind(draft, [](const StepKind& each) {
-    return each.write != nullptr && !plain::IsPlain(each.name);
-  });
-  if (kind == nullptr) return;
+  // From all that the server has, not only those that are on, so that each comes up as often.
+  std::vector<const StepKind*> kinds;
+  for (const StepKind& each : AllStepKinds()) {
+    if (each.write != nullptr && !plain::IsPlain(each.name) &&
+        draft.repertoire().kinds.contains(each.name)) {
+      kinds.push_back(&each);
+    }
+  }
+  if (kinds.empty()) return;
+  const StepKind* kind = dice::Among(kinds);
   const std::optional<v1::Table> table = DefineOwnTable(draft);
   if (!table) return;
   if (const auto write = kind->write(draft, *table))
