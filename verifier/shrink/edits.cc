@@ -57,6 +57,8 @@ std::vector<v1::Part> PlainParts(const v1::Step& step) {
   for (const v1::Part& part : step.parts()) {
     const size_t before = parts.size();
     for (const v1::Effect& effect : part.effects()) AppendPlain(effect, parts);
+    if (part.kind() == "prepare-transaction")
+      parts.back() = plain::Control(v1::Control::COMMAND_ROLLBACK);
     for (const v1::Effect& effect : part.effects()) {
       const std::string& table = effect.has_link() ? effect.link().table() : effect.need().name();
       if (parts.size() == before && !table.empty()) parts.push_back(plain::Select(table));

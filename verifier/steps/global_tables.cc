@@ -8,10 +8,12 @@
 namespace pgresidue {
 namespace {
 
-v1::Table NewGlobalTable(Draft& draft) {
-  v1::Table table = draft.NewTable();
+// Always the same shape, so that a bug has one fingerprint even in a group, which does not shrink.
+v1::Table PlainGlobalTable(Draft& draft) {
+  v1::Table table;
+  table.set_name(draft.NewName("t"));
   table.set_scope(v1::Table::SCOPE_GLOBAL);
-  if (table.on_commit() == v1::Table::ON_COMMIT_DROP) table.clear_on_commit();
+  table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
   return table;
 }
 
@@ -40,8 +42,7 @@ std::optional<v1::Table> DefineOwnTable(Draft& draft) {
   if (draft.model().globals().relations().empty() || !draft.Idle()) return std::nullopt;
   // Sessions that are already open are the business of UseAfterLateDefinition.
   if (draft.OpenConnections() != std::vector<int>{draft.connection()}) return std::nullopt;
-  v1::Table table = NewGlobalTable(draft);
-  table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
+  const v1::Table table = PlainGlobalTable(draft);
   if (!draft.Append(plain::CreateTable(table))) return std::nullopt;
   return table;
 }
@@ -89,8 +90,7 @@ void UseAfterLateDefinition(Draft& draft) {
       draft.OpenConnections() != std::vector<int>{user} || draft.repertoire().max_connections < 2) {
     return;
   }
-  v1::Table table = NewGlobalTable(draft);
-  table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
+  const v1::Table table = PlainGlobalTable(draft);
   v1::Part define = plain::CreateTable(table);
   define.set_kind("late-definition");
   std::vector<v1::Step> steps = {MakeStep({MakePart("late-definition", "SELECT 1")}),
@@ -103,10 +103,28 @@ void UseAfterLateDefinition(Draft& draft) {
   draft.AppendGroup(std::move(steps));
 }
 
+// The rollback brings back the session's first copy of the table, after a second was set up.
+void UseAfterUndoneDiscard(Draft& draft) {
+  const std::optional<v1::Table> table = DefineOwnTable(draft);
+  if (!table) return;
+  v1::Part discard = plain::Control(v1::Control::COMMAND_DISCARD);
+  discard.set_kind("undone-discard");
+  std::vector<v1::Step> steps;
+  for (const v1::Part& part :
+       {plain::Select(table->name()), plain::Control(v1::Control::COMMAND_UNSPECIFIED), discard,
+        plain::Select(table->name()), plain::Control(v1::Control::COMMAND_ROLLBACK),
+        plain::Select(table->name())}) {
+    steps.emplace_back(MakeStep({part})).set_connection(draft.connection());
+  }
+  draft.AppendGroup(std::move(steps));
+}
+
 }  // namespace
 
 std::optional<v1::Table> DefineGlobalTable(Draft& draft) {
-  const v1::Table table = NewGlobalTable(draft);
+  v1::Table table = draft.NewTable();
+  table.set_scope(v1::Table::SCOPE_GLOBAL);
+  if (table.on_commit() == v1::Table::ON_COMMIT_DROP) table.clear_on_commit();
   if (!draft.Append(plain::CreateTable(table))) return std::nullopt;
   if (draft.On("create-index") && dice::Percent(40)) AppendIndex(draft, table);
   return table;
@@ -121,6 +139,7 @@ std::vector<StepKind> GlobalTableSteps() {
        .percent_on = 16,
        .append = UseFirstByAnyWrite},
       {.name = "first-use-by-copy", .weight = 4, .percent_on = 6, .append = UseFirstByCopy},
+      {.name = "undone-discard", .weight = 4, .percent_on = 4, .append = UseAfterUndoneDiscard},
       {.name = "late-definition", .weight = 4, .percent_on = 4, .append = UseAfterLateDefinition},
   };
 }

@@ -114,6 +114,8 @@ std::vector<Index> Indexes(const Draft& draft) {
 void AppendIndex(Draft& draft, const v1::Table& table) {
   std::vector<const Method*> methods;
   for (const Method& method : kMethods) {
+    // On stock, an SP-GiST index that has outgrown its root page is broken by the next truncation.
+    if (method.kind == "spgist-index" && draft.On("bulk-insert")) continue;
     if (draft.On(method.kind)) methods.push_back(&method);
   }
   if (methods.empty()) return;

@@ -19,7 +19,11 @@ void Reconnect(Draft& draft) {
   if (draft.Append(MakeStep({}, v1::Step::FORM_DISCONNECT))) draft.SwitchTo(draft.NewConnection());
 }
 
-void DiscardTemp(Draft& draft) { draft.Append(plain::Control(v1::Control::COMMAND_DISCARD)); }
+// One that may be undone while global tables are in use is the business of "undone-discard".
+void DiscardTemp(Draft& draft) {
+  if (draft.Idle() || !draft.Pick(IsGlobal))
+    draft.Append(plain::Control(v1::Control::COMMAND_DISCARD));
+}
 
 void DiscardAll(Draft& draft) {
   draft.Append(MakePart(
