@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "absl/log/check.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "server/store.h"
@@ -77,7 +78,7 @@ void Load(cli::Client& client, Acknowledged& seen, std::atomic<bool>& found) {
 int Kills(int count) {
   TestService service;
   Acknowledged seen;
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   int survivors = 0;
   int requeued = 0;
   RunId next = 1;
@@ -128,7 +129,7 @@ int Kills(int count) {
 
 void Fill(const std::string& state_dir, int runs) {
   const std::unique_ptr<Store> store = Store::Open(state_dir + "/store").value();
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   for (int i = 0; i < runs; ++i) {
     NewRun run = {.run = LongRun(), .target = i % 2 == 0 ? "18" : "15"};
     (*run.run.mutable_labels())["branch"] = absl::StrCat(random() % 20);
@@ -180,11 +181,12 @@ int Pages(int runs) {
 double ProcessWord(pid_t process, const char* file, const std::string& after, int offset) {
   const Words words = absl::StrSplit(ReadFile(absl::StrCat("/proc/", process, "/", file)).value(),
                                      absl::ByAnyChar(" \t\n"), absl::SkipEmpty());
-  return std::stod(std::ranges::find(words, after)[offset]);
+  const auto found = std::ranges::find_if(words, [&](auto& word) { return word.ends_with(after); });
+  return std::stod(words.at(found - words.begin() + offset));
 }
 
 double CpuSeconds(pid_t process) {
-  const auto ticks = [&](int field) { return ProcessWord(process, "stat", "(pgresidue)", field); };
+  const auto ticks = [&](int field) { return ProcessWord(process, "stat", ")", field); };
   return (ticks(12) + ticks(13)) / static_cast<double>(sysconf(_SC_CLK_TCK));
 }
 
@@ -256,7 +258,10 @@ int Cancel() {
 
 int main(int count, char** words) {
   const std::string_view what = count > 1 ? words[1] : "";
-  const auto size = [&](int usual) { return count > 2 ? std::atoi(words[2]) : usual; };
+  const auto size = [&](int usual) {
+    CHECK(count < 3 || (absl::SimpleAtoi(words[2], &usual) && usual > 0)) << "not a count";
+    return usual;
+  };
   if (what == "kills") return pgresidue::Kills(size(100));
   if (what == "pages") return pgresidue::Pages(size(100'000));
   if (what == "watchers") return pgresidue::Watchers(size(200));

@@ -17,7 +17,7 @@ using namespace std::chrono_literals;
 constexpr auto kPoll = 50ms;
 constexpr auto kMeasurementPeriod = 1s;
 // From the request to stop until SIGKILL.
-constexpr auto kGrace = 1750ms;
+constexpr auto kGrace = 1400ms;
 constexpr std::size_t kMaxArtifacts = 64;
 
 class Execution {

@@ -93,12 +93,12 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
   return store;
 }
 
-absl::StatusOr<Store::Created> Store::Create(const NewRun& added, OwnerId owner, int queue_limit,
+absl::StatusOr<Store::Created> Store::Create(const NewRun& run, OwnerId owner, int queue_limit,
                                              const Outcome* outcome) {
   Created created;
   RETURN_IF_ERROR(Write([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(created.id, database_->Number("SELECT id FROM runs WHERE request = ?",
-                                                   {added.request_key}));
+    ASSIGN_OR_RETURN(created.id,
+                     database_->Number("SELECT id FROM runs WHERE request = ?", {run.request_key}));
     if (created.id != 0) return absl::OkStatus();
     ASSIGN_OR_RETURN(
         const std::int64_t queued,
@@ -111,24 +111,24 @@ absl::StatusOr<Store::Created> Store::Create(const NewRun& added, OwnerId owner,
     const std::int64_t now = std::max(latest, NowMicros());
     ASSIGN_OR_RETURN(created.id, database_->Number("INSERT INTO runs (request, created, run) "
                                                    "VALUES (nullif(?, ''), ?, x'') RETURNING id",
-                                                   {added.request_key, now}));
+                                                   {run.request_key, now}));
     created.is_new = true;
-    v1::Run run = added.run;
-    run.set_name(RunName(created.id));
-    run.set_state(v1::Run::STATE_QUEUED);
-    *run.mutable_create_time() = TimeAt(now);
-    run.mutable_stats();
-    RETURN_IF_ERROR(Save(created.id, run));
-    std::vector<std::string> tags = {TargetTag(added.target)};
-    for (const auto& [key, value] : run.labels()) tags.push_back(LabelTag(key, value));
+    v1::Run stored = run.run;
+    stored.set_name(RunName(created.id));
+    stored.set_state(v1::Run::STATE_QUEUED);
+    *stored.mutable_create_time() = TimeAt(now);
+    stored.mutable_stats();
+    RETURN_IF_ERROR(Save(created.id, stored));
+    std::vector<std::string> tags = {TargetTag(run.target)};
+    for (const auto& [key, value] : stored.labels()) tags.push_back(LabelTag(key, value));
     for (const std::string& tag : tags) {
       RETURN_IF_ERROR(database_->Execute("INSERT INTO tags VALUES (?, ?)", {tag, created.id}));
     }
     if (outcome != nullptr) return EndNow(created.id, *outcome);
     return database_->Execute(
         "INSERT INTO jobs (run_id, owner, exclusive, needs_secrets, spec) VALUES (?, ?, ?, ?, ?)",
-        {created.id, owner, run.exclusive(), added.needs_secrets,
-         Blob{added.job.SerializeAsString()}});
+        {created.id, owner, stored.exclusive(), run.needs_secrets,
+         Blob{run.job.SerializeAsString()}});
   }));
   return created;
 }

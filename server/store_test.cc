@@ -104,7 +104,7 @@ TEST_F(StoreTest, ManyOpenANewStoreAndWriteAtOnce) {
 }
 
 TEST_F(StoreTest, FiltersAgreeWithAScanOfEveryRun) {
-  std::mt19937 random(1);
+  std::mt19937 random(1);  // NOLINT(bugprone-random-generator-seed): it must repeat.
   std::vector<v1::Run> runs;
   for (int i = 0; i < 120; ++i) {
     NewRun run = {.target = random() % 2 == 0 ? "18" : "15"};

@@ -4,7 +4,6 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <cstdio>
 #include <filesystem>
 #include <map>
 #include <set>
@@ -26,13 +25,16 @@ std::string ProcessFile(pid_t process, std::string_view name) {
   return ReadFile(absl::StrCat("/proc/", process, "/", name)).value_or("");
 }
 
+// The number in a line of words; 0 if it is not there.
+std::int64_t NumberAt(std::string_view line, std::size_t index) {
+  const std::vector<std::string_view> words = absl::StrSplit(line, ' ');
+  std::int64_t number = 0;
+  return index < words.size() && absl::SimpleAtoi(words[index], &number) ? number : 0;
+}
+
 std::int64_t PrivateMemory(pid_t process) {
-  long resident = 0;
-  long shared = 0;
-  if (std::sscanf(ProcessFile(process, "statm").c_str(), "%*d %ld %ld", &resident, &shared) != 2) {
-    return 0;
-  }
-  return (resident - shared) * sysconf(_SC_PAGESIZE);
+  const std::string pages = ProcessFile(process, "statm");
+  return (NumberAt(pages, 1) - NumberAt(pages, 2)) * sysconf(_SC_PAGESIZE);
 }
 
 std::int64_t FolderSize(const fs::path& folder) {
@@ -56,10 +58,8 @@ std::vector<pid_t> WithDescendants(pid_t root) {
     if (!absl::SimpleAtoi(entry->path().filename().string(), &process)) continue;
     const std::string stat = ProcessFile(process, "stat");
     const std::size_t name_end = stat.rfind(')');
-    if (pid_t parent = 0; name_end != std::string::npos &&
-                          std::sscanf(stat.c_str() + name_end, ") %*c %d", &parent) == 1) {
-      children.emplace(parent, process);
-    }
+    if (name_end != std::string::npos)
+      children.emplace(NumberAt(stat.substr(name_end), 2), process);
   }
   std::vector<pid_t> family = {root};
   for (std::size_t i = 0; i < family.size(); ++i) {

@@ -170,7 +170,7 @@ Exit TryFaults(const Context& context) {
   report.set_duration_seconds(pattern.spec().verification().duration_seconds());
   report.set_regress(regress.text);
 
-  const absl::Status status = Trials(context, pattern, seeds, report).RunAll(faults);
+  absl::Status status = Trials(context, pattern, seeds, report).RunAll(faults);
   if (!status.ok() && !report.has_control() && !absl::IsCancelled(status)) return status;
   if (!status.ok()) report.set_incomplete(status.message());
   AddTotals(report);

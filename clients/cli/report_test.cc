@@ -17,17 +17,17 @@ namespace {
 using namespace std::chrono_literals;
 using testing::HasSubstr;
 
-const std::filesystem::path kData = "clients/cli/testdata";
+std::string Data(const std::string& name) { return "clients/cli/testdata/" + name; }
 
 v1::Run Sample(const std::string& name) {
   v1::Run run;
   EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(
-      ReadFile(kData / (name + ".textproto")).value(), &run));
+      ReadFile(Data(name + ".textproto")).value(), &run));
   return run;
 }
 
 void ExpectGolden(const std::string& name, const std::string& text) {
-  const std::string golden = ReadFile(kData / name).value_or("");
+  const std::string golden = ReadFile(Data(name)).value_or("");
   if (text == golden) return;
   const std::string actual = testing::TempDir() + name;
   EXPECT_EQ(text, golden) << "the text is in " << actual << ": " << WriteFile(actual, text);

@@ -71,8 +71,7 @@ absl::StatusOr<v1::Run> Follow(Client& client, const std::string& name, OnInterr
 
   while (true) {
     const Clock::time_point start = Clock::now();
-    const absl::Status status =
-        client.Exchange("WatchRun", watch.SerializeAsString(), 0s, receiver);
+    absl::Status status = client.Exchange("WatchRun", watch.SerializeAsString(), 0s, receiver);
     if (ended) return *std::move(ended);
     if (Interrupts() > 0 && !cancelled) {
       if (on_interrupt == OnInterrupt::kLeave) return absl::CancelledError(name + " goes on");

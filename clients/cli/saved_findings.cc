@@ -23,7 +23,7 @@ absl::Status Wrong(const fs::path& file, std::string_view problem) {
 // Protobuf pads its messages with spaces at random, so that nobody matches them.
 absl::Status Parse(const fs::path& file, std::string_view json,
                    google::protobuf::Message& message) {
-  const absl::Status status = google::protobuf::json::JsonStringToMessage(json, &message);
+  absl::Status status = google::protobuf::json::JsonStringToMessage(json, &message);
   if (status.ok()) return status;
   std::string problem(status.message());
   absl::RemoveExtraAsciiWhitespace(&problem);

@@ -152,8 +152,9 @@ std::string Limits(const v1::Run& run, bool verbose) {
 std::string Identity(const v1::Run& run, const SummaryOptions& options) {
   std::string text;
   if (!run.name().empty()) text = Labelled("Run", run.name());
-  for (const auto& [key, value] : Sorted(run.labels()))
-    text += Labelled("Label", key + "=" + value);
+  for (const auto& [key, value] : Sorted(run.labels())) {
+    text += Labelled("Label", absl::StrCat(key, "=", value));
+  }
   if (!run.artifacts().empty()) {
     text +=
         Labelled("Artifacts", absl::StrJoin(run.artifacts(), ", ", [](auto* out, auto& artifact) {
