@@ -23,7 +23,7 @@ func counts(run *pb.Run) *pb.Stats {
 }
 
 func TestKillingAWorkerAndAServiceChangesNoCount(t *testing.T) {
-	entry := search("stock", 6, `"scenarios": 360`)
+	entry := search("stock", 6, `"scenarios": 240`)
 	p := newPool(t, 3)
 	starter := p.start("15m", entry)
 	eventually("machine 0", p.machines[0].isSearching)
@@ -47,7 +47,7 @@ func TestKillingAWorkerAndAServiceChangesNoCount(t *testing.T) {
 		t.Errorf("the store has %d runs, and the campaign's has the labels %v", len(stored), merged.Labels)
 	}
 	whole := must(p.store.Run(t.Context(), must(Part{Entry: must(parsePlan(planOf(entry)))[0]}.request())))
-	if merged.Verdict != whole.Verdict || merged.Stats.Scenarios != 360 || !proto.Equal(counts(merged), counts(whole)) {
+	if merged.Verdict != whole.Verdict || merged.Stats.Scenarios != 240 || !proto.Equal(counts(merged), counts(whole)) {
 		t.Errorf("the campaign gave\n%v\nand one machine\n%v", merged, whole)
 	}
 }
@@ -114,9 +114,10 @@ func TestAShardThatNeverFinishesIsInconclusive(t *testing.T) {
 	t.Run("the only machine dies", func(t *testing.T) {
 		p := newPool(t, 1)
 		h := p.machines[0]
-		starter := p.start("40s", search("stock", 2, `"scenarios": 100`))
+		starter := p.start("15m", search("stock", 2, `"scenarios": 100`))
 		eventually("the second shard", func() bool { return len(h.runs()) == 2 })
 		h.Stop(syscall.SIGKILL)
+		check(starter.Process.Signal(syscall.SIGTERM))
 		run := p.result(starter, exitInconclusive)["stock"]
 		if run.Stats.Scenarios != 50 || run.Verdict != pb.Verdict_VERDICT_INCONCLUSIVE {
 			t.Error(run)

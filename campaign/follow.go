@@ -30,7 +30,7 @@ func keepAlive(ctx context.Context) (alive context.Context, stop func()) {
 		for beat := time.Tick(heartbeatPeriod); ; {
 			select {
 			case <-beat:
-				activity.RecordHeartbeat(ctx)
+				activity.RecordHeartbeat(context.WithoutCancel(ctx)) // A cancelled run takes time to end.
 			case <-workerStopped:
 				workerStopped = nil
 				cancel(errWorkerStopped)

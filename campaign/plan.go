@@ -65,10 +65,14 @@ type Entry struct {
 }
 
 func parsePlan(text []byte) ([]Entry, error) {
-	decoder := json.NewDecoder(bytes.NewReader(bytes.TrimPrefix(text, []byte("\ufeff"))))
+	text = bytes.TrimPrefix(text, []byte("\ufeff"))
+	decoder := json.NewDecoder(bytes.NewReader(text))
 	decoder.DisallowUnknownFields()
 	var plan planFile
 	if err := decoder.Decode(&plan); err != nil {
+		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+			return nil, fmt.Errorf("line %d: %w", 1+bytes.Count(text[:syntax.Offset], []byte("\n")), err)
+		}
 		return nil, fmt.Errorf(`it must be JSON like {"entries": [...]}: %w`, err)
 	}
 	if _, err := decoder.Token(); err != io.EOF {

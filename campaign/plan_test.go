@@ -44,6 +44,7 @@ func TestWrongPlans(t *testing.T) {
 	}
 	for want, plan := range map[string][]byte{
 		"must be JSON":        nil,
+		"line 2: invalid":     planOf("{},\n{,}"),
 		"more after":          append(planOf(`{"name": "a"}`), "{}"...),
 		"has 0 entries":       planOf(),
 		"would send Temporal": planOf(large...),
