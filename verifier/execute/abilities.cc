@@ -29,7 +29,6 @@ class Prober {
 
   absl::StatusOr<Abilities> Run(int jobs) {
     if (!site_.server().is_private()) {
-      RETURN_IF_ERROR(RefuseTransactionPooler(site_));
       RETURN_IF_ERROR(FitToServer(site_, jobs, found_.repertoire, found_.evidence));
     }
     ASSIGN_OR_RETURN(const Reply basics, Try("SELECT 1"));

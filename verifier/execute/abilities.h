@@ -14,8 +14,8 @@ struct Abilities {
 };
 
 // Finds what the server can do by trying it, never from its version. `jobs` sites will share a
-// server that is not ours. UNAVAILABLE if it cannot be tested at all, as behind a transaction
-// pooler; INVALID_ARGUMENT if it refuses a varied setting.
+// server that is not ours. UNAVAILABLE if it cannot be tested at all; INVALID_ARGUMENT if it
+// refuses a varied setting.
 absl::StatusOr<Abilities> ProbeAbilities(Site& site, const v1::Subject& subject,
                                          const v1::Verification& options, int jobs);
 

@@ -36,33 +36,30 @@ int ServedConnections(Site& site, int wanted) {
 
 }  // namespace
 
-absl::Status RefuseTransactionPooler(Site& site) {
+absl::Status RefuseTransactionPooler(const ConnectionParameters& parameters) {
   const absl::Status pooled = absl::UnavailableError(
       "the connection goes through a pooler in transaction or statement mode, where a session's "
       "temporary tables do not stay with it; connect directly, or use session mode");
   const auto pid = [](Connection& connection) {
-    return Number(connection, "SELECT pg_backend_pid()",
-                  "asking a second connection for its process");
+    return Number(connection, "SELECT pg_backend_pid()", "using two connections at once");
   };
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> other, site.Connect(/*global_tables=*/false));
-  ASSIGN_OR_RETURN(const int first, pid(site.janitor()));
-  // A pooler either lends the idle backend to the other client, or moves us to another one.
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> one, Connection::Open(parameters));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> other, Connection::Open(parameters));
+  ASSIGN_OR_RETURN(const int first, pid(*one));
+  // A pooler either lends the idle backend to the other client, or moves the first to another.
   for (int round = 0; round < 3; ++round) {
-    if (!other->Query("BEGIN").ok()) return pooled;
+    const Reply begun = other->Query("BEGIN");
+    if (begun.sqlstate == "08P01") return pooled;
+    RETURN_IF_ERROR(Require(begun, "using two connections at once"));
     ASSIGN_OR_RETURN(const int others, pid(*other));
-    if (others != first) {
-      ASSIGN_OR_RETURN(const int again, pid(site.janitor()));
-      if (again == first && other->Query("ROLLBACK").ok()) continue;
-    }
-    // The site's lock went to a backend that is not ours to keep.
-    other->Query(
-        absl::Substitute("SELECT pg_advisory_unlock(classid::int, objid::int) FROM pg_locks "
-                         "WHERE locktype = 'advisory' AND classid = $0 AND pid = pg_backend_pid(); "
-                         "RESET statement_timeout; RESET lock_timeout; "
-                         "RESET idle_in_transaction_session_timeout; COMMIT",
-                         Site::kLockClass));
-    return pooled;
+    const absl::StatusOr<int> again = others == first ? others : pid(*one);
+    other->Query("ROLLBACK");
+    RETURN_IF_ERROR(again.status());
+    if (others == first || *again != first) return pooled;
   }
+  // The role may be allowed few connections, so these must be gone before the next are opened.
+  for (Connection* connection : {one.get(), other.get()})
+    connection->Close(std::chrono::seconds(3));
   return absl::OkStatus();
 }
 

@@ -13,7 +13,8 @@
 namespace pgresidue {
 
 // UNAVAILABLE, naming the cause, unless each connection keeps one backend to itself.
-absl::Status RefuseTransactionPooler(Site& site);
+// It changes nothing in a session, which might pass to another client.
+absl::Status RefuseTransactionPooler(const ConnectionParameters& parameters);
 
 // Lowers the repertoire's limits to a share of the server's lock table and free connections, and
 // says so in `evidence`. UNAVAILABLE if too few connections are free for `jobs` searches.

@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/stop.h"
+#include "verifier/execute/attached.h"
 #include "verifier/postgres/psql.h"
 #include "verifier/steps/parts.h"
 
@@ -53,6 +54,7 @@ Site::Site(std::unique_ptr<Server> server, const v1::Subject& subject)
 
 absl::StatusOr<std::unique_ptr<Site>> Site::Open(const Side& side, const v1::Subject& subject) {
   ASSIGN_OR_RETURN(std::unique_ptr<Server> server, side.Start());
+  if (!server->is_private()) RETURN_IF_ERROR(RefuseTransactionPooler(server->parameters()));
   std::unique_ptr<Site> site(new Site(std::move(server), subject));
   RETURN_IF_ERROR(site->OpenJanitor());
   return site;

@@ -23,7 +23,7 @@ class Site {
  public:
   static constexpr int kLockClass = 0x70677273;
 
-  // `subject` must outlive the site.
+  // `subject` must outlive the site. UNAVAILABLE behind a transaction pooler.
   static absl::StatusOr<std::unique_ptr<Site>> Open(const Side& side, const v1::Subject& subject);
 
   Server& server() { return *server_; }
