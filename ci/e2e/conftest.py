@@ -1,0 +1,36 @@
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import Cli
+
+
+@pytest.fixture
+def cli(tmp_path):
+    return Cli(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def installs(tmp_path_factory):
+    """The prefixes of PostgreSQL 18 as it is, and with the gate and its seeded faults."""
+    cli = Cli(tmp_path_factory.mktemp("installs"))
+    run = cli("verify", "--seeded-fault=none", "--scenarios=1", expect=None).run
+    return {"stock": run["baseline"]["install"], "faults": run["target"]["install"]}
+
+
+@pytest.fixture(scope="session")
+def released():
+    """Gives the prefix of conda-forge's newest build of a PostgreSQL version."""
+
+    def install(version):
+        prefix = Path(os.environ["PGRESIDUE_CACHE_DIR"]) / "released" / version
+        if not (prefix / "bin/postgres").exists():
+            conda = next(filter(None, map(shutil.which, ["micromamba", "mamba", "conda"])))
+            channel = ["--override-channels", "--channel=conda-forge"]
+            create = [conda, "create", "--yes", "--quiet", f"--prefix={prefix}", *channel]
+            subprocess.run([*create, f"postgresql={version}"], check=True)
+        return prefix
+
+    return install
