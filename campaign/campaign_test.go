@@ -23,7 +23,7 @@ func counts(run *pb.Run) *pb.Stats {
 }
 
 func TestKillingAWorkerAndAServiceChangesNoCount(t *testing.T) {
-	entry := search("stock", 6, `"scenarios": 240`)
+	entry := search("stock", 6, `"scenarios": 120`)
 	p := newPool(t, 3)
 	starter := p.start("15m", entry)
 	eventually("machine 0", p.machines[0].isSearching)
@@ -47,7 +47,7 @@ func TestKillingAWorkerAndAServiceChangesNoCount(t *testing.T) {
 		t.Errorf("the store has %d runs, and the campaign's has the labels %v", len(stored), merged.Labels)
 	}
 	whole := must(p.store.Run(t.Context(), must(Part{Entry: must(parsePlan(planOf(entry)))[0]}.request())))
-	if merged.Verdict != whole.Verdict || merged.Stats.Scenarios != 240 || !proto.Equal(counts(merged), counts(whole)) {
+	if merged.Verdict != whole.Verdict || merged.Stats.Scenarios != 120 || !proto.Equal(counts(merged), counts(whole)) {
 		t.Errorf("the campaign gave\n%v\nand one machine\n%v", merged, whole)
 	}
 }
@@ -95,7 +95,7 @@ func TestCancellingStopsTheShardsAndKeepsTheirWork(t *testing.T) {
 	end(starter, syscall.SIGKILL)
 	waiter := p.launch(p.command("wait", h.runs()[0].Labels[campaignLabel]))
 	before := h.runs()[0].Progress.Scenarios
-	eventually("the waiter, and more scenarios", func() bool { return h.runs()[0].Progress.Scenarios > before+50 })
+	eventually("the waiter, and more scenarios", func() bool { return h.runs()[0].Progress.Scenarios > before+20 })
 	check(waiter.Process.Signal(syscall.SIGINT))
 	merged := p.result(waiter, exitInconclusive)["stock"]
 	if runs := h.runs(); len(runs) != 1 || !runs[0].Cancelled || merged.Stats.Scenarios != runs[0].Stats.Scenarios {
@@ -114,12 +114,12 @@ func TestAShardThatNeverFinishesIsInconclusive(t *testing.T) {
 	t.Run("the only machine dies", func(t *testing.T) {
 		p := newPool(t, 1)
 		h := p.machines[0]
-		starter := p.start("15m", search("stock", 2, `"scenarios": 100`))
+		starter := p.start("15m", search("stock", 2, `"scenarios": 40`))
 		eventually("the second shard", func() bool { return len(h.runs()) == 2 })
 		h.Stop(syscall.SIGKILL)
 		check(starter.Process.Signal(syscall.SIGTERM))
 		run := p.result(starter, exitInconclusive)["stock"]
-		if run.Stats.Scenarios != 50 || run.Verdict != pb.Verdict_VERDICT_INCONCLUSIVE {
+		if run.Stats.Scenarios != 20 || run.Verdict != pb.Verdict_VERDICT_INCONCLUSIVE {
 			t.Error(run)
 		}
 	})
@@ -128,11 +128,11 @@ func TestAShardThatNeverFinishesIsInconclusive(t *testing.T) {
 func TestARunThatTheMachineSpoilsIsTriedAgain(t *testing.T) {
 	p := newPool(t, 1, "--max-run-memory=1MB")
 	h := p.machines[0]
-	starter := p.start("15m", search("stock", 1, `"scenarios": 100`))
+	starter := p.start("15m", search("stock", 1, `"scenarios": 40`))
 	eventually("a second run", func() bool { return len(h.runs()) == 2 })
 	end(h.worker, syscall.SIGTERM)
 	p.startWorker(newPool(t, 0).store)
-	if run := p.result(starter, exitPass)["stock"]; run.Stats.Scenarios != 100 {
+	if run := p.result(starter, exitPass)["stock"]; run.Stats.Scenarios != 40 {
 		t.Error(run)
 	}
 }

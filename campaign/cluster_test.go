@@ -43,7 +43,8 @@ func TestMain(m *testing.M) {
 	server := exec.Command("temporal", "server", "start-dev", "--headless", "--ip=127.0.0.1", "--port="+port,
 		"--log-level=error", "--dynamic-config-value=frontend.enableServerVersionCheck=false")
 	server.Env = append(os.Environ(), "TEMPORAL_VERSION_CHECK_DISABLED=1")
-	server.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	server.Stderr = os.Stderr
+	server.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} // A panic skips the defer.
 	check(server.Start())
 	defer end(server, syscall.SIGKILL)
 	eventually("Temporal", func() bool {

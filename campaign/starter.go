@@ -55,7 +55,7 @@ func (s *session) wait(interrupted context.Context, id string) (int, error) {
 	})()
 	var outcomes map[string]Outcome
 	if err := s.temporal.GetWorkflow(ctx, id, "").Get(ctx, &outcomes); err != nil {
-		return 0, err
+		return 0, fmt.Errorf("no result from Temporal: %v; if the campaign goes on, `wait %s` resumes", err, id)
 	}
 	names := map[string]string{}
 	var exits []int
