@@ -6,6 +6,7 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"syscall"
@@ -19,6 +20,11 @@ import (
 func counts(run *pb.Run) *pb.Stats {
 	stats := proto.CloneOf(run.Stats)
 	stats.SearchSeconds, stats.TriageSeconds, stats.PeakMemoryBytes = 0, 0, 0
+	stats.ViolationsNotShrunk = 0 // Shrinking has a share of the time.
+	if trace := stats.GateTrace; trace != nil {
+		// The last bits of a sum depend on its order.
+		trace.PredictedFalsePositives = math.Round(trace.PredictedFalsePositives * 1e6)
+	}
 	return stats
 }
 
