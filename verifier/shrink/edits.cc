@@ -51,18 +51,27 @@ void AppendPlain(const v1::Effect& effect, std::vector<v1::Part>& parts) {
   }
 }
 
-// A part with no effect on rows may matter only because it uses a table.
+// The names that a part's effects mention. Repair() removes what is made of those that are not
+// tables.
+std::set<std::string> NamesIn(const v1::Part& part) {
+  std::set<std::string> names;
+  for (const v1::Effect& effect : part.effects()) {
+    names.insert({effect.need().name(), effect.link().table(), effect.link().other(),
+                  effect.remove().table(), effect.measure().table(),
+                  effect.create_table().rows_of()});
+    names.insert(effect.create_object().depends_on().begin(),
+                 effect.create_object().depends_on().end());
+  }
+  names.erase("");
+  return names;
+}
+
 std::vector<v1::Part> PlainParts(const v1::Step& step) {
   std::vector<v1::Part> parts;
   for (const v1::Part& part : step.parts()) {
-    const size_t before = parts.size();
     for (const v1::Effect& effect : part.effects()) AppendPlain(effect, parts);
     if (part.kind() == "prepare-transaction")
       parts.back() = plain::Control(v1::Control::COMMAND_ROLLBACK);
-    for (const v1::Effect& effect : part.effects()) {
-      const std::string& table = effect.has_link() ? effect.link().table() : effect.need().name();
-      if (parts.size() == before && !table.empty()) parts.push_back(plain::Select(table));
-    }
   }
   return parts;
 }
@@ -184,12 +193,17 @@ v1::Scenario Splice(const v1::Scenario& scenario, int first, int last,
 std::vector<std::vector<v1::Step>> PlainerSteps(const v1::Step& step) {
   if (step.group() != 0 || step.parts().empty()) return {};
   const v1::Part& first = step.parts(0);
-  if (first.has_loop() || first.kind() == "measure") return {};
+  if (first.has_loop()) return {};
+  std::vector<std::vector<v1::Step>> options;
+  // The step may matter only because it uses a table.
+  if (first.kind() != "select") {
+    for (const std::string& name : NamesIn(first))
+      options.push_back({MakeStep({plain::Select(name)})});
+  }
   const bool simple =
       step.form() == v1::Step::FORM_UNSPECIFIED || step.form() == v1::Step::FORM_LOOK;
-  if (simple && step.parts_size() == 1 && plain::IsPlain(first.kind())) return {};
+  if (simple && step.parts_size() == 1 && plain::IsPlain(first.kind())) return options;
 
-  std::vector<std::vector<v1::Step>> options;
   const std::vector<v1::Step> plainest = OneStepEach(PlainParts(step));
   if (!plainest.empty() && step.form() != v1::Step::FORM_LOOK) {
     options.push_back(plainest);

@@ -21,7 +21,7 @@ struct StepKind {
   std::string_view name;
   // SQL that succeeds where the server can do this; empty if every server can. It runs in a
   // transaction that is rolled back, beside an empty table pgr_probe (id int, note text).
-  std::string_view probe = "";
+  std::string_view probe;
   // How often it is drawn, against the others that are on.
   int weight = 0;
   // In what percentage of scenarios it is on.
@@ -34,7 +34,7 @@ struct StepKind {
   // Whether that statement works only as a query string of its own.
   bool stands_alone = false;
   // A setting that it changes. The kind is ruled out if the user has fixed that setting.
-  std::string_view sets = "";
+  std::string_view sets;
 };
 
 const std::vector<StepKind>& AllStepKinds();
