@@ -56,10 +56,7 @@ def test_a_failing_run_is_reported_alike_live_and_stored_and_its_replay_too(cli)
     repro = finding["reproSql"]
     assert repro in junit(cli.folder)[finding["property"]].text
     assert f"```sql\n{repro}```" in (cli.folder / "r.md").read_text()
-    assert all(
-        finding[part] in Page(cli.folder).text
-        for part in ("reproSql", "expected", "seen")
-    )
+    assert all(finding[part] in Page(cli.folder).text for part in ("reproSql", "expected", "seen"))
     live = take(cli.folder)
     for command, code in ("show", 0), ("watch", 1):
         cli("runs", command, result.run["name"], *REPORTS, expect=code)

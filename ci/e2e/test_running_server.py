@@ -77,7 +77,7 @@ def test_a_gentle_run_passes_and_leaves_no_table_and_no_password(cli, installs, 
     assert int(result.run["stats"]["mostTablesListed"]) <= 100
     assert "rights" in result.run["evidence"]["ruledOut"]["interrupted-truncation"]
     assert "authentication failed" in refused.output
-    stored = b"".join(file.read_bytes() for file in (tmp_path / "state").glob("*.*"))
+    stored = b"".join(file.read_bytes() for file in tmp_path.glob("state/**/*") if file.is_file())
     assert str(server.folder).encode() in stored
     for secret in "pa55", "wr0ng":
         assert secret not in result.output + refused.output

@@ -29,10 +29,7 @@ def machine(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def searched(machine):
-    return [
-        machine(*SEARCH, f"--shard={n}/3", "--label=a=b", expect=None).run
-        for n in (1, 2, 3)
-    ]
+    return [machine(*SEARCH, f"--shard={n}/3", "--label=a=b", expect=None).run for n in (1, 2, 3)]
 
 
 @pytest.fixture
@@ -47,9 +44,7 @@ def merge(cli):
     def call(*runs, expect=0):
         for number, run in enumerate(runs):
             (cli.folder / f"{number}.json").write_text(json.dumps(run))
-        return cli(
-            "runs", "merge", *(f"{n}.json" for n in range(len(runs))), expect=expect
-        )
+        return cli("runs", "merge", *(f"{n}.json" for n in range(len(runs))), expect=expect)
 
     return call
 
@@ -81,10 +76,7 @@ def test_merged_shards_give_the_unsplit_run(machine, shards, merge):
     assert "--shard 2/3" in machine("runs", "show", shards[1]["name"]).output
     assert "is not a shard" in merge(whole, shards[0], expect=2).output
     copied = merge(whole).run
-    assert all(
-        copied[field] == whole[field]
-        for field in ("stats", "evidence", "spec", "target")
-    )
+    assert all(copied[field] == whole[field] for field in ("stats", "evidence", "spec", "target"))
 
 
 def test_merging_again_changes_nothing(shards, merge):
@@ -122,9 +114,7 @@ def test_a_completed_attempt_replaces_one_that_fell_short(shards, merge):
 def test_a_failure_survives_missing_shards_and_a_better_attempt(shards, merge):
     failed = {**cut_short(shards[0]), "verdict": "VERDICT_FAIL", "findings": [FINDING]}
     for attempts in [failed], [failed, *shards], [merge(*shards).run, failed]:
-        assert [each["fingerprint"] for each in merge(*attempts, expect=1).failing] == [
-            "f1"
-        ]
+        assert [each["fingerprint"] for each in merge(*attempts, expect=1).failing] == ["f1"]
 
 
 @pytest.mark.parametrize(
@@ -148,22 +138,16 @@ def test_a_failure_survives_missing_shards_and_a_better_attempt(shards, merge):
         ("noSuchField", 1, "noSuchField"),
     ],
 )
-def test_a_shard_that_does_not_fit_is_refused_by_name(
-    shards, merge, path, value, named
-):
+def test_a_shard_that_does_not_fit_is_refused_by_name(shards, merge, path, value, named):
     output = merge(shards[0], altered(shards[1], path, value), expect=2).output
     assert named in output
     assert "1.json" in output
 
 
 def test_paths_and_jobs_may_differ_and_no_secret_is_kept(shards, merge):
-    elsewhere = {
-        "dsn": {"parameters": {"host": "db"}, "secrets": {"password": "hunter2"}}
-    }
+    elsewhere = {"dsn": {"parameters": {"host": "db"}, "secrets": {"password": "hunter2"}}}
     shards[0] = altered(shards[0], "spec.subject.target", elsewhere)
-    shards[1] = altered(
-        altered(shards[1], "target.install", "/opt"), "spec.verification.jobs", 7
-    )
+    shards[1] = altered(altered(shards[1], "target.install", "/opt"), "spec.verification.jobs", 7)
     merged = merge(*shards).run
     assert merged["spec"]["subject"]["target"]["dsn"]["secrets"] == {}
     assert "only its version was compared" in merged["notices"][-1]
@@ -175,46 +159,31 @@ def test_more_files_than_one_request_holds_leave_one_run(cli, shards, merge):
         altered(small, "spec.verification.shard", {"index": n + 1, "count": 1001})
         for n in range(1001)
     ]
-    assert int(merge(*many).run["stats"]["scenarios"]) == 1001 * int(
-        small["stats"]["scenarios"]
-    )
+    assert int(merge(*many).run["stats"]["scenarios"]) == 1001 * int(small["stats"]["scenarios"])
     assert len(cli("runs", "list").run["runs"]) == 1
 
 
 def test_a_shard_needs_a_seed_and_a_place(cli):
     assert "needs --seed" in cli("verify", "--shard=1/3", expect=2).output
     for shard in "0/3", "4/3", "1", "1/2/3", "1/10001":
-        assert (
-            "like 1/3" in cli("verify", "--seed=1", f"--shard={shard}", expect=2).output
-        )
+        assert "like 1/3" in cli("verify", "--seed=1", f"--shard={shard}", expect=2).output
 
 
-def test_a_runner_merges_stored_runs_and_only_an_admin_brings_others(
-    cli, shards, merge
-):
+def test_a_runner_merges_stored_runs_and_only_an_admin_brings_others(cli, shards, merge):
     stored = merge(*shards).run["name"]
     roles = {"reader": (2, 2), "runner": (0, 2), "admin": (0, 0)}
-    tokens = {
-        role: cli("tokens", "create", role, f"--role={role}").run["secret"]
-        for role in roles
-    }
+    tokens = {role: cli("tokens", "create", role, f"--role={role}").run["secret"] for role in roles}
     serve = [BINARY, "serve", "--listen=127.0.0.1:0", f"--state-dir={cli.folder}/state"]
     with subprocess.Popen(
         serve, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
     ) as service:
         try:
-            found = (
-                re.search(r"127\.0\.0\.1:[1-9]\d*", line) for line in service.stdout
-            )
+            found = (re.search(r"127\.0\.0\.1:[1-9]\d*", line) for line in service.stdout)
             server = f"--server={next(filter(None, found))[0]}"
             for role, codes in roles.items():
-                for operands, code in zip(
-                    [[stored], [stored, "0.json"]], codes, strict=True
-                ):
+                for operands, code in zip([[stored], [stored, "0.json"]], codes, strict=True):
                     env = {"PGRESIDUE_TOKEN": tokens[role]}
-                    result = cli(
-                        "runs", "merge", *operands, server, expect=code, env=env
-                    )
+                    result = cli("runs", "merge", *operands, server, expect=code, env=env)
                     assert ("needs the role" in result.output) == (code != 0)
         finally:
             service.terminate()

@@ -9,6 +9,8 @@ import pytest
 from harness import ROOT, Cluster
 
 FOREIGN_KEYS_IGNORED = "--seeded-fault=foreign_keys_ignored"
+# With one job, which finding comes first does not depend on timing.
+FIRST_FINDING = ["--fail-fast", "--jobs=1"]
 
 
 def test_the_gate_passes_strictly_and_is_seen_to_skip(cli):
@@ -28,7 +30,7 @@ def test_stock_passes_and_is_not_seen_to_skip(cli):
 
 def test_a_patch_that_ignores_foreign_keys_fails_with_a_repro_that_psql_confirms(cli):
     patches = ["--patch", ROOT / "patches/18", "--patch", ROOT / "ci/e2e/ignore-foreign-keys.patch"]
-    result = cli("verify", *patches, "--seed=1", "--fail-fast", expect=1)
+    result = cli("verify", *patches, "--seed=1", *FIRST_FINDING, expect=1)
     finding = result.failing[0]
     assert (finding["origin"], finding["sqlstate"]) == ("ORIGIN_PATCH", "0A000")
     assert finding["reproStatements"] <= 8
@@ -41,7 +43,7 @@ def test_a_patch_that_ignores_foreign_keys_fails_with_a_repro_that_psql_confirms
     ("fault", "violated"),
     [
         ("copy_not_recorded", "empty-after-commit"),
-        ("truncation_at_release", "no-lost-rows"),
+        ("preserve_rows_truncated", "no-lost-rows"),
         ("toast_not_reset", "storage-reset"),
         ("dropped_table_fails_assertion", "no-crash"),
         ("hook_table_first_use_missed", "empty-after-commit"),
@@ -50,7 +52,7 @@ def test_a_patch_that_ignores_foreign_keys_fails_with_a_repro_that_psql_confirms
 def test_each_kind_of_finding_has_a_repro_that_tells_the_servers_apart(
     cli, installs, fault, violated
 ):
-    result = cli("verify", f"--seeded-fault={fault}", "--seed=1", "--fail-fast", expect=1)
+    result = cli("verify", f"--seeded-fault={fault}", "--seed=1", *FIRST_FINDING, expect=1)
     finding = result.failing[0]
     assert (finding["property"], finding["origin"]) == (violated, "ORIGIN_PATCH")
     assert finding["reproduced"] == finding["attempts"] > 0
@@ -79,7 +81,7 @@ def test_dead_rows_are_a_note_unless_strict(cli):
 
 def test_a_finding_keeps_its_fingerprint_and_replays(cli, tmp_path):
     first, second = (
-        cli("verify", FOREIGN_KEYS_IGNORED, f"--seed={seed}", "--fail-fast", expect=1).failing[0]
+        cli("verify", FOREIGN_KEYS_IGNORED, f"--seed={seed}", *FIRST_FINDING, expect=1).failing[0]
         for seed in (1, 2)
     )
     assert first["fingerprint"] == second["fingerprint"]
