@@ -66,6 +66,18 @@ TEST(Statistics, IntervalsHoldTheTruthNineteenTimesInTwenty) {
   }
 }
 
+TEST(Statistics, RoundsThatAgreeByLuckShowNoGain) {
+  const std::vector<double> scattered = {60, 70, 80, 90, 110, 120, 130, 140};
+  std::vector<double> higher = scattered;
+  for (double& rate : higher) rate *= 1.07;
+  const Ratio ratio = Compare({higher, higher}, {scattered, scattered});
+  EXPECT_NEAR(ratio.value, 1.07, 1e-9);
+  EXPECT_EQ(Judge(ratio), Cell::OUTCOME_TOO_NOISY);
+  const std::vector<double> steady(8, 100);
+  const std::vector<double> faster(8, 107);
+  EXPECT_EQ(Judge(Compare({faster, faster}, {steady, steady})), Cell::OUTCOME_GAIN);
+}
+
 TEST(Judge, NeedsTheWholeInterval) {
   EXPECT_EQ(Judge({1.2, 1.03, 1.4}), Cell::OUTCOME_GAIN);
   EXPECT_EQ(Judge({0.7, 0.5, 0.97}), Cell::OUTCOME_REGRESSION);
@@ -135,9 +147,11 @@ TEST(Preset, HasEveryPublishedRowAndBlamesTheSlowerChange) {
         EXPECT_NEAR(cell.published().ratio(), 0.7033, 1e-4);
         EXPECT_EQ(cell.variant().settings(0).value(), "1MB");
       }
-      const double rate = cell.variant().name().ends_with("10 hashes") ? 50 : 100;
-      cell.mutable_target()->mutable_round_tps()->Resize(2, rate);
       cell.set_outcome(cell.tables() > 2 ? Cell::OUTCOME_GAIN : Cell::OUTCOME_TOO_NOISY);
+      const bool is_slow = cell.variant().name().ends_with("10 hashes");
+      if (is_slow) cell.set_outcome(Cell::OUTCOME_REGRESSION);
+      cell.mutable_ratio_interval()->set_low(is_slow ? 0.5 : 0.9);
+      cell.mutable_ratio_interval()->set_high(is_slow ? 0.6 : 1.1);
       *result.add_cells() = cell;
     }
   }

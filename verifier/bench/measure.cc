@@ -27,6 +27,21 @@ int SliceSize(const Slice& last, double seconds) {
   return std::max(1, static_cast<int>(seconds * 1e6 / median));
 }
 
+// Returns the side's rate.
+double Store(const Rounds& rounds, const Slice& total, v1::BenchmarkSample& sample) {
+  sample.set_transactions(total.transactions);
+  sample.set_mean_tps(Rate(total));
+  const auto milliseconds = [&](double fraction) {
+    return static_cast<double>(Percentile(total.latencies, fraction)) / 1000;
+  };
+  sample.set_p50_ms(milliseconds(0.50));
+  sample.set_p95_ms(milliseconds(0.95));
+  sample.set_p99_ms(milliseconds(0.99));
+  const std::vector<double> rates = RoundRates(rounds);
+  sample.mutable_round_tps()->Assign(rates.begin(), rates.end());
+  return GeometricMean(rates);
+}
+
 void Store(const Ratio& ratio, v1::Interval& interval) {
   interval.set_low(ratio.low);
   interval.set_high(ratio.high);
@@ -119,44 +134,32 @@ absl::Status Measurement::Round(double seconds, const std::function<void(double)
   return absl::OkStatus();
 }
 
-// Empty if the group has no such arm.
-v1::BenchmarkSample Measurement::Sample(bool is_target, int tables,
-                                        const std::string& variant) const {
-  v1::BenchmarkSample sample;
+const Measurement::Arm* Measurement::Find(bool is_target, int tables,
+                                          const std::string& variant) const {
   const auto arm = std::ranges::find_if(arms_, [&](const Arm& each) {
     return each.is_target == is_target && each.cell->tables() == tables &&
            (!is_target || each.cell->variant().name() == variant);
   });
-  if (arm == arms_.end()) return sample;
-  sample.set_transactions(arm->total.transactions);
-  sample.set_mean_tps(Rate(arm->total));
-  for (const double rate : RoundRates(arm->slice_rates)) sample.add_round_tps(rate);
-  const auto milliseconds = [&](double fraction) {
-    return static_cast<double>(Percentile(arm->total.latencies, fraction)) / 1000;
-  };
-  sample.set_p50_ms(milliseconds(0.50));
-  sample.set_p95_ms(milliseconds(0.95));
-  sample.set_p99_ms(milliseconds(0.99));
-  return sample;
+  return arm == arms_.end() ? nullptr : &*arm;
 }
 
 std::vector<v1::BenchmarkCell> Measurement::Cells() const {
   if (arms_.front().slice_rates.empty()) return {};
   std::vector<v1::BenchmarkCell> cells = group_.cells;
   for (v1::BenchmarkCell& cell : cells) {
+    const Arm& baseline = *Find(false, cell.tables(), "");
+    const Arm& target = *Find(true, cell.tables(), cell.variant().name());
     cell.set_file_system(file_system_);
-    *cell.mutable_baseline() = Sample(false, cell.tables(), "");
-    *cell.mutable_target() = Sample(true, cell.tables(), cell.variant().name());
-    const Ratio ratio = Compare(cell.target(), cell.baseline());
-    cell.set_baseline_tps(GeometricMean(Rates(cell.baseline())));
-    cell.set_target_tps(GeometricMean(Rates(cell.target())));
+    cell.set_baseline_tps(Store(baseline.slice_rates, baseline.total, *cell.mutable_baseline()));
+    cell.set_target_tps(Store(target.slice_rates, target.total, *cell.mutable_target()));
+    const Ratio ratio = Compare(target.slice_rates, baseline.slice_rates);
     cell.set_ratio(ratio.value);
     Store(ratio, *cell.mutable_ratio_interval());
     cell.set_outcome(Judge(ratio));
 
-    const v1::BenchmarkSample one_table = Sample(true, 1, cell.variant().name());
-    if (cell.tables() <= 1 || one_table.transactions() == 0) continue;
-    const Ratio kept = Compare(cell.target(), one_table);
+    const Arm* one_table = Find(true, 1, cell.variant().name());
+    if (cell.tables() <= 1 || one_table == nullptr) continue;
+    const Ratio kept = Compare(target.slice_rates, one_table->slice_rates);
     cell.set_kept(kept.value);
     Store(kept, *cell.mutable_kept_interval());
   }

@@ -28,14 +28,15 @@ class Measurement {
   struct Arm {
     const v1::BenchmarkCell* cell;
     bool is_target;
-    std::vector<std::vector<double>> slice_rates;  // By round.
+    Rounds slice_rates;
     Slice total;
   };
   // An arm's session in a round.
   struct Runner;
 
   absl::Status Open(Runner& runner, double slice_seconds) const;
-  v1::BenchmarkSample Sample(bool is_target, int tables, const std::string& variant) const;
+  // Null if the group has no such arm.
+  const Arm* Find(bool is_target, int tables, const std::string& variant) const;
 
   const Group& group_;
   const Rig& rig_;

@@ -148,10 +148,6 @@ std::string Count(int number, std::string_view noun) {
   return absl::StrCat(number, " ", noun, number == 1 ? "" : "s");
 }
 
-Ratio Compare(const v1::BenchmarkSample& first, const v1::BenchmarkSample& second) {
-  return PairedRatio(Rates(first), Rates(second));
-}
-
 v1::BenchmarkCell::Outcome Judge(const Ratio& ratio) {
   // One interval in twenty misses the truth, and a run has many. Asking for a margin keeps those
   // from reading as differences.

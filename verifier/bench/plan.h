@@ -3,7 +3,6 @@
 // Which cells a benchmark has, and what their figures mean. Everything here is pure.
 
 #include <filesystem>
-#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -27,13 +26,6 @@ std::vector<Group> PlanBenchmark(const v1::Benchmark& benchmark, int most_sessio
 
 // "1 table", "2 tables".
 std::string Count(int number, std::string_view noun);
-
-inline std::span<const double> Rates(const v1::BenchmarkSample& sample) {
-  return {sample.round_tps().data(), static_cast<std::size_t>(sample.round_tps_size())};
-}
-
-// The first side's rate over the second's. They must be from one group.
-Ratio Compare(const v1::BenchmarkSample& first, const v1::BenchmarkSample& second);
 
 v1::BenchmarkCell::Outcome Judge(const Ratio& ratio);
 

@@ -102,21 +102,23 @@ const Cell* Find(const v1::BenchmarkResult& result, std::string_view section,
 }
 
 void ConcludeShapes(v1::BenchmarkResult& result) {
-  const Cell* small = Find(result, kShapes, "1kB, 2 hashes");
-  if (small == nullptr) return;
-  const Ratio size = Compare(Find(result, kShapes, "1MB, 2 hashes")->target(), small->target());
-  const Ratio hashes = Compare(Find(result, kShapes, "1kB, 10 hashes")->target(), small->target());
+  const Cell* size = Find(result, kShapes, "1MB, 2 hashes");
+  const Cell* hashes = Find(result, kShapes, "1kB, 10 hashes");
+  if (size == nullptr || hashes == nullptr) return;
+  const auto is_worse = [](const Cell& cell, const Cell& other) {
+    return cell.outcome() == Cell::OUTCOME_REGRESSION &&
+           cell.ratio_interval().high() < other.ratio_interval().low();
+  };
   std::string_view cause =
       "This run cannot tell whether size or hash count slows the first design more";
-  if (Judge(size) == Cell::OUTCOME_REGRESSION && size.high < hashes.low) {
+  if (is_worse(*size, *hashes)) {
     cause = "The filter's size slows the first design more than its hash count";
-  } else if (Judge(hashes) == Cell::OUTCOME_REGRESSION && hashes.high < size.low) {
+  } else if (is_worse(*hashes, *size)) {
     cause = "The hash count slows the first design more than its filter's size";
   }
   result.add_conclusions(absl::StrFormat(
-      "%s: against 1kB and 2 hashes, 1MB alone keeps %.3f of the rate (%.3f to %.3f), and 10 "
-      "hashes alone %.3f (%.3f to %.3f).",
-      cause, size.value, size.low, size.high, hashes.value, hashes.low, hashes.high));
+      "%s: with one table, 1MB alone has a ratio of %.3f, and 10 hashes alone %.3f.", cause,
+      size->ratio(), hashes->ratio()));
 }
 
 // With a threshold of 1 the gate always applies, so those cells show from where on it pays.

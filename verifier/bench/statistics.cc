@@ -16,6 +16,20 @@ double CriticalT(std::size_t freedom) {
   return 1.95996 + inverse * (2.3723 + inverse * (2.8225 + inverse * 2.5558));
 }
 
+// The sampling variance of the logarithm of CentralMean(), by Tukey and McLaughlin's winsorizing.
+double CentralVariance(std::vector<double> values) {
+  std::ranges::sort(values);
+  const std::size_t quarter = values.size() / 4;
+  const double low = values[quarter];
+  const double high = values[values.size() - 1 - quarter];
+  for (double& value : values) value = std::clamp(value, low, high);
+  const double mean = GeometricMean(values);
+  double squares = 0;
+  for (const double value : values) squares += std::pow(std::log(value / mean), 2);
+  const auto kept = static_cast<double>(values.size() - 2 * quarter);
+  return squares / (kept * (kept - 1));
+}
+
 }  // namespace
 
 std::int64_t Percentile(const Histogram& histogram, double fraction) {
@@ -41,10 +55,10 @@ double CentralMean(std::vector<double> values) {
   return GeometricMean(std::span(values).subspan(quarter, values.size() - 2 * quarter));
 }
 
-std::vector<double> RoundRates(const std::vector<std::vector<double>>& slices_by_round) {
-  const int parts = slices_by_round.size() == 1 ? kFewestSlices : 1;
+std::vector<double> RoundRates(const Rounds& rounds) {
+  const int parts = rounds.size() == 1 ? kFewestSlices : 1;
   std::vector<double> rates;
-  for (const std::vector<double>& slices : slices_by_round) {
+  for (const std::vector<double>& slices : rounds) {
     for (int part = 0; part < parts; ++part) {
       rates.push_back(CentralMean({slices.begin() + std::ssize(slices) * part / parts,
                                    slices.begin() + std::ssize(slices) * (part + 1) / parts}));
@@ -63,6 +77,20 @@ Ratio PairedRatio(std::span<const double> numerators, std::span<const double> de
   const double factor =
       std::exp(CriticalT(numerators.size() - 1) * std::sqrt(squares / (pairs - 1) / pairs));
   return {ratio, ratio / factor, ratio * factor};
+}
+
+Ratio Compare(const Rounds& numerator, const Rounds& denominator) {
+  const Ratio ratio = PairedRatio(RoundRates(numerator), RoundRates(denominator));
+  double variance = 0;
+  std::size_t freedom = 0;
+  for (std::size_t i = 0; i < numerator.size(); ++i) {
+    variance += CentralVariance(numerator[i]) + CentralVariance(denominator[i]);
+    freedom += std::min(numerator[i].size(), denominator[i].size()) / 2;
+  }
+  const double factor =
+      std::exp(CriticalT(freedom) * std::sqrt(variance) / static_cast<double>(numerator.size()));
+  return {ratio.value, std::min(ratio.low, ratio.value / factor),
+          std::max(ratio.high, ratio.value * factor)};
 }
 
 }  // namespace pgresidue::bench

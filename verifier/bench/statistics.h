@@ -31,12 +31,18 @@ double CentralMean(std::vector<double> values);
 // A round needs this many time slices, so that it can be split.
 constexpr int kFewestSlices = 4;
 
-// A rate for each round, from the rates of its time slices. A single round is split in four, since
-// one number gives no interval.
-std::vector<double> RoundRates(const std::vector<std::vector<double>>& slices_by_round);
+// The rates of a session's time slices, round by round.
+using Rounds = std::vector<std::vector<double>>;
+
+// A rate for each round. A single round is split in four, since one number gives no interval.
+std::vector<double> RoundRates(const Rounds& rounds);
 
 // Compares two or more pairs of rates, by Student's t on the logarithms of their ratios. Whatever
 // slows both rates of a pair alike cancels out.
 Ratio PairedRatio(std::span<const double> numerators, std::span<const double> denominators);
+
+// The paired ratio of two sessions' rounds. A few rounds may agree by luck, so its interval is
+// never narrower than the scatter of their slices allows.
+Ratio Compare(const Rounds& numerator, const Rounds& denominator);
 
 }  // namespace pgresidue::bench
