@@ -37,7 +37,7 @@ int ServedConnections(Site& site, int wanted) {
 }  // namespace
 
 absl::Status RefuseTransactionPooler(const ConnectionParameters& parameters) {
-  const absl::Status pooled = absl::UnavailableError(
+  absl::Status pooled = absl::UnavailableError(
       "the connection goes through a pooler in transaction or statement mode, where a session's "
       "temporary tables do not stay with it; connect directly, or use session mode");
   const auto pid = [](Connection& connection) {

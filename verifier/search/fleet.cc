@@ -62,10 +62,9 @@ absl::StatusOr<Process> Fork(const Plan& plan, std::atomic<int64_t>& next_turn) 
     if (!status.ok()) SendFrame(ends[1], status.code(), status.message());
     _exit(0);
   }
-  const absl::Status forked = pid > 0
-                                  ? absl::OkStatus()
-                                  : absl::UnavailableError(absl::StrCat(
-                                        "cannot start a search process: ", std::strerror(errno)));
+  absl::Status forked = pid > 0 ? absl::OkStatus()
+                                : absl::UnavailableError(absl::StrCat(
+                                      "cannot start a search process: ", std::strerror(errno)));
   close(ends[1]);
   if (forked.ok()) return Process{.pid = pid, .pipe = ends[0]};
   close(ends[0]);

@@ -47,7 +47,7 @@ Triage::Entry* Triage::FindLike(const Counterexample& example, std::optional<v1:
 // some resource that no baseline shows to be unjustified.
 absl::StatusOr<bool> Triage::IsTheServers(const Counterexample& example) {
   const Violation& violation = example.violation;
-  const absl::Status trouble =
+  absl::Status trouble =
       absl::UnavailableError("the machine or the connection failed: " + violation.seen);
   if (judge_.target().site().gentle()) return trouble;
   ASSIGN_OR_RETURN(const bool recurs, judge_.Recurs(example, 1));
@@ -86,7 +86,7 @@ absl::Status Triage::Examine(const Counterexample& example, int64_t scenario_num
 
   const bool looked_familiar = FindLike(example, *origin, /*exactly=*/false) != nullptr;
   const absl::Status minimized = Minimize(found);
-  const absl::Status recorded = Record(found, minimized, scenario_number, searched);
+  absl::Status recorded = Record(found, minimized, scenario_number, searched);
   if (looked_familiar) spent_on_recurrences_ += Clock::now() - start;
   return recorded;
 }
@@ -111,7 +111,7 @@ absl::Status Triage::ShrinkOnce(Case& found, int tries, bool keep_origin) {
     }
     return std::nullopt;
   };
-  const absl::Status status = Shrink(
+  absl::Status status = Shrink(
       found.example, {.shows_bug = shows_bug,
                       .good_enough =
                           [&](const Counterexample& example) {

@@ -125,7 +125,7 @@ absl::StatusOr<v1::JobResult> Verify(const v1::Verification& options, const v1::
   if (evidence.table_kinds().empty()) return result;
 
   const Plan plan = MakePlan(options, subject, sides, std::move(abilities.repertoire));
-  const absl::Status searched = SearchInParallel(plan, jobs, reporter, result);
+  absl::Status searched = SearchInParallel(plan, jobs, reporter, result);
   if (absl::IsInvalidArgument(searched)) return searched;
   if (StopRequested()) {
     evidence.set_shortfall("the search was stopped before its end");
