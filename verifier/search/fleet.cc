@@ -107,8 +107,8 @@ class Fleet {
     absl::Status status;
     while (status.ok() && std::ssize(processes_) < jobs) {
       absl::StatusOr<Process> process = Fork(plan_, next_turn);
-      if (process.ok()) processes_.push_back(*std::move(process));
       status = process.status();
+      if (process.ok()) processes_.push_back(*std::move(process));
     }
     bool enough = false;
     while (AwaitAny()) {

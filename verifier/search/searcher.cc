@@ -64,13 +64,13 @@ absl::Status Search(const Plan& plan, std::atomic<int64_t>& next_turn,
     ASSIGN_OR_RETURN(History history, executor.Run(scenario, prediction, PatienceFor(scenario)));
     Tally(scenario, prediction, history, skipped, stats);
 
-    std::optional<Violation> violation = Check(scenario, prediction, history, skipped);
+    const std::optional<Violation> violation = Check(scenario, prediction, history, skipped);
     if (violation) {
       stats.set_violations(stats.violations() + 1);
       const Triage::Seconds found_after = elapsed();
       const absl::Status examined =
-          triage.Examine(MakeCounterexample(std::move(scenario), std::move(prediction),
-                                            *std::move(violation), std::move(history.server_log)),
+          triage.Examine(MakeCounterexample(std::move(scenario), std::move(prediction), *violation,
+                                            std::move(history.server_log)),
                          number, found_after);
       stats.set_triage_seconds(stats.triage_seconds() + (elapsed() - found_after).count());
       RETURN_IF_ERROR(examined);

@@ -174,7 +174,7 @@ std::optional<std::string> Draft::HelperFor(
   for (const Helper& helper : Helpers(kind)) {
     if (helper.table == table.name() && dice::Percent(90)) return helper.name;
   }
-  const std::string name = NewName(kind.substr(0, 1));
+  std::string name = NewName(kind.substr(0, 1));
   // An ON COMMIT DROP table outside a block is gone at once, and takes the helper with it.
   if (!Append(create(name)) || !world().Exists(name)) return std::nullopt;
   Remember(kind, {.name = name, .table = table.name()});
@@ -187,7 +187,8 @@ const StepKind* DrawKind(const Draft& draft, const std::function<bool(const Step
   if (total == 0) return nullptr;
   int draw = dice::Between(1, total);
   for (const StepKind* kind : draft.kinds()) {
-    if (eligible(*kind) && (draw -= kind->weight) <= 0) return kind;
+    draw -= eligible(*kind) ? kind->weight : 0;
+    if (draw <= 0) return kind;
   }
   return nullptr;
 }

@@ -42,7 +42,7 @@ std::optional<v1::Table> DefineOwnTable(Draft& draft) {
   if (draft.model().globals().relations().empty() || !draft.Idle()) return std::nullopt;
   // Sessions that are already open are the business of UseAfterLateDefinition.
   if (draft.OpenConnections() != std::vector<int>{draft.connection()}) return std::nullopt;
-  const v1::Table table = PlainGlobalTable(draft);
+  v1::Table table = PlainGlobalTable(draft);
   if (!draft.Append(plain::CreateTable(table))) return std::nullopt;
   return table;
 }

@@ -37,7 +37,7 @@ std::optional<Draft::Helper> FindOrCreate(Draft& draft, const TriggerPlan& plan)
                {effect::Need(v1::Need::CONDITION_ALTERABLE, source->name()),
                 effect::Define(trigger, {source->name(), function})});
   if (!draft.Append(create_function) || !draft.Append(create_trigger)) return std::nullopt;
-  const Draft::Helper helper{.name = trigger, .table = source->name(), .detail = plan.target};
+  Draft::Helper helper{.name = trigger, .table = source->name(), .detail = plan.target};
   draft.Remember(plan.kind, helper);
   return helper;
 }
