@@ -50,7 +50,8 @@ def test_a_fork_keeps_its_extension_and_access_method_in_a_configuration_file(cl
     extension = repository / "heap2"
     extension.mkdir(parents=True)
     (extension / "Makefile").write_text(
-        "EXTENSION = heap2\nDATA = heap2--1.sql\ninclude $(shell $(PG_CONFIG) --pgxs)\n"
+        "EXTENSION = heap2\nDATA = heap2--1.sql\n"
+        "PGXS := $(shell $(PG_CONFIG) --pgxs)\ninclude $(PGXS)\n"
     )
     (extension / "heap2.control").write_text("default_version = '1'\n")
     # An access method that cannot have BRIN indexes.
