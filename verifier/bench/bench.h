@@ -17,7 +17,8 @@ absl::Status ValidateBenchmark(const v1::Benchmark& benchmark);
 // without a variant's settings stands in for one.
 //
 // After a stop request or a server's failure, the result is inconclusive and has the rounds that
-// were complete. INVALID_ARGUMENT is input that the servers or the host refuse.
+// were complete; a stop leaves the servers to go with the process. INVALID_ARGUMENT is input that
+// the servers or the host refuse.
 absl::StatusOr<v1::JobResult> RunBenchmark(const v1::Benchmark& benchmark,
                                            const v1::Subject& subject, const Sides& sides,
                                            Reporter& reporter);

@@ -2,8 +2,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "base/stop.h"
 #include "verifier/bench/host.h"
 
 namespace pgresidue::bench {
@@ -106,6 +109,12 @@ absl::Status Measurement::Round(double seconds, const std::function<void(double)
   std::vector<Runner> runners;
   runners.reserve(arms_.size());
   for (Arm& arm : arms_) runners.push_back({&arm});
+  // Removing many clusters in turn takes longer than a stopped job has to report its earlier
+  // rounds. Their watchers remove them all at once when this process ends.
+  const absl::Cleanup abandon = [&] {
+    if (!StopRequested()) return;
+    for (Runner& runner : runners) std::ignore = runner.session.release();
+  };
   std::ranges::shuffle(runners, order_);
   double opened = 0;
   for (Runner& runner : runners) {
