@@ -164,6 +164,12 @@ absl::Status CheckName(std::string_view field, std::string_view name) {
       absl::StrCat(field, ": a name must be 1 to ", kMaxNameBytes, " letters, digits and _-./"));
 }
 
+absl::Status CheckRequestId(std::string_view id) {
+  if (id.size() <= kMaxRequestIdBytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("request_id: longer than ", kMaxRequestIdBytes, " bytes"));
+}
+
 absl::Status CheckLabels(std::string_view field,
                          const google::protobuf::Map<std::string, std::string>& labels) {
   if (labels.size() > kMaxLabels) {
@@ -191,10 +197,7 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
   if (spec.ByteSizeLong() != size) {
     return absl::InvalidArgumentError("run.spec: it has a field that this service is too old for");
   }
-  if (request.request_id().size() > kMaxRequestIdBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("request_id: longer than ", kMaxRequestIdBytes, " bytes"));
-  }
+  RETURN_IF_ERROR(CheckRequestId(request.request_id()));
   RETURN_IF_ERROR(CheckLabels("run.labels", asked.labels()));
   RETURN_IF_ERROR(CheckParameters("target", spec.subject().target()));
   RETURN_IF_ERROR(CheckParameters("baseline", spec.subject().baseline()));

@@ -23,6 +23,9 @@ absl::Status CheckName(std::string_view field, std::string_view name);
 absl::Status CheckLabels(std::string_view field,
                          const google::protobuf::Map<std::string, std::string>& labels);
 
+// INVALID_ARGUMENT if it is too long to store.
+absl::Status CheckRequestId(std::string_view id);
+
 struct Admitted {
   NewRun run;
   v1::RunSpec with_secrets;

@@ -15,7 +15,6 @@ namespace pgresidue {
 namespace {
 
 constexpr int kMostInputs = 10'000;
-constexpr std::size_t kMaxRequestIdBytes = 128;
 // So many such counts can be added without overflow.
 constexpr double kLargestCount = 1e14;
 
@@ -115,10 +114,7 @@ Service::Answer<v1::Run> Service::MergeRuns(const Caller& caller,
   if (request.names_size() + request.runs_size() > kMostInputs) {
     return absl::InvalidArgumentError(absl::StrCat("more than ", kMostInputs, " runs at once"));
   }
-  if (request.request_id().size() > kMaxRequestIdBytes) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("request_id: longer than ", kMaxRequestIdBytes, " bytes"));
-  }
+  RETURN_IF_ERROR(CheckRequestId(request.request_id()));
   RETURN_IF_ERROR(CheckLabels("labels", request.labels()));
 
   std::vector<v1::Run> inputs;
