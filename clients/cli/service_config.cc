@@ -11,16 +11,16 @@ namespace {
 
 namespace fs = std::filesystem;
 
-fs::path Variable(const char* name) {
-  const char* value = std::getenv(name);
+fs::path PathIn(const char* variable) {
+  const char* value = std::getenv(variable);
   return value == nullptr ? "" : value;
 }
 
 // Our own variable, or else our folder where the XDG Base Directory specification puts it.
 absl::StatusOr<std::string> Folder(const char* ours, const char* xdg, const char* in_home) {
-  if (!Variable(ours).empty()) return Value{Variable(ours)}.Path().string();
-  if (Variable(xdg).is_absolute()) return (Variable(xdg) / "pgresidue").string();
-  fs::path home = Variable("HOME");
+  if (!PathIn(ours).empty()) return Value{PathIn(ours)}.Path().string();
+  if (PathIn(xdg).is_absolute()) return (PathIn(xdg) / "pgresidue").string();
+  fs::path home = PathIn("HOME");
   if (const passwd* user = home.empty() ? getpwuid(geteuid()) : nullptr) home = user->pw_dir;
   if (home.empty()) return absl::InvalidArgumentError(std::string("set HOME or ") + ours);
   return (fs::absolute(home) / in_home / "pgresidue").string();

@@ -97,7 +97,7 @@ void ClampTimes(const fs::path& tree, const Manifest& manifest) {
   }
 }
 
-absl::Status Install(MakeSession& session, const fs::path& tree, const fs::path& destination) {
+absl::Status MakeInstall(MakeSession& session, const fs::path& tree, const fs::path& destination) {
   for (const char* folder : {".", "contrib"}) {
     if (!IsFolder(tree / folder)) continue;
     // With this run path, the programs find their own libpq wherever the install is.
@@ -204,7 +204,7 @@ absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
     RETURN_IF_ERROR(Rename(patched(), workplace.tree()));
     RETURN_IF_ERROR(session.Configure("./configure", arguments_));
   }
-  absl::Status status = Install(session, workplace.tree(), destination);
+  absl::Status status = MakeInstall(session, workplace.tree(), destination);
   if (!session.was_interrupted()) status.Update(workplace.Record(manifest_, status.ok()));
   return status;
 }
