@@ -43,6 +43,7 @@ absl::StatusOr<ProcessResult> RunProcess(const Program& program, const ProcessOp
   std::array<pollfd, 2> streams = {pollfd{output[0], POLLIN}, pollfd{errors[0], POLLIN}};
   std::array<char, 65536> buffer;
   constexpr std::chrono::milliseconds kInterval(50);
+  auto silent_since = std::chrono::steady_clock::now();
   while (!result.timed_out && !result.output_overflowed) {
     if (StopRequested()) return absl::CancelledError("stopped");
     if (streams[0].fd < 0 && streams[1].fd < 0) {
@@ -51,6 +52,7 @@ absl::StatusOr<ProcessResult> RunProcess(const Program& program, const ProcessOp
         return result;
       }
     } else if (poll(streams.data(), streams.size(), kInterval.count()) > 0) {
+      silent_since = std::chrono::steady_clock::now();
       for (pollfd& stream : streams) {
         if (stream.revents == 0) continue;
         const ssize_t count = read(stream.fd, buffer.data(), buffer.size());
@@ -62,6 +64,10 @@ absl::StatusOr<ProcessResult> RunProcess(const Program& program, const ProcessOp
           options.on_output(std::string_view(buffer.data(), count));
         }
       }
+    }
+    if (options.on_silence && std::chrono::steady_clock::now() - silent_since > options.silence) {
+      options.on_silence();
+      silent_since = std::chrono::steady_clock::now();
     }
     result.output_overflowed = result.output.size() + result.errors.size() > options.max_output;
     result.timed_out = std::chrono::steady_clock::now() >= deadline;

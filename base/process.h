@@ -20,6 +20,9 @@ struct ProcessOptions {
   std::size_t max_output = std::size_t{64} << 20;
   // Sees standard output as it comes.
   std::function<void(std::string_view)> on_output;
+  // Called whenever the program has printed nothing for `silence`.
+  std::function<void()> on_silence;
+  std::chrono::milliseconds silence = std::chrono::minutes(1);
 };
 
 struct ProcessResult {

@@ -45,5 +45,18 @@ TEST_F(DefaultBuildTest, AUsersPatchReplacesTheGateAndFailsTheSuite) {
       IsRefused(sides.baseline->Regress({.tests = {"absent"}}, reporter_), "no test named"));
 }
 
+TEST_F(DefaultBuildTest, ARegressionTestThatHangsFails) {
+  v1::Subject subject;
+  subject.set_seeded_faults(true);
+  v1::Setting& fault = *subject.add_target_settings();
+  fault.set_name("seeded_fault");
+  fault.set_value("foreign_key_cycle_hangs");
+  const Sides sides = Must(Provision(subject, true, TestCache(), reporter_));
+  const RegressOutcome outcome = Must(sides.target->Regress(
+      {.tests = {"on_commit_filter"}, .patience = std::chrono::seconds(5)}, reporter_));
+  EXPECT_THAT(outcome.failed, testing::Contains("on_commit_filter"));
+  EXPECT_THAT(reporter_.artifacts["regression.diffs"], HasSubstr("terminating connection"));
+}
+
 }  // namespace
 }  // namespace pgresidue

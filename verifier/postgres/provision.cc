@@ -57,7 +57,7 @@ class PrivateSide final : public Side {
     ASSIGN_OR_RETURN(
         SuiteResult result,
         RunSuite(parts_.suite, std::move(plan), options.tests, options.on_commit_tests_only,
-                 [&](double fraction) { reporter.Phase(phase, fraction); }));
+                 options.patience, [&](double fraction) { reporter.Phase(phase, fraction); }));
     if (!result.differences.empty()) reporter.Artifact(options.artifact, result.differences);
     return RegressOutcome{std::move(result.tests), std::move(result.failed)};
   }

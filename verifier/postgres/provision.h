@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <filesystem>
 #include <memory>
 #include <optional>
@@ -22,6 +23,8 @@ struct RegressOptions {
   bool on_commit_tests_only = false;
   // Settings beyond the side's own.
   std::vector<v1::Setting> settings;
+  // If no test ends for so long, those at work have hung, and fail.
+  std::chrono::seconds patience = std::chrono::minutes(2);
   // The artifact that gets the differences, if there are any.
   std::string artifact = "regression.diffs";
 };

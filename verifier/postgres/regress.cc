@@ -11,6 +11,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "verifier/postgres/psql.h"
 #include "verifier/postgres/tools.h"
 
 namespace pgresidue {
@@ -88,7 +89,7 @@ void ReadResults(std::string_view output, SuiteResult& result) {
 
 absl::StatusOr<SuiteResult> RunSuite(const fs::path& suite, ClusterPlan plan,
                                      const std::vector<std::string>& tests,
-                                     bool add_on_commit_tests,
+                                     bool add_on_commit_tests, std::chrono::seconds patience,
                                      const std::function<void(double)>& on_progress) {
   ASSIGN_OR_RETURN(const Schedule schedule, ChooseTests(suite, tests, add_on_commit_tests));
   RETURN_IF_ERROR(FindTool("diff").status());
@@ -125,16 +126,24 @@ absl::StatusOr<SuiteResult> RunSuite(const fs::path& suite, ClusterPlan plan,
   libraries = (install.bin / "../lib").string() + (libraries.empty() ? "" : ":" + libraries);
 
   std::string output;
+  const auto follow = [&](std::string_view text) {
+    SuiteResult so_far;
+    ReadResults(output += text, so_far);
+    if (!text.ends_with('\n') || so_far.tests.empty()) return;
+    on_progress(static_cast<double>(so_far.tests.size()) / static_cast<double>(expected));
+  };
+  // A test whose session is ended fails, and pg_regress goes on to the next.
+  const auto end_hung_tests = [&] {
+    ExecuteSql(
+        address,
+        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = 'regression'")
+        .IgnoreError();
+  };
   on_progress(0);
-  ASSIGN_OR_RETURN(const ProcessResult run,
-                   RunProcess(driver, {.timeout = std::chrono::minutes(30),
-                                       .on_output = [&](std::string_view text) {
-                                         SuiteResult so_far;
-                                         ReadResults(output += text, so_far);
-                                         if (!text.ends_with('\n') || so_far.tests.empty()) return;
-                                         on_progress(static_cast<double>(so_far.tests.size()) /
-                                                     static_cast<double>(expected));
-                                       }}));
+  ASSIGN_OR_RETURN(const ProcessResult run, RunProcess(driver, {.timeout = std::chrono::minutes(30),
+                                                                .on_output = follow,
+                                                                .on_silence = end_hung_tests,
+                                                                .silence = patience}));
   SuiteResult result;
   ReadResults(run.output, result);
   if (run.timed_out) {
