@@ -37,6 +37,13 @@ bool Is(const v1::FaultTrial& trial, v1::Verdict verdict) {
   return trial.verdict() == v1::Verdict_Name(verdict);
 }
 
+// The suite of a server with the gate also has the gate's test, which is not PostgreSQL's.
+std::vector<std::string> PostgresFailures(const v1::FaultResult& result) {
+  std::vector failures(result.regress_failures().begin(), result.regress_failures().end());
+  std::erase(failures, "on_commit_filter");
+  return failures;
+}
+
 std::vector<std::string> Row(const v1::FaultResult& result) {
   Catches catches;
   catches.Add(result);
@@ -49,11 +56,11 @@ std::vector<std::string> Row(const v1::FaultResult& result) {
                {TimeSpan(Median(catches.seconds)), TimeSpan(std::ranges::max(catches.seconds)),
                 absl::StrCat(Median(catches.statements)), absl::StrJoin(catches.properties, ", ")});
   }
-  const auto& failures = result.regress_failures();
+  const std::vector<std::string> failures = PostgresFailures(result);
   if (result.regress_tests() == 0) {
     row.emplace_back("-");
   } else if (failures.empty()) {
-    row.emplace_back("missed");
+    row.emplace_back(result.regress_failures().empty() ? "missed" : "missed, but for the gate's");
   } else {
     row.push_back(absl::StrCat("caught by ", failures[0],
                                failures.size() > 1 ? absl::StrCat(" +", failures.size() - 1) : ""));
@@ -94,7 +101,7 @@ void AddTotals(v1::FaultReport& report) {
     if (!result.trials().empty() && std::ranges::all_of(result.trials(), &v1::FaultTrial::caught)) {
       ++caught;
     }
-    if (!result.regress_failures().empty()) ++caught_by_regress;
+    if (!PostgresFailures(result).empty()) ++caught_by_regress;
   }
   report.set_caught(caught);
   report.set_caught_by_regress(caught_by_regress);

@@ -100,6 +100,7 @@ TEST(FaultReportTest, CountsOnlyThePatchsOwnFailingFindings) {
   v1::FaultResult& missed = *report.add_faults();
   missed.mutable_fault()->set_name("subtle");
   missed.set_regress_tests(5);
+  missed.add_regress_failures("on_commit_filter");
   run.mutable_findings(1)->set_fails_run(false);
   run.set_verdict(v1::VERDICT_INCONCLUSIVE);
   *missed.add_trials() = TrialOf(run);
