@@ -86,9 +86,10 @@ class Cluster:
     def dsn(self, user="postgres"):
         return f"host={self.folder} user={user} dbname=postgres"
 
-    def psql(self, script, user="postgres"):
+    def psql(self, script, user="postgres", options=""):
         return subprocess.run(
             [TOOLCHAIN / "bin/psql", "-XAtq", "-v", "ON_ERROR_STOP=1", "-f", "-", self.dsn(user)],
+            env={**os.environ, "PGOPTIONS": options},
             input=script,
             capture_output=True,
             text=True,

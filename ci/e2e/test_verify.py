@@ -6,7 +6,7 @@ import signal
 import subprocess
 
 import pytest
-from harness import ROOT, Cluster
+from harness import ROOT, TOOLCHAIN, Cluster
 
 FOREIGN_KEYS_IGNORED = "--seeded-fault=foreign_keys_ignored"
 # With one job, which finding comes first does not depend on timing.
@@ -70,6 +70,20 @@ def test_a_fault_on_global_tables_alone_fails_beside_the_bugs_of_pgtt(cli, insta
     assert any(finding["known"] for finding in cli(*options).run["findings"])
     result = cli(*options, "--set=seeded_fault=hook_table_first_use_missed", expect=1)
     assert all("global-table" in finding["features"] for finding in result.failing)
+
+
+def test_a_finding_with_interleaved_sessions_has_a_spec_that_isolationtester_runs(cli, installs):
+    options = ["verify", "--install", installs["stock"], "--seed=1", "--table-kinds=global"]
+    options += ["--skip=first-use-by-copy", "--skip=copy", "--skip=rule", "--skip=undone-discard"]
+    finding = cli(*options, "--skip=session-isolation", *FIRST_FINDING, expect=1).failing[0]
+    last_step = re.search(r"Step (s\d+) must give no rows", finding["isolationSpec"])[1]
+    with Cluster(installs["stock"]) as server:
+        output = subprocess.check_output(
+            [TOOLCHAIN / "lib/pgxs/src/test/isolation/isolationtester", server.dsn()],
+            input=finding["isolationSpec"],
+            text=True,
+        )
+    assert re.search(r"\([1-9]\d* rows?\)", output.split(f"step {last_step}:")[1])
 
 
 def test_dead_rows_are_a_note_unless_strict(cli):
