@@ -109,6 +109,10 @@ v1::Table Draft::NewTable() {
 }
 
 std::optional<v1::Table> Draft::Pick(const Filter& filter) const {
+  if (const v1::Table* table = world().Find(focus_);
+      table != nullptr && filter(*table) && dice::Percent(70)) {
+    return *table;
+  }
   // Tables made by a loop would crowd out the others, which have the interesting shapes.
   std::vector<const v1::Table*> single;
   std::vector<const v1::Table*> looped;
@@ -191,6 +195,21 @@ const StepKind* DrawKind(const Draft& draft, const std::function<bool(const Step
     if (draw <= 0) return kind;
   }
   return nullptr;
+}
+
+void AppendByName(Draft& draft, std::string_view name) {
+  for (const StepKind* kind : draft.kinds()) {
+    if (kind->name == name) kind->append(draft);
+  }
+}
+
+void AppendAny(Draft& draft, const std::function<bool(const StepKind&)>& eligible) {
+  const StepKind* kind = DrawKind(draft, eligible);
+  if (kind == nullptr) return;
+  if (kind->append != nullptr) return kind->append(draft);
+  const std::optional<v1::Table> table = draft.PickTarget();
+  if (!table) return;
+  if (const std::optional<v1::Part> part = kind->write(draft, *table)) draft.Append(*part);
 }
 
 }  // namespace pgresidue

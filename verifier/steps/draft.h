@@ -65,6 +65,8 @@ class Draft {
 
   // A table of this session. A global table counts once the session has used it.
   std::optional<v1::Table> Pick(const Filter& filter) const;
+  // Makes Pick() favour this table, so that several steps meet on it. Empty ends that.
+  void Focus(std::string table) { focus_ = std::move(table); }
   // A table that can hold rows, most often a DELETE ROWS one.
   std::optional<v1::Table> PickTarget() const;
   // The tag of one of the table's own rows.
@@ -104,11 +106,18 @@ class Draft {
   std::map<std::string, int> used_tags_;  // By partition or partitioned table; "" for the rest.
   std::multimap<std::string, Helper, std::less<>> helpers_;
   std::map<int, std::set<std::string>> unseen_;
+  std::string focus_;
   bool just_committed_ = false;
 };
 
 // Draws one of the kinds that `eligible` accepts, by weight; null if there is none.
 const StepKind* DrawKind(const Draft& draft, const std::function<bool(const StepKind&)>& eligible);
+
+// Draws one likewise, and lets it append its steps.
+void AppendAny(Draft& draft, const std::function<bool(const StepKind&)>& eligible);
+
+// Lets that kind append its steps, if it is on.
+void AppendByName(Draft& draft, std::string_view name);
 
 inline bool HoldsRows(const v1::Table& table) {
   return !table.partitioned() && table.scope() != v1::Table::SCOPE_CURSOR;

@@ -48,21 +48,6 @@ std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, bool large,
   return kinds;
 }
 
-void AppendByName(Draft& draft, std::string_view name) {
-  for (const StepKind* kind : draft.kinds()) {
-    if (kind->name == name) kind->append(draft);
-  }
-}
-
-void AppendAny(Draft& draft) {
-  const StepKind* kind = DrawKind(draft, [](const StepKind&) { return true; });
-  if (kind == nullptr) return;
-  if (kind->append != nullptr) return kind->append(draft);
-  const std::optional<v1::Table> table = draft.PickTarget();
-  if (!table) return;
-  if (const std::optional<v1::Part> part = kind->write(draft, *table)) draft.Append(*part);
-}
-
 void SetUp(Draft& draft, int family_tables, bool global) {
   AppendByName(draft, "gate-trace");
   if (dice::Percent(50)) AppendByName(draft, "setting");
@@ -114,10 +99,11 @@ v1::Scenario Build(int64_t number, const Repertoire& repertoire) {
       AppendByName(draft, dice::OneOf({"create-table", "create-after-write"}));
     }
     const int before = draft.scenario().steps_size();
-    AppendAny(draft);
+    AppendAny(draft, [](const StepKind&) { return true; });
     if (draft.scenario().steps_size() > before && draft.just_committed() &&
         dice::Percent(look_percent)) {
       AppendLook(draft, dice::Percent(survey_percent));
+      AppendByName(draft, "gone-table");
     }
   }
   for (const int connection : draft.OpenConnections()) {

@@ -58,6 +58,7 @@ TEST(Generate, EveryKindComesUp) {
                                                 "first-use-by-any-write",
                                                 "first-use-by-copy",
                                                 "foreign-key-chain",
+                                                "nested-change",
                                                 "partitioned-key",
                                                 "partitioned-foreign-key",
                                                 "second-connection"};

@@ -1,5 +1,8 @@
 // Creating and dropping tables.
 
+#include <algorithm>
+#include <ranges>
+
 #include "verifier/steps/draft.h"
 
 namespace pgresidue {
@@ -72,16 +75,22 @@ void Drop(Draft& draft) {
   if (table) draft.Append(plain::DropTable(table->name()));
 }
 
-// A table that was dropped, at commit or otherwise, must really be gone.
+// A table that was dropped, at commit or otherwise, must really be gone. Each is tried once,
+// but of a family, whose names sort before those of single tables, only a few.
 void UseGoneTable(Draft& draft) {
-  if (!draft.Idle() || draft.session().created.empty()) return;
-  for (int attempt = 0; attempt < 4; ++attempt) {
-    const std::string name = dice::Among(draft.session().created);
-    if (draft.Append(
-            MakePart("gone-table", "SELECT id FROM " + name,
-                     {effect::Need(v1::Need::CONDITION_GONE, name), effect::Fail("42P01")}))) {
-      return;
-    }
+  if (!draft.Idle()) return;
+  for (const std::string& name :
+       draft.session().created | std::views::reverse | std::views::take(30)) {
+    const std::string sql = "SELECT id FROM " + name;
+    const auto tries_it = [&](const v1::Step& step) {
+      return step.parts_size() == 1 && step.parts(0).kind() == "gone-table" &&
+             step.parts(0).sql() == sql;
+    };
+    if (draft.world().Exists(name) || std::ranges::any_of(draft.scenario().steps(), tries_it))
+      continue;
+    draft.Append(MakePart("gone-table", sql,
+                          {effect::Need(v1::Need::CONDITION_GONE, name), effect::Fail("42P01")}));
+    return;
   }
 }
 
@@ -91,10 +100,10 @@ std::vector<StepKind> TableSteps() {
   return {
       {.name = "create-table", .weight = 5, .percent_on = 100, .append = Create},
       {.name = "create-after-write", .weight = 1, .percent_on = 100, .append = CreateAfterWrite},
-      {.name = "drop-table", .weight = 4, .percent_on = 40, .append = Drop},
+      {.name = "drop-table", .weight = 4, .percent_on = 50, .append = Drop},
       {.name = "preserve-rows", .percent_on = 60},
       {.name = "explicit-preserve-rows", .weight = 4, .append = CreateExplicitlyPreserved},
-      {.name = "on-commit-drop"},
+      {.name = "on-commit-drop", .percent_on = 40},
       {.name = "primary-key",
        .probe = "ALTER TABLE pgr_probe ADD PRIMARY KEY (id);"
                 "SELECT pg_relation_size('pgr_probe_pkey')",
@@ -110,7 +119,7 @@ std::vector<StepKind> TableSteps() {
        .probe = "CREATE TEMP TABLE pgr_copy AS SELECT 1",
        .weight = 4,
        .append = CreateAs},
-      {.name = "gone-table", .weight = 3, .append = UseGoneTable},
+      {.name = "gone-table", .weight = 3, .percent_on = 60, .append = UseGoneTable},
   };
 }
 
