@@ -135,9 +135,9 @@ void Fill(const std::string& state_dir, int runs) {
     (*run.run.mutable_labels())["branch"] = absl::StrCat(random() % 20);
     (*run.run.mutable_labels())["odd"] = absl::StrCat(i % 2);
     if (i < 50) (*run.run.mutable_labels())["first"] = "yes";
-    Outcome outcome;
-    outcome.result.set_verdict(random() % 5 == 0 ? v1::VERDICT_FAIL : v1::VERDICT_PASS);
-    CHECK_OK(store->End(store->Create(run, kServeOwner, 0).value().id, outcome));
+    Ending ending;
+    ending.result.set_verdict(random() % 5 == 0 ? v1::VERDICT_FAIL : v1::VERDICT_PASS);
+    CHECK_OK(store->End(store->Create(run, kServeOwner, 0).value().id, ending));
   }
 }
 

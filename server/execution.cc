@@ -26,35 +26,35 @@ class Execution {
             const std::atomic<bool>& interrupt, WorkerProcess& worker)
       : id_(id), config_(config), store_(store), interrupt_(interrupt), worker_(worker) {}
 
-  std::optional<Outcome> Run() {
-    Outcome outcome = AwaitWorker();
+  std::optional<Ending> Run() {
+    Ending ending = AwaitWorker();
     if (!worker_.output().empty()) {
       store_.PutArtifact(id_, "worker.log", worker_.output()).IgnoreError();
     }
     if (cause_ == Cause::kInterrupted) return std::nullopt;
-    const bool has_result = outcome.result.has_stats();
-    if (cause_ == Cause::kFailed && outcome.result.verdict() == v1::VERDICT_FAIL) {
-      outcome.result.add_notices(absl::StrCat("The run ended early: ", stop_reason_, "."));
+    const bool has_result = ending.result.has_stats();
+    if (cause_ == Cause::kFailed && ending.result.verdict() == v1::VERDICT_FAIL) {
+      ending.result.add_notices(absl::StrCat("The run ended early: ", stop_reason_, "."));
     } else if (cause_ == Cause::kFailed || (cause_ == Cause::kCancelled && !has_result)) {
-      outcome.refused = false;
-      outcome.result.set_verdict(v1::VERDICT_INCONCLUSIVE);
-      outcome.result.set_reason(stop_reason_);
+      ending.refused = false;
+      ending.result.set_verdict(v1::VERDICT_INCONCLUSIVE);
+      ending.result.set_reason(stop_reason_);
     }
-    return outcome;
+    return ending;
   }
 
  private:
   enum class Cause { kNone, kCancelled, kFailed, kInterrupted };
 
-  Outcome AwaitWorker() {
+  Ending AwaitWorker() {
     while (Clock::now() < kill_time_) {
       if (cause_ == Cause::kNone && !last_) LookForCauseToStop();
       const auto message = worker_.Next(last_ ? 2ms : kPoll);
-      if (!message.ok()) return last_.value_or(Outcome::Inconclusive(message.status().message()));
+      if (!message.ok()) return last_.value_or(Ending::Inconclusive(message.status().message()));
       const absl::Status stored = message->has_value() ? Handle(**message) : FlushProgress();
       if (!stored.ok()) Stop(Cause::kFailed, stored.message());
     }
-    return last_.value_or(Outcome::Inconclusive(stop_reason_));
+    return last_.value_or(Ending::Inconclusive(stop_reason_));
   }
 
   void LookForCauseToStop() {
@@ -119,7 +119,7 @@ class Execution {
         last_->result.set_reason(message.refusal());
         break;
       default:
-        last_ = Outcome::Inconclusive(message.failure());
+        last_ = Ending::Inconclusive(message.failure());
     }
     kill_time_ = std::min(kill_time_, Clock::now() + kGrace);
     return absl::OkStatus();
@@ -156,7 +156,7 @@ class Execution {
   Clock::time_point next_measurement_;
   Cause cause_ = Cause::kNone;
   std::string stop_reason_;
-  std::optional<Outcome> last_;
+  std::optional<Ending> last_;
 
   v1::Progress progress_;
   bool progress_is_stored_ = true;
@@ -166,15 +166,15 @@ class Execution {
 
 }  // namespace
 
-std::optional<Outcome> Execute(RunId id, const v1::RunSpec& spec, const v1::ServiceConfig& config,
-                               Store& store, const std::atomic<bool>& interrupt) {
+std::optional<Ending> Execute(RunId id, const v1::RunSpec& spec, const v1::ServiceConfig& config,
+                              Store& store, const std::atomic<bool>& interrupt) {
   v1::WorkerRequest request;
   *request.mutable_spec() = spec;
   request.set_cache_dir(config.cache_dir());
   *request.mutable_hidden_paths() = config.hidden_paths();
   request.set_must_hide(!config.listen().empty());
   const auto worker = WorkerProcess::Start(request);
-  if (!worker.ok()) return Outcome::Inconclusive(worker.status().message());
+  if (!worker.ok()) return Ending::Inconclusive(worker.status().message());
   return Execution(id, config, store, interrupt, **worker).Run();
 }
 

@@ -46,13 +46,13 @@ absl::Status Scheduler::Start() {
 
 absl::Status Scheduler::Recover(const OpenJob& job) {
   if (job.needs_secrets) {
-    return store_.End(job.id, Outcome::Inconclusive("the service stopped, and the run's password "
-                                                    "or key was never stored; submit it again"));
+    return store_.End(job.id, Ending::Inconclusive("the service stopped, and the run's password "
+                                                   "or key was never stored; submit it again"));
   }
   if (!job.running) return absl::OkStatus();
   ASSIGN_OR_RETURN(const v1::Run run, store_.Get(job.id));
   if (run.starts() >= kMaxStarts) {
-    return store_.End(job.id, Outcome::Inconclusive(absl::StrCat(
+    return store_.End(job.id, Ending::Inconclusive(absl::StrCat(
                                   "the service stopped ", run.starts(), " times while it ran")));
   }
   Log("run_requeued", {{"run", run.name()}});
@@ -64,10 +64,10 @@ absl::Status Scheduler::EndOrphans() {
   for (const OpenJob& job : jobs) {
     if (job.owner == owner_ || store_.locks().IsAlive(job.owner)) continue;
     if (job.cancelled) {
-      RETURN_IF_ERROR(store_.End(job.id, Outcome::Inconclusive("cancelled")));
+      RETURN_IF_ERROR(store_.End(job.id, Ending::Inconclusive("cancelled")));
     } else if (job.owner != kServeOwner) {
       RETURN_IF_ERROR(
-          store_.End(job.id, Outcome::Inconclusive("the command that ran it was killed")));
+          store_.End(job.id, Ending::Inconclusive("the command that ran it was killed")));
     }
   }
   return absl::OkStatus();
@@ -165,28 +165,28 @@ void Scheduler::Housekeep() {
 void Scheduler::Work(RunId id, std::optional<v1::RunSpec> spec) {
   const bool needs_secrets = spec.has_value();
   absl::StatusOr<std::optional<v1::RunSpec>> stored = store_.Start(id);
-  if (!stored.ok()) return End(id, Outcome::Inconclusive(stored.status().message()));
+  if (!stored.ok()) return End(id, Ending::Inconclusive(stored.status().message()));
   if (!stored->has_value()) return;
   if (!needs_secrets) spec = *std::move(stored);
   Log("run_started", {{"run", RunName(id)}});
-  if (std::optional<Outcome> outcome = Execute(id, *spec, config_, store_, stopping_)) {
-    End(id, *std::move(outcome));
+  if (std::optional<Ending> ending = Execute(id, *spec, config_, store_, stopping_)) {
+    End(id, *std::move(ending));
   } else if (owner_ == kServeOwner) {
     LogIfFailed(Recover({.id = id, .running = true, .needs_secrets = needs_secrets}));
   } else {
-    End(id, Outcome::Inconclusive("the command that ran it stopped"));
+    End(id, Ending::Inconclusive("the command that ran it stopped"));
   }
 }
 
-void Scheduler::End(RunId id, Outcome outcome) {
-  absl::Status status = store_.End(id, outcome);
+void Scheduler::End(RunId id, Ending ending) {
+  absl::Status status = store_.End(id, ending);
   if (!status.ok()) {
     // The result may be what does not fit, so a short one takes its place.
-    const bool failed = outcome.result.verdict() == v1::VERDICT_FAIL;
-    outcome = Outcome::Inconclusive(absl::StrCat("its result was lost: ", status.message()));
-    if (failed) outcome.result.set_verdict(v1::VERDICT_FAIL);
+    const bool failed = ending.result.verdict() == v1::VERDICT_FAIL;
+    ending = Ending::Inconclusive(absl::StrCat("its result was lost: ", status.message()));
+    if (failed) ending.result.set_verdict(v1::VERDICT_FAIL);
   }
-  while (!status.ok() && !(status = store_.End(id, outcome)).ok() && !stopping_) {
+  while (!status.ok() && !(status = store_.End(id, ending)).ok() && !stopping_) {
     LogIfFailed(status);
     std::unique_lock lock(mutex_);
     trouble_[id] = absl::ResourceExhaustedError(

@@ -52,7 +52,7 @@ class Scheduler {
   absl::Status EndOrphans();
   void Housekeep();
   void Work(RunId id, std::optional<v1::RunSpec> spec);
-  void End(RunId id, Outcome outcome);
+  void End(RunId id, Ending ending);
 
   const v1::ServiceConfig& config_;
   Store& store_;

@@ -139,11 +139,11 @@ Service::Answer<v1::Run> Service::MergeRuns(const Caller& caller,
   // A token's name has no space, so this is no key of CreateRun's.
   added.request_key =
       absl::StrCat("merge ", caller.name, ":", Sha256(Digest(added.run) + request.request_id()));
-  const Outcome outcome = {ResultOf(added.run), added.run.state() == v1::Run::STATE_REFUSED};
+  const Ending ending = {ResultOf(added.run), added.run.state() == v1::Run::STATE_REFUSED};
   added.run.clear_findings();
   added.run.clear_notices();
   ASSIGN_OR_RETURN(const Store::Created created,
-                   store_->Create(added, kServeOwner, /*queue_limit=*/0, &outcome));
+                   store_->Create(added, kServeOwner, /*queue_limit=*/0, &ending));
   return store_->Get(created.id);
 }
 

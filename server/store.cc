@@ -35,9 +35,9 @@ void AddNotice(const std::string& notice, v1::Run& run) {
   }
 }
 
-void SetResult(const Outcome& outcome, v1::Run& run) {
-  const v1::JobResult& result = outcome.result;
-  run.set_state(outcome.refused ? v1::Run::STATE_REFUSED : v1::Run::STATE_FINISHED);
+void SetResult(const Ending& ending, v1::Run& run) {
+  const v1::JobResult& result = ending.result;
+  run.set_state(ending.refused ? v1::Run::STATE_REFUSED : v1::Run::STATE_FINISHED);
   run.set_verdict(result.verdict());
   run.set_reason(result.reason());
   *run.mutable_stats() = result.stats();
@@ -69,11 +69,11 @@ void SetResult(const Outcome& outcome, v1::Run& run) {
 
 std::string RunName(RunId id) { return absl::StrCat("runs/", id); }
 
-Outcome Outcome::Inconclusive(std::string_view reason) {
-  Outcome outcome;
-  outcome.result.set_verdict(v1::VERDICT_INCONCLUSIVE);
-  outcome.result.set_reason(reason);
-  return outcome;
+Ending Ending::Inconclusive(std::string_view reason) {
+  Ending ending;
+  ending.result.set_verdict(v1::VERDICT_INCONCLUSIVE);
+  ending.result.set_reason(reason);
+  return ending;
 }
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& folder) {
@@ -94,7 +94,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
 }
 
 absl::StatusOr<Store::Created> Store::Create(const NewRun& run, OwnerId owner, int queue_limit,
-                                             const Outcome* outcome) {
+                                             const Ending* ending) {
   Created created;
   RETURN_IF_ERROR(Write([&]() -> absl::Status {
     ASSIGN_OR_RETURN(created.id,
@@ -124,7 +124,7 @@ absl::StatusOr<Store::Created> Store::Create(const NewRun& run, OwnerId owner, i
     for (const std::string& tag : tags) {
       RETURN_IF_ERROR(database_->Execute("INSERT INTO tags VALUES (?, ?)", {tag, created.id}));
     }
-    if (outcome != nullptr) return EndNow(created.id, *outcome);
+    if (ending != nullptr) return EndNow(created.id, *ending);
     return database_->Execute(
         "INSERT INTO jobs (run_id, owner, exclusive, needs_secrets, spec) VALUES (?, ?, ?, ?, ?)",
         {created.id, owner, stored.exclusive(), run.needs_secrets,
@@ -165,7 +165,7 @@ absl::Status Store::Append(RunId id, v1::RunEvent event) {
 absl::Status Store::Requeue(RunId id, std::string_view notice) {
   return Write([&]() -> absl::Status {
     ASSIGN_OR_RETURN(v1::Run run, LoadBrief(id));
-    if (run.cancelled()) return EndNow(id, Outcome::Inconclusive("cancelled"));
+    if (run.cancelled()) return EndNow(id, Ending::Inconclusive("cancelled"));
     RETURN_IF_ERROR(database_->Execute("UPDATE jobs SET running = 0 WHERE run_id = ?", {id}));
     v1::RunEvent event;
     event.set_notice(notice);
@@ -184,14 +184,14 @@ absl::Status Store::Cancel(RunId id) {
     run.set_cancelled(true);
     RETURN_IF_ERROR(Save(id, run));
     if (run.state() == v1::Run::STATE_QUEUED) {
-      return EndNow(id, Outcome::Inconclusive("cancelled while it was queued"));
+      return EndNow(id, Ending::Inconclusive("cancelled while it was queued"));
     }
     return database_->Execute("UPDATE jobs SET cancelled = 1 WHERE run_id = ?", {id});
   });
 }
 
-absl::Status Store::End(RunId id, const Outcome& outcome) {
-  const auto end = [&] { return EndNow(id, outcome); };
+absl::Status Store::End(RunId id, const Ending& ending) {
+  const auto end = [&] { return EndNow(id, ending); };
   absl::Status status = Write(end);
   if (!status.ok() && unlink(reserve_.c_str()) == 0) status = Write(end);
   return status;
@@ -204,12 +204,12 @@ void Store::KeepReserve() const {
   close(descriptor);
 }
 
-absl::Status Store::EndNow(RunId id, const Outcome& outcome) {
+absl::Status Store::EndNow(RunId id, const Ending& ending) {
   ASSIGN_OR_RETURN(v1::Run run, LoadBrief(id));
   if (run.has_end_time()) return absl::OkStatus();
-  const auto& findings = outcome.result.findings();
+  const auto& findings = ending.result.findings();
   RETURN_IF_ERROR(AddFindings(id, {findings.begin(), findings.end()}, run));
-  SetResult(outcome, run);
+  SetResult(ending, run);
   RETURN_IF_ERROR(Save(id, run));
   RETURN_IF_ERROR(database_->Execute("DELETE FROM jobs WHERE run_id = ?", {id}));
   RETURN_IF_ERROR(

@@ -43,8 +43,8 @@ struct OpenJob {
 };
 
 // How a run ends.
-struct Outcome {
-  static Outcome Inconclusive(std::string_view reason);
+struct Ending {
+  static Ending Inconclusive(std::string_view reason);
 
   v1::JobResult result;
   bool refused = false;
@@ -67,7 +67,7 @@ class Store {
   // RESOURCE_EXHAUSTED if `queue_limit` runs of that owner are waiting. With an `outcome`, the run
   // has ended before anyone sees it.
   absl::StatusOr<Created> Create(const NewRun& run, OwnerId owner, int queue_limit,
-                                 const Outcome* outcome = nullptr);
+                                 const Ending* ending = nullptr);
   absl::StatusOr<v1::Run> Get(RunId id);
   // Oldest first.
   absl::StatusOr<std::vector<OpenJob>> OpenJobs();
@@ -82,7 +82,7 @@ class Store {
   absl::StatusOr<bool> IsCancelled(RunId id);
   // Keeps the findings reported earlier: if one fails the run, so does the verdict. A cancelled
   // run does not pass. Does nothing to a run that has ended.
-  absl::Status End(RunId id, const Outcome& outcome);
+  absl::Status End(RunId id, const Ending& ending);
 
   // Reading and removing, in store_queries.cc.
 
@@ -145,7 +145,7 @@ class Store {
   absl::Status Save(RunId id, const v1::Run& run);
   absl::Status AddEvent(RunId id, v1::RunEvent& event);
   absl::Status AddFindings(RunId id, const std::vector<v1::Finding>& added, v1::Run& run);
-  absl::Status EndNow(RunId id, const Outcome& outcome);
+  absl::Status EndNow(RunId id, const Ending& ending);
   absl::Status DeleteNow(RunId id);
 
   std::filesystem::path reserve_;

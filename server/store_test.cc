@@ -25,20 +25,20 @@ v1::Finding Finding(const std::string& fingerprint, bool fails = true) {
   return finding;
 }
 
-Outcome Ending(v1::Verdict verdict, const std::vector<v1::Finding>& findings = {}) {
-  Outcome outcome;
-  outcome.result.set_verdict(verdict);
-  outcome.result.mutable_findings()->Assign(findings.begin(), findings.end());
-  return outcome;
+Ending EndingWith(v1::Verdict verdict, const std::vector<v1::Finding>& findings = {}) {
+  Ending ending;
+  ending.result.set_verdict(verdict);
+  ending.result.mutable_findings()->Assign(findings.begin(), findings.end());
+  return ending;
 }
 
 class StoreTest : public testing::Test {
  protected:
   RunId Add(const NewRun& run = {}) { return store_->Create(run, kServeOwner, 0).value().id; }
 
-  RunId AddEnded(const Outcome& outcome, const NewRun& run = {}) {
+  RunId AddEnded(const Ending& ending, const NewRun& run = {}) {
     const RunId id = Add(run);
-    EXPECT_EQ(store_->End(id, outcome), absl::OkStatus());
+    EXPECT_EQ(store_->End(id, ending), absl::OkStatus());
     return id;
   }
 
@@ -110,7 +110,7 @@ TEST_F(StoreTest, FiltersAgreeWithAScanOfEveryRun) {
     NewRun run = {.target = random() % 2 == 0 ? "18" : "15"};
     run.run.set_named_target(run.target);
     (*run.run.mutable_labels())["n"] = std::to_string(random() % 4);
-    runs.push_back(store_->Get(AddEnded(Ending(v1::Verdict(1 + random() % 3)), run)).value());
+    runs.push_back(store_->Get(AddEnded(EndingWith(v1::Verdict(1 + random() % 3)), run)).value());
   }
   for (int trial = 0; trial < 100; ++trial) {
     v1::RunFilter filter;
@@ -134,13 +134,13 @@ TEST_F(StoreTest, FiltersAgreeWithAScanOfEveryRun) {
 }
 
 TEST_F(StoreTest, AFindingRecordsItsFirstAndLastRun) {
-  const RunId first = AddEnded(Ending(v1::VERDICT_FAIL, {Finding("aa")}));
-  const RunId second = AddEnded(Ending(v1::VERDICT_PASS, {Finding("bb", false)}));
+  const RunId first = AddEnded(EndingWith(v1::VERDICT_FAIL, {Finding("aa")}));
+  const RunId second = AddEnded(EndingWith(v1::VERDICT_PASS, {Finding("bb", false)}));
   const RunId third = Add();
   v1::RunEvent event;
   *event.mutable_finding() = Finding("aa");
   ASSERT_EQ(store_->Append(third, event), absl::OkStatus());
-  ASSERT_EQ(store_->End(third, Ending(v1::VERDICT_FAIL, {Finding("aa")})), absl::OkStatus());
+  ASSERT_EQ(store_->End(third, EndingWith(v1::VERDICT_FAIL, {Finding("aa")})), absl::OkStatus());
   EXPECT_EQ(store_->Get(third).value().findings_size(), 1);
 
   v1::RunFilter failed;
@@ -165,7 +165,7 @@ TEST_F(StoreTest, AReportedFailureOutlivesARestartThatMissesIt) {
   *event.mutable_finding() = Finding("aa");
   ASSERT_EQ(store_->Append(id, event), absl::OkStatus());
   ASSERT_EQ(store_->Requeue(id, "again"), absl::OkStatus());
-  ASSERT_EQ(store_->End(id, Ending(v1::VERDICT_PASS)), absl::OkStatus());
+  ASSERT_EQ(store_->End(id, EndingWith(v1::VERDICT_PASS)), absl::OkStatus());
   const v1::Run run = store_->Get(id).value();
   EXPECT_EQ(run.verdict(), v1::VERDICT_FAIL);
   EXPECT_EQ(run.findings(0).repro_sql(), "SELECT 1;");
@@ -174,7 +174,7 @@ TEST_F(StoreTest, AReportedFailureOutlivesARestartThatMissesIt) {
 TEST_F(StoreTest, RetentionTakesTheOldestEndedRuns) {
   const RunId open = Add();
   for (int i = 0; i < 4; ++i) {
-    const RunId id = AddEnded(Ending(v1::VERDICT_PASS));
+    const RunId id = AddEnded(EndingWith(v1::VERDICT_PASS));
     ASSERT_EQ(store_->PutArtifact(id, "log", std::string(1 << 20, 'x')), absl::OkStatus());
   }
   EXPECT_EQ(store_->Retain(3600, 100 << 20).value(), 0);
