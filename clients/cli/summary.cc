@@ -244,11 +244,17 @@ std::string FindingInFull(const v1::Finding& finding) {
   add("Seen", finding.seen());
   add("SQLSTATE", finding.sqlstate());
   add("Needs", absl::StrJoin(finding.features(), ", "));
-  if (finding.occurrences() > 0) {
+  // A script's finding comes of no search, and its repro is the script.
+  const bool of_script = !finding.has_scenario() && finding.repro_statements() == 0;
+  if (of_script && finding.attempts() > 0) {
+    add("Met",
+        absl::StrCat("in ", finding.reproduced(), " of ", Counted(finding.attempts(), "run")));
+  }
+  if (!of_script && finding.occurrences() > 0) {
     add("Met", absl::StrCat("in ", Counted(finding.occurrences(), "scenario"), ", first after ",
                             TimeSpan(finding.found_after_seconds())));
   }
-  if (finding.attempts() > 0) {
+  if (!of_script && finding.attempts() > 0) {
     add("Repro", absl::StrCat(Counted(finding.repro_statements(), "statement"),
                               finding.minimal() ? "" : ", not fully shrunk", "; reproduced ",
                               finding.reproduced(), " of ", Counted(finding.attempts(), "time")));
