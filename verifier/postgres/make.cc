@@ -55,7 +55,8 @@ absl::Status MakeSession::Configure(const std::string& script, std::vector<std::
 
 absl::Status MakeSession::Make(std::vector<std::string> arguments) {
   ASSIGN_OR_RETURN(const std::filesystem::path make, FindTool("make"));
-  arguments.insert(arguments.begin(), {make, absl::StrCat("--jobs=", Cores()),
+  // Makefiles do not quote $(MAKE), and our path may have a space.
+  arguments.insert(arguments.begin(), {make, "MAKE=make", absl::StrCat("--jobs=", Cores()),
                                        "--output-sync=target", "--no-print-directory"});
   return Run(std::move(arguments), "building " + options_.name, true);
 }
