@@ -1,7 +1,6 @@
 // Library headers that most files include. Precompiling them more than halves the time of a build,
 // and of clang-tidy. Files still include what they use.
 
-#ifndef PGRESIDUE_NO_PRECOMPILED_HEADER
 #include <algorithm>
 #include <array>
 #include <chrono>
@@ -43,4 +42,3 @@
 #include "google/protobuf/message.h"
 #include "google/protobuf/repeated_field.h"
 #include "google/protobuf/wire_format.h"
-#endif
