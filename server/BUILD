@@ -76,6 +76,7 @@ cc_library(
         ":store",
         ":usage",
         "//base",
+        "//bazel:tsan_support",
         "//patches:embedded",
         "//proto:health",
         "//proto:host",
