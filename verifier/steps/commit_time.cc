@@ -83,6 +83,7 @@ void ViolateDeferredConstraint(Draft& draft) {
 
 // The ON COMMIT actions run before PostgreSQL refuses to prepare the transaction.
 void PrepareTransaction(Draft& draft) {
+  if (!draft.session().used_temporary) draft.AppendWriteInBlock();
   if (draft.session().state != Session::State::kBlock) return;
   draft.Append(MakePart(
       "prepare-transaction", absl::Substitute("PREPARE TRANSACTION '$0'", draft.NewName("x")),

@@ -51,7 +51,7 @@ std::vector<StepKind> FailureSteps() {
        .weight = 3,
        .percent_on = 12,
        .append = Cancel},
-      {.name = "statement-after-error", .weight = 8, .append = IgnoreTheFailure},
+      {.name = "statement-after-error", .weight = 20, .percent_on = 50, .append = IgnoreTheFailure},
   };
 }
 

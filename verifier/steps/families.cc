@@ -18,31 +18,27 @@ bool AppendLoop(Draft& draft, v1::Part part, const v1::Range& loop) {
   return draft.Append(MakeStep({part}, v1::Step::FORM_BLOCK));
 }
 
-struct Members {
-  std::string pattern;
-  v1::Range numbers;
-};
-
-// From one to all of a family's members. They may not all exist any more.
-std::optional<Members> PickMembers(const Draft& draft) {
-  std::map<std::string, std::pair<int, int>> spans;
+// The session's local ones, and all global ones.
+std::vector<Members> AllMembers(const Draft& draft) {
+  std::map<std::string, std::set<int>> families;
   for (const World* world : {&draft.world(), &draft.model().globals()}) {
     for (const auto& [name, unused] : world->relations()) {
-      const auto member = FamilyMember(name);
-      if (!member) continue;
-      auto& [low, high] =
-          spans.try_emplace(member->first, member->second, member->second).first->second;
-      low = std::min(low, member->second);
-      high = std::max(high, member->second);
+      if (const auto member = FamilyMember(name)) families[member->first].insert(member->second);
     }
   }
-  if (spans.empty()) return std::nullopt;
-  const auto& [pattern, span] = dice::Among(spans);
-  const int size = span.second - span.first + 1;
+  return AsLoops(families);
+}
+
+// From one to all of a loop's worth.
+std::optional<Members> PickMembers(const Draft& draft) {
+  const std::vector<Members> loops = AllMembers(draft);
+  if (loops.empty()) return std::nullopt;
+  const auto& [pattern, numbers] = dice::Among(loops);
+  const int size = numbers.count();
   const int some = dice::Between(1, size);
   const int count = std::min(size, dice::OneOf({2, some / 8 + 1, some, size - 1, size}));
   if (count == 0) return std::nullopt;
-  return Members{pattern, Span(span.first + dice::Between(0, size - count), count)};
+  return Members{pattern, Span(numbers.first() + dice::Between(0, size - count), count)};
 }
 
 void WriteMany(Draft& draft) {
@@ -50,6 +46,17 @@ void WriteMany(Draft& draft) {
     AppendLoop(draft, plain::Insert(members->pattern, draft.NewTags(v1::Table())),
                members->numbers);
   }
+}
+
+// Every family in one transaction: the most that this scenario can put into a filter.
+void WriteAll(Draft& draft) {
+  const std::vector<Members> loops = AllMembers(draft);
+  if (loops.empty()) return;
+  draft.Append(plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+  for (const auto& [pattern, numbers] : loops) {
+    AppendLoop(draft, plain::Insert(pattern, draft.NewTags(v1::Table())), numbers);
+  }
+  draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
 }
 
 // From either end, so that the members that remain are still consecutive.
@@ -100,10 +107,23 @@ std::optional<std::pair<std::string, int>> FamilyMember(std::string_view table) 
   return std::pair(absl::StrCat(table.substr(0, separator + 1), kLoopVariable), number);
 }
 
+std::vector<Members> AsLoops(const std::map<std::string, std::set<int>>& families) {
+  std::vector<Members> loops;
+  for (const auto& [pattern, numbers] : families) {
+    for (const int number : numbers) {
+      if (!numbers.contains(number - 1)) loops.push_back({pattern, Span(number, 0)});
+      loops.back().numbers.set_count(loops.back().numbers.count() + 1);
+    }
+  }
+  return loops;
+}
+
 std::vector<StepKind> FamilySteps() {
   return {
       {.name = "create-many", .weight = 2, .percent_on = 15, .append = CreateSome},
       {.name = "write-many", .weight = 30, .percent_on = 100, .append = WriteMany},
+      // Drawn only by name, once in each scenario that starts with families.
+      {.name = "write-all", .percent_on = 100, .append = WriteAll},
       {.name = "drop-many", .weight = 4, .append = DropMany},
   };
 }

@@ -84,7 +84,8 @@ void InsertReference(Draft& draft) {
   const auto table = PickReferrer(draft);
   if (!table) return;
   const v1::Table other = *draft.world().Find(dice::Among(table->references()));
-  if (!draft.PickRow(other) && !draft.Idle() && HoldsRows(other)) {
+  if (!draft.PickRow(other) && HoldsRows(other)) {
+    draft.Append(plain::Control(v1::Control::COMMAND_UNSPECIFIED));
     draft.Append(plain::Insert(other.name(), draft.NewTags(other)));
   }
   const std::optional<int> row = draft.PickRow(other);
@@ -99,8 +100,10 @@ void InsertReference(Draft& draft) {
 
 // A table that keeps its rows may not reference one that loses them; the commit says so.
 void ReferenceEmptiedTable(Draft& draft) {
-  const auto other = draft.Pick(
+  if (!draft.Idle()) return;
+  std::optional<v1::Table> other = draft.Pick(
       [](const v1::Table& each) { return IsOrdinary(each) && each.key() && DeletesRows(each); });
+  if (!other) other = CreateReferrer(draft, {});
   if (!other) return;
   draft.Append(MakePart("refused-foreign-key",
                         absl::Substitute("CREATE TEMP TABLE $0 (id int REFERENCES $1)",
@@ -129,7 +132,11 @@ std::vector<StepKind> ForeignKeySteps() {
        .append = CreateChain},
       {.name = "deferred-foreign-key", .probe = kProbe},
       {.name = "add-foreign-key", .probe = kProbe, .weight = 6, .append = AddForeignKey},
-      {.name = "drop-foreign-key", .probe = kProbe, .weight = 2, .append = DropForeignKey},
+      {.name = "drop-foreign-key",
+       .probe = kProbe,
+       .weight = 4,
+       .percent_on = 50,
+       .append = DropForeignKey},
       {.name = "insert-reference",
        .probe = kProbe,
        .weight = 6,
@@ -137,7 +144,7 @@ std::vector<StepKind> ForeignKeySteps() {
        .append = InsertReference},
       {.name = "refused-foreign-key",
        .probe = kProbe,
-       .weight = 2,
+       .weight = 4,
        .percent_on = 20,
        .append = ReferenceEmptiedTable},
   };

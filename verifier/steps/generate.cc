@@ -50,12 +50,13 @@ std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, bool large,
 
 void SetUp(Draft& draft, int family_tables, bool global) {
   AppendByName(draft, "gate-trace");
-  if (dice::Percent(50)) AppendByName(draft, "setting");
+  for (int count = dice::OneOf({0, 0, 1, 4}); count > 0; --count) AppendByName(draft, "setting");
   if (global) {
     for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(draft);
   }
   for (int count = dice::Between(0, global ? 2 : 5); count > 0; --count) {
     AppendByName(draft, "create-table");
+    if (dice::Percent(35)) AppendByName(draft, "create-index");
   }
   // Families of different shapes, each within the locks that one transaction can hold.
   constexpr int kLargestFamily = 1500;
@@ -88,6 +89,13 @@ v1::Scenario Build(int64_t number, const Repertoire& repertoire) {
   const int table_limit = repertoire.max_tables - 15;
   SetUp(draft, std::min(size.tables, table_limit - 15), global);
 
+  // Having paid for many tables, write them all: before the other steps, or after them.
+  const bool all_first = size.tables > 0 && dice::Percent(50);
+  if (all_first) {
+    AppendByName(draft, "write-all");
+    AppendLook(draft, /*everything=*/false);
+  }
+
   // A look's own commit can repair or disturb what a fault left, so some scenarios look seldom.
   const int look_percent = size.tables > 0 ? 90 : dice::OneOf({100, 100, 70, 30});
   const int survey_percent = dice::OneOf({0, 10, 50});
@@ -108,8 +116,7 @@ v1::Scenario Build(int64_t number, const Repertoire& repertoire) {
   }
   for (const int connection : draft.OpenConnections()) {
     draft.SwitchTo(connection);
-    // Having paid for many tables, be sure to have written many.
-    if (size.tables > 0) AppendByName(draft, "write-many");
+    if (size.tables > 0) AppendByName(draft, all_first ? "write-many" : "write-all");
     draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
     AppendLook(draft, /*everything=*/true);
   }

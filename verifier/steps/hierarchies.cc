@@ -72,12 +72,21 @@ std::optional<v1::Part> Route(Draft& draft, bool copy) {
 
 void MoveRow(Draft& draft) {
   const auto from = draft.Pick(IsLeafPartition);
-  const auto to = draft.Pick(IsLeafPartition);
-  if (!from || !to) return;
-  if (!draft.PickRow(*from)) draft.Append(plain::Insert(from->name(), draft.NewTags(*from)));
+  if (!from) return;
+  const std::string ancestor = PickAncestor(draft, *from);
+  const auto is_destination = [&](const v1::Table& each) {
+    return IsLeafPartition(each) && each.name() != from->name() &&
+           draft.world().Descends(each.name(), ancestor);
+  };
+  if (!draft.Pick(is_destination)) AddPartitions(draft, v1::Table(*draft.world().Find(ancestor)));
+  const auto to = draft.Pick(is_destination);
+  if (!to) return;
+  if (!draft.PickRow(*from)) {
+    draft.Append(plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+    draft.Append(plain::Insert(from->name(), draft.NewTags(*from)));
+  }
   if (!draft.PickRow(*from)) return;
   const int old_tag = *draft.PickRow(*from);
-  const std::string ancestor = PickAncestor(draft, *from);
   const int tag = draft.NewTags(*to);
   draft.Append(
       MakePart("row-movement",
@@ -147,8 +156,8 @@ std::vector<StepKind> HierarchySteps() {
   return {
       {.name = "partition",
        .probe = PARTITIONED PARTITION(1),
-       .weight = 6,
-       .percent_on = 25,
+       .weight = 9,
+       .percent_on = 28,
        .append = Partition},
       {.name = "partitioned-key",
        .probe = PARTITIONED "ALTER TABLE pgr_p ADD PRIMARY KEY (id)",
@@ -169,16 +178,16 @@ std::vector<StepKind> HierarchySteps() {
       {.name = "row-movement",
        .probe = PARTITIONED PARTITION(1) PARTITION(2) "INSERT INTO pgr_p VALUES (10);"
                                                       "UPDATE pgr_p SET id = 20",
-       .weight = 8,
+       .weight = 12,
        .percent_on = 60,
        .append = MoveRow},
-      {.name = "attach-detach", .weight = 3, .percent_on = 40, .append = AttachOrDetach},
+      {.name = "attach-detach", .weight = 8, .percent_on = 60, .append = AttachOrDetach},
       {.name = "inheritance",
        .probe = "CREATE TEMP TABLE pgr_child () INHERITS (pgr_probe)",
-       .weight = 4,
-       .percent_on = 20,
+       .weight = 5,
+       .percent_on = 25,
        .append = Inherit},
-      {.name = "no-inherit", .weight = 1, .append = Disinherit},
+      {.name = "no-inherit", .weight = 5, .percent_on = 60, .append = Disinherit},
   };
 #undef PARTITION
 #undef PARTITIONED

@@ -159,7 +159,7 @@ std::vector<StepKind> IndexSteps() {
        .weight = 2,
        .percent_on = 10,
        .append = AddExclusionConstraint},
-      {.name = "drop-index", .weight = 2, .append = DropIndex},
+      {.name = "drop-index", .weight = 3, .percent_on = 50, .append = DropIndex},
   };
   for (size_t i = 0; i < kMethods.size(); ++i) {
     kinds.push_back({.name = kMethods[i].kind, .probe = (*probes)[i], .percent_on = 35});

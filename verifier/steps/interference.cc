@@ -106,8 +106,8 @@ std::vector<StepKind> InterferenceSteps() {
       // Only a superuser can name another session's index.
       {.name = "interrupted-truncation",
        .probe = "ALTER TABLE pgr_probe ADD PRIMARY KEY (id); SELECT FROM pg_authid",
-       .weight = 4,
-       .percent_on = 5,
+       .weight = 6,
+       .percent_on = 10,
        .append = InterruptTruncation},
       {.name = "foreign-drop",
        .probe = "CREATE TABLE pgr_parent (); CREATE TEMP TABLE pgr_child () INHERITS (pgr_parent)",

@@ -53,20 +53,6 @@ void MeasureAll(const Draft& draft, const v1::Table& table, std::vector<v1::Part
   }
 }
 
-// Consecutive members of each family become one loop.
-void ReadFamilies(const std::map<std::string, std::set<int>>& families,
-                  std::vector<v1::Part>& parts) {
-  for (const auto& [pattern, numbers] : families) {
-    for (const int number : numbers) {
-      if (!numbers.contains(number - 1)) {
-        parts.push_back(plain::Select(pattern));
-        parts.back().mutable_loop()->set_first(number);
-      }
-      parts.back().mutable_loop()->set_count(parts.back().loop().count() + 1);
-    }
-  }
-}
-
 void Select(Draft& draft) {
   const auto table =
       draft.Pick([](const v1::Table& each) { return each.scope() != v1::Table::SCOPE_CURSOR; });
@@ -77,8 +63,18 @@ void SelectByCopy(Draft& draft) {
   if (const auto table = draft.PickTarget()) draft.Append(CopyOut(table->name()));
 }
 
+// Puts a row where the last commit deleted one.
+void Refill(Draft& draft, const std::string& name) {
+  const v1::Table table = *draft.world().Find(name);
+  draft.Append(plain::Insert(table.name(), draft.NewTags(table)));
+  draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+  draft.Append(plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+  draft.Append(plain::Insert(table.name(), draft.NewTags(table)));
+}
+
 // An index that was not reset shows a row twice, or points past the end of the heap.
 void SelectByIndex(Draft& draft) {
+  if (Indexes(draft).empty()) AppendByName(draft, "create-index");
   const std::vector<Index> indexes = Indexes(draft);
   const auto keyed =
       draft.Pick([](const v1::Table& each) { return HoldsRows(each) && each.key(); });
@@ -86,6 +82,7 @@ void SelectByIndex(Draft& draft) {
   if (keyed) index = Index{.name = keyed->name(), .table = keyed->name(), .matches_all = "id > 0"};
   if (!indexes.empty() && (!keyed || dice::Percent(70))) index = dice::Among(indexes);
   if (!index) return;
+  if (dice::Percent(50)) Refill(draft, index->table);
   if (draft.Helpers("index-scan").empty()) {
     const std::string name = draft.NewName("s");
     draft.Append(MakePart("index-scan", "SET enable_seqscan = off", {effect::Define(name)}));
@@ -105,7 +102,8 @@ void AppendLook(Draft& draft, bool everything) {
   std::map<std::string, std::set<int>> families;
   for (const auto& [name, relation] : draft.world().relations()) {
     if (relation.table->scope() == v1::Table::SCOPE_CURSOR) continue;
-    if (!everything && !draft.unseen().contains(name)) continue;
+    // Any commit might take the rows that a table should keep.
+    if (!everything && !draft.unseen().contains(name) && relation.rows.empty()) continue;
     if (const auto member = FamilyMember(name)) {
       families[member->first].insert(member->second);
     } else {
@@ -118,7 +116,9 @@ void AppendLook(Draft& draft, bool everything) {
   std::vector<v1::Part> parts;
   parts.reserve(tables.size());
   for (const v1::Table* table : tables) parts.push_back(plain::Select(table->name()));
-  ReadFamilies(families, parts);
+  for (const auto& [pattern, numbers] : AsLoops(families)) {
+    *parts.emplace_back(plain::Select(pattern)).mutable_loop() = numbers;
+  }
   if (draft.On("measure")) {
     for (const auto& [pattern, numbers] : families) {
       tables.push_back(draft.world().Find(InRound(pattern, dice::Among(numbers))));

@@ -8,8 +8,9 @@ namespace {
 // In `sql`, $0 is the table and $1 an unused name.
 void Alter(Draft& draft, std::string_view kind, std::string_view sql,
            v1::Need::Condition condition = v1::Need::CONDITION_UNSPECIFIED) {
-  const auto table =
-      draft.Pick([](const v1::Table& each) { return IsLocal(each) && HoldsRows(each); });
+  const auto table = draft.Pick([&](const v1::Table& each) {
+    return IsLocal(each) && HoldsRows(each) && (each.key() || condition != v1::Need::CONDITION_KEY);
+  });
   if (!table) return;
   draft.Append(MakePart(kind, absl::Substitute(sql, table->name(), draft.NewName("n")),
                         {effect::Need(v1::Need::CONDITION_ALTERABLE, table->name()),
@@ -68,7 +69,7 @@ void WriteUnderAnotherName(Draft& draft) {
 
 std::vector<StepKind> MaintenanceSteps() {
   const auto rare = [](std::string_view name, void (*append)(Draft&), std::string_view probe) {
-    return StepKind{.name = name, .probe = probe, .weight = 3, .percent_on = 14, .append = append};
+    return StepKind{.name = name, .probe = probe, .weight = 3, .percent_on = 25, .append = append};
   };
   // VACUUM cannot be probed in a transaction, but VACUUM FULL needs what CLUSTER needs.
   constexpr std::string_view kClusterProbe =

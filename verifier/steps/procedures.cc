@@ -149,13 +149,13 @@ std::vector<StepKind> ProcedureSteps() {
       {.name = "call", .probe = kProcedureProbe, .weight = 8, .percent_on = 15, .append = Call},
       {.name = "commit-in-cursor-loop",
        .probe = kProcedureProbe,
-       .weight = 6,
-       .percent_on = 12,
+       .weight = 8,
+       .percent_on = 16,
        .append = CommitInCursorLoop},
       {.name = "many-commits",
        .probe = kProcedureProbe,
-       .weight = 4,
-       .percent_on = 6,
+       .weight = 6,
+       .percent_on = 8,
        .append = CommitManyTimes},
   };
 }

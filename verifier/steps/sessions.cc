@@ -81,7 +81,7 @@ std::vector<StepKind> SessionSteps() {
       {.name = "second-connection", .weight = 7, .percent_on = 15, .append = SwitchConnection},
       {.name = "reconnect", .weight = 2, .percent_on = 12, .append = Reconnect},
       {.name = "discard-temp", .weight = 2, .percent_on = 18, .append = DiscardTemp},
-      {.name = "discard-all", .weight = 2, .percent_on = 10, .append = DiscardAll},
+      {.name = "discard-all", .weight = 4, .percent_on = 14, .append = DiscardAll},
       {.name = "discard-plans", .weight = 2, .percent_on = 10, .append = DiscardPlans},
       {.name = "setting", .weight = 14, .percent_on = 40, .append = VarySetting},
       // Drawn only as a scenario starts, by name.

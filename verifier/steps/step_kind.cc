@@ -6,34 +6,38 @@ namespace pgresidue {
 
 // Each is defined by one file of this folder.
 // clang-format off
-#define STEP_FILES(X)   \
-  X(TableSteps)         \
-  X(WriteSteps)         \
-  X(IndirectWriteSteps) \
-  X(CommitTimeSteps)    \
-  X(TransactionSteps)   \
-  X(FailureSteps)       \
-  X(ProcedureSteps)     \
-  X(ProtocolSteps)      \
-  X(IndexSteps)         \
-  X(ForeignKeySteps)    \
-  X(HierarchySteps)     \
-  X(MaintenanceSteps)   \
-  X(SessionSteps)       \
-  X(InterferenceSteps)  \
-  X(GlobalTableSteps)   \
-  X(FamilySteps)        \
-  X(LookSteps)
+#define STEP_FILES(X)              \
+  X(TableSteps, kDefinition)       \
+  X(WriteSteps, kOther)            \
+  X(IndirectWriteSteps, kOther)    \
+  X(CommitTimeSteps, kOther)       \
+  X(TransactionSteps, kControl)    \
+  X(ArrangementSteps, kControl)    \
+  X(FailureSteps, kOther)          \
+  X(ProcedureSteps, kOther)        \
+  X(ProtocolSteps, kOther)         \
+  X(IndexSteps, kDefinition)       \
+  X(ForeignKeySteps, kDefinition)  \
+  X(HierarchySteps, kDefinition)   \
+  X(MaintenanceSteps, kDefinition) \
+  X(SessionSteps, kOther)          \
+  X(InterferenceSteps, kOther)     \
+  X(GlobalTableSteps, kOther)      \
+  X(FamilySteps, kOther)           \
+  X(LookSteps, kOther)
 // clang-format on
 
-#define DECLARE(function) std::vector<StepKind> function();
+#define DECLARE(function, unused) std::vector<StepKind> function();
 STEP_FILES(DECLARE)
 
 const std::vector<StepKind>& AllStepKinds() {
   static const auto* const kinds = [] {
     auto* all = new std::vector<StepKind>;
-#define APPEND(function) \
-  for (const StepKind& kind : function()) all->push_back(kind);
+#define APPEND(function, its_role)        \
+  for (StepKind kind : function()) {      \
+    kind.role = StepKind::Role::its_role; \
+    all->push_back(kind);                 \
+  }
     STEP_FILES(APPEND)
     return all;
   }();

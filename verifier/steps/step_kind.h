@@ -35,6 +35,8 @@ struct StepKind {
   bool stands_alone = false;
   // A setting that it changes. The kind is ruled out if the user has fixed that setting.
   std::string_view sets;
+  // Lets a kind that arranges others choose among them. All kinds of a file have the same.
+  enum class Role : uint8_t { kOther, kDefinition, kControl } role = Role::kOther;
 };
 
 const std::vector<StepKind>& AllStepKinds();

@@ -1,13 +1,8 @@
 // Transaction blocks and savepoints, as a client sends them.
 
-#include <algorithm>
-
 #include "verifier/steps/draft.h"
 
 namespace pgresidue {
-
-std::vector<StepKind> TransactionSteps();
-
 namespace {
 
 void Begin(Draft& draft) { draft.Append(plain::Control(v1::Control::COMMAND_UNSPECIFIED)); }
@@ -60,37 +55,6 @@ void Unwind(Draft& draft, v1::Control::Command command) {
 void Release(Draft& draft) { Unwind(draft, v1::Control::COMMAND_RELEASE); }
 void RollbackTo(Draft& draft) { Unwind(draft, v1::Control::COMMAND_ROLLBACK_TO); }
 
-// Any kind but those of this file.
-bool IsChange(const StepKind& kind) {
-  static const auto* const kControls = new std::vector(TransactionSteps());
-  return std::ranges::count(*kControls, kind.name, &StepKind::name) == 0;
-}
-
-// A subtransaction that changes something, most often a table that its transaction has just
-// written or created, and then a commit. Steps drawn one at a time seldom line up so far.
-void NestChange(Draft& draft) {
-  if (draft.Idle()) Begin(draft);
-  if (dice::Percent(40)) AppendByName(draft, "create-table");
-  const std::optional<v1::Table> table = draft.PickTarget();
-  if (!table) return;
-  draft.Focus(table->name());
-  if (dice::Percent(75)) draft.AppendWriteInBlock();
-  if (draft.Append(plain::Control(v1::Control::COMMAND_SAVEPOINT, "nested"))) {
-    const int before = draft.scenario().steps_size();
-    if (dice::Percent(40))
-      AppendByName(draft, dice::OneOf({"drop-table", "drop-table", "create-table"}));
-    for (int draws = 0; draws < 8 && draft.scenario().steps_size() == before; ++draws) {
-      AppendAny(draft, IsChange);
-    }
-    draft.Append(plain::Control(
-        dice::Percent(75) ? v1::Control::COMMAND_ROLLBACK_TO : v1::Control::COMMAND_RELEASE,
-        "nested"));
-    if (dice::Percent(25)) draft.AppendWriteInBlock();
-  }
-  draft.Focus("");
-  if (dice::Percent(85)) Commit(draft);
-}
-
 }  // namespace
 
 std::vector<StepKind> TransactionSteps() {
@@ -105,7 +69,6 @@ std::vector<StepKind> TransactionSteps() {
       {.name = "deep-savepoints", .weight = 12, .percent_on = 12, .append = NestDeeply},
       {.name = "release", .weight = 14, .percent_on = 70, .append = Release},
       {.name = "rollback-to", .weight = 20, .percent_on = 80, .append = RollbackTo},
-      {.name = "nested-change", .weight = 12, .percent_on = 45, .append = NestChange},
   };
 }
 
