@@ -4,8 +4,9 @@
 
 namespace pgresidue {
 
-// Appends one statement that reads the tables written since their last look, and perhaps measures
-// them; with `everything`, also the session's other tables, apart from large families.
+// Appends one statement that reads the tables that hold rows or were written since their last look,
+// and perhaps measures them; with `everything`, also the session's other tables, apart from large
+// families.
 //
 // It is one statement because looking heals: reading a table makes even a faulty gate truncate it
 // when the look commits. That commit also clears the gate's record of the look, which a rolled-back
