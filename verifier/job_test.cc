@@ -82,9 +82,18 @@ TEST(Job, ATableKindThatIsRequestedAndMissingIsInconclusive) {
 }
 
 TEST(Job, ASearchThatNeverLooksIsInconclusive) {
-  v1::RunSpec spec = Search(12);
-  spec.mutable_verification()->add_skip("select");
-  EXPECT_EQ(Do(spec)->verdict(), v1::VERDICT_INCONCLUSIVE);
+  v1::RunSpec spec = Search(60);
+  // Procedures look at their tables between their own commits.
+  for (const char* kind : {"select", "index-scan", "copy-out", "procedure-commit", "call",
+                           "commit-in-cursor-loop", "many-commits"}) {
+    spec.mutable_verification()->add_skip(kind);
+  }
+  const auto result = Do(spec);
+  ASSERT_TRUE(result.ok()) << result.status();
+  EXPECT_GT(result->stats().steps_by_kind().at("commit"), 100);
+  EXPECT_TRUE(result->stats().steps_by_kind().contains("hold-cursor"));
+  EXPECT_EQ(result->stats().commits_checked(), 0);
+  EXPECT_EQ(result->verdict(), v1::VERDICT_INCONCLUSIVE);
 }
 
 TEST(Job, AFullDiskIsNotBlamedOnTheServer) {
