@@ -85,6 +85,28 @@ TEST(Generate, KindsThatAreRuledOutNeverComeUp) {
   EXPECT_FALSE(seen.contains("global-table"));
 }
 
+// It would wait for the snapshots of other sessions, which would look like a hang.
+TEST(Generate, NoPermanentTableIsIndexedConcurrently) {
+  Repertoire repertoire = FullRepertoire();
+  repertoire.kinds = {"create-table", "permanent-table", "concurrent-index", "concurrent-reindex"};
+  int builds = 0;
+  for (int number = 0; number < 1000; ++number) {
+    Model model;
+    const v1::Scenario scenario = GenerateScenario(3, number, repertoire);
+    for (const v1::Step& step : scenario.steps()) {
+      ASSERT_TRUE(model.Apply(step));
+      if (step.parts().empty() || !step.parts(0).kind().starts_with("concurrent-")) continue;
+      ++builds;
+      const World& world = model.session(step.connection()).now.world;
+      for (const v1::Effect& effect : step.parts(0).effects()) {
+        const v1::Table* table = world.Find(effect.need().name());
+        ASSERT_TRUE(table == nullptr || IsLocal(*table)) << number << ": " << step.parts(0).sql();
+      }
+    }
+  }
+  EXPECT_GT(builds, 100);
+}
+
 TEST(Generate, SomeScenariosHaveThousandsOfTables) {
   Repertoire repertoire = FullRepertoire();
   repertoire.max_tables = Repertoire().max_tables;

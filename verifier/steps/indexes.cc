@@ -43,21 +43,21 @@ void CreateIndex(Draft& draft) {
   if (const auto table = PickIndexable(draft)) AppendIndex(draft, *table);
 }
 
-// Appends DDL that makes a B-tree. In `sql`, $0 is the index and $1 the table.
-void BuildBtree(Draft& draft, std::string_view kind, std::string_view sql, const v1::Effect& need) {
-  const auto table = PickIndexable(draft);
+// Only on a temporary table. On a permanent one it waits for the snapshot of every other session,
+// which would look like a hang.
+void CreateConcurrently(Draft& draft) {
+  const auto table =
+      draft.Pick([](const v1::Table& each) { return HoldsRows(each) && IsLocal(each); });
   if (!table) return;
   const std::string name = draft.NewName("i");
-  if (draft.Append(MakePart(kind, absl::Substitute(sql, name, table->name()),
-                            {need, effect::Need(v1::Need::CONDITION_ALTERABLE, table->name()),
-                             effect::Define(name, {table->name()})}))) {
+  if (draft.Append(
+          MakePart("concurrent-index",
+                   absl::Substitute("CREATE INDEX CONCURRENTLY $0 ON $1 (id)", name, table->name()),
+                   {effect::Need(v1::Need::CONDITION_NO_BLOCK),
+                    effect::Need(v1::Need::CONDITION_ALTERABLE, table->name()),
+                    effect::Define(name, {table->name()})}))) {
     draft.Remember("btree-index", {.name = name, .table = table->name()});
   }
-}
-
-void CreateConcurrently(Draft& draft) {
-  BuildBtree(draft, "concurrent-index", "CREATE INDEX CONCURRENTLY $0 ON $1 (id)",
-             effect::Need(v1::Need::CONDITION_NO_BLOCK));
 }
 
 // Rebuilding the index at commit must not call the function, which needs a snapshot.
