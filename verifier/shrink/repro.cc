@@ -11,6 +11,7 @@
 #include "absl/strings/substitute.h"
 #include "verifier/execute/sql_text.h"
 #include "verifier/model/loops.h"
+#include "verifier/model/model.h"
 #include "verifier/model/world.h"
 
 namespace pgresidue {
@@ -65,13 +66,18 @@ std::string Comment(const std::vector<std::string>& lines, std::string_view mark
   return text;
 }
 
-// psql has one connection at a time, so it cannot return to an earlier one.
+// psql has one connection at a time, so it can neither return to an earlier one nor keep its
+// transaction open.
 bool Interleaves(const v1::Scenario& scenario) {
+  Model model;
   std::set<int> left;
   for (int i = 1; i < scenario.steps_size(); ++i) {
+    model.Apply(scenario.steps(i - 1));
     const int previous = scenario.steps(i - 1).connection();
-    if (scenario.steps(i).connection() != previous) left.insert(previous);
-    if (left.contains(scenario.steps(i).connection())) return true;
+    const int next = scenario.steps(i).connection();
+    if (next == previous) continue;
+    if (left.contains(next) || model.session(previous).state != Session::State::kIdle) return true;
+    left.insert(previous);
   }
   return false;
 }

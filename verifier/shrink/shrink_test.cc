@@ -100,20 +100,40 @@ TEST(Fingerprint, IsStableAndTellsSymptomsAndFeaturesApart) {
             Fingerprint({.property = "same-outcome", .symptom = "XX001"}, {}));
 }
 
-TEST(Repro, ReturningToAConnectionNeedsAnIsolationSpec) {
-  Counterexample example{.violation = {.property = "same-outcome", .expected = "success"}};
-  const auto add = [&](int connection, const v1::Part& part) {
-    *example.scenario.add_steps() = MakeStep({part});
-    example.scenario.mutable_steps()->rbegin()->set_connection(connection);
-    example.prediction = *Predict(example.scenario);
-  };
-  add(0, plain::CreateTable(Emptied("pgr_t1")));
-  add(1, plain::CreateTable(Emptied("pgr_t2")));
-  EXPECT_THAT(WriteRepro(example, {}).psql, testing::HasSubstr(";\n\\connect\nCREATE"));
-  add(0, plain::Insert("pgr_t1", 1));
-  const Repro repro = WriteRepro(example, {});
-  EXPECT_EQ(repro.psql, "");
-  EXPECT_THAT(repro.isolation_spec, testing::HasSubstr(R"(permutation "s1" "s2" "s3")"));
+class ReproOfSessions : public testing::Test {
+ protected:
+  void Add(int connection, v1::Step step) {
+    step.set_connection(connection);
+    *example_.scenario.add_steps() = std::move(step);
+    example_.prediction = *Predict(example_.scenario);
+  }
+  void Add(int connection, const v1::Part& part) { Add(connection, MakeStep({part})); }
+  Repro Write() const { return WriteRepro(example_, {}); }
+
+  Counterexample example_{.violation = {.property = "same-outcome", .expected = "success"}};
+};
+
+TEST_F(ReproOfSessions, ReturningToAConnectionNeedsAnIsolationSpec) {
+  Add(0, plain::CreateTable(Emptied("pgr_t1")));
+  Add(1, plain::CreateTable(Emptied("pgr_t2")));
+  EXPECT_THAT(Write().psql, testing::HasSubstr(";\n\\connect\nCREATE"));
+  Add(0, plain::Insert("pgr_t1", 1));
+  EXPECT_EQ(Write().psql, "");
+  EXPECT_THAT(Write().isolation_spec, testing::HasSubstr(R"(permutation "s1" "s2" "s3")"));
+}
+
+TEST_F(ReproOfSessions, LeavingATransactionOpenNeedsAnIsolationSpec) {
+  Add(0, plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+  Add(1, plain::CreateTable(Emptied("pgr_t1")));
+  EXPECT_EQ(Write().psql, "");
+  EXPECT_THAT(Write().isolation_spec, testing::HasSubstr(R"(permutation "s1" "s2")"));
+}
+
+TEST_F(ReproOfSessions, PsqlCanDisconnectInATransaction) {
+  Add(0, plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+  Add(0, MakeStep({}, v1::Step::FORM_DISCONNECT));
+  Add(1, plain::CreateTable(Emptied("pgr_t1")));
+  EXPECT_THAT(Write().psql, testing::HasSubstr("BEGIN;\n\\connect\nCREATE"));
 }
 
 }  // namespace
