@@ -79,16 +79,16 @@ type Stats struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Scenarios run.
 	Scenarios int64 `protobuf:"varint,1,opt,name=scenarios,proto3" json:"scenarios,omitempty"`
-	// Commits, in a session with a DELETE ROWS table, whose outcome and later rows were checked.
+	// Commits, in a session with a DELETE ROWS table, whose outcome and later rows were seen to be right.
 	CommitsChecked int64 `protobuf:"varint,2,opt,name=commits_checked,json=commitsChecked,proto3" json:"commits_checked,omitempty"`
 	// Time from the first scenario to the end of the last, with attribution and shrinking.
 	SearchSeconds float64 `protobuf:"fixed64,3,opt,name=search_seconds,json=searchSeconds,proto3" json:"search_seconds,omitempty"`
-	// Steps run.
+	// Steps that ran and were judged right.
 	Steps int64 `protobuf:"varint,4,opt,name=steps,proto3" json:"steps,omitempty"`
-	// Times that a commit had rows to delete from a table, and the session looked at that table
+	// Times that a commit had rows to delete from a table, and the session saw that table empty
 	// before another commit could repair it; by table kind, "local" or "global".
 	DeletionsObserved map[string]int64 `protobuf:"bytes,5,rep,name=deletions_observed,json=deletionsObserved,proto3" json:"deletions_observed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
-	// Pieces of SQL run, by step kind.
+	// Pieces of SQL that ran and were judged right, by step kind.
 	StepsByKind map[string]int64 `protobuf:"bytes,6,rep,name=steps_by_kind,json=stepsByKind,proto3" json:"steps_by_kind,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Tables created, by kind, such as "local delete-rows".
 	TablesByKind map[string]int64 `protobuf:"bytes,7,rep,name=tables_by_kind,json=tablesByKind,proto3" json:"tables_by_kind,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
@@ -111,8 +111,12 @@ type Stats struct {
 	GateTrace *GateTrace `protobuf:"bytes,15,opt,name=gate_trace,json=gateTrace,proto3" json:"gate_trace,omitempty"`
 	// The largest resident memory of one search process, in bytes.
 	PeakMemoryBytes int64 `protobuf:"varint,16,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Scenarios that ended at a wrong result, so that the rest of them was not judged.
+	ScenariosEndedEarly int64 `protobuf:"varint,17,opt,name=scenarios_ended_early,json=scenariosEndedEarly,proto3" json:"scenarios_ended_early,omitempty"`
+	// Times that trouble was let go. `Evidence.let_go` describes the first of them.
+	Incidents     int64 `protobuf:"varint,18,opt,name=incidents,proto3" json:"incidents,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Stats) Reset() {
@@ -257,6 +261,20 @@ func (x *Stats) GetPeakMemoryBytes() int64 {
 	return 0
 }
 
+func (x *Stats) GetScenariosEndedEarly() int64 {
+	if x != nil {
+		return x.ScenariosEndedEarly
+	}
+	return 0
+}
+
+func (x *Stats) GetIncidents() int64 {
+	if x != nil {
+		return x.Incidents
+	}
+	return 0
+}
+
 // Sums over the commits that the bloom gate traced.
 type GateTrace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -368,9 +386,24 @@ type Evidence struct {
 	// The implementation of global temporary tables: "pgtt" or "native".
 	GlobalTables string `protobuf:"bytes,8,opt,name=global_tables,json=globalTables,proto3" json:"global_tables,omitempty"`
 	// What kept the search from doing all that was asked, such as an interrupt; empty if nothing did.
-	Shortfall     string `protobuf:"bytes,9,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Shortfall string `protobuf:"bytes,9,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
+	// The step kinds that apply: those that scenarios can have on this server and with these options.
+	StepKinds []string `protobuf:"bytes,10,rep,name=step_kinds,json=stepKinds,proto3" json:"step_kinds,omitempty"`
+	// Those of them that never ran to a right result.
+	StepKindsNotRun []string `protobuf:"bytes,11,rep,name=step_kinds_not_run,json=stepKindsNotRun,proto3" json:"step_kinds_not_run,omitempty"`
+	// What the baseline can do and the target refuses, each with the target's words. Each is also a
+	// finding, and is left out of the search.
+	Lost map[string]string `protobuf:"bytes,12,rep,name=lost,proto3" json:"lost,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The first 20 troubles that were let go.
+	LetGo []*Incident `protobuf:"bytes,13,rep,name=let_go,json=letGo,proto3" json:"let_go,omitempty"`
+	// How far a user's script came.
+	Script *ScriptEvidence `protobuf:"bytes,14,opt,name=script,proto3" json:"script,omitempty"`
+	// How many saved findings were replayed to an answer.
+	FindingsReplayed int32 `protobuf:"varint,15,opt,name=findings_replayed,json=findingsReplayed,proto3" json:"findings_replayed,omitempty"`
+	// How many things a cleanup removed.
+	LeftoversRemoved int32 `protobuf:"varint,16,opt,name=leftovers_removed,json=leftoversRemoved,proto3" json:"leftovers_removed,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Evidence) Reset() {
@@ -466,11 +499,271 @@ func (x *Evidence) GetShortfall() string {
 	return ""
 }
 
+func (x *Evidence) GetStepKinds() []string {
+	if x != nil {
+		return x.StepKinds
+	}
+	return nil
+}
+
+func (x *Evidence) GetStepKindsNotRun() []string {
+	if x != nil {
+		return x.StepKindsNotRun
+	}
+	return nil
+}
+
+func (x *Evidence) GetLost() map[string]string {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+func (x *Evidence) GetLetGo() []*Incident {
+	if x != nil {
+		return x.LetGo
+	}
+	return nil
+}
+
+func (x *Evidence) GetScript() *ScriptEvidence {
+	if x != nil {
+		return x.Script
+	}
+	return nil
+}
+
+func (x *Evidence) GetFindingsReplayed() int32 {
+	if x != nil {
+		return x.FindingsReplayed
+	}
+	return 0
+}
+
+func (x *Evidence) GetLeftoversRemoved() int32 {
+	if x != nil {
+		return x.LeftoversRemoved
+	}
+	return 0
+}
+
+// Trouble that was not held against the server, such as a hang that did not recur.
+type Incident struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number of the scenario that met it; -1 for a probe.
+	ScenarioNumber int64 `protobuf:"varint,1,opt,name=scenario_number,json=scenarioNumber,proto3" json:"scenario_number,omitempty"`
+	// What was seen, and why it was let go.
+	Description   string `protobuf:"bytes,2,opt,name=description,proto3" json:"description,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Incident) Reset() {
+	*x = Incident{}
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Incident) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Incident) ProtoMessage() {}
+
+func (x *Incident) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Incident.ProtoReflect.Descriptor instead.
+func (*Incident) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Incident) GetScenarioNumber() int64 {
+	if x != nil {
+		return x.ScenarioNumber
+	}
+	return 0
+}
+
+func (x *Incident) GetDescription() string {
+	if x != nil {
+		return x.Description
+	}
+	return ""
+}
+
+// What the comparison of a script's results rests on.
+type ScriptEvidence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Statements that the baseline ran.
+	Statements int32 `protobuf:"varint,1,opt,name=statements,proto3" json:"statements,omitempty"`
+	// Those that succeeded, with a result steady enough to compare.
+	Compared int32 `protobuf:"varint,2,opt,name=compared,proto3" json:"compared,omitempty"`
+	// Those that failed on both servers.
+	SharedErrors int32 `protobuf:"varint,3,opt,name=shared_errors,json=sharedErrors,proto3" json:"shared_errors,omitempty"`
+	// The place and words of the first of those.
+	FirstSharedError string `protobuf:"bytes,4,opt,name=first_shared_error,json=firstSharedError,proto3" json:"first_shared_error,omitempty"`
+	// Whether psql gave up before the script's end.
+	StoppedEarly bool `protobuf:"varint,5,opt,name=stopped_early,json=stoppedEarly,proto3" json:"stopped_early,omitempty"`
+	// By purpose: "work" is all but transaction control, settings and DROP; "temporary tables" and
+	// "writes" are parts of it.
+	Attempts map[string]*Attempts `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The sides, "target" and "baseline", on which the script's global tables are local ones.
+	GlobalTablesMadeLocal []string `protobuf:"bytes,7,rep,name=global_tables_made_local,json=globalTablesMadeLocal,proto3" json:"global_tables_made_local,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
+}
+
+func (x *ScriptEvidence) Reset() {
+	*x = ScriptEvidence{}
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ScriptEvidence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ScriptEvidence) ProtoMessage() {}
+
+func (x *ScriptEvidence) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ScriptEvidence.ProtoReflect.Descriptor instead.
+func (*ScriptEvidence) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ScriptEvidence) GetStatements() int32 {
+	if x != nil {
+		return x.Statements
+	}
+	return 0
+}
+
+func (x *ScriptEvidence) GetCompared() int32 {
+	if x != nil {
+		return x.Compared
+	}
+	return 0
+}
+
+func (x *ScriptEvidence) GetSharedErrors() int32 {
+	if x != nil {
+		return x.SharedErrors
+	}
+	return 0
+}
+
+func (x *ScriptEvidence) GetFirstSharedError() string {
+	if x != nil {
+		return x.FirstSharedError
+	}
+	return ""
+}
+
+func (x *ScriptEvidence) GetStoppedEarly() bool {
+	if x != nil {
+		return x.StoppedEarly
+	}
+	return false
+}
+
+func (x *ScriptEvidence) GetAttempts() map[string]*Attempts {
+	if x != nil {
+		return x.Attempts
+	}
+	return nil
+}
+
+func (x *ScriptEvidence) GetGlobalTablesMadeLocal() []string {
+	if x != nil {
+		return x.GlobalTablesMadeLocal
+	}
+	return nil
+}
+
+// How statements of one purpose fared.
+type Attempts struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How many ran.
+	Run int32 `protobuf:"varint,1,opt,name=run,proto3" json:"run,omitempty"`
+	// How many of them failed.
+	Failed        int32 `protobuf:"varint,2,opt,name=failed,proto3" json:"failed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Attempts) Reset() {
+	*x = Attempts{}
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Attempts) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Attempts) ProtoMessage() {}
+
+func (x *Attempts) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Attempts.ProtoReflect.Descriptor instead.
+func (*Attempts) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Attempts) GetRun() int32 {
+	if x != nil {
+		return x.Run
+	}
+	return 0
+}
+
+func (x *Attempts) GetFailed() int32 {
+	if x != nil {
+		return x.Failed
+	}
+	return 0
+}
+
 var File_pgresidue_v1_evidence_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpgresidue/v1/evidence.proto\x12\fpgresidue.v1\"\xc8\b\n" +
+	"\x1bpgresidue/v1/evidence.proto\x12\fpgresidue.v1\"\x9a\t\n" +
 	"\x05Stats\x12\x1c\n" +
 	"\tscenarios\x18\x01 \x01(\x03R\tscenarios\x12'\n" +
 	"\x0fcommits_checked\x18\x02 \x01(\x03R\x0ecommitsChecked\x12%\n" +
@@ -491,7 +784,9 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x0etriage_seconds\x18\x0e \x01(\x01R\rtriageSeconds\x126\n" +
 	"\n" +
 	"gate_trace\x18\x0f \x01(\v2\x17.pgresidue.v1.GateTraceR\tgateTrace\x12*\n" +
-	"\x11peak_memory_bytes\x18\x10 \x01(\x03R\x0fpeakMemoryBytes\x1aD\n" +
+	"\x11peak_memory_bytes\x18\x10 \x01(\x03R\x0fpeakMemoryBytes\x122\n" +
+	"\x15scenarios_ended_early\x18\x11 \x01(\x03R\x13scenariosEndedEarly\x12\x1c\n" +
+	"\tincidents\x18\x12 \x01(\x03R\tincidents\x1aD\n" +
 	"\x16DeletionsObservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
@@ -510,7 +805,7 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\askipped\x18\x03 \x01(\x03R\askipped\x12!\n" +
 	"\fother_tables\x18\x04 \x01(\x03R\votherTables\x12'\n" +
 	"\x0ffalse_positives\x18\x05 \x01(\x03R\x0efalsePositives\x12:\n" +
-	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\xe6\x04\n" +
+	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\xe0\a\n" +
 	"\bEvidence\x122\n" +
 	"\x05skips\x18\x01 \x01(\x0e2\x1c.pgresidue.v1.Evidence.SkipsR\x05skips\x12!\n" +
 	"\fskips_method\x18\x02 \x01(\tR\vskipsMethod\x12\x1f\n" +
@@ -521,18 +816,49 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\truled_out\x18\x06 \x03(\v2$.pgresidue.v1.Evidence.RuledOutEntryR\bruledOut\x12\x18\n" +
 	"\aminimum\x18\a \x01(\tR\aminimum\x12#\n" +
 	"\rglobal_tables\x18\b \x01(\tR\fglobalTables\x12\x1c\n" +
-	"\tshortfall\x18\t \x01(\tR\tshortfall\x1aE\n" +
+	"\tshortfall\x18\t \x01(\tR\tshortfall\x12\x1d\n" +
+	"\n" +
+	"step_kinds\x18\n" +
+	" \x03(\tR\tstepKinds\x12+\n" +
+	"\x12step_kinds_not_run\x18\v \x03(\tR\x0fstepKindsNotRun\x124\n" +
+	"\x04lost\x18\f \x03(\v2 .pgresidue.v1.Evidence.LostEntryR\x04lost\x12-\n" +
+	"\x06let_go\x18\r \x03(\v2\x16.pgresidue.v1.IncidentR\x05letGo\x124\n" +
+	"\x06script\x18\x0e \x01(\v2\x1c.pgresidue.v1.ScriptEvidenceR\x06script\x12+\n" +
+	"\x11findings_replayed\x18\x0f \x01(\x05R\x10findingsReplayed\x12+\n" +
+	"\x11leftovers_removed\x18\x10 \x01(\x05R\x10leftoversRemoved\x1aE\n" +
 	"\x17UntestedTableKindsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
 	"\rRuledOutEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
+	"\tLostEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"B\n" +
 	"\x05Skips\x12\x15\n" +
 	"\x11SKIPS_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"SKIPS_SEEN\x10\x01\x12\x12\n" +
-	"\x0eSKIPS_NOT_SEEN\x10\x02b\x06proto3"
+	"\x0eSKIPS_NOT_SEEN\x10\x02\"U\n" +
+	"\bIncident\x12'\n" +
+	"\x0fscenario_number\x18\x01 \x01(\x03R\x0escenarioNumber\x12 \n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\"\x9a\x03\n" +
+	"\x0eScriptEvidence\x12\x1e\n" +
+	"\n" +
+	"statements\x18\x01 \x01(\x05R\n" +
+	"statements\x12\x1a\n" +
+	"\bcompared\x18\x02 \x01(\x05R\bcompared\x12#\n" +
+	"\rshared_errors\x18\x03 \x01(\x05R\fsharedErrors\x12,\n" +
+	"\x12first_shared_error\x18\x04 \x01(\tR\x10firstSharedError\x12#\n" +
+	"\rstopped_early\x18\x05 \x01(\bR\fstoppedEarly\x12F\n" +
+	"\battempts\x18\x06 \x03(\v2*.pgresidue.v1.ScriptEvidence.AttemptsEntryR\battempts\x127\n" +
+	"\x18global_tables_made_local\x18\a \x03(\tR\x15globalTablesMadeLocal\x1aS\n" +
+	"\rAttemptsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
+	"\x05value\x18\x02 \x01(\v2\x16.pgresidue.v1.AttemptsR\x05value:\x028\x01\"4\n" +
+	"\bAttempts\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\x05R\x03run\x12\x16\n" +
+	"\x06failed\x18\x02 \x01(\x05R\x06failedb\x06proto3"
 
 var (
 	file_pgresidue_v1_evidence_proto_rawDescOnce sync.Once
@@ -547,33 +873,43 @@ func file_pgresidue_v1_evidence_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_evidence_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_evidence_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_pgresidue_v1_evidence_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_pgresidue_v1_evidence_proto_goTypes = []any{
-	(Evidence_Skips)(0), // 0: pgresidue.v1.Evidence.Skips
-	(*Stats)(nil),       // 1: pgresidue.v1.Stats
-	(*GateTrace)(nil),   // 2: pgresidue.v1.GateTrace
-	(*Evidence)(nil),    // 3: pgresidue.v1.Evidence
-	nil,                 // 4: pgresidue.v1.Stats.DeletionsObservedEntry
-	nil,                 // 5: pgresidue.v1.Stats.StepsByKindEntry
-	nil,                 // 6: pgresidue.v1.Stats.TablesByKindEntry
-	nil,                 // 7: pgresidue.v1.Stats.ChecksByPropertyEntry
-	nil,                 // 8: pgresidue.v1.Evidence.UntestedTableKindsEntry
-	nil,                 // 9: pgresidue.v1.Evidence.RuledOutEntry
+	(Evidence_Skips)(0),    // 0: pgresidue.v1.Evidence.Skips
+	(*Stats)(nil),          // 1: pgresidue.v1.Stats
+	(*GateTrace)(nil),      // 2: pgresidue.v1.GateTrace
+	(*Evidence)(nil),       // 3: pgresidue.v1.Evidence
+	(*Incident)(nil),       // 4: pgresidue.v1.Incident
+	(*ScriptEvidence)(nil), // 5: pgresidue.v1.ScriptEvidence
+	(*Attempts)(nil),       // 6: pgresidue.v1.Attempts
+	nil,                    // 7: pgresidue.v1.Stats.DeletionsObservedEntry
+	nil,                    // 8: pgresidue.v1.Stats.StepsByKindEntry
+	nil,                    // 9: pgresidue.v1.Stats.TablesByKindEntry
+	nil,                    // 10: pgresidue.v1.Stats.ChecksByPropertyEntry
+	nil,                    // 11: pgresidue.v1.Evidence.UntestedTableKindsEntry
+	nil,                    // 12: pgresidue.v1.Evidence.RuledOutEntry
+	nil,                    // 13: pgresidue.v1.Evidence.LostEntry
+	nil,                    // 14: pgresidue.v1.ScriptEvidence.AttemptsEntry
 }
 var file_pgresidue_v1_evidence_proto_depIdxs = []int32{
-	4, // 0: pgresidue.v1.Stats.deletions_observed:type_name -> pgresidue.v1.Stats.DeletionsObservedEntry
-	5, // 1: pgresidue.v1.Stats.steps_by_kind:type_name -> pgresidue.v1.Stats.StepsByKindEntry
-	6, // 2: pgresidue.v1.Stats.tables_by_kind:type_name -> pgresidue.v1.Stats.TablesByKindEntry
-	7, // 3: pgresidue.v1.Stats.checks_by_property:type_name -> pgresidue.v1.Stats.ChecksByPropertyEntry
-	2, // 4: pgresidue.v1.Stats.gate_trace:type_name -> pgresidue.v1.GateTrace
-	0, // 5: pgresidue.v1.Evidence.skips:type_name -> pgresidue.v1.Evidence.Skips
-	8, // 6: pgresidue.v1.Evidence.untested_table_kinds:type_name -> pgresidue.v1.Evidence.UntestedTableKindsEntry
-	9, // 7: pgresidue.v1.Evidence.ruled_out:type_name -> pgresidue.v1.Evidence.RuledOutEntry
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	7,  // 0: pgresidue.v1.Stats.deletions_observed:type_name -> pgresidue.v1.Stats.DeletionsObservedEntry
+	8,  // 1: pgresidue.v1.Stats.steps_by_kind:type_name -> pgresidue.v1.Stats.StepsByKindEntry
+	9,  // 2: pgresidue.v1.Stats.tables_by_kind:type_name -> pgresidue.v1.Stats.TablesByKindEntry
+	10, // 3: pgresidue.v1.Stats.checks_by_property:type_name -> pgresidue.v1.Stats.ChecksByPropertyEntry
+	2,  // 4: pgresidue.v1.Stats.gate_trace:type_name -> pgresidue.v1.GateTrace
+	0,  // 5: pgresidue.v1.Evidence.skips:type_name -> pgresidue.v1.Evidence.Skips
+	11, // 6: pgresidue.v1.Evidence.untested_table_kinds:type_name -> pgresidue.v1.Evidence.UntestedTableKindsEntry
+	12, // 7: pgresidue.v1.Evidence.ruled_out:type_name -> pgresidue.v1.Evidence.RuledOutEntry
+	13, // 8: pgresidue.v1.Evidence.lost:type_name -> pgresidue.v1.Evidence.LostEntry
+	4,  // 9: pgresidue.v1.Evidence.let_go:type_name -> pgresidue.v1.Incident
+	5,  // 10: pgresidue.v1.Evidence.script:type_name -> pgresidue.v1.ScriptEvidence
+	14, // 11: pgresidue.v1.ScriptEvidence.attempts:type_name -> pgresidue.v1.ScriptEvidence.AttemptsEntry
+	6,  // 12: pgresidue.v1.ScriptEvidence.AttemptsEntry.value:type_name -> pgresidue.v1.Attempts
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_evidence_proto_init() }
@@ -587,7 +923,7 @@ func file_pgresidue_v1_evidence_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_evidence_proto_rawDesc), len(file_pgresidue_v1_evidence_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   9,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

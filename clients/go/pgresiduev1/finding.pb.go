@@ -31,7 +31,7 @@ const (
 	Origin_ORIGIN_PATCH Origin = 1
 	// The baseline has it too.
 	Origin_ORIGIN_BASELINE Origin = 2
-	// There is no baseline.
+	// There is no baseline, or the two could not be compared: see `origin_reason`.
 	Origin_ORIGIN_UNKNOWN Origin = 3
 )
 
@@ -112,7 +112,7 @@ type Finding struct {
 	ReproStatements int32 `protobuf:"varint,14,opt,name=repro_statements,json=reproStatements,proto3" json:"repro_statements,omitempty"`
 	// How often the repro was tried on the target.
 	Attempts int32 `protobuf:"varint,15,opt,name=attempts,proto3" json:"attempts,omitempty"`
-	// How often it showed the violation.
+	// How often it showed this very symptom.
 	Reproduced int32 `protobuf:"varint,16,opt,name=reproduced,proto3" json:"reproduced,omitempty"`
 	// How many scenarios of the run met it.
 	Occurrences int64 `protobuf:"varint,17,opt,name=occurrences,proto3" json:"occurrences,omitempty"`
@@ -127,7 +127,19 @@ type Finding struct {
 	// The shrunk scenario, which `replay` runs.
 	Scenario *Scenario `protobuf:"bytes,22,opt,name=scenario,proto3" json:"scenario,omitempty"`
 	// Why the known-findings file accepts it.
-	KnownReason   string `protobuf:"bytes,23,opt,name=known_reason,json=knownReason,proto3" json:"known_reason,omitempty"`
+	KnownReason string `protobuf:"bytes,23,opt,name=known_reason,json=knownReason,proto3" json:"known_reason,omitempty"`
+	// What earlier releases call it. A known-findings file may list it by one of these.
+	FormerFingerprints []string `protobuf:"bytes,24,rep,name=former_fingerprints,json=formerFingerprints,proto3" json:"former_fingerprints,omitempty"`
+	// Why the origin is unknown, where there is a baseline or the finding is undecided.
+	OriginReason string `protobuf:"bytes,25,opt,name=origin_reason,json=originReason,proto3" json:"origin_reason,omitempty"`
+	// Whether it could not be told to be the target's fault or not. It fails no run, and no run
+	// that has it passes.
+	Undecided bool `protobuf:"varint,26,opt,name=undecided,proto3" json:"undecided,omitempty"`
+	// For a bug that shows only now and then: how often the repro and a replay repeat the scenario's
+	// last steps. Otherwise 0.
+	Rounds int32 `protobuf:"varint,27,opt,name=rounds,proto3" json:"rounds,omitempty"`
+	// For such a bug, the measured share of rounds, or else of whole runs, that show it. Otherwise 0.
+	Rate          float64 `protobuf:"fixed64,28,opt,name=rate,proto3" json:"rate,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -323,6 +335,41 @@ func (x *Finding) GetKnownReason() string {
 	return ""
 }
 
+func (x *Finding) GetFormerFingerprints() []string {
+	if x != nil {
+		return x.FormerFingerprints
+	}
+	return nil
+}
+
+func (x *Finding) GetOriginReason() string {
+	if x != nil {
+		return x.OriginReason
+	}
+	return ""
+}
+
+func (x *Finding) GetUndecided() bool {
+	if x != nil {
+		return x.Undecided
+	}
+	return false
+}
+
+func (x *Finding) GetRounds() int32 {
+	if x != nil {
+		return x.Rounds
+	}
+	return 0
+}
+
+func (x *Finding) GetRate() float64 {
+	if x != nil {
+		return x.Rate
+	}
+	return 0
+}
+
 // A known-findings file, in protobuf's JSON mapping.
 type KnownFindings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -455,7 +502,7 @@ var File_pgresidue_v1_finding_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\n" +
-	"\x1apgresidue/v1/finding.proto\x12\fpgresidue.v1\x1a\x1bpgresidue/v1/scenario.proto\"\xf4\x05\n" +
+	"\x1apgresidue/v1/finding.proto\x12\fpgresidue.v1\x1a\x1bpgresidue/v1/scenario.proto\"\x94\a\n" +
 	"\aFinding\x12\x1a\n" +
 	"\bproperty\x18\x01 \x01(\tR\bproperty\x12,\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x14.pgresidue.v1.OriginR\x06origin\x12 \n" +
@@ -483,7 +530,12 @@ const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\n" +
 	"server_log\x18\x15 \x01(\tR\tserverLog\x122\n" +
 	"\bscenario\x18\x16 \x01(\v2\x16.pgresidue.v1.ScenarioR\bscenario\x12!\n" +
-	"\fknown_reason\x18\x17 \x01(\tR\vknownReason\"n\n" +
+	"\fknown_reason\x18\x17 \x01(\tR\vknownReason\x12/\n" +
+	"\x13former_fingerprints\x18\x18 \x03(\tR\x12formerFingerprints\x12#\n" +
+	"\rorigin_reason\x18\x19 \x01(\tR\foriginReason\x12\x1c\n" +
+	"\tundecided\x18\x1a \x01(\bR\tundecided\x12\x16\n" +
+	"\x06rounds\x18\x1b \x01(\x05R\x06rounds\x12\x12\n" +
+	"\x04rate\x18\x1c \x01(\x01R\x04rate\"n\n" +
 	"\rKnownFindings\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\x05R\rformatVersion\x126\n" +
 	"\bfindings\x18\x02 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\bfindings\"~\n" +

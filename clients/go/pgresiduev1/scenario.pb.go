@@ -31,7 +31,7 @@ const (
 	Step_FORM_EXTENDED Step_Form = 1
 	// PL/pgSQL statements in a DO block.
 	Step_FORM_BLOCK Step_Form = 2
-	// One-column queries joined into one statement, so that no commit comes between them.
+	// One-column queries sent in one message, so that no commit comes between them.
 	Step_FORM_LOOK Step_Form = 3
 	// Closes the connection; it has no SQL.
 	Step_FORM_DISCONNECT Step_Form = 4

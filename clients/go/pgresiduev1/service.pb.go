@@ -728,16 +728,18 @@ type CompareRunsResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Findings of the later run alone.
 	NewFindings []*Finding `protobuf:"bytes,1,rep,name=new_findings,json=newFindings,proto3" json:"new_findings,omitempty"`
-	// Findings of the earlier run alone.
+	// Findings of the earlier run alone, which the later one could have met and on another build.
 	FixedFindings []*Finding `protobuf:"bytes,2,rep,name=fixed_findings,json=fixedFindings,proto3" json:"fixed_findings,omitempty"`
 	// Findings of both, as the later run saw them.
 	RemainingFindings []*Finding `protobuf:"bytes,3,rep,name=remaining_findings,json=remainingFindings,proto3" json:"remaining_findings,omitempty"`
 	// The rates that both runs measured.
 	Throughput []*ThroughputChange `protobuf:"bytes,4,rep,name=throughput,proto3" json:"throughput,omitempty"`
 	// Why a finding's absence from the later run may not mean that it is fixed.
-	Caveats       []string `protobuf:"bytes,5,rep,name=caveats,proto3" json:"caveats,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Caveats []string `protobuf:"bytes,5,rep,name=caveats,proto3" json:"caveats,omitempty"`
+	// The other findings of the earlier run alone: nothing says that these are fixed.
+	NotMetFindings []*Finding `protobuf:"bytes,6,rep,name=not_met_findings,json=notMetFindings,proto3" json:"not_met_findings,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CompareRunsResponse) Reset() {
@@ -801,6 +803,13 @@ func (x *CompareRunsResponse) GetThroughput() []*ThroughputChange {
 func (x *CompareRunsResponse) GetCaveats() []string {
 	if x != nil {
 		return x.Caveats
+	}
+	return nil
+}
+
+func (x *CompareRunsResponse) GetNotMetFindings() []*Finding {
+	if x != nil {
+		return x.NotMetFindings
 	}
 	return nil
 }
@@ -1862,7 +1871,7 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"A\n" +
 	"\x12CompareRunsRequest\x12\x19\n" +
 	"\bbase_run\x18\x01 \x01(\tR\abaseRun\x12\x10\n" +
-	"\x03run\x18\x02 \x01(\tR\x03run\"\xad\x02\n" +
+	"\x03run\x18\x02 \x01(\tR\x03run\"\xee\x02\n" +
 	"\x13CompareRunsResponse\x128\n" +
 	"\fnew_findings\x18\x01 \x03(\v2\x15.pgresidue.v1.FindingR\vnewFindings\x12<\n" +
 	"\x0efixed_findings\x18\x02 \x03(\v2\x15.pgresidue.v1.FindingR\rfixedFindings\x12D\n" +
@@ -1870,7 +1879,8 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\n" +
 	"throughput\x18\x04 \x03(\v2\x1e.pgresidue.v1.ThroughputChangeR\n" +
 	"throughput\x12\x18\n" +
-	"\acaveats\x18\x05 \x03(\tR\acaveats\"p\n" +
+	"\acaveats\x18\x05 \x03(\tR\acaveats\x12?\n" +
+	"\x10not_met_findings\x18\x06 \x03(\v2\x15.pgresidue.v1.FindingR\x0enotMetFindings\"p\n" +
 	"\x10ThroughputChange\x12\x18\n" +
 	"\ameasure\x18\x01 \x01(\tR\ameasure\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\x01R\x06before\x12\x14\n" +
@@ -2036,55 +2046,56 @@ var file_pgresidue_v1_service_proto_depIdxs = []int32{
 	36, // 10: pgresidue.v1.CompareRunsResponse.fixed_findings:type_name -> pgresidue.v1.Finding
 	36, // 11: pgresidue.v1.CompareRunsResponse.remaining_findings:type_name -> pgresidue.v1.Finding
 	13, // 12: pgresidue.v1.CompareRunsResponse.throughput:type_name -> pgresidue.v1.ThroughputChange
-	32, // 13: pgresidue.v1.MergeRunsRequest.runs:type_name -> pgresidue.v1.Run
-	31, // 14: pgresidue.v1.MergeRunsRequest.labels:type_name -> pgresidue.v1.MergeRunsRequest.LabelsEntry
-	19, // 15: pgresidue.v1.ServerInfo.limits:type_name -> pgresidue.v1.Limits
-	37, // 16: pgresidue.v1.ServerInfo.seeded_faults:type_name -> pgresidue.v1.SeededFault
-	0,  // 17: pgresidue.v1.ServerInfo.role:type_name -> pgresidue.v1.Role
-	22, // 18: pgresidue.v1.ListBuildsResponse.builds:type_name -> pgresidue.v1.Build
-	34, // 19: pgresidue.v1.Build.last_use_time:type_name -> google.protobuf.Timestamp
-	22, // 20: pgresidue.v1.PruneBuildsResponse.removed:type_name -> pgresidue.v1.Build
-	0,  // 21: pgresidue.v1.Token.role:type_name -> pgresidue.v1.Role
-	34, // 22: pgresidue.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	25, // 23: pgresidue.v1.CreateTokenRequest.token:type_name -> pgresidue.v1.Token
-	25, // 24: pgresidue.v1.ListTokensResponse.tokens:type_name -> pgresidue.v1.Token
-	1,  // 25: pgresidue.v1.VerifierService.CreateRun:input_type -> pgresidue.v1.CreateRunRequest
-	2,  // 26: pgresidue.v1.VerifierService.GetRun:input_type -> pgresidue.v1.GetRunRequest
-	3,  // 27: pgresidue.v1.VerifierService.CancelRun:input_type -> pgresidue.v1.CancelRunRequest
-	4,  // 28: pgresidue.v1.VerifierService.DeleteRun:input_type -> pgresidue.v1.DeleteRunRequest
-	5,  // 29: pgresidue.v1.VerifierService.WatchRun:input_type -> pgresidue.v1.WatchRunRequest
-	7,  // 30: pgresidue.v1.VerifierService.ListRuns:input_type -> pgresidue.v1.ListRunsRequest
-	9,  // 31: pgresidue.v1.VerifierService.ListFindings:input_type -> pgresidue.v1.ListFindingsRequest
-	11, // 32: pgresidue.v1.VerifierService.CompareRuns:input_type -> pgresidue.v1.CompareRunsRequest
-	14, // 33: pgresidue.v1.VerifierService.MergeRuns:input_type -> pgresidue.v1.MergeRunsRequest
-	15, // 34: pgresidue.v1.VerifierService.ReadArtifact:input_type -> pgresidue.v1.ReadArtifactRequest
-	17, // 35: pgresidue.v1.VerifierService.GetServerInfo:input_type -> pgresidue.v1.GetServerInfoRequest
-	20, // 36: pgresidue.v1.VerifierService.ListBuilds:input_type -> pgresidue.v1.ListBuildsRequest
-	23, // 37: pgresidue.v1.VerifierService.PruneBuilds:input_type -> pgresidue.v1.PruneBuildsRequest
-	26, // 38: pgresidue.v1.VerifierService.CreateToken:input_type -> pgresidue.v1.CreateTokenRequest
-	27, // 39: pgresidue.v1.VerifierService.ListTokens:input_type -> pgresidue.v1.ListTokensRequest
-	29, // 40: pgresidue.v1.VerifierService.DeleteToken:input_type -> pgresidue.v1.DeleteTokenRequest
-	32, // 41: pgresidue.v1.VerifierService.CreateRun:output_type -> pgresidue.v1.Run
-	32, // 42: pgresidue.v1.VerifierService.GetRun:output_type -> pgresidue.v1.Run
-	32, // 43: pgresidue.v1.VerifierService.CancelRun:output_type -> pgresidue.v1.Run
-	38, // 44: pgresidue.v1.VerifierService.DeleteRun:output_type -> google.protobuf.Empty
-	39, // 45: pgresidue.v1.VerifierService.WatchRun:output_type -> pgresidue.v1.RunEvent
-	8,  // 46: pgresidue.v1.VerifierService.ListRuns:output_type -> pgresidue.v1.ListRunsResponse
-	10, // 47: pgresidue.v1.VerifierService.ListFindings:output_type -> pgresidue.v1.ListFindingsResponse
-	12, // 48: pgresidue.v1.VerifierService.CompareRuns:output_type -> pgresidue.v1.CompareRunsResponse
-	32, // 49: pgresidue.v1.VerifierService.MergeRuns:output_type -> pgresidue.v1.Run
-	16, // 50: pgresidue.v1.VerifierService.ReadArtifact:output_type -> pgresidue.v1.ReadArtifactResponse
-	18, // 51: pgresidue.v1.VerifierService.GetServerInfo:output_type -> pgresidue.v1.ServerInfo
-	21, // 52: pgresidue.v1.VerifierService.ListBuilds:output_type -> pgresidue.v1.ListBuildsResponse
-	24, // 53: pgresidue.v1.VerifierService.PruneBuilds:output_type -> pgresidue.v1.PruneBuildsResponse
-	25, // 54: pgresidue.v1.VerifierService.CreateToken:output_type -> pgresidue.v1.Token
-	28, // 55: pgresidue.v1.VerifierService.ListTokens:output_type -> pgresidue.v1.ListTokensResponse
-	38, // 56: pgresidue.v1.VerifierService.DeleteToken:output_type -> google.protobuf.Empty
-	41, // [41:57] is the sub-list for method output_type
-	25, // [25:41] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	36, // 13: pgresidue.v1.CompareRunsResponse.not_met_findings:type_name -> pgresidue.v1.Finding
+	32, // 14: pgresidue.v1.MergeRunsRequest.runs:type_name -> pgresidue.v1.Run
+	31, // 15: pgresidue.v1.MergeRunsRequest.labels:type_name -> pgresidue.v1.MergeRunsRequest.LabelsEntry
+	19, // 16: pgresidue.v1.ServerInfo.limits:type_name -> pgresidue.v1.Limits
+	37, // 17: pgresidue.v1.ServerInfo.seeded_faults:type_name -> pgresidue.v1.SeededFault
+	0,  // 18: pgresidue.v1.ServerInfo.role:type_name -> pgresidue.v1.Role
+	22, // 19: pgresidue.v1.ListBuildsResponse.builds:type_name -> pgresidue.v1.Build
+	34, // 20: pgresidue.v1.Build.last_use_time:type_name -> google.protobuf.Timestamp
+	22, // 21: pgresidue.v1.PruneBuildsResponse.removed:type_name -> pgresidue.v1.Build
+	0,  // 22: pgresidue.v1.Token.role:type_name -> pgresidue.v1.Role
+	34, // 23: pgresidue.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	25, // 24: pgresidue.v1.CreateTokenRequest.token:type_name -> pgresidue.v1.Token
+	25, // 25: pgresidue.v1.ListTokensResponse.tokens:type_name -> pgresidue.v1.Token
+	1,  // 26: pgresidue.v1.VerifierService.CreateRun:input_type -> pgresidue.v1.CreateRunRequest
+	2,  // 27: pgresidue.v1.VerifierService.GetRun:input_type -> pgresidue.v1.GetRunRequest
+	3,  // 28: pgresidue.v1.VerifierService.CancelRun:input_type -> pgresidue.v1.CancelRunRequest
+	4,  // 29: pgresidue.v1.VerifierService.DeleteRun:input_type -> pgresidue.v1.DeleteRunRequest
+	5,  // 30: pgresidue.v1.VerifierService.WatchRun:input_type -> pgresidue.v1.WatchRunRequest
+	7,  // 31: pgresidue.v1.VerifierService.ListRuns:input_type -> pgresidue.v1.ListRunsRequest
+	9,  // 32: pgresidue.v1.VerifierService.ListFindings:input_type -> pgresidue.v1.ListFindingsRequest
+	11, // 33: pgresidue.v1.VerifierService.CompareRuns:input_type -> pgresidue.v1.CompareRunsRequest
+	14, // 34: pgresidue.v1.VerifierService.MergeRuns:input_type -> pgresidue.v1.MergeRunsRequest
+	15, // 35: pgresidue.v1.VerifierService.ReadArtifact:input_type -> pgresidue.v1.ReadArtifactRequest
+	17, // 36: pgresidue.v1.VerifierService.GetServerInfo:input_type -> pgresidue.v1.GetServerInfoRequest
+	20, // 37: pgresidue.v1.VerifierService.ListBuilds:input_type -> pgresidue.v1.ListBuildsRequest
+	23, // 38: pgresidue.v1.VerifierService.PruneBuilds:input_type -> pgresidue.v1.PruneBuildsRequest
+	26, // 39: pgresidue.v1.VerifierService.CreateToken:input_type -> pgresidue.v1.CreateTokenRequest
+	27, // 40: pgresidue.v1.VerifierService.ListTokens:input_type -> pgresidue.v1.ListTokensRequest
+	29, // 41: pgresidue.v1.VerifierService.DeleteToken:input_type -> pgresidue.v1.DeleteTokenRequest
+	32, // 42: pgresidue.v1.VerifierService.CreateRun:output_type -> pgresidue.v1.Run
+	32, // 43: pgresidue.v1.VerifierService.GetRun:output_type -> pgresidue.v1.Run
+	32, // 44: pgresidue.v1.VerifierService.CancelRun:output_type -> pgresidue.v1.Run
+	38, // 45: pgresidue.v1.VerifierService.DeleteRun:output_type -> google.protobuf.Empty
+	39, // 46: pgresidue.v1.VerifierService.WatchRun:output_type -> pgresidue.v1.RunEvent
+	8,  // 47: pgresidue.v1.VerifierService.ListRuns:output_type -> pgresidue.v1.ListRunsResponse
+	10, // 48: pgresidue.v1.VerifierService.ListFindings:output_type -> pgresidue.v1.ListFindingsResponse
+	12, // 49: pgresidue.v1.VerifierService.CompareRuns:output_type -> pgresidue.v1.CompareRunsResponse
+	32, // 50: pgresidue.v1.VerifierService.MergeRuns:output_type -> pgresidue.v1.Run
+	16, // 51: pgresidue.v1.VerifierService.ReadArtifact:output_type -> pgresidue.v1.ReadArtifactResponse
+	18, // 52: pgresidue.v1.VerifierService.GetServerInfo:output_type -> pgresidue.v1.ServerInfo
+	21, // 53: pgresidue.v1.VerifierService.ListBuilds:output_type -> pgresidue.v1.ListBuildsResponse
+	24, // 54: pgresidue.v1.VerifierService.PruneBuilds:output_type -> pgresidue.v1.PruneBuildsResponse
+	25, // 55: pgresidue.v1.VerifierService.CreateToken:output_type -> pgresidue.v1.Token
+	28, // 56: pgresidue.v1.VerifierService.ListTokens:output_type -> pgresidue.v1.ListTokensResponse
+	38, // 57: pgresidue.v1.VerifierService.DeleteToken:output_type -> google.protobuf.Empty
+	42, // [42:58] is the sub-list for method output_type
+	26, // [26:42] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_service_proto_init() }

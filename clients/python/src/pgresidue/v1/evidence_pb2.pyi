@@ -121,14 +121,16 @@ class Stats(_message.Message):
     TRIAGE_SECONDS_FIELD_NUMBER: _builtins.int
     GATE_TRACE_FIELD_NUMBER: _builtins.int
     PEAK_MEMORY_BYTES_FIELD_NUMBER: _builtins.int
+    SCENARIOS_ENDED_EARLY_FIELD_NUMBER: _builtins.int
+    INCIDENTS_FIELD_NUMBER: _builtins.int
     scenarios: _builtins.int
     """Scenarios run."""
     commits_checked: _builtins.int
-    """Commits, in a session with a DELETE ROWS table, whose outcome and later rows were checked."""
+    """Commits, in a session with a DELETE ROWS table, whose outcome and later rows were seen to be right."""
     search_seconds: _builtins.float
     """Time from the first scenario to the end of the last, with attribution and shrinking."""
     steps: _builtins.int
-    """Steps run."""
+    """Steps that ran and were judged right."""
     most_tables_listed: _builtins.int
     """The most DELETE ROWS tables that a session had at a commit."""
     most_tables_touched: _builtins.int
@@ -145,15 +147,19 @@ class Stats(_message.Message):
     """Time in attribution and shrinking, summed over the jobs."""
     peak_memory_bytes: _builtins.int
     """The largest resident memory of one search process, in bytes."""
+    scenarios_ended_early: _builtins.int
+    """Scenarios that ended at a wrong result, so that the rest of them was not judged."""
+    incidents: _builtins.int
+    """Times that trouble was let go. `Evidence.let_go` describes the first of them."""
     @_builtins.property
     def deletions_observed(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """Times that a commit had rows to delete from a table, and the session looked at that table
+        """Times that a commit had rows to delete from a table, and the session saw that table empty
         before another commit could repair it; by table kind, "local" or "global".
         """
 
     @_builtins.property
     def steps_by_kind(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
-        """Pieces of SQL run, by step kind."""
+        """Pieces of SQL that ran and were judged right, by step kind."""
 
     @_builtins.property
     def tables_by_kind(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
@@ -186,10 +192,12 @@ class Stats(_message.Message):
         triage_seconds: _builtins.float = ...,
         gate_trace: Global___GateTrace | None = ...,
         peak_memory_bytes: _builtins.int = ...,
+        scenarios_ended_early: _builtins.int = ...,
+        incidents: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["gate_trace", b"gate_trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks_by_property", b"checks_by_property", "commits_checked", b"commits_checked", "deletions_observed", b"deletions_observed", "gate_trace", b"gate_trace", "most_tables_listed", b"most_tables_listed", "most_tables_touched", b"most_tables_touched", "peak_memory_bytes", b"peak_memory_bytes", "scenario_digest", b"scenario_digest", "scenarios", b"scenarios", "search_seconds", b"search_seconds", "steps", b"steps", "steps_by_kind", b"steps_by_kind", "tables_by_kind", b"tables_by_kind", "triage_seconds", b"triage_seconds", "violations", b"violations", "violations_not_shrunk", b"violations_not_shrunk"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks_by_property", b"checks_by_property", "commits_checked", b"commits_checked", "deletions_observed", b"deletions_observed", "gate_trace", b"gate_trace", "incidents", b"incidents", "most_tables_listed", b"most_tables_listed", "most_tables_touched", b"most_tables_touched", "peak_memory_bytes", b"peak_memory_bytes", "scenario_digest", b"scenario_digest", "scenarios", b"scenarios", "scenarios_ended_early", b"scenarios_ended_early", "search_seconds", b"search_seconds", "steps", b"steps", "steps_by_kind", b"steps_by_kind", "tables_by_kind", b"tables_by_kind", "triage_seconds", b"triage_seconds", "violations", b"violations", "violations_not_shrunk", b"violations_not_shrunk"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -306,6 +314,26 @@ class Evidence(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class LostEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SKIPS_FIELD_NUMBER: _builtins.int
     SKIPS_METHOD_FIELD_NUMBER: _builtins.int
     TABLE_KINDS_FIELD_NUMBER: _builtins.int
@@ -315,6 +343,13 @@ class Evidence(_message.Message):
     MINIMUM_FIELD_NUMBER: _builtins.int
     GLOBAL_TABLES_FIELD_NUMBER: _builtins.int
     SHORTFALL_FIELD_NUMBER: _builtins.int
+    STEP_KINDS_FIELD_NUMBER: _builtins.int
+    STEP_KINDS_NOT_RUN_FIELD_NUMBER: _builtins.int
+    LOST_FIELD_NUMBER: _builtins.int
+    LET_GO_FIELD_NUMBER: _builtins.int
+    SCRIPT_FIELD_NUMBER: _builtins.int
+    FINDINGS_REPLAYED_FIELD_NUMBER: _builtins.int
+    LEFTOVERS_REMOVED_FIELD_NUMBER: _builtins.int
     skips: Global___Evidence.Skips.ValueType
     """Whether commits skip tables that the transaction did not touch."""
     skips_method: _builtins.str
@@ -325,6 +360,10 @@ class Evidence(_message.Message):
     """The implementation of global temporary tables: "pgtt" or "native"."""
     shortfall: _builtins.str
     """What kept the search from doing all that was asked, such as an interrupt; empty if nothing did."""
+    findings_replayed: _builtins.int
+    """How many saved findings were replayed to an answer."""
+    leftovers_removed: _builtins.int
+    """How many things a cleanup removed."""
     @_builtins.property
     def table_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The table kinds that were searched: "local", "global"."""
@@ -341,6 +380,28 @@ class Evidence(_message.Message):
     def ruled_out(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """What the server, its limits or the role's rights ruled out, each with the reason."""
 
+    @_builtins.property
+    def step_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The step kinds that apply: those that scenarios can have on this server and with these options."""
+
+    @_builtins.property
+    def step_kinds_not_run(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of them that never ran to a right result."""
+
+    @_builtins.property
+    def lost(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
+        """What the baseline can do and the target refuses, each with the target's words. Each is also a
+        finding, and is left out of the search.
+        """
+
+    @_builtins.property
+    def let_go(self) -> _containers.RepeatedCompositeFieldContainer[Global___Incident]:
+        """The first 20 troubles that were let go."""
+
+    @_builtins.property
+    def script(self) -> Global___ScriptEvidence:
+        """How far a user's script came."""
+
     def __init__(
         self,
         *,
@@ -353,11 +414,143 @@ class Evidence(_message.Message):
         minimum: _builtins.str = ...,
         global_tables: _builtins.str = ...,
         shortfall: _builtins.str = ...,
+        step_kinds: _abc.Iterable[_builtins.str] | None = ...,
+        step_kinds_not_run: _abc.Iterable[_builtins.str] | None = ...,
+        lost: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        let_go: _abc.Iterable[Global___Incident] | None = ...,
+        script: Global___ScriptEvidence | None = ...,
+        findings_replayed: _builtins.int = ...,
+        leftovers_removed: _builtins.int = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["global_tables", b"global_tables", "minimum", b"minimum", "ruled_out", b"ruled_out", "shortfall", b"shortfall", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings_replayed", b"findings_replayed", "global_tables", b"global_tables", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "step_kinds", b"step_kinds", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Evidence: _TypeAlias = Evidence  # noqa: Y015
+
+@_typing.final
+class Incident(_message.Message):
+    """Trouble that was not held against the server, such as a hang that did not recur."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCENARIO_NUMBER_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    scenario_number: _builtins.int
+    """The number of the scenario that met it; -1 for a probe."""
+    description: _builtins.str
+    """What was seen, and why it was let go."""
+    def __init__(
+        self,
+        *,
+        scenario_number: _builtins.int = ...,
+        description: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["description", b"description", "scenario_number", b"scenario_number"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Incident: _TypeAlias = Incident  # noqa: Y015
+
+@_typing.final
+class ScriptEvidence(_message.Message):
+    """What the comparison of a script's results rests on."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class AttemptsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Attempts: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Attempts | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    STATEMENTS_FIELD_NUMBER: _builtins.int
+    COMPARED_FIELD_NUMBER: _builtins.int
+    SHARED_ERRORS_FIELD_NUMBER: _builtins.int
+    FIRST_SHARED_ERROR_FIELD_NUMBER: _builtins.int
+    STOPPED_EARLY_FIELD_NUMBER: _builtins.int
+    ATTEMPTS_FIELD_NUMBER: _builtins.int
+    GLOBAL_TABLES_MADE_LOCAL_FIELD_NUMBER: _builtins.int
+    statements: _builtins.int
+    """Statements that the baseline ran."""
+    compared: _builtins.int
+    """Those that succeeded, with a result steady enough to compare."""
+    shared_errors: _builtins.int
+    """Those that failed on both servers."""
+    first_shared_error: _builtins.str
+    """The place and words of the first of those."""
+    stopped_early: _builtins.bool
+    """Whether psql gave up before the script's end."""
+    @_builtins.property
+    def attempts(self) -> _containers.MessageMap[_builtins.str, Global___Attempts]:
+        """By purpose: "work" is all but transaction control, settings and DROP; "temporary tables" and
+        "writes" are parts of it.
+        """
+
+    @_builtins.property
+    def global_tables_made_local(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The sides, "target" and "baseline", on which the script's global tables are local ones."""
+
+    def __init__(
+        self,
+        *,
+        statements: _builtins.int = ...,
+        compared: _builtins.int = ...,
+        shared_errors: _builtins.int = ...,
+        first_shared_error: _builtins.str = ...,
+        stopped_early: _builtins.bool = ...,
+        attempts: _abc.Mapping[_builtins.str, Global___Attempts] | None = ...,
+        global_tables_made_local: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "compared", b"compared", "first_shared_error", b"first_shared_error", "global_tables_made_local", b"global_tables_made_local", "shared_errors", b"shared_errors", "statements", b"statements", "stopped_early", b"stopped_early"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScriptEvidence: _TypeAlias = ScriptEvidence  # noqa: Y015
+
+@_typing.final
+class Attempts(_message.Message):
+    """How statements of one purpose fared."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RUN_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
+    run: _builtins.int
+    """How many ran."""
+    failed: _builtins.int
+    """How many of them failed."""
+    def __init__(
+        self,
+        *,
+        run: _builtins.int = ...,
+        failed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["failed", b"failed", "run", b"run"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Attempts: _TypeAlias = Attempts  # noqa: Y015

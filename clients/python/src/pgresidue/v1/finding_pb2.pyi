@@ -33,7 +33,7 @@ class _OriginEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Origin.ValueTy
     ORIGIN_BASELINE: _Origin.ValueType  # 2
     """The baseline has it too."""
     ORIGIN_UNKNOWN: _Origin.ValueType  # 3
-    """There is no baseline."""
+    """There is no baseline, or the two could not be compared: see `origin_reason`."""
 
 class Origin(_Origin, metaclass=_OriginEnumTypeWrapper):
     """Whose bug a finding is."""
@@ -45,7 +45,7 @@ ORIGIN_PATCH: Origin.ValueType  # 1
 ORIGIN_BASELINE: Origin.ValueType  # 2
 """The baseline has it too."""
 ORIGIN_UNKNOWN: Origin.ValueType  # 3
-"""There is no baseline."""
+"""There is no baseline, or the two could not be compared: see `origin_reason`."""
 Global___Origin: _TypeAlias = Origin  # noqa: Y015
 
 @_typing.final
@@ -77,6 +77,11 @@ class Finding(_message.Message):
     SERVER_LOG_FIELD_NUMBER: _builtins.int
     SCENARIO_FIELD_NUMBER: _builtins.int
     KNOWN_REASON_FIELD_NUMBER: _builtins.int
+    FORMER_FINGERPRINTS_FIELD_NUMBER: _builtins.int
+    ORIGIN_REASON_FIELD_NUMBER: _builtins.int
+    UNDECIDED_FIELD_NUMBER: _builtins.int
+    ROUNDS_FIELD_NUMBER: _builtins.int
+    RATE_FIELD_NUMBER: _builtins.int
     property: _builtins.str
     """The property, such as "empty-after-commit"."""
     origin: Global___Origin.ValueType
@@ -108,7 +113,7 @@ class Finding(_message.Message):
     attempts: _builtins.int
     """How often the repro was tried on the target."""
     reproduced: _builtins.int
-    """How often it showed the violation."""
+    """How often it showed this very symptom."""
     occurrences: _builtins.int
     """How many scenarios of the run met it."""
     scenario_number: _builtins.int
@@ -121,6 +126,18 @@ class Finding(_message.Message):
     """The end of the server's log, after a crash or hang."""
     known_reason: _builtins.str
     """Why the known-findings file accepts it."""
+    origin_reason: _builtins.str
+    """Why the origin is unknown, where there is a baseline or the finding is undecided."""
+    undecided: _builtins.bool
+    """Whether it could not be told to be the target's fault or not. It fails no run, and no run
+    that has it passes.
+    """
+    rounds: _builtins.int
+    """For a bug that shows only now and then: how often the repro and a replay repeat the scenario's
+    last steps. Otherwise 0.
+    """
+    rate: _builtins.float
+    """For such a bug, the measured share of rounds, or else of whole runs, that show it. Otherwise 0."""
     @_builtins.property
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the repro needs, such as "foreign-key". The fingerprint covers these."""
@@ -128,6 +145,10 @@ class Finding(_message.Message):
     @_builtins.property
     def scenario(self) -> _scenario_pb2.Scenario:
         """The shrunk scenario, which `replay` runs."""
+
+    @_builtins.property
+    def former_fingerprints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What earlier releases call it. A known-findings file may list it by one of these."""
 
     def __init__(
         self,
@@ -155,10 +176,15 @@ class Finding(_message.Message):
         server_log: _builtins.str = ...,
         scenario: _scenario_pb2.Scenario | None = ...,
         known_reason: _builtins.str = ...,
+        former_fingerprints: _abc.Iterable[_builtins.str] | None = ...,
+        origin_reason: _builtins.str = ...,
+        undecided: _builtins.bool = ...,
+        rounds: _builtins.int = ...,
+        rate: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["scenario", b"scenario"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "expected", b"expected", "fails_run", b"fails_run", "features", b"features", "fingerprint", b"fingerprint", "found_after_seconds", b"found_after_seconds", "isolation_spec", b"isolation_spec", "known", b"known", "known_reason", b"known_reason", "minimal", b"minimal", "note", b"note", "occurrences", b"occurrences", "origin", b"origin", "property", b"property", "repro_sql", b"repro_sql", "repro_statements", b"repro_statements", "reproduced", b"reproduced", "scenario", b"scenario", "scenario_number", b"scenario_number", "seen", b"seen", "server_log", b"server_log", "sqlstate", b"sqlstate", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "expected", b"expected", "fails_run", b"fails_run", "features", b"features", "fingerprint", b"fingerprint", "former_fingerprints", b"former_fingerprints", "found_after_seconds", b"found_after_seconds", "isolation_spec", b"isolation_spec", "known", b"known", "known_reason", b"known_reason", "minimal", b"minimal", "note", b"note", "occurrences", b"occurrences", "origin", b"origin", "origin_reason", b"origin_reason", "property", b"property", "rate", b"rate", "repro_sql", b"repro_sql", "repro_statements", b"repro_statements", "reproduced", b"reproduced", "rounds", b"rounds", "scenario", b"scenario", "scenario_number", b"scenario_number", "seen", b"seen", "server_log", b"server_log", "sqlstate", b"sqlstate", "summary", b"summary", "undecided", b"undecided"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

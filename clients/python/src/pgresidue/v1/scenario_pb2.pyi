@@ -64,7 +64,7 @@ class Step(_message.Message):
         FORM_BLOCK: Step._Form.ValueType  # 2
         """PL/pgSQL statements in a DO block."""
         FORM_LOOK: Step._Form.ValueType  # 3
-        """One-column queries joined into one statement, so that no commit comes between them."""
+        """One-column queries sent in one message, so that no commit comes between them."""
         FORM_DISCONNECT: Step._Form.ValueType  # 4
         """Closes the connection; it has no SQL."""
 
@@ -78,7 +78,7 @@ class Step(_message.Message):
     FORM_BLOCK: Step.Form.ValueType  # 2
     """PL/pgSQL statements in a DO block."""
     FORM_LOOK: Step.Form.ValueType  # 3
-    """One-column queries joined into one statement, so that no commit comes between them."""
+    """One-column queries sent in one message, so that no commit comes between them."""
     FORM_DISCONNECT: Step.Form.ValueType  # 4
     """Closes the connection; it has no SQL."""
 

@@ -405,13 +405,14 @@ class CompareRunsResponse(_message.Message):
     REMAINING_FINDINGS_FIELD_NUMBER: _builtins.int
     THROUGHPUT_FIELD_NUMBER: _builtins.int
     CAVEATS_FIELD_NUMBER: _builtins.int
+    NOT_MET_FINDINGS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def new_findings(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Finding]:
         """Findings of the later run alone."""
 
     @_builtins.property
     def fixed_findings(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Finding]:
-        """Findings of the earlier run alone."""
+        """Findings of the earlier run alone, which the later one could have met and on another build."""
 
     @_builtins.property
     def remaining_findings(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Finding]:
@@ -425,6 +426,10 @@ class CompareRunsResponse(_message.Message):
     def caveats(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Why a finding's absence from the later run may not mean that it is fixed."""
 
+    @_builtins.property
+    def not_met_findings(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Finding]:
+        """The other findings of the earlier run alone: nothing says that these are fixed."""
+
     def __init__(
         self,
         *,
@@ -433,10 +438,11 @@ class CompareRunsResponse(_message.Message):
         remaining_findings: _abc.Iterable[_finding_pb2.Finding] | None = ...,
         throughput: _abc.Iterable[Global___ThroughputChange] | None = ...,
         caveats: _abc.Iterable[_builtins.str] | None = ...,
+        not_met_findings: _abc.Iterable[_finding_pb2.Finding] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["caveats", b"caveats", "fixed_findings", b"fixed_findings", "new_findings", b"new_findings", "remaining_findings", b"remaining_findings", "throughput", b"throughput"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["caveats", b"caveats", "fixed_findings", b"fixed_findings", "new_findings", b"new_findings", "not_met_findings", b"not_met_findings", "remaining_findings", b"remaining_findings", "throughput", b"throughput"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
