@@ -6,8 +6,11 @@
 
 namespace pgresidue {
 namespace {
+using Clock = std::chrono::steady_clock;
+
 std::atomic<bool> stop_requested = false;
-}
+std::atomic<Clock::time_point> deadline = Clock::time_point::max();
+}  // namespace
 
 void StopOnSignals() {
   struct sigaction action = {};
@@ -19,6 +22,10 @@ void StopOnSignals() {
 
 void RequestStop() { stop_requested = true; }
 
-bool StopRequested() { return stop_requested; }
+bool StopRequested() { return stop_requested || Clock::now() >= deadline.load(); }
+
+StopDeadline::StopDeadline(Clock::time_point time) { deadline = time; }
+
+StopDeadline::~StopDeadline() { deadline = Clock::time_point::max(); }
 
 }  // namespace pgresidue

@@ -20,6 +20,7 @@ cc_library(
     deps = [
         "//base",
         "//proto:service",
+        "//verifier/verdict",
         "@conda//:sqlite3",
     ],
 )
@@ -83,7 +84,7 @@ cc_library(
         "//proto:service_grpc",
         "//verifier:job",
         "//verifier/postgres",
-        "//verifier/search",
+        "//verifier/verdict",
         "@conda//:grpc++_reflection",
     ],
 )

@@ -129,6 +129,7 @@ void RemoveBulk(v1::RunSpec& spec) {
   for (v1::Finding& finding : *spec.mutable_finding_replay()->mutable_findings()) {
     v1::Finding brief;
     brief.set_fingerprint(finding.fingerprint());
+    *brief.mutable_former_fingerprints() = finding.former_fingerprints();
     brief.set_property(finding.property());
     finding = brief;
   }

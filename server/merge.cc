@@ -13,7 +13,8 @@
 #include "google/protobuf/io/coded_stream.h"
 #include "google/protobuf/io/zero_copy_stream_impl_lite.h"
 #include "google/protobuf/util/message_differencer.h"
-#include "verifier/search/verdict.h"
+#include "verifier/verdict/sum.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
 namespace {
@@ -28,8 +29,6 @@ template <typename... Parts>
 absl::Status Refuse(const Parts&... parts) {
   return absl::InvalidArgumentError(absl::StrCat(parts...));
 }
-
-bool Fails(v1::JobResult result) { return FailIfFaulty(result); }
 
 // What was asked for, less what may differ between machines. Sources are compared by their hashes.
 v1::Run RequestOf(const v1::Run& run) {
@@ -148,11 +147,9 @@ absl::Status Choose(std::vector<Attempt>& attempts, std::set<int>& held) {
   return absl::OkStatus();
 }
 
-v1::Stats Sum(const v1::Stats& first, const v1::Stats& second) {
-  std::vector<v1::JobResult> parts(2);
-  *parts[0].mutable_stats() = first;
-  *parts[1].mutable_stats() = second;
-  return MergeShards({}, parts, {}).stats();
+v1::Stats Sum(v1::Stats first, const v1::Stats& second) {
+  AddStats(second, first);
+  return first;
 }
 
 void AddShards(const v1::MergedShards& part, v1::MergedShards& total) {
@@ -168,7 +165,7 @@ void AddShards(const v1::MergedShards& part, v1::MergedShards& total) {
 void KeepFindings(const v1::Run& uncounted, v1::JobResult& total) {
   v1::JobResult seen;
   *seen.mutable_regress() = uncounted.regress();
-  if (Fails(seen)) *total.mutable_regress() = uncounted.regress();
+  if (HasFailure(seen)) *total.mutable_regress() = uncounted.regress();
   for (const v1::Finding& finding : uncounted.findings()) {
     const bool is_new = std::ranges::none_of(total.findings(), [&](const v1::Finding& each) {
       return each.fingerprint() == finding.fingerprint() && each.origin() == finding.origin() &&
@@ -176,10 +173,7 @@ void KeepFindings(const v1::Run& uncounted, v1::JobResult& total) {
     });
     if (is_new) *seen.add_findings() = finding;
   }
-  if (!seen.findings().empty()) {
-    *total.mutable_findings() = MergeShards({}, {total, seen}, {}).findings();
-  }
-  FailIfFaulty(total);
+  AddResult(seen, total);
 }
 
 void SetResult(const v1::JobResult& result, v1::Run& run) {
@@ -260,10 +254,11 @@ absl::StatusOr<v1::Run> Merge(std::vector<v1::Run> runs) {
   for (int shard = 1; shard <= shards.count(); ++shard) {
     if (!held.contains(shard)) missing.push_back(shard);
   }
-  v1::JobResult total = MergeShards(merged.spec().verification(), parts, missing);
+  v1::JobResult total = SumOfShards(parts, missing);
   for (const Attempt& attempt : attempts) {
     if (!attempt.counted) KeepFindings(*attempt.run, total);
   }
+  Conclude(merged.spec(), total);
   SetResult(total, merged);
   return merged;
 }

@@ -9,7 +9,7 @@
 #include "server/merge.h"
 #include "server/service.h"
 #include "verifier/job.h"
-#include "verifier/search/verdict.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
 namespace {
@@ -18,10 +18,7 @@ constexpr int kMostInputs = 10'000;
 // So many such counts can be added without overflow.
 constexpr double kLargestCount = 1e14;
 
-bool HasFailure(const v1::Run& run) {
-  v1::JobResult result = ResultOf(run);
-  return FailIfFaulty(result);
-}
+bool HasFailure(const v1::Run& run) { return pgresidue::HasFailure(ResultOf(run)); }
 
 bool HasSaneNumbers(const google::protobuf::Message& message) {
   using Field = google::protobuf::FieldDescriptor;

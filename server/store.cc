@@ -10,6 +10,7 @@
 
 #include "server/schema.h"
 #include "server/store_format.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
 namespace {
@@ -37,9 +38,6 @@ void AddNotice(const std::string& notice, v1::Run& run) {
 
 void SetResult(const Ending& ending, v1::Run& run) {
   const v1::JobResult& result = ending.result;
-  run.set_state(ending.refused ? v1::Run::STATE_REFUSED : v1::Run::STATE_FINISHED);
-  run.set_verdict(result.verdict());
-  run.set_reason(result.reason());
   *run.mutable_stats() = result.stats();
   if (!result.has_stats()) {
     run.mutable_stats()->set_scenarios(run.progress().scenarios());
@@ -54,15 +52,13 @@ void SetResult(const Ending& ending, v1::Run& run) {
   run.clear_progress();
   *run.mutable_end_time() = TimeAt(NowMicros());
 
-  if (run.verdict() != v1::VERDICT_FAIL &&
-      std::ranges::any_of(run.findings(), &v1::Finding::fails_run)) {
-    run.set_state(v1::Run::STATE_FINISHED);
-    run.set_verdict(v1::VERDICT_FAIL);
-    run.set_reason(absl::StrCat("a violation was found earlier in the run; then: ", run.reason()));
-  } else if (run.verdict() == v1::VERDICT_PASS && run.cancelled()) {
-    run.set_verdict(v1::VERDICT_INCONCLUSIVE);
-    run.set_reason("cancelled before its end, with no new violation so far");
-  }
+  const Ruling ruling =
+      Amend({result.verdict(), result.reason()},
+            std::ranges::any_of(run.findings(), &v1::Finding::fails_run), run.cancelled());
+  run.set_verdict(ruling.verdict);
+  run.set_reason(ruling.reason);
+  const bool refused = ending.refused && ruling.verdict != v1::VERDICT_FAIL;
+  run.set_state(refused ? v1::Run::STATE_REFUSED : v1::Run::STATE_FINISHED);
 }
 
 }  // namespace

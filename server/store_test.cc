@@ -185,22 +185,42 @@ TEST_F(StoreTest, RetentionTakesTheOldestEndedRuns) {
   EXPECT_EQ(Add(), 6);
 }
 
-TEST(ComparisonTest, SortsFindingsAndDoubtsAThinRun) {
+TEST(ComparisonTest, CallsAFindingFixedOnlyIfAnotherBuildCouldHaveShownIt) {
   v1::Run earlier;
-  v1::Run later;
-  *earlier.add_findings() = Finding("old");
-  *earlier.add_findings() = *later.add_findings() = Finding("both");
-  *later.add_findings() = Finding("new");
+  earlier.mutable_spec()->mutable_verification();
+  earlier.mutable_target()->set_source_sha256("aa");
   earlier.mutable_stats()->set_commits_checked(1000);
   earlier.mutable_stats()->set_search_seconds(10);
-  later.mutable_stats()->set_commits_checked(100);
-  later.mutable_stats()->set_search_seconds(2);
+  earlier.set_verdict(v1::VERDICT_FAIL);
+  v1::Run later = earlier;
+  later.mutable_stats()->set_search_seconds(20);
+  (*earlier.add_findings() = Finding("old")).add_features("merge");
+  *earlier.add_findings() = Finding("v1-both");
+  (*later.add_findings() = Finding("both")).add_former_fingerprints("v1-both");
+  *later.add_findings() = Finding("new");
+  const auto why_not_fixed = [&](const v1::Run& run) {
+    const v1::CompareRunsResponse changes = Compare(earlier, run);
+    EXPECT_EQ(changes.fixed_findings_size() + changes.not_met_findings_size(), 1);
+    return changes.fixed_findings().empty() ? changes.caveats(0) : "";
+  };
+  EXPECT_THAT(why_not_fixed(later), HasSubstr("the same build"));
+
+  later.mutable_target()->add_patches()->set_sha256("bb");
   const v1::CompareRunsResponse changes = Compare(earlier, later);
   EXPECT_EQ(changes.new_findings(0).fingerprint(), "new");
   EXPECT_EQ(changes.fixed_findings(0).fingerprint(), "old");
   EXPECT_EQ(changes.remaining_findings(0).fingerprint(), "both");
   EXPECT_DOUBLE_EQ(changes.throughput(0).ratio(), 0.5);
-  EXPECT_THAT(changes.caveats(), ElementsAre(HasSubstr("half as many commits")));
+
+  v1::Run blind = later;
+  blind.mutable_evidence()->add_step_kinds_not_run("merge");
+  EXPECT_THAT(why_not_fixed(blind), HasSubstr("never ran merge"));
+  later.mutable_stats()->set_commits_checked(100);
+  EXPECT_THAT(why_not_fixed(later), HasSubstr("half as many commits"));
+  v1::Finding& replayed = *later.mutable_spec()->mutable_finding_replay()->add_findings();
+  EXPECT_THAT(why_not_fixed(later), HasSubstr("did not replay it"));
+  replayed.set_fingerprint("old");
+  EXPECT_EQ(why_not_fixed(later), "");
 }
 
 TEST(FramesTest, CarryTextThatWasNotUtf8) {

@@ -32,6 +32,7 @@ cc_library(
         "//verifier/script",
         "//verifier/search",
         "//verifier/steps",
+        "//verifier/verdict",
     ],
 )
 
@@ -53,6 +54,7 @@ cc_binary(
         ":job",
         "//verifier/execute",
         "//verifier/postgres:testing",
+        "//verifier/probe",
         "//verifier/shrink",
     ],
 )

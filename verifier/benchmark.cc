@@ -7,12 +7,12 @@
 #include <cstdlib>
 
 #include "absl/log/check.h"
-#include "verifier/execute/abilities.h"
 #include "verifier/execute/executor.h"
 #include "verifier/job.h"
 #include "verifier/model/model.h"
 #include "verifier/postgres/psql.h"
 #include "verifier/postgres/testing.h"
+#include "verifier/probe/abilities.h"
 #include "verifier/shrink/repro.h"
 #include "verifier/steps/generate.h"
 
@@ -43,7 +43,7 @@ void CompareWithPsql(double seconds) {
   const Sides sides = Provision(subject, /*assertions=*/true, TestCache(), reporter).value();
   Executor executor(Site::Open(*sides.target, subject).value());
   const Repertoire repertoire =
-      ProbeAbilities(executor.site(), subject, OneSessionOptions(), 1).value().repertoire;
+      ProbeAbilities(executor, subject, OneSessionOptions(), 1, nullptr).value().repertoire;
   const std::unique_ptr<Server> replayed = sides.target->Start().value();
 
   constexpr int kBatch = 50;
@@ -58,7 +58,7 @@ void CompareWithPsql(double seconds) {
           batch.emplace_back(GenerateScenario(1, number + i, repertoire));
       const Prediction prediction = *Predict(scenario);
       const History history = executor.Run(scenario, prediction, PatienceFor(scenario)).value();
-      CHECK(!Check(scenario, prediction, history, {}));
+      CHECK(Check(scenario, prediction, history, {}).empty());
     }
     searching += SecondsSince(start);
 

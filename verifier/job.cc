@@ -6,8 +6,8 @@
 #include "verifier/execute/attached.h"
 #include "verifier/postgres/provision.h"
 #include "verifier/script/replay.h"
-#include "verifier/search/verdict.h"
 #include "verifier/search/verify.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
 namespace {
@@ -39,7 +39,6 @@ absl::StatusOr<v1::JobResult> RunVerification(const v1::RunSpec& spec, const Sid
           absl::StrCat("the regression suite did not run: ", regress.status().message()));
     }
   }
-  Conclude(options, result);
   return result;
 }
 
@@ -49,10 +48,6 @@ absl::StatusOr<v1::JobResult> RunRegression(const v1::Regression& job, const Sid
   const RegressOptions options{.tests = {job.tests().begin(), job.tests().end()},
                                .on_commit_tests_only = job.on_commit_tests_only()};
   ASSIGN_OR_RETURN(*result.mutable_regress(), Regress(options, /*both=*/false, sides, reporter));
-  if (FailIfFaulty(result)) return result;
-  result.set_verdict(v1::VERDICT_PASS);
-  result.set_reason(absl::StrCat("none of ", result.regress().tests(),
-                                 " regression tests fails on the target alone"));
   return result;
 }
 
@@ -60,9 +55,7 @@ absl::StatusOr<v1::JobResult> RunCleanup(const v1::Subject& subject, const Sides
   ASSIGN_OR_RETURN(const std::unique_ptr<Site> site, Site::Open(*sides.target, subject));
   ASSIGN_OR_RETURN(const std::vector<std::string> dropped, DropLeftovers(*site));
   v1::JobResult result;
-  result.set_verdict(v1::VERDICT_PASS);
-  result.set_reason(
-      absl::StrCat("dropped ", dropped.size(), " table(s) that killed runs had left"));
+  result.mutable_evidence()->set_leftovers_removed(static_cast<int>(dropped.size()));
   if (!dropped.empty()) result.add_notices("Dropped " + absl::StrJoin(dropped, ", ") + ".");
   return result;
 }
@@ -100,6 +93,7 @@ absl::StatusOr<v1::JobResult> RunJob(const v1::RunSpec& spec, const std::filesys
   ASSIGN_OR_RETURN(v1::JobResult result, Dispatch(spec, sides, reporter));
   *result.mutable_target() = sides.target->description();
   if (sides.baseline != nullptr) *result.mutable_baseline() = sides.baseline->description();
+  Conclude(spec, result);
   return result;
 }
 

@@ -36,6 +36,7 @@ cc_test(
     deps = [
         ":bench",
         "//verifier/postgres:testing",
+        "//verifier/verdict",
         "@conda//:gtest_main",
     ],
 )

@@ -74,9 +74,11 @@ class Run {
     if (absl::IsInvalidArgument(status)) return status;
     result().mutable_machine()->set_load_average(LoadAverage());
     if (!benchmark_.preset().empty()) ConcludePreset(result());
-    const auto [verdict, reason] = status.ok() ? Decide(benchmark_, result()) : Interrupted(status);
-    job_.set_verdict(verdict);
-    job_.set_reason(reason);
+    if (!status.ok()) {
+      job_.mutable_evidence()->set_shortfall(absl::IsCancelled(status)
+                                                 ? "stopped before every round was complete"
+                                                 : ValidUtf8(status.message()));
+    }
     return job_;
   }
 
@@ -204,12 +206,6 @@ class Run {
     if (now < next_progress_) return;
     next_progress_ = now + std::chrono::seconds(1);
     reporter_.Phase("measuring " + group.cells[0].section(), fraction);
-  }
-
-  static std::pair<v1::Verdict, std::string> Interrupted(const absl::Status& status) {
-    return {v1::VERDICT_INCONCLUSIVE, absl::IsCancelled(status)
-                                          ? "stopped before every round was complete"
-                                          : ValidUtf8(status.message())};
   }
 
   const v1::Benchmark& benchmark_;

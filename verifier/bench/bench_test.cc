@@ -15,6 +15,7 @@
 #include "verifier/postgres/psql.h"
 #include "verifier/postgres/testing.h"
 #include "verifier/postgres/tools.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue::bench {
 namespace {
@@ -84,21 +85,6 @@ TEST(Judge, NeedsTheWholeInterval) {
   EXPECT_EQ(Judge({1.01, 1.005, 1.015}), Cell::OUTCOME_NO_DIFFERENCE);
   EXPECT_EQ(Judge({2, 0.99, 4}), Cell::OUTCOME_TOO_NOISY);
   EXPECT_EQ(Judge({0.9, 0.8, 1.01}), Cell::OUTCOME_TOO_NOISY);
-}
-
-TEST(Decide, FailsOnlyOnEvidenceAndPassesOnlyOnEvidence) {
-  const auto result = Parse<v1::BenchmarkResult>(
-      "cells { name: 'wide' ratio: 1 ratio_interval { low: 0.7 high: 1.4 } }"
-      "cells { name: 'slow' ratio: 0.85 ratio_interval { low: 0.8 high: 0.9 } }");
-  const auto decide = [&](const std::string& spec) {
-    return Decide(Parse<v1::Benchmark>(spec), result);
-  };
-  EXPECT_EQ(decide("").first, v1::VERDICT_PASS);
-  EXPECT_EQ(decide("fail_below: 0.7").first, v1::VERDICT_PASS);
-  EXPECT_EQ(decide("fail_below: 0.75").first, v1::VERDICT_INCONCLUSIVE);
-  EXPECT_THAT(decide("fail_below: 0.75").second, HasSubstr("wide"));
-  EXPECT_EQ(decide("fail_below: 0.95").first, v1::VERDICT_FAIL);
-  EXPECT_THAT(decide("fail_below: 0.95").second, HasSubstr("slow"));
 }
 
 TEST(ValidateBenchmark, NamesTheCause) {
@@ -189,8 +175,10 @@ TEST(Pgbench, RunsExactlyWhatItIsToldInOneSession) {
 absl::StatusOr<v1::JobResult> Bench(const std::string& spec, const v1::Subject& subject) {
   RecordingReporter reporter;
   ASSIGN_OR_RETURN(const Sides sides, Provision(subject, false, TestCache(), reporter));
-  return RunBenchmark(Parse<v1::Benchmark>("rounds: 1 round_seconds: 0.01 " + spec), subject, sides,
-                      reporter);
+  const auto run = Parse<v1::RunSpec>("benchmark { rounds: 1 round_seconds: 0.01 " + spec + "}");
+  ASSIGN_OR_RETURN(v1::JobResult result, RunBenchmark(run.benchmark(), subject, sides, reporter));
+  Conclude(run, result);
+  return result;
 }
 
 TEST(RunBenchmark, GivesEachSideItsSettingsAndFolder) {

@@ -157,37 +157,6 @@ v1::BenchmarkCell::Outcome Judge(const Ratio& ratio) {
                                                  : v1::BenchmarkCell::OUTCOME_TOO_NOISY;
 }
 
-std::pair<v1::Verdict, std::string> Decide(const v1::Benchmark& benchmark,
-                                           const v1::BenchmarkResult& result) {
-  using Cell = v1::BenchmarkCell;
-  const auto count = [&](Cell::Outcome outcome) {
-    return static_cast<int>(std::ranges::count(result.cells(), outcome, &Cell::outcome));
-  };
-  const std::string tally = absl::StrCat(
-      Count(result.cells_size(), "cell"), ": ", Count(count(Cell::OUTCOME_GAIN), "gain"), ", ",
-      Count(count(Cell::OUTCOME_REGRESSION), "regression"), ", ",
-      count(Cell::OUTCOME_NO_DIFFERENCE), " with no difference, ", count(Cell::OUTCOME_TOO_NOISY),
-      " too noisy to tell");
-  if (!benchmark.has_fail_below()) return {v1::VERDICT_PASS, tally};
-
-  const double bar = benchmark.fail_below();
-  const auto low = [](const Cell& cell) { return cell.ratio_interval().low(); };
-  const auto high = [](const Cell& cell) { return cell.ratio_interval().high(); };
-  const auto describe = [&](const Cell& cell) {
-    return absl::StrFormat("\"%s\" has a ratio of %.3f (%.3f to %.3f)", cell.name(), cell.ratio(),
-                           low(cell), high(cell));
-  };
-  if (const Cell& worst = *std::ranges::min_element(result.cells(), {}, high); high(worst) < bar) {
-    return {v1::VERDICT_FAIL, absl::StrCat(describe(worst), ", below ", bar, "; ", tally)};
-  }
-  if (const Cell& worst = *std::ranges::min_element(result.cells(), {}, low); low(worst) < bar) {
-    return {v1::VERDICT_INCONCLUSIVE,
-            absl::StrCat(describe(worst), ", too noisy to tell from ", bar,
-                         ": use more rounds or a quieter machine; ", tally)};
-  }
-  return {v1::VERDICT_PASS, absl::StrCat("every ratio is at least ", bar, "; ", tally)};
-}
-
 }  // namespace bench
 
 absl::Status ValidateBenchmark(const v1::Benchmark& benchmark) {

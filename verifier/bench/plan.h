@@ -29,10 +29,6 @@ std::string Count(int number, std::string_view noun);
 
 v1::BenchmarkCell::Outcome Judge(const Ratio& ratio);
 
-// The verdict on the cells of a complete run, with its reason in a sentence.
-std::pair<v1::Verdict, std::string> Decide(const v1::Benchmark& benchmark,
-                                           const v1::BenchmarkResult& result);
-
 // The preset "published", as one group for each section. Its cells have no names yet.
 std::vector<Group> PublishedPreset(const v1::Benchmark& benchmark);
 

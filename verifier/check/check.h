@@ -13,6 +13,17 @@
 
 namespace pgresidue {
 
+// The names of properties, and of step kinds, that the user has left out.
+using Skipped = std::set<std::string, std::less<>>;
+
+// Whether something other than the server's code could give the same result.
+enum class Doubt {
+  kNone,
+  kDisturbance,  // A slow or disturbed machine could, once. It is the server's if it recurs.
+  kShortage,     // A machine that lacks something could, each time. Only a baseline can tell.
+  kFullDisk,     // The machine's: room comes and goes, so no baseline can tell otherwise.
+};
+
 struct Violation {
   std::string_view property;
   int step = 0;
@@ -25,11 +36,11 @@ struct Violation {
   std::string expected;
   std::string seen;
   std::string summary;
-  // Whether a slow, full or disturbed machine could give the same result.
-  bool may_be_the_machine = false;
-  // Whether it came as a session ended, after the step itself.
-  bool at_session_end = false;
+  Doubt doubt = Doubt::kNone;
+  Moment moment = Moment::kStep;
 
+  bool IsHang() const { return symptom == "hang"; }
+  bool IsCrashOrHang() const { return property == "no-crash"; }
   bool SameSymptom(const Violation& other) const {
     return property == other.property && symptom == other.symptom;
   }
@@ -62,10 +73,20 @@ const Property* FindProperty(std::string_view name);
 StepTrial TrialOf(int step, const v1::Scenario& scenario, const Prediction& prediction,
                   const History& history);
 
-// The first violation of a property that is not in `skipped`. One that matters only when strict is
-// returned only if there is no other, so that it never hides one.
-std::optional<Violation> Check(const v1::Scenario& scenario, const Prediction& prediction,
-                               const History& history,
-                               const std::set<std::string, std::less<>>& skipped);
+// Whether nothing after this step can be judged: it ended wrongly, or it violates a property that
+// is not skipped and that matters even when not strict.
+bool EndsScenario(const StepTrial& trial, const Skipped& skipped);
+
+// The first violation of a property that is not skipped, and then the crash if the server also
+// crashed. One that matters only when strict is returned only if there is no other, so that it
+// never hides one.
+std::vector<Violation> Check(const v1::Scenario& scenario, const Prediction& prediction,
+                             const History& history, const Skipped& skipped);
+
+// Why an error of this SQLSTATE might not be the server's fault.
+Doubt DoubtOf(std::string_view sqlstate);
+
+// Ends a sentence about something that did not happen in the step itself.
+std::string_view InWords(Moment moment);
 
 }  // namespace pgresidue

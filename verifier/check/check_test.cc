@@ -46,8 +46,12 @@ class CheckTest : public testing::Test {
     *scenario_.add_steps() = MakeStep({part});
     history_.steps.push_back({.values = {std::move(values)}});
   }
-  std::optional<Violation> Judge(const std::set<std::string, std::less<>>& skipped = {}) {
+  std::vector<Violation> All(const Skipped& skipped = {}) {
     return Check(scenario_, *Predict(scenario_), history_, skipped);
+  }
+  std::optional<Violation> Judge(const Skipped& skipped = {}) {
+    const std::vector<Violation> all = All(skipped);
+    return all.empty() ? std::nullopt : std::optional(all[0]);
   }
   std::string_view PropertyIfSeen(Step step, std::vector<int64_t> values) {
     const Outcome right = std::exchange(history_.steps[step], {.values = {std::move(values)}});
@@ -79,22 +83,50 @@ TEST_F(CheckTest, ANoteNeverHidesALaterViolation) {
   EXPECT_EQ(Judge({"empty-after-commit"})->property, "space-reclaimed");
 }
 
-TEST_F(CheckTest, AFullDiskMayBeTheMachineAndARefusedTruncationMayNot) {
+TEST_F(CheckTest, AFullDiskIsTheMachinesAndARefusedTruncationIsNot) {
   history_.steps[kInsert].sqlstate = "53100";
-  EXPECT_TRUE(Judge()->may_be_the_machine);
+  EXPECT_EQ(Judge()->doubt, Doubt::kFullDisk);
+  history_.steps[kInsert].sqlstate = "53200";
+  EXPECT_EQ(Judge()->doubt, Doubt::kShortage);
   history_.steps[kInsert].sqlstate = "0A000";
   EXPECT_EQ(Judge()->property, "same-outcome");
-  EXPECT_FALSE(Judge()->may_be_the_machine);
+  EXPECT_EQ(Judge()->doubt, Doubt::kNone);
 }
 
-TEST_F(CheckTest, OnlyACrashThatTheServerCausedSpeaksForItself) {
+TEST_F(CheckTest, OnlyACrashThatOurOwnSessionCausedSpeaksForItself) {
+  history_.steps.resize(kInsert + 1);
   history_.steps[kInsert].end = Outcome::End::kConnectionLost;
-  EXPECT_TRUE(Judge()->may_be_the_machine);
+  EXPECT_EQ(Judge()->doubt, Doubt::kShortage);
   history_.crash = "terminated by signal 9";
-  EXPECT_TRUE(Judge()->may_be_the_machine);
+  EXPECT_EQ(Judge()->doubt, Doubt::kShortage);
   history_.crash = "terminated by signal 11";
   EXPECT_EQ(Judge()->property, "no-crash");
-  EXPECT_FALSE(Judge()->may_be_the_machine);
+  EXPECT_EQ(Judge()->doubt, Doubt::kNone);
+  history_.crash_may_be_foreign = true;
+  EXPECT_EQ(Judge()->doubt, Doubt::kDisturbance);
+  history_.crash = "PANIC";
+  history_.server_log = "PANIC:  could not write to file: No space left on device";
+  EXPECT_EQ(Judge()->doubt, Doubt::kFullDisk);
+}
+
+TEST_F(CheckTest, TidyingIsJudged) {
+  history_.aftermath = {.sqlstate = "XX000", .message = "no", .moment = Moment::kTidying};
+  EXPECT_EQ(Judge()->property, "same-outcome");
+  EXPECT_EQ(Judge()->moment, Moment::kTidying);
+  EXPECT_EQ(Judge()->step, kReadKept);
+}
+
+TEST_F(CheckTest, AWrongOutcomeComesBeforeAHangAfterItAndHidesNoCrash) {
+  history_.steps.resize(kInsert + 1);
+  history_.steps[kInsert].sqlstate = "0A000";
+  history_.aftermath = {.end = Outcome::End::kNoAnswer, .moment = Moment::kSessionEnd};
+  ASSERT_EQ(All().size(), 1);
+  EXPECT_EQ(All()[0].symptom, "0A000");
+  history_.aftermath->end = Outcome::End::kConnectionLost;
+  history_.crash = "terminated by signal 11";
+  ASSERT_EQ(All().size(), 2);
+  EXPECT_EQ(All()[1].symptom, "terminated by signal 11");
+  EXPECT_EQ(All({"same-outcome"}).size(), 1);
 }
 
 }  // namespace

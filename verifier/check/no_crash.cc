@@ -1,16 +1,32 @@
 // No crash, failed assertion or hang.
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "verifier/check/check.h"
 
 namespace pgresidue {
 namespace {
 
+Doubt DoubtOfFailure(const Outcome& outcome, const History& history) {
+  if (absl::StrContains(history.server_log, "No space left on device") ||
+      absl::StrContains(outcome.message, "No space left on device")) {
+    return Doubt::kFullDisk;
+  }
+  if (outcome.end == Outcome::End::kNoAnswer) return Doubt::kDisturbance;
+  if (history.crash.empty()) {
+    return outcome.sqlstate.empty() ? Doubt::kShortage
+                                    : std::max(Doubt::kDisturbance, DoubtOf(outcome.sqlstate));
+  }
+  // SIGKILL comes from outside the server, as when the machine runs out of memory.
+  if (history.crash == "terminated by signal 9") return Doubt::kShortage;
+  return history.crash_may_be_foreign ? Doubt::kDisturbance : Doubt::kNone;
+}
+
 std::optional<Violation> CheckAnswered(const StepTrial& trial) {
   const Outcome& outcome = trial.outcome;
   if (outcome.end == Outcome::End::kAnswered) return std::nullopt;
   const std::string& crash = trial.history.crash;
-  Violation violation{.expected = "an answer", .at_session_end = outcome.at_session_end};
+  Violation violation{.expected = "an answer", .doubt = DoubtOfFailure(outcome, trial.history)};
   if (outcome.end == Outcome::End::kNoAnswer) {
     violation.symptom = "hang";
     violation.seen = "a hang";
@@ -20,12 +36,13 @@ std::optional<Violation> CheckAnswered(const StepTrial& trial) {
                                   outcome.message.substr(0, outcome.message.find('\n')), ")");
   } else {
     violation.symptom = crash;
-    violation.seen = absl::StrCat("a crash (", crash, ")");
+    violation.seen = trial.history.crash_may_be_foreign
+                         ? "a crash of a server process that was not one of our sessions"
+                         : absl::StrCat("a crash (", crash, ")");
   }
-  // SIGKILL comes from outside the server, as when the machine runs out of memory.
-  violation.may_be_the_machine = crash.empty() || crash == "terminated by signal 9";
+  if (violation.doubt == Doubt::kFullDisk) violation.seen += ", with no space left on the disk";
   violation.summary = absl::StrCat("The server failed: expected an answer, saw ", violation.seen,
-                                   outcome.at_session_end ? " as a session ended." : ".");
+                                   InWords(outcome.moment));
   return violation;
 }
 

@@ -61,6 +61,17 @@ std::optional<Violation> FindRowFault(const StepTrial& trial, RowFault fault,
   return std::nullopt;
 }
 
+bool ReadsAreRight(const StepTrial& trial) {
+  for (int i = 0; i < std::ssize(trial.expectation.observations); ++i) {
+    const Observation& observation = trial.expectation.observations[i];
+    const std::vector<int64_t>* seen = ValuesOf(trial, i);
+    if (!observation.measure && (seen == nullptr || !std::ranges::equal(*seen, observation.rows))) {
+      return false;
+    }
+  }
+  return true;
+}
+
 int CountReads(const StepTrial& trial) {
   return static_cast<int>(std::ranges::count_if(
       trial.expectation.observations, [](const Observation& each) { return !each.measure; }));

@@ -22,6 +22,9 @@ std::optional<Violation> FindRowFault(const StepTrial& trial, RowFault fault,
 
 int CountReads(const StepTrial& trial);
 
+// Whether each of the step's reads returned the rows that the model has.
+bool ReadsAreRight(const StepTrial& trial);
+
 // What the step returned for one observation; null if the step did not succeed.
 const std::vector<int64_t>* ValuesOf(const StepTrial& trial, int observation);
 

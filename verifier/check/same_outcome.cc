@@ -1,20 +1,11 @@
 // Each statement succeeds or fails as the model says, and returns no row that should not be there.
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "verifier/check/rows.h"
 
 namespace pgresidue {
 namespace {
-
-// Lack of a resource, an operator's action or a timeout, a failing disk, or a lock that others
-// hold.
-bool MayBeTheMachine(std::string_view sqlstate) {
-  return absl::StartsWith(sqlstate, "53") || absl::StartsWith(sqlstate, "57") ||
-         absl::StartsWith(sqlstate, "08") || absl::StartsWith(sqlstate, "40") ||
-         sqlstate == "58030" || sqlstate == "55P03";
-}
 
 // XX000 covers every internal error, so the words of its message tell them apart.
 std::string Words(std::string_view message) {
@@ -43,9 +34,9 @@ std::optional<Violation> CheckOutcome(const StepTrial& trial) {
       .seen = outcome.sqlstate.empty()
                   ? "success"
                   : absl::StrCat("error ", outcome.sqlstate, " (", outcome.message, ")"),
-      .may_be_the_machine = MayBeTheMachine(outcome.sqlstate)};
+      .doubt = DoubtOf(outcome.sqlstate)};
   violation.summary = absl::StrCat("A statement ended wrongly: expected ", violation.expected,
-                                   ", saw ", violation.seen, ".");
+                                   ", saw ", violation.seen, InWords(outcome.moment));
   return violation;
 }
 

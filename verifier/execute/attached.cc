@@ -109,6 +109,17 @@ absl::Status FitToServer(Site& site, int jobs, Repertoire& repertoire, v1::Evide
 
 absl::StatusOr<std::vector<std::string>> DropLeftovers(Site& site) {
   Connection& janitor = site.janitor();
+  const Reply prepared = janitor.Query(absl::Substitute(
+      "SELECT gid FROM pg_prepared_xacts WHERE gid ~ '^pgresidue_[0-7][0-9a-f]{7}_x[0-9]+$$'"
+      " AND owner = current_user AND database = current_database()"
+      " AND NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = $0"
+      " AND lpad(to_hex(objid::int8), 8, '0') = substr(gid, 11, 8))",
+      Site::kLockClass));
+  RETURN_IF_ERROR(Require(prepared, "listing what runs left"));
+  std::vector<std::string> removed = prepared.rows;
+  for (const std::string& name : removed) {
+    RETURN_IF_ERROR(Require(janitor.Query("ROLLBACK PREPARED '" + name + "'"), "ending " + name));
+  }
   const Reply tables = janitor.Query(absl::Substitute(
       "SELECT c.oid::regclass FROM pg_class c"
       " WHERE relname ~ '^pgresidue_[0-7][0-9a-f]{7}_(t[0-9]+|m[0-9]+_[0-9]+|probe_global)$$'"
@@ -121,7 +132,8 @@ absl::StatusOr<std::vector<std::string>> DropLeftovers(Site& site) {
     RETURN_IF_ERROR(Require(janitor.Query(absl::StrCat("DROP TABLE IF EXISTS ", table, " CASCADE")),
                             "dropping " + table));
   }
-  return tables.rows;
+  removed.insert(removed.end(), tables.rows.begin(), tables.rows.end());
+  return removed;
 }
 
 }  // namespace pgresidue

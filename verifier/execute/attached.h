@@ -20,8 +20,8 @@ absl::Status RefuseTransactionPooler(const ConnectionParameters& parameters);
 // says so in `evidence`. UNAVAILABLE if too few connections are free for `jobs` searches.
 absl::Status FitToServer(Site& site, int jobs, Repertoire& repertoire, v1::Evidence& evidence);
 
-// Drops the role's tables that killed runs left, and returns their names. Those of runs that are
-// still going stay.
+// Removes the role's tables and prepared transactions that killed runs left, and returns their
+// names. Those of runs that are still going stay.
 absl::StatusOr<std::vector<std::string>> DropLeftovers(Site& site);
 
 }  // namespace pgresidue

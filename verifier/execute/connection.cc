@@ -87,10 +87,12 @@ absl::StatusOr<std::unique_ptr<Connection>> Connection::Open(
   PQsetNoticeReceiver(
       self->connection_,
       [](void* owner, const PGresult* notice) {
-        const auto& on_notice = static_cast<Connection*>(owner)->on_notice;
-        if (!on_notice) return;
-        on_notice({Field(notice, PG_DIAG_SQLSTATE), Field(notice, PG_DIAG_MESSAGE_PRIMARY),
-                   Field(notice, PG_DIAG_MESSAGE_DETAIL)});
+        Connection& connection = *static_cast<Connection*>(owner);
+        connection.told_of_crash_ |= Field(notice, PG_DIAG_SQLSTATE) == "57P02";
+        if (!connection.on_notice) return;
+        connection.on_notice({Field(notice, PG_DIAG_SQLSTATE),
+                              Field(notice, PG_DIAG_MESSAGE_PRIMARY),
+                              Field(notice, PG_DIAG_MESSAGE_DETAIL)});
       },
       self.get());
   return self;
@@ -139,6 +141,7 @@ Reply Connection::Collect(bool sent, Patience patience, std::string_view copy_da
   if (!sent || PQstatus(connection_) != CONNECTION_OK ||
       (reply.sqlstate.empty() && !reply.message.empty())) {
     reply.end = Outcome::End::kConnectionLost;
+    PQisBusy(connection_);  // Delivers the notices that came before the end.
     if (reply.message.empty())
       reply.message = absl::StripAsciiWhitespace(PQerrorMessage(connection_));
   }

@@ -56,6 +56,8 @@ class Connection {
   bool Close(Patience patience);
 
   int backend_pid() const;
+  // Whether the server has said that it ends this session because another process crashed.
+  bool told_of_crash() const { return told_of_crash_; }
   std::function<void(const Notice&)> on_notice;
 
  private:
@@ -63,6 +65,7 @@ class Connection {
   Reply Collect(bool sent, Patience patience, std::string_view copy_data);
 
   pg_conn* connection_;
+  bool told_of_crash_ = false;
 };
 
 }  // namespace pgresidue

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 
+#include "base/process.h"
 #include "base/status.h"
 #include "verifier/execute/history.h"
 #include "verifier/execute/site.h"
@@ -9,8 +11,16 @@
 
 namespace pgresidue {
 
+class Sessions;
+
 // How long one step of this scenario may take before it counts as a hang.
 Patience PatienceFor(const v1::Scenario& scenario);
+
+// What psql made of a script.
+struct PsqlRun {
+  ProcessResult psql;  // Its errors have their SQLSTATEs.
+  std::string crash;   // As in a History.
+};
 
 // Runs scenarios, each in new sessions, and leaves the server as it found it. For one thread.
 class Executor {
@@ -19,16 +29,21 @@ class Executor {
 
   Site& site() { return *site_; }
 
-  // Stops after the first step that does not end as predicted, since the rest would mean nothing.
-  // A crash or hang is part of the history. Errors are the machine's, or CANCELLED.
+  // Stops after the first step that does not end as predicted, since the rest would mean nothing,
+  // or after which `go_on` says no. Whatever the server does wrong is part of the history, up to
+  // the last table dropped and the last line logged. Errors are the machine's, or CANCELLED.
   absl::StatusOr<History> Run(const v1::Scenario& scenario, const Prediction& prediction,
-                              Patience patience);
+                              Patience patience,
+                              const std::function<bool(const History&)>& go_on = nullptr);
 
-  // Runs the scenario's repro under psql, and says whether it failed or hung.
-  absl::StatusOr<bool> ReproFails(const v1::Scenario& scenario, const std::string& repro);
+  // Runs the scenario's repro under psql.
+  absl::StatusOr<PsqlRun> RunRepro(const v1::Scenario& scenario, const std::string& repro,
+                                   Patience patience);
 
  private:
-  absl::Status TidyUp(const v1::Scenario& scenario, bool troubled);
+  void ReadTrouble(Outcome::End end, const Sessions& sessions, History& history);
+  absl::Status TidyUp(const v1::Scenario& scenario, Outcome::End end, Sessions& sessions,
+                      History& history);
 
   std::unique_ptr<Site> site_;
   int tables_since_renewal_ = 0;

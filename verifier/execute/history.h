@@ -3,10 +3,15 @@
 // What a server did with a scenario. Nothing here is a judgement.
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <vector>
 
 namespace pgresidue {
+
+// When something happened: in a step itself, as a session ended, as the tables that outlive the
+// sessions were dropped, or with no statement of ours to blame.
+enum class Moment { kStep, kSessionEnd, kTidying, kUnprompted };
 
 struct Outcome {
   enum class End { kAnswered, kConnectionLost, kNoAnswer };
@@ -16,8 +21,9 @@ struct Outcome {
   std::string message;
   // For each read or measurement, the numbers that it returned, in ascending order.
   std::vector<std::vector<int64_t>> values;
-  // Whether this is trouble that came as a session ended.
-  bool at_session_end = false;
+  Moment moment = Moment::kStep;
+
+  bool ok() const { return end == End::kAnswered && sqlstate.empty(); }
 };
 
 // One report of the bloom gate's developer setting.
@@ -33,12 +39,17 @@ struct TracedCommit {
 };
 
 struct History {
-  // Shorter than the scenario if a step did not end as predicted. Trouble while the sessions were
-  // closing is the outcome of the last step.
+  // Shorter than the scenario if it was ended early.
   std::vector<Outcome> steps;
+  // What first went wrong after the last of those steps.
+  std::optional<Outcome> aftermath;
   // How a server process died, such as "signal 11" or the failed assertion; empty if none did.
   std::string crash;
-  // Only after a lost connection or no answer.
+  // On a server that others use: whether the process that died may have been theirs.
+  bool crash_may_be_foreign = false;
+  // On such a server: whether tables could not be dropped.
+  bool left_tables = false;
+  // Only after a crash, a lost connection or no answer.
   std::string server_log;
   std::vector<TracedCommit> traced;
 };

@@ -33,26 +33,33 @@ class Site {
 
   // The statements that start a session, as a repro shows them.
   std::vector<std::string> Prelude(bool global_tables) const;
+  // Opens and starts a session. INVALID_ARGUMENT if the user's SQL fails.
   absl::StatusOr<std::unique_ptr<Connection>> Connect(bool global_tables);
-  // Runs the prelude, which DISCARD ALL undoes. INVALID_ARGUMENT if the user's SQL fails.
-  absl::Status StartSession(Connection& connection, bool global_tables);
+  // Runs the prelude, which DISCARD ALL undoes, up to the first statement that fails.
+  Reply StartSession(Connection& connection, bool global_tables, Patience patience);
   // A session that stays open between scenarios, and has no temporary table.
   Connection& janitor() { return *janitor_; }
 
   std::string ToServerNames(std::string_view sql) const;
   std::string FromServerNames(std::string_view text) const;
 
-  // Whether these backends, whose sockets have closed, exited in good order.
-  bool ExitedCleanly(const std::vector<int>& pids);
+  // Whether this backend, whose socket has closed, exited in good order.
+  bool ExitedCleanly(int pid);
   // After a lost connection: how a server process died, or nothing if there is no sign that one
   // did. Appends the server's log to `log`.
   std::string AwaitCrash(std::string& log);
   // Gives a private cluster new data; waits for any other server to come back.
   absl::Status Recover();
-  absl::Status DropTables(const std::vector<v1::Table>& tables);
+  // The same, on a server where tables could not be dropped: takes a new key, so that they are out
+  // of the way and `cleanup` may have them.
+  absl::Status Abandon();
+  // Ends the transactions that scenarios have prepared, which a right server refuses to. They
+  // would keep their locks, and the session that prepared them could never end.
+  Reply RollBackPrepared();
 
  private:
   Site(std::unique_ptr<Server> server, const v1::Subject& subject);
+  void DrawKey();
   absl::Status OpenJanitor();
 
   std::unique_ptr<Server> server_;
@@ -60,7 +67,6 @@ class Site {
   int key_ = 0;
   std::string prefix_;
   std::unique_ptr<Connection> janitor_;
-  bool told_of_crash_ = false;
   bool has_pgtt_ = false;
 };
 

@@ -1,6 +1,7 @@
 #include "verifier/execute/sql_text.h"
 
 #include <algorithm>
+#include <span>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -64,8 +65,17 @@ std::vector<std::string> StatementsOf(const v1::Step& step) {
     }
   }
   if (!ReturnsArrays(step)) return statements;
-  return {absl::StrCat("VALUES (ARRAY(", absl::StrJoin(statements, ")::int8[]), (ARRAY("),
-                       ")::int8[])")};
+  // Planning time can be cubic in the number of subqueries of one statement. The statements go in
+  // one message, so there is still no commit between them.
+  constexpr size_t kMostSubqueries = 50;
+  std::vector<std::string> lists;
+  for (size_t first = 0; first < statements.size(); first += kMostSubqueries) {
+    const auto some =
+        std::span(statements).subspan(first, std::min(kMostSubqueries, statements.size() - first));
+    lists.push_back(
+        absl::StrCat("VALUES (ARRAY(", absl::StrJoin(some, ")::int8[]), (ARRAY("), ")::int8[])"));
+  }
+  return lists;
 }
 
 std::vector<v1::Table> SharedTables(const v1::Scenario& scenario) {

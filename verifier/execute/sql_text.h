@@ -7,7 +7,7 @@
 
 namespace pgresidue {
 
-// The statements that a step sends, without final semicolons. A DO block or a look is one.
+// The statements that a step sends, without final semicolons. A DO block is one.
 std::vector<std::string> StatementsOf(const v1::Step& step);
 
 // Whether the step returns one row for each of its queries, holding that query's result as an

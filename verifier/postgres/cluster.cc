@@ -16,6 +16,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/stop.h"
+#include "verifier/postgres/crash_log.h"
 #include "verifier/postgres/psql.h"
 #include "verifier/postgres/tools.h"
 
@@ -175,19 +176,35 @@ class Cluster final : public Server {
     return lines.size() > 7 && lines[7].starts_with("ready");
   }
 
+  // The postmaster reports a crash a moment after psql has lost its connection.
+  std::string AwaitCrash(const ProcessResult& psql) {
+    std::string log;
+    for (int attempt = 0; psql.exit_code == 2 && attempt < 100 && !ReportsDeath(log); ++attempt) {
+      postmaster_->Wait(std::chrono::milliseconds(10));
+      log += TakeLog();
+    }
+    return CrashInLog(log);
+  }
+
   absl::Status SetUp() {
     for (const auto& [name, script] : plan_.setup_scripts) {
       ASSIGN_OR_RETURN(const ProcessResult result,
                        RunPsql(*this, script, std::chrono::minutes(10)));
       if (result.exit_code == 0) continue;
+      if (const std::string crash = AwaitCrash(result); !crash.empty()) {
+        return Failure(absl::StatusCode::kUnavailable, "the set-up SQL in " + name,
+                       absl::StrCat("the server crashed (", crash,
+                                    "); `replay` of that script gives a finding"));
+      }
       return Failure(absl::StatusCode::kInvalidArgument, "the set-up SQL in " + name,
                      result.timed_out ? "it did not finish in 10 minutes"
                                       : absl::StrReplaceAll(LastLines(result.output, 8),
                                                             {{"psql:<stdin>", name}}));
     }
-    if (Exists(plan_.install.share / "extension/pgtt.control")) {
-      RETURN_IF_ERROR(
-          Execute("CREATE EXTENSION IF NOT EXISTS pgtt", "creating the extension pgtt"));
+    if (creates_pgtt_ && !ExecuteSql(parameters(), "CREATE EXTENSION IF NOT EXISTS pgtt").ok()) {
+      // The server may have crashed. The probe for global tables tries again, and is judged.
+      creates_pgtt_ = false;
+      return Renew();
     }
     if (plan_.table_am.empty()) return absl::OkStatus();
     // ALTER ROLE alone would only warn of an unknown method.
@@ -204,6 +221,7 @@ class Cluster final : public Server {
   const ClusterPlan plan_;
   const GuardedFolder folder_;
   const int log_;
+  bool creates_pgtt_ = Exists(plan_.install.share / "extension/pgtt.control");
   off_t log_taken_ = 0;
   std::optional<Supervised> postmaster_;
 };

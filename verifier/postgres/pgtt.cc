@@ -82,7 +82,7 @@ absl::Status Assemble(const fs::path& build, const fs::path& destination, const 
   return WriteFile(destination / "lib/postgresql/pgtt.so", library);
 }
 
-// Commits no row, so that a faulty gate cannot fail here and take global tables out of the search.
+// Commits no row, so that a server whose commit is wrong still has its global tables searched.
 absl::Status SmokeTest(const fs::path& prefix, const std::vector<std::string>& initdb_args,
                        const fs::path& cache) {
   ASSIGN_OR_RETURN(const Install install, InspectInstall(prefix));
@@ -104,7 +104,7 @@ absl::Status SmokeTest(const fs::path& prefix, const std::vector<std::string>& i
 
 }  // namespace
 
-absl::StatusOr<CacheEntry> AddPinnedPgtt(const CacheEntry& build,
+absl::StatusOr<CacheEntry> AddPinnedPgtt(const CacheEntry& build, bool must_work,
                                          const std::vector<std::string>& initdb_args,
                                          const fs::path& cache, Reporter& reporter) {
   ASSIGN_OR_RETURN(CacheEntry entry,
@@ -116,7 +116,7 @@ absl::StatusOr<CacheEntry> AddPinnedPgtt(const CacheEntry& build,
                  [&](const fs::path& draft) {
                    return Assemble(build.path() / "install", draft / "install", cache, reporter);
                  }));
-  if (!Exists(entry.path() / "works")) {
+  if (must_work && !Exists(entry.path() / "works")) {
     reporter.Phase("trying pgtt", std::nullopt);
     RETURN_IF_ERROR(SmokeTest(entry.path() / "install", initdb_args, cache));
     RETURN_IF_ERROR(WriteFile(entry.path() / "works", ""));

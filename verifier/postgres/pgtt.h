@@ -16,9 +16,9 @@ namespace pgresidue {
 inline constexpr int kPgttMajorVersion = 18;
 inline constexpr std::string_view kPinnedPgtt = "pgtt 4.6";
 
-// An entry whose "install" is that of `build` with pgtt added, and in which pgtt has been seen to
-// work. After a failed download, it does not try again for an hour.
-absl::StatusOr<CacheEntry> AddPinnedPgtt(const CacheEntry& build,
+// An entry whose "install" is that of `build` with pgtt added. With `must_work`, pgtt has been seen
+// to work in it. After a failed download, it does not try again for an hour.
+absl::StatusOr<CacheEntry> AddPinnedPgtt(const CacheEntry& build, bool must_work,
                                          const std::vector<std::string>& initdb_args,
                                          const std::filesystem::path& cache, Reporter& reporter);
 

@@ -179,13 +179,15 @@ absl::StatusOr<std::unique_ptr<Side>> MakeSide(const Draft& draft, const v1::Sub
   return std::make_unique<PrivateSide>(std::move(parts));
 }
 
-// Gives pgtt to every side that can have it, or to none.
+// Gives pgtt to every side that can have it, or to none. If it works on the baseline, the target
+// gets it untried: a patch that breaks it must be found out, not spared.
 absl::Status AddPgtt(std::array<Draft, 2>& drafts, const v1::Subject& subject,
                      const fs::path& cache, Reporter& reporter) {
   for (Draft& draft : drafts) {
     if (draft.release != kPgttMajorVersion) continue;
     absl::StatusOr<CacheEntry> entry =
-        AddPinnedPgtt(*draft.built, InitdbArguments(subject), cache, reporter);
+        AddPinnedPgtt(*draft.built, /*must_work=*/!drafts[0].with_pgtt, InitdbArguments(subject),
+                      cache, reporter);
     if (absl::IsCancelled(entry.status())) return entry.status();
     if (!entry.ok()) {
       reporter.Notice(absl::StrCat("Going on without ", kPinnedPgtt,

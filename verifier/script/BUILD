@@ -3,8 +3,12 @@ load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
 cc_library(
     name = "script",
     srcs = [
+        "global_tables.cc",
+        "global_tables.h",
         "player.cc",
         "player.h",
+        "purpose.cc",
+        "purpose.h",
         "replay.cc",
         "transcript.cc",
     ],
@@ -19,6 +23,7 @@ cc_library(
         "//verifier:reporter",
         "//verifier/postgres",
         "@conda//:absl",
+        "@conda//:re2",
     ],
 )
 
@@ -29,5 +34,6 @@ cc_test(
     deps = [
         ":script",
         "//verifier/postgres:test_support",
+        "//verifier/verdict",
     ],
 )

@@ -9,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "verifier/postgres/crash_log.h"
 #include "verifier/postgres/install.h"
 #include "verifier/postgres/psql.h"
 #include "verifier/postgres/tools.h"
@@ -35,11 +36,9 @@ std::string CrashLog(Server& server, bool lost_connection) {
   for (int attempt = 0; attempt < (lost_connection ? 20 : 2); ++attempt) {
     std::this_thread::sleep_for(std::chrono::milliseconds(25));
     log += server.TakeLog();
-    for (const char* sign : {" was terminated by signal ", "TRAP: ", " PANIC:  "}) {
-      if (absl::StrContains(log, sign)) return LastLines(log, 60);
-    }
+    if (ReportsDeath(log)) break;
   }
-  return "";
+  return CrashInLog(log).empty() ? "" : LastLines(log, 60);
 }
 
 }  // namespace
@@ -56,7 +55,8 @@ absl::StatusOr<Player> Player::Create(Options options) {
   return Player(std::move(options), std::move(folder));
 }
 
-absl::StatusOr<Playback> Player::Play(Server& server, std::chrono::milliseconds timeout) const {
+absl::StatusOr<Playback> Player::Play(Server& server, std::chrono::milliseconds timeout,
+                                      std::string_view connection_options) const {
   const auto start = std::chrono::steady_clock::now();
   // In single-step mode psql frames each statement that it sends, and with no input it never waits.
   ASSIGN_OR_RETURN(
@@ -64,7 +64,7 @@ absl::StatusOr<Playback> Player::Play(Server& server, std::chrono::milliseconds 
       RunPsqlWith(options_.psql, server.parameters(),
                   {"--no-align", "-v", "ON_ERROR_STOP=1", "-f", folder_.path() / "session", "-c",
                    "\\unset ON_ERROR_STOP", "-f", folder_.path() / "script"},
-                  {.timeout = timeout}, options_.connection_options));
+                  {.timeout = timeout}, connection_options));
   Playback playback = {.transcript = ParseTranscript(absl::StrReplaceAll(
                            run.output, {{(folder_.path() / "script").string(), options_.name},
                                         {(folder_.path() / "session").string(), "session SQL"}})),

@@ -31,13 +31,13 @@ class Player {
     std::string script;  // Plain UTF-8 with LF.
     std::vector<std::string> session_sql;
     std::filesystem::path psql;
-    std::string connection_options;
   };
 
   static absl::StatusOr<Player> Create(Options options);
 
   // INVALID_ARGUMENT if the server refuses the session SQL. An error in the script is a result.
-  absl::StatusOr<Playback> Play(Server& server, std::chrono::milliseconds timeout) const;
+  absl::StatusOr<Playback> Play(Server& server, std::chrono::milliseconds timeout,
+                                std::string_view connection_options) const;
 
  private:
   Player(Options options, GuardedFolder folder)

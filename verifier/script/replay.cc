@@ -1,6 +1,7 @@
 #include "verifier/script/replay.h"
 
 #include <algorithm>
+#include <span>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -8,9 +9,13 @@
 #include "absl/strings/str_split.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "re2/re2.h"
+#include "verifier/postgres/crash_log.h"
 #include "verifier/postgres/psql.h"
 #include "verifier/postgres/tools.h"
+#include "verifier/script/global_tables.h"
 #include "verifier/script/player.h"
+#include "verifier/script/purpose.h"
 
 namespace pgresidue {
 namespace {
@@ -21,6 +26,7 @@ constexpr std::size_t kMaxScriptBytes = std::size_t{16} << 20;
 constexpr milliseconds kBaselineTimeout = std::chrono::minutes(10);
 // A coin toss survives this many more runs on each side once in 2^18 scripts.
 constexpr int kConfirmations = 8;
+constexpr int kMostErrorsShown = 5;
 constexpr milliseconds kConfirmationBudget = std::chrono::minutes(2);
 
 std::string OneLine(std::string_view text, std::size_t limit) {
@@ -38,12 +44,18 @@ std::string Excerpt(std::string_view output, std::string_view other) {
   return "..." + ValidUtf8(output.substr(std::max(row, same - 200)), 2000);
 }
 
-bool HasPgtt(const Side& side) {
-  return std::ranges::any_of(side.description().extensions(),
-                             [](const std::string& name) { return name.starts_with("pgtt "); });
+bool IsDiskFull(std::string_view text) {
+  return absl::StrContains(text, "No space left on device");
 }
 
 bool HasError(const StatementResult& result) { return IsError(result.output); }
+
+// Without the script's name and line numbers, which psql puts before each message.
+std::string WithoutPlaces(std::string output) {
+  static const RE2 place(R"((?m)^psql:.*?:\d+: )", RE2::Latin1);
+  RE2::GlobalReplace(&output, place, "");
+  return output;
+}
 
 class Comparison {
  public:
@@ -59,25 +71,27 @@ class Comparison {
     Player::Options options = {
         name_, script_, session_sql,
         Toolchain().empty() ? baseline_->psql() : FindTool("psql").value_or("")};
-    if (HasPgtt(*sides.target) && HasPgtt(*sides.baseline) &&
-        (absl::StrContainsIgnoreCase(script_, "global temp") ||
-         absl::StrContainsIgnoreCase(script_, "/*global*/"))) {
-      options.connection_options = "-c session_preload_libraries=pgtt";
-      Note("The script has global temporary tables, so its sessions load pgtt.");
+    if (!GlobalKeywordIn(script_).empty()) {
+      ASSIGN_OR_RETURN(baseline_globals_, ProbeGlobalSupport(*baseline_, options));
+      ASSIGN_OR_RETURN(target_globals_, ProbeGlobalSupport(*target_, options));
+      if (!target_globals_.connection_options.empty()) {
+        Note("The script has global temporary tables, so its sessions load pgtt.");
+      }
     }
     ASSIGN_OR_RETURN(Player player, Player::Create(std::move(options)));
     player_.emplace(std::move(player));
 
     reporter_.Phase("running the script on the baseline", std::nullopt);
-    ASSIGN_OR_RETURN(expected_, player_->Play(*baseline_, kBaselineTimeout));
+    ASSIGN_OR_RETURN(expected_, Play(*baseline_, kBaselineTimeout));
     RETURN_IF_ERROR(CheckBaseline());
     reporter_.Phase("running the script on the target", std::nullopt);
-    ASSIGN_OR_RETURN(seen_, player_->Play(*target_, TargetTimeout()));
+    ASSIGN_OR_RETURN(seen_, Play(*target_, TargetTimeout()));
     if (!seen_.crash_log.empty() || seen_.timed_out || seen_.exit_code == 2) {
       ReportCrash();
     } else {
       RETURN_IF_ERROR(Compare());
     }
+    RecordEvidence();
     NoteWhatWasNotCompared();
     for (const v1::Finding& finding : result_.findings()) reporter_.Found(finding);
     return result_;
@@ -90,9 +104,16 @@ class Comparison {
 
   void Note(const std::string& text) { result_.add_notices(text); }
 
-  void Conclude(v1::Verdict verdict, const std::string& reason) {
-    result_.set_verdict(verdict);
-    result_.set_reason(reason);
+  absl::StatusOr<Playback> Play(Server& server, milliseconds timeout) const {
+    const GlobalSupport& globals = &server == target_.get() ? target_globals_ : baseline_globals_;
+    return player_->Play(server, timeout, globals.connection_options);
+  }
+
+  static void LeaveUndecided(v1::Finding& finding, std::string_view why) {
+    finding.set_origin(v1::ORIGIN_UNKNOWN);
+    finding.set_fails_run(false);
+    finding.set_undecided(true);
+    finding.set_origin_reason(absl::StrCat(finding.summary(), ", but ", why));
   }
 
   std::string Place(const Transcript& transcript, std::size_t index) const {
@@ -143,7 +164,7 @@ class Comparison {
         server.parameters(),
         absl::StrCat("SELECT lo_unlink(lo_create(0)) FROM generate_series(1, ", 101 + round, ")"));
     if (!absl::IsInvalidArgument(shifted)) RETURN_IF_ERROR(shifted);  // It may be read-only.
-    return player_->Play(server, TargetTimeout());
+    return Play(server, TargetTimeout());
   }
 
   absl::Status Compare() {
@@ -164,37 +185,65 @@ class Comparison {
       if (!index || round == kConfirmations || std::chrono::steady_clock::now() > deadline) break;
       if (baseline_->is_private() && target_->is_private()) {
         ASSIGN_OR_RETURN(Playback repeated, PlayAgain(*target_, round));
+        if (!repeated.crash_log.empty()) {
+          seen_ = std::move(repeated);
+          ReportCrash();
+          return absl::OkStatus();
+        }
         target_runs.push_back(std::move(repeated.transcript));
       }
     }
     if (!can_repeat) index = noise_.FirstDifference(expected_.transcript, seen_.transcript);
-    if (index) {
-      ReportDifference(*index, target_runs, can_repeat);
-    } else {
-      ReportNoDifference();
-    }
+    if (index) ReportDifference(*index, target_runs, can_repeat);
     return absl::OkStatus();
   }
 
-  void ReportNoDifference() {
-    const Transcript& transcript = expected_.transcript;
-    int compared = 0;
-    for (std::size_t index = 1; index < transcript.size(); ++index) {
-      if (!noise_.IsWhollyMarked(index) && !HasError(transcript[index])) ++compared;
-    }
-    if (compared == 0) {
-      return Conclude(v1::VERDICT_INCONCLUSIVE,
-                      "Every statement failed on both servers or varied from run to run.");
-    }
-    Conclude(v1::VERDICT_PASS, absl::StrCat("The target gave the baseline's results for ", name_,
-                                            " (statements run: ", transcript.size() - 1, ")."));
+  // Whether a statement that ran asked for a global table.
+  bool HasGlobalTables() const {
+    return std::ranges::any_of(expected_.transcript, [](const StatementResult& entry) {
+      return !GlobalKeywordIn(entry.sql).empty();
+    });
   }
 
+  void RecordEvidence() {
+    const Transcript& transcript = expected_.transcript;
+    v1::ScriptEvidence& evidence = *result_.mutable_evidence()->mutable_script();
+    evidence.set_statements(static_cast<int>(transcript.size()) - 1);
+    evidence.set_stopped_early(expected_.exit_code != 0);
+    for (std::size_t index = 1; index < transcript.size(); ++index) {
+      const bool failed = HasError(transcript[index]);
+      if (!failed && !noise_.IsWhollyMarked(index)) evidence.set_compared(evidence.compared() + 1);
+      for (const std::string_view purpose : PurposesOf(transcript[index].sql)) {
+        v1::Attempts& attempts = (*evidence.mutable_attempts())[purpose];
+        attempts.set_run(attempts.run() + 1);
+        attempts.set_failed(attempts.failed() + (failed ? 1 : 0));
+      }
+      if (!failed || !IsError(OutputAt(seen_.transcript, index))) continue;
+      evidence.set_shared_errors(evidence.shared_errors() + 1);
+      if (evidence.shared_errors() > kMostErrorsShown) continue;
+      const std::string error = absl::StrCat(Place(transcript, index), ": ",
+                                             OneLine(WithoutPlaces(transcript[index].output), 200));
+      if (evidence.shared_errors() == 1) evidence.set_first_shared_error(error);
+      Note("Both servers failed at " + error);
+    }
+    if (!HasGlobalTables()) return;
+    if (!target_globals_.is_global) evidence.add_global_tables_made_local("target");
+    if (!baseline_globals_.is_global) evidence.add_global_tables_made_local("baseline");
+  }
+
+  // `symptom` tells this difference from another at the same statement.
   v1::Finding& AddFinding(const std::string& property, const Transcript& transcript,
-                          std::size_t index) {
+                          std::size_t index, const std::string& symptom) {
+    const std::string& sql = transcript[index].sql;
+    const auto earlier =
+        std::ranges::count(std::span(transcript).first(index), sql, &StatementResult::sql);
     v1::Finding& finding = *result_.add_findings();
     finding.set_property(property);
-    finding.set_fingerprint(Sha256(property + "\n" + transcript[index].sql).substr(0, 16));
+    finding.set_fingerprint(
+        "v2-" +
+        Sha256(absl::StrJoin({property, sql, absl::StrCat(earlier), WithoutPlaces(symptom)}, "\n"))
+            .substr(0, 12));
+    finding.add_former_fingerprints(Sha256(property + "\n" + sql).substr(0, 16));
     finding.set_origin(v1::ORIGIN_PATCH);
     finding.set_fails_run(true);
     finding.set_occurrences(1);
@@ -209,30 +258,32 @@ class Comparison {
 
   void ReportCrash() {
     const std::size_t last = seen_.transcript.size() - 1;
-    v1::Finding& finding = AddFinding("no-crash", seen_.transcript, last);
+    v1::Finding& finding =
+        AddFinding("no-crash", seen_.transcript, last, CrashInLog(seen_.crash_log));
     finding.set_server_log(ValidUtf8(seen_.crash_log, 8192));
     const char* event = seen_.timed_out ? "hung" : "ended the session";
     finding.set_summary(absl::StrCat(Place(seen_.transcript, last), ": the target ",
                                      seen_.crash_log.empty() ? event : "crashed"));
     if (!target_->is_private()) {
-      finding.set_origin(v1::ORIGIN_UNKNOWN);
-      finding.set_fails_run(false);
-      return Conclude(v1::VERDICT_INCONCLUSIVE,
-                      finding.summary() + "; its log can tell whether the network is to blame.");
+      LeaveUndecided(finding, "only its log can tell whether the network is to blame");
+    } else if (!expected_.crash_log.empty()) {
+      LeaveUndecided(finding, "so did the baseline");
+      if (CrashInLog(expected_.crash_log) == CrashInLog(seen_.crash_log)) {
+        finding.set_origin(v1::ORIGIN_BASELINE);
+      }
+    } else if (IsDiskFull(seen_.crash_log) ||
+               CrashInLog(seen_.crash_log) == "terminated by signal 9") {
+      LeaveUndecided(finding, "the machine ran out of room or killed the process");
     }
-    if (!expected_.crash_log.empty()) {
-      finding.set_origin(v1::ORIGIN_BASELINE);
-      finding.set_fails_run(false);
-      return Conclude(v1::VERDICT_INCONCLUSIVE, "The script crashed both servers.");
-    }
-    Conclude(v1::VERDICT_FAIL, finding.summary() + ", and the baseline did not.");
   }
 
   void ReportDifference(std::size_t index, const std::vector<Transcript>& target_runs,
                         bool is_confirmed) {
     const Transcript& transcript =
         index < expected_.transcript.size() ? expected_.transcript : seen_.transcript;
-    v1::Finding& finding = AddFinding("same-result", transcript, index);
+    v1::Finding& finding = AddFinding("same-result", transcript, index,
+                                      noise_.SteadyPart(expected_.transcript, index) +
+                                          noise_.SteadyPart(seen_.transcript, index));
     finding.set_summary(absl::StrCat(Place(transcript, index), ": the baseline gave \"",
                                      OneLine(finding.expected(), 100), "\" and the target \"",
                                      OneLine(finding.seen(), 100), "\""));
@@ -241,16 +292,15 @@ class Comparison {
         static_cast<int>(std::ranges::count_if(target_runs, [&](const Transcript& run) {
           return noise_.Differs(expected_.transcript, run, index);
         })));
-    if (is_confirmed && finding.reproduced() == finding.attempts()) {
-      return Conclude(v1::VERDICT_FAIL, "A result differs at " + Place(transcript, index) + ".");
+    if (!is_confirmed) {
+      LeaveUndecided(finding, "it may vary by itself: running servers run a script once");
+    } else if (finding.reproduced() < finding.attempts()) {
+      LeaveUndecided(finding, "only in some runs");
+    } else if (IsDiskFull(finding.seen()) || IsDiskFull(finding.expected())) {
+      LeaveUndecided(finding, "the disk is full");
+    } else if (HasGlobalTables() && target_globals_.is_global && !baseline_globals_.is_global) {
+      LeaveUndecided(finding, "the baseline makes the script's global tables local ones");
     }
-    finding.set_origin(v1::ORIGIN_UNKNOWN);
-    finding.set_fails_run(false);
-    Conclude(
-        v1::VERDICT_INCONCLUSIVE,
-        absl::StrCat("A result differs at ", Place(transcript, index), ", but ",
-                     is_confirmed ? "only in some runs."
-                                  : "it may vary by itself: running servers run a script once."));
   }
 
   void NoteWhatWasNotCompared() {
@@ -260,14 +310,6 @@ class Comparison {
           "Output that varies between runs on one server was not compared (results: ", noisy.size(),
           "), first at ", Place(transcript, std::min(noisy[0], transcript.size() - 1)), "."));
     }
-    if (const auto failed = std::ranges::find_if(transcript, HasError);
-        failed != transcript.end()) {
-      Note(absl::StrCat("The script has errors on the baseline (statements: ",
-                        std::ranges::count_if(transcript, HasError), "), first at ",
-                        Place(transcript, failed - transcript.begin()), ": ",
-                        OneLine(failed->output, 200)));
-    }
-    if (expected_.exit_code != 0) Note("The script stopped early on the baseline.");
     for (const char* command : {"\\o ", "\\out "}) {
       if (absl::StrContains("\n" + script_, absl::StrCat("\n", command))) {
         Note("Results that the script sends to a file with \\o were not compared.");
@@ -280,6 +322,8 @@ class Comparison {
   Reporter& reporter_;
   std::unique_ptr<Server> baseline_;
   std::unique_ptr<Server> target_;
+  GlobalSupport baseline_globals_;
+  GlobalSupport target_globals_;
   std::optional<Player> player_;
   Playback expected_;
   Playback seen_;

@@ -3,6 +3,7 @@
 #include "absl/strings/str_replace.h"
 #include "verifier/postgres/test_support.h"
 #include "verifier/script/transcript.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
 namespace {
@@ -21,8 +22,13 @@ class ReplayTest : public FolderTest {
     v1::File script;
     script.set_name("load.sql");
     script.set_content(text);
-    return ReplayScript(script, Must(Provision(subject_, true, TestCache(), reporter_)),
-                        session_sql, reporter_);
+    ASSIGN_OR_RETURN(v1::JobResult result,
+                     ReplayScript(script, Must(Provision(subject_, true, TestCache(), reporter_)),
+                                  session_sql, reporter_));
+    v1::RunSpec spec;
+    spec.mutable_script_replay();
+    Conclude(spec, result);
+    return result;
   }
 
   v1::Subject subject_ = ToolchainSubject();
@@ -115,6 +121,44 @@ TEST_F(ReplayTest, RunsSessionSqlInEverySession) {
   const std::string script = "SHOW my.side;\n\\connect postgres\nSHOW my.side;\n";
   EXPECT_EQ(Must(Replay(script, {"SET my.side = 'same' -- on both"})).verdict(), v1::VERDICT_PASS);
   EXPECT_TRUE(IsRefused(Replay(script, {"SET nonsense = 1"}), "the session SQL failed"));
+}
+
+TEST_F(ReplayTest, IsInconclusiveIfTheScriptDoesNotGetToItsWork) {
+  const std::string work =
+      "CREATE TEMP TABLE t (id absent) ON COMMIT DELETE ROWS;\nINSERT INTO t VALUES (1);\n";
+  for (const std::string& script : {"\\set ON_ERROR_STOP on\nSELECT 1;\n" + work,
+                                    "SET work_mem = 64;\nBEGIN;\n" + work + "COMMIT;",
+                                    "SELECT 1; SELECT 2; SELECT 3;\n/* ours */ " + work}) {
+    const v1::JobResult result = Must(Replay(script));
+    EXPECT_EQ(result.verdict(), v1::VERDICT_INCONCLUSIVE) << script;
+    EXPECT_THAT(result.reason(), HasSubstr("type \"absent\" does not exist"));
+  }
+  const v1::JobResult tidy = Must(Replay("DROP TABLE t; CREATE TEMP TABLE t (); SELECT FROM t;"));
+  EXPECT_EQ(tidy.verdict(), v1::VERDICT_PASS);
+  EXPECT_THAT(tidy.reason(), HasSubstr("1 of them failed on both servers"));
+}
+
+TEST_F(ReplayTest, IsInconclusiveIfGlobalTablesAreMadeLocal) {
+  for (const std::string keyword : {"GLOBAL", "global\n ", "/* GLOBAL */", "/*global*/"}) {
+    const v1::JobResult result =
+        Must(Replay("CREATE " + keyword + " TEMPORARY TABLE t (); TABLE t;"));
+    EXPECT_EQ(result.verdict(), v1::VERDICT_INCONCLUSIVE) << keyword;
+    EXPECT_THAT(result.reason(), HasSubstr("made local ones on the target and the baseline"));
+  }
+  EXPECT_EQ(Must(Replay("-- Was: CREATE GLOBAL TEMP TABLE\nCREATE TEMP TABLE t ();")).verdict(),
+            v1::VERDICT_PASS);
+}
+
+TEST_F(ReplayTest, DifferentDifferencesHaveDifferentFingerprints) {
+  const auto fingerprint = [&](const std::string& before, const std::string& between) {
+    const std::string show = "SELECT now(), current_setting('my.side');\n";
+    return Must(Replay(before + show + between + show)).findings(0).fingerprint();
+  };
+  const std::string first = fingerprint("", "");
+  EXPECT_EQ(fingerprint("SELECT 1;\n", ""), first);
+  EXPECT_NE(fingerprint("SET my.side = 'same';\n", "RESET my.side;\n"), first);
+  AddSetting(subject_.mutable_target_settings(), "my.side", "another");
+  EXPECT_NE(fingerprint("", ""), first);
 }
 
 TEST_F(ReplayTest, NeverPassesWhatItDidNotCompare) {

@@ -136,6 +136,22 @@ std::optional<std::size_t> Noise::FirstDifference(const Transcript& left,
   return std::nullopt;
 }
 
+std::string Noise::SteadyPart(const Transcript& transcript, std::size_t index) const {
+  const std::string_view output = OutputAt(transcript, index);
+  if (IsWhollyMarked(index)) return IsError(output) ? "an error" : "a result";
+  const auto marked = columns_.find(index);
+  std::string steady;
+  for (const std::string_view row : absl::StrSplit(output, '\n')) {
+    int column = 0;
+    for (const std::string_view cell : absl::StrSplit(row, '|')) {
+      if (marked == columns_.end() || !marked->second.contains(column++)) steady.append(cell);
+      steady += '|';
+    }
+    steady += '\n';
+  }
+  return steady;
+}
+
 std::vector<std::size_t> Noise::entries() const {
   std::vector<std::size_t> indexes;
   indexes.reserve(columns_.size());

@@ -44,6 +44,9 @@ class Noise {
   bool Differs(const Transcript& left, const Transcript& right, std::size_t index) const;
   std::optional<std::size_t> FirstDifference(const Transcript& left, const Transcript& right) const;
 
+  // An entry's output without its marked parts.
+  std::string SteadyPart(const Transcript& transcript, std::size_t index) const;
+
   // The entries with any part marked, in order.
   std::vector<std::size_t> entries() const;
   bool IsWhollyMarked(std::size_t index) const;

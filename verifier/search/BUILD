@@ -1,4 +1,4 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_library")
 
 cc_library(
     name = "search",
@@ -17,16 +17,10 @@ cc_library(
         "//verifier/execute",
         "//verifier/model",
         "//verifier/postgres",
-        "//verifier/shrink",
+        "//verifier/probe",
         "//verifier/steps",
-    ],
-)
-
-cc_test(
-    name = "verdict_test",
-    srcs = ["verdict_test.cc"],
-    deps = [
-        ":search",
-        "@conda//:gtest_main",
+        "//verifier/triage",
+        "//verifier/trial",
+        "//verifier/verdict",
     ],
 )

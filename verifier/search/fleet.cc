@@ -17,7 +17,7 @@
 #include "base/files.h"
 #include "base/stop.h"
 #include "verifier/search/searcher.h"
-#include "verifier/search/tally.h"
+#include "verifier/verdict/sum.h"
 
 namespace pgresidue {
 namespace {
@@ -46,7 +46,8 @@ struct Process {
   absl::Status status;
 };
 
-absl::StatusOr<Process> Fork(const Plan& plan, std::atomic<int64_t>& next_turn) {
+absl::StatusOr<Process> Fork(const Plan& plan, const Schedule& schedule,
+                             std::atomic<int64_t>& next_turn) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot create a pipe");
   const pid_t parent = getpid();
@@ -56,7 +57,7 @@ absl::StatusOr<Process> Fork(const Plan& plan, std::atomic<int64_t>& next_turn) 
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
     StopOnSignals();
-    const absl::Status status = Search(plan, next_turn, [&](const v1::JobResult& result) {
+    const absl::Status status = Search(plan, schedule, next_turn, [&](const v1::JobResult& result) {
       SendFrame(ends[1], absl::StatusCode::kOk, result.SerializeAsString());
     });
     if (!status.ok()) SendFrame(ends[1], status.code(), status.message());
@@ -103,10 +104,11 @@ class Fleet {
  public:
   Fleet(const Plan& plan, Reporter& reporter) : plan_(plan), reporter_(reporter) {}
 
-  absl::Status Run(int jobs, std::atomic<int64_t>& next_turn, v1::JobResult& result) {
+  absl::Status Run(const Schedule& schedule, int jobs, std::atomic<int64_t>& next_turn,
+                   v1::JobResult& result) {
     absl::Status status;
     while (status.ok() && std::ssize(processes_) < jobs) {
-      absl::StatusOr<Process> process = Fork(plan_, next_turn);
+      absl::StatusOr<Process> process = Fork(plan_, schedule, next_turn);
       status = process.status();
       if (process.ok()) processes_.push_back(*std::move(process));
     }
@@ -174,10 +176,9 @@ class Fleet {
     v1::Progress progress;
     progress.set_phase("searching");
     progress.set_fraction(std::min(
-        1.0,
-        turns ? static_cast<double>(stats.scenarios()) /
-                    static_cast<double>(std::max<int64_t>(1, *turns))
-              : std::chrono::duration<double>(Clock::now() - start_).count() / SecondsOf(options)));
+        1.0, turns ? static_cast<double>(stats.scenarios()) /
+                         static_cast<double>(std::max<int64_t>(1, *turns))
+                   : std::chrono::duration<double>(Clock::now() - start_) / DurationOf(options)));
     progress.set_scenarios(stats.scenarios());
     progress.set_commits_checked(stats.commits_checked());
     reporter_.Searching(progress);
@@ -194,15 +195,15 @@ class Fleet {
 
 }  // namespace
 
-absl::Status SearchInParallel(const Plan& plan, int jobs, Reporter& reporter,
-                              v1::JobResult& result) {
+absl::Status SearchInParallel(const Plan& plan, const Schedule& schedule, int jobs,
+                              Reporter& reporter, v1::JobResult& result) {
   // The processes take turns from one counter, so a large scenario holds up only one of them.
   using Counter = std::atomic<int64_t>;
   void* shared =
       mmap(nullptr, sizeof(Counter), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) return absl::ResourceExhaustedError("out of memory");
   const absl::Cleanup unmap = [shared] { munmap(shared, sizeof(Counter)); };
-  return Fleet(plan, reporter).Run(jobs, *new (shared) Counter(0), result);
+  return Fleet(plan, reporter).Run(schedule, jobs, *new (shared) Counter(0), result);
 }
 
 }  // namespace pgresidue

@@ -2,13 +2,14 @@
 
 #include "base/status.h"
 #include "verifier/reporter.h"
-#include "verifier/search/plan.h"
+#include "verifier/steps/schedule.h"
+#include "verifier/triage/plan.h"
 
 namespace pgresidue {
 
 // Forks `jobs` search processes, since RapidCheck is not thread-safe, and adds their stats and
 // findings to `result`. The error of any one stops the others; what they found is still added.
-absl::Status SearchInParallel(const Plan& plan, int jobs, Reporter& reporter,
-                              v1::JobResult& result);
+absl::Status SearchInParallel(const Plan& plan, const Schedule& schedule, int jobs,
+                              Reporter& reporter, v1::JobResult& result);
 
 }  // namespace pgresidue

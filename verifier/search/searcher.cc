@@ -5,8 +5,8 @@
 #include "absl/cleanup/cleanup.h"
 #include "verifier/model/model.h"
 #include "verifier/search/tally.h"
-#include "verifier/search/triage.h"
-#include "verifier/steps/generate.h"
+#include "verifier/triage/triage.h"
+#include "verifier/verdict/sum.h"
 
 namespace pgresidue {
 namespace {
@@ -32,52 +32,58 @@ std::optional<int64_t> TurnsOf(const v1::Verification& options) {
          options.shard().count();
 }
 
-absl::Status Search(const Plan& plan, std::atomic<int64_t>& next_turn,
+absl::Status Search(const Plan& plan, const Schedule& schedule, std::atomic<int64_t>& next_turn,
                     const std::function<void(const v1::JobResult&)>& publish) {
   ASSIGN_OR_RETURN(std::unique_ptr<Site> site, Site::Open(*plan.sides.target, plan.subject));
   Executor executor(std::move(site));
   Triage triage(plan, executor);
-  const auto skipped = plan.Skipped();
   const std::optional<int64_t> turns = TurnsOf(plan.options);
-
-  v1::JobResult result;
-  v1::Stats& stats = *result.mutable_stats();
   const Clock::time_point start = Clock::now();
+  TrialOptions options{.skipped = plan.skipped()};
+  if (!turns) options.until = std::min(start + DurationOf(plan.options), plan.wrap_up);
+
+  v1::JobResult own;
+  v1::Stats& stats = *own.mutable_stats();
   const auto elapsed = [&] { return Triage::Seconds(Clock::now() - start); };
   const auto report = [&] {
     stats.set_search_seconds(elapsed().count());
-    stats.set_violations_not_shrunk(triage.not_shrunk());
     stats.set_peak_memory_bytes(PeakMemory());
-    const std::vector<v1::Finding> findings = triage.findings();
-    result.mutable_findings()->Assign(findings.begin(), findings.end());
+    v1::JobResult result = triage.result();
+    AddResult(own, result);
     publish(result);
   };
   const absl::Cleanup last_report = report;
   report();
 
-  while (turns || elapsed().count() < SecondsOf(plan.options)) {
+  // The plan's end cuts short whatever is under way, and that is no failure of the search.
+  const auto is_out_of_time = [&](const absl::Status& status) {
+    return absl::IsCancelled(status) && Clock::now() >= plan.end;
+  };
+  while (Clock::now() < options.until) {
     const int64_t turn = next_turn++;
     if (turns && turn >= *turns) break;
     const int64_t number = ScenarioNumber(plan.options, turn);
-    v1::Scenario scenario = GenerateScenario(plan.options.seed(), number, plan.repertoire);
-    Prediction prediction = *Predict(scenario);
-    ASSIGN_OR_RETURN(History history, executor.Run(scenario, prediction, PatienceFor(scenario)));
-    Tally(scenario, prediction, history, skipped, stats);
-
-    const std::optional<Violation> violation = Check(scenario, prediction, history, skipped);
-    if (violation) {
-      stats.set_violations(stats.violations() + 1);
-      const Triage::Seconds found_after = elapsed();
-      const absl::Status examined =
-          triage.Examine(MakeCounterexample(std::move(scenario), std::move(prediction), *violation,
-                                            std::move(history.server_log)),
-                         number, found_after);
-      stats.set_triage_seconds(stats.triage_seconds() + (elapsed() - found_after).count());
-      RETURN_IF_ERROR(examined);
-      if (triage.must_stop())
-        return absl::AbortedError("the search stopped at the server's first crash");
+    const v1::Scenario scenario = schedule.At(number);
+    const Prediction prediction = *Predict(scenario);
+    const absl::StatusOr<Trial> trial = RunTrial(executor, scenario, prediction, options);
+    if (is_out_of_time(trial.status())) {
+      AddIncident(number, "the time was up while the server was still at work on it", own);
+      break;
     }
-    if (violation || elapsed().count() - stats.search_seconds() > 0.25) report();
+    RETURN_IF_ERROR(trial.status());
+    Tally(scenario, prediction, trial->history, options.skipped, stats);
+    if (trial->history.left_tables && own.notices().empty()) {
+      own.add_notices(
+          "Some of the run's tables could not be dropped; `pgresidue cleanup` drops them.");
+    }
+    if (!trial->violations.empty()) stats.set_violations(stats.violations() + 1);
+    for (const Counterexample& example : trial->violations) {
+      const Triage::Seconds found_after = elapsed();
+      const absl::Status examined = triage.Examine(example, number, found_after);
+      stats.set_triage_seconds(stats.triage_seconds() + (elapsed() - found_after).count());
+      if (!is_out_of_time(examined)) RETURN_IF_ERROR(examined);
+    }
+    if (!trial->violations.empty() || elapsed().count() - stats.search_seconds() > 0.25) report();
   }
   return absl::OkStatus();
 }

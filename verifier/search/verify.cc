@@ -4,27 +4,26 @@
 
 #include <algorithm>
 
-#include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "base/stop.h"
-#include "google/protobuf/json/json.h"
-#include "patches/embedded.h"
-#include "verifier/execute/abilities.h"
-#include "verifier/execute/skips.h"
-#include "verifier/execute/sql_text.h"
-#include "verifier/model/model.h"
+#include "verifier/probe/skips.h"
 #include "verifier/search/fleet.h"
-#include "verifier/search/judge.h"
-#include "verifier/search/tally.h"
-#include "verifier/search/verdict.h"
+#include "verifier/search/prepare.h"
+#include "verifier/search/searcher.h"
+#include "verifier/triage/triage.h"
+#include "verifier/verdict/sum.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
 namespace {
 
+using Clock = std::chrono::steady_clock;
+
 constexpr int kMostDefaultJobs = 8;
-// A saved finding may depend on OIDs, and so not show in every run.
-constexpr int kReplayRuns = 10;
+// Past the duration. There is time to see a hang twice, and a second is left to stop the servers.
+constexpr auto kTimeToShrink = std::chrono::seconds(14);
+constexpr auto kTimeToEnd = std::chrono::seconds(19);
 
 int JobsFor(const v1::Verification& options, const v1::Subject& subject) {
   if (options.jobs() > 0) return options.jobs();
@@ -34,28 +33,6 @@ int JobsFor(const v1::Verification& options, const v1::Subject& subject) {
   return sched_getaffinity(0, sizeof cores, &cores) == 0
              ? std::min(CPU_COUNT(&cores), kMostDefaultJobs)
              : 1;
-}
-
-Plan MakePlan(v1::Verification options, const v1::Subject& subject, const Sides& sides,
-              Repertoire repertoire) {
-  if (sides.target->has_pinned_pgtt()) {
-    v1::KnownFindings shipped;
-    CHECK_OK(google::protobuf::json::JsonStringToMessage(EmbeddedFiles().at("pgtt/known.json"),
-                                                         &shipped));
-    options.mutable_known()->MergeFrom(shipped.findings());
-  }
-  return {subject, sides, std::move(options), std::move(repertoire)};
-}
-
-absl::StatusOr<std::unique_ptr<Site>> OpenTarget(const v1::Subject& subject, const Sides& sides,
-                                                 Reporter& reporter) {
-  if (subject.target().has_dsn() && !subject.disposable()) {
-    reporter.Notice(
-        "A bug in the server can crash it, which ends every session on it. The search is "
-        "gentle and stops at the first crash; --disposable unlocks all of it.");
-  }
-  reporter.Phase("probing the server", std::nullopt);
-  return Site::Open(*sides.target, subject);
 }
 
 void AddTracedSkips(const v1::GateTrace& trace, v1::Evidence& evidence) {
@@ -68,49 +45,49 @@ void AddTracedSkips(const v1::GateTrace& trace, v1::Evidence& evidence) {
   evidence.set_skips(v1::Evidence::SKIPS_SEEN);
 }
 
-// What the target lacks for this scenario; empty if nothing.
-std::string Lacking(const v1::Scenario& scenario, const Abilities& abilities) {
-  if (HasGlobalTables(scenario) && !abilities.repertoire.global_tables) {
-    return "global temporary tables: " + abilities.evidence.untested_table_kinds().at("global");
+// Examines what the target did wrong in a probe.
+absl::Status ExamineProbes(const std::vector<Counterexample>& suspects, Prepared& prepared,
+                           Reporter& reporter, v1::JobResult& result) {
+  Triage triage(prepared.plan, prepared.target);
+  const Skipped skipped = prepared.plan.skipped();
+  absl::Status status;
+  for (const Counterexample& example : suspects) {
+    if (!status.ok() || skipped.contains(example.violation.property)) continue;
+    status =
+        triage.Examine(example, Triage::kProbe, Triage::Seconds(result.stats().search_seconds()));
   }
-  if (CountTables(scenario) > abilities.repertoire.max_tables) {
-    return absl::StrCat(CountTables(scenario), " tables");
-  }
-  for (const v1::Step& step : scenario.steps()) {
-    for (const std::string_view kind : KindsOf(step)) {
-      const auto ruled_out = abilities.evidence.ruled_out().find(kind);
-      if (ruled_out != abilities.evidence.ruled_out().end())
-        return absl::StrCat(kind, ": ", ruled_out->second);
-    }
-  }
-  return "";
+  const v1::JobResult examined = triage.result();
+  for (const v1::Finding& finding : examined.findings()) reporter.Found(finding);
+  AddResult(examined, result);
+  return status;
 }
 
-// Nothing if the target runs the scenario rightly every time.
-absl::StatusOr<std::optional<v1::Finding>> ReplayOne(const v1::Finding& saved, Judge& judge,
-                                                     v1::Stats& stats) {
-  const v1::Scenario& scenario = saved.scenario();
-  const Prediction prediction = *Predict(scenario);
-  const int runs = saved.reproduced() == saved.attempts() && saved.attempts() > 0 ? 2 : kReplayRuns;
-  for (int run = 0; run < runs; ++run) {
-    ASSIGN_OR_RETURN(History history,
-                     judge.target().Run(scenario, prediction, PatienceFor(scenario)));
-    Tally(scenario, prediction, history, {}, stats);
-    std::optional<Violation> violation = Check(scenario, prediction, history, {});
-    if (!violation) continue;
-    if (violation->may_be_the_machine && violation->property != saved.property()) {
-      return absl::UnavailableError("the machine or the connection failed: " + violation->seen);
-    }
-    const Counterexample example =
-        MakeCounterexample(scenario, prediction, *std::move(violation), history.server_log);
-    ASSIGN_OR_RETURN(const v1::Origin origin, judge.Attribute(example, 1));
-    v1::Finding finding = judge.Describe(example, origin, saved.minimal());
-    if (!judge.target().site().gentle() || finding.property() != "no-crash") {
-      RETURN_IF_ERROR(judge.Confirm(example, finding));
-    }
-    return finding;
+absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
+                            v1::JobResult& result) {
+  Plan& plan = prepared.plan;
+  v1::Evidence& evidence = *result.mutable_evidence();
+  const Schedule schedule(plan.options.seed(), plan.target.repertoire);
+  evidence.mutable_step_kinds()->Assign(schedule.kinds().begin(), schedule.kinds().end());
+  if (!TurnsOf(plan.options)) {
+    plan.wrap_up = Clock::now() + DurationOf(plan.options) + kTimeToShrink;
+    plan.end = plan.wrap_up + (kTimeToEnd - kTimeToShrink);
   }
-  return std::nullopt;
+  const StopDeadline deadline(plan.end);
+
+  RETURN_IF_ERROR(ExamineProbes(plan.target.suspects, prepared, reporter, result));
+  if (evidence.table_kinds().empty() || (plan.options.fail_fast() && HasFailure(result))) {
+    return absl::OkStatus();
+  }
+  RETURN_IF_ERROR(SearchInParallel(plan, schedule, jobs, reporter, result));
+
+  evidence.set_skips_method("the time was up before it was probed");
+  Site& site = prepared.target.site();
+  if (!site.janitor().Query("").ok()) RETURN_IF_ERROR(site.Recover());
+  const auto suspects = ProbeSkips(prepared.target, plan.target.repertoire.max_tables, evidence);
+  RETURN_IF_ERROR(suspects.status());
+  // What fails here has most often been found already, with a shorter repro.
+  return HasFailure(result) ? absl::OkStatus()
+                            : ExamineProbes(*suspects, prepared, reporter, result);
 }
 
 }  // namespace
@@ -118,71 +95,20 @@ absl::StatusOr<std::optional<v1::Finding>> ReplayOne(const v1::Finding& saved, J
 absl::StatusOr<v1::JobResult> Verify(const v1::Verification& options, const v1::Subject& subject,
                                      const Sides& sides, Reporter& reporter) {
   const int jobs = JobsFor(options, subject);
-  ASSIGN_OR_RETURN(const std::unique_ptr<Site> site, OpenTarget(subject, sides, reporter));
-  ASSIGN_OR_RETURN(Abilities abilities, ProbeAbilities(*site, subject, options, jobs));
+  ASSIGN_OR_RETURN(Prepared prepared, Prepare(options, subject, sides, jobs, reporter));
   v1::JobResult result;
-  v1::Evidence& evidence = *result.mutable_evidence() = abilities.evidence;
-  if (evidence.table_kinds().empty()) return result;
-
-  const Plan plan = MakePlan(options, subject, sides, std::move(abilities.repertoire));
-  absl::Status searched = SearchInParallel(plan, jobs, reporter, result);
+  v1::Evidence& evidence = *result.mutable_evidence() = prepared.plan.target.evidence;
+  absl::Status searched = SearchAndProbe(prepared, jobs, reporter, result);
   if (absl::IsInvalidArgument(searched)) return searched;
+  const bool out_of_time = absl::IsCancelled(searched) && Clock::now() >= prepared.plan.end;
   if (StopRequested()) {
     evidence.set_shortfall("the search was stopped before its end");
-  } else if (!searched.ok()) {
+    evidence.clear_skips_method();
+  } else if (!searched.ok() && !out_of_time) {
     evidence.set_shortfall(searched.message());
-  } else if (site->janitor().Query("").ok() || site->Recover().ok()) {
-    ProbeSkips(*site, plan.repertoire.max_tables, evidence);
+    evidence.clear_skips_method();
   }
   AddTracedSkips(result.stats().gate_trace(), evidence);
-  return result;
-}
-
-absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
-                                             const v1::Subject& subject, const Sides& sides,
-                                             Reporter& reporter) {
-  for (const v1::Finding& saved : replay.findings()) {
-    if (Predict(saved.scenario())) continue;
-    return absl::InvalidArgumentError(
-        absl::StrCat("the scenario of finding '", saved.fingerprint(),
-                     "' is damaged: a step's precondition does not hold"));
-  }
-  v1::Verification options;
-  options.set_strict(replay.strict());
-  *options.mutable_known() = replay.known();
-  ASSIGN_OR_RETURN(std::unique_ptr<Site> site, OpenTarget(subject, sides, reporter));
-  ASSIGN_OR_RETURN(const Abilities abilities, ProbeAbilities(*site, subject, options, 1));
-  const Plan plan = MakePlan(options, subject, sides, abilities.repertoire);
-  Executor executor(std::move(site));
-  Judge judge(plan, executor);
-
-  v1::JobResult result;
-  std::string shortfall;
-  int done = 0;
-  for (const v1::Finding& saved : replay.findings()) {
-    reporter.Phase("replaying", static_cast<double>(done++) / replay.findings_size());
-    if (const std::string lacking = Lacking(saved.scenario(), abilities); !lacking.empty()) {
-      shortfall = absl::StrCat("finding ", saved.fingerprint(), " needs ", lacking);
-      continue;
-    }
-    const auto finding = ReplayOne(saved, judge, *result.mutable_stats());
-    if (!finding.ok()) {
-      shortfall = finding.status().message();
-      break;
-    }
-    if (!*finding) continue;
-    reporter.Found(**finding);
-    v1::JobResult one;
-    *one.add_findings() = **finding;
-    AddResult(one, result);
-    if (executor.site().gentle() && (*finding)->property() == "no-crash") break;
-  }
-  if (FailIfFaulty(result)) return result;
-  result.set_verdict(shortfall.empty() ? v1::VERDICT_PASS : v1::VERDICT_INCONCLUSIVE);
-  result.set_reason(!shortfall.empty()
-                        ? shortfall
-                        : absl::Substitute("$0 of $1 saved finding(s) still show, and none is new",
-                                           result.findings_size(), replay.findings_size()));
   return result;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
-// The jobs that run scenarios. They follow the contract of RunJob() in verifier/job.h.
+// The jobs that run scenarios. They follow the contract of RunJob() in verifier/job.h, and leave
+// the verdict to it.
 
 #include "base/status.h"
 #include "pgresidue/v1/job.pb.h"
@@ -9,11 +10,10 @@
 
 namespace pgresidue {
 
-// Leaves the verdict to Conclude().
+// With a duration, it ends at most 20 s later than that after the servers have been probed.
 absl::StatusOr<v1::JobResult> Verify(const v1::Verification& options, const v1::Subject& subject,
                                      const Sides& sides, Reporter& reporter);
 
-// Passes if none of the findings shows on the target, or if those that do fail no run.
 absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
                                              const v1::Subject& subject, const Sides& sides,
                                              Reporter& reporter);

@@ -14,6 +14,7 @@ cc_library(
         "//verifier/execute",
         "//verifier/model",
         "//verifier/steps",
+        "//verifier/trial",
     ],
 )
 

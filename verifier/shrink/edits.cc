@@ -6,6 +6,7 @@
 
 #include "verifier/model/model.h"
 #include "verifier/steps/parts.h"
+#include "verifier/steps/step_kind.h"
 
 namespace pgresidue {
 namespace {
@@ -254,6 +255,14 @@ std::vector<v1::Scenario> WithPlainerTables(const v1::Scenario& scenario) {
   }
   for (int i = 0; i < scenario.steps_size(); ++i) AppendWithKeyAtCreation(scenario, i, all);
   return all;
+}
+
+v1::Scenario WithoutKind(v1::Scenario scenario, std::string_view kind) {
+  for (int i = scenario.steps_size() - 1; i >= 0; i = std::min(i, scenario.steps_size()) - 1) {
+    if (std::ranges::count(KindsOf(scenario.steps(i)), kind) > 0)
+      scenario = Splice(scenario, i, i + 1);
+  }
+  return scenario;
 }
 
 v1::Scenario OnOneConnection(v1::Scenario scenario) {

@@ -24,6 +24,9 @@ std::vector<std::vector<v1::Step>> PlainerSteps(const v1::Step& step);
 // Scenarios in which one table, or every table, has lost a trait such as its key or its parent.
 std::vector<v1::Scenario> WithPlainerTables(const v1::Scenario& scenario);
 
+// The scenario without the steps that have this kind.
+v1::Scenario WithoutKind(v1::Scenario scenario, std::string_view kind);
+
 // The scenario with every step on one connection.
 v1::Scenario OnOneConnection(v1::Scenario scenario);
 

@@ -1,9 +1,13 @@
 #include "verifier/shrink/features.h"
 
+#include <bit>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/sha256.h"
 #include "verifier/execute/sql_text.h"
+#include "verifier/model/loops.h"
+#include "verifier/model/model.h"
 #include "verifier/steps/parts.h"
 #include "verifier/steps/step_kind.h"
 
@@ -16,6 +20,74 @@ constexpr int kMany = 12;
 bool IsFeature(std::string_view kind) {
   return kind != "create-table" && kind != "insert" && kind != "commit" && kind != "select" &&
          kind != "setting" && kind != "reconnect";
+}
+
+// Shrinking narrows a large number to within an eighth, and limits are mostly powers of two.
+int Magnitude(int number) {
+  return number <= 4 ? number : 2 + static_cast<int>(std::bit_width(static_cast<unsigned>(number)));
+}
+
+bool Concerns(const v1::Part& part, const std::string& table) {
+  bool concerns = false;
+  ForEachRound(part, [&](const v1::Part& round) {
+    for (const v1::Effect& effect : round.effects()) {
+      for (const std::string* name :
+           {&effect.create_table().name(), &effect.drop(), &effect.need().name(),
+            &effect.add().table(), &effect.remove().table(), &effect.read().table(),
+            &effect.measure().table(), &effect.link().table(), &effect.assert_empty()}) {
+        concerns |= *name == table;
+      }
+    }
+  });
+  return concerns && !table.empty();
+}
+
+bool OnlyDefines(const v1::Step& step) {
+  for (const v1::Part& part : step.parts()) {
+    for (const v1::Effect& effect : part.effects()) {
+      if (!effect.has_create_table() && !effect.has_create_object() && !effect.has_need() &&
+          !effect.has_link()) {
+        return false;
+      }
+    }
+  }
+  return !step.parts().empty();
+}
+
+// Definitions outside a transaction count as a set, since their order and their grouping into loops
+// are accidents of the scenario that the bug was shrunk from.
+std::string Outline(const Counterexample& example) {
+  const std::string wrong = example.WrongTable();
+  std::set<std::string> definitions;
+  std::vector<std::string> sequence;
+  Model model;
+  for (const v1::Step& step : example.scenario.steps()) {
+    const bool defines =
+        OnlyDefines(step) && model.session(step.connection()).state == Session::State::kIdle;
+    model.Apply(step);
+    std::string words = absl::StrJoin(KindsOf(step), "+");
+    for (const v1::Part& part : step.parts()) {
+      if (Concerns(part, wrong)) absl::StrAppend(&words, " wrong");
+      if (part.has_loop() && !defines)
+        absl::StrAppend(&words, " x", Magnitude(part.loop().count()));
+    }
+    if (defines) {
+      if (words != "create-table") definitions.insert(words);
+    } else {
+      sequence.push_back(words);
+    }
+  }
+  definitions.erase("create-table wrong");
+  return absl::StrCat(absl::StrJoin(definitions, ";"), "\n", absl::StrJoin(sequence, ";"), "\n",
+                      Magnitude(CountTables(example.scenario)), " tables, moment ",
+                      static_cast<int>(example.violation.moment),
+                      example.repetition.in_rounds ? ", now and then" : "");
+}
+
+std::string Hash(const Violation& violation, const Features& features, std::string_view outline) {
+  return Sha256(absl::StrCat(violation.property, "\n", violation.symptom, "\n",
+                             absl::StrJoin(features, "\n"), outline))
+      .substr(0, 12);
 }
 
 }  // namespace
@@ -43,10 +115,17 @@ Features FeaturesOf(const v1::Scenario& scenario, const Prediction& prediction) 
   return features;
 }
 
-std::string Fingerprint(const Violation& violation, const Features& features) {
-  const std::string text = absl::StrCat(violation.property, "\n", violation.symptom, "\n",
-                                        absl::StrJoin(features, "\n"));
-  return "v1-" + Sha256(text).substr(0, 12);
+std::string Fingerprint(const Counterexample& minimal) {
+  return "v2-" + Hash(minimal.violation, FeaturesOf(minimal.scenario, minimal.prediction),
+                      "\n" + Outline(minimal));
+}
+
+std::string FingerprintOfSymptom(const Violation& violation) {
+  return "v2-" + Hash(violation, {}, "not minimal");
+}
+
+std::string FingerprintV1(const Violation& violation, const Features& features) {
+  return "v1-" + Hash(violation, features, "");
 }
 
 }  // namespace pgresidue

@@ -3,8 +3,7 @@
 #include <set>
 #include <string>
 
-#include "verifier/check/check.h"
-#include "verifier/model/prediction.h"
+#include "verifier/trial/counterexample.h"
 
 namespace pgresidue {
 
@@ -16,8 +15,15 @@ inline constexpr std::string_view kFirstUseFeature = "first-use:";
 // What a scenario has beyond creating DELETE ROWS tables, inserting, committing and selecting.
 Features FeaturesOf(const v1::Scenario& scenario, const Prediction& prediction);
 
-// Names a bug by its symptom and by the features of its minimal scenario. The version at its start
+// Names a bug by its symptom, and by the features and the outline of its minimal scenario: what is
+// done in which order, and whether to the table that came out wrong. The version at its start
 // changes whenever the same bug would get another hash.
-std::string Fingerprint(const Violation& violation, const Features& features);
+std::string Fingerprint(const Counterexample& minimal);
+
+// The name of a violation that could not be shrunk, of which only the symptom is known.
+std::string FingerprintOfSymptom(const Violation& violation);
+
+// The first version, which lacks the outline. Known-findings files hold these.
+std::string FingerprintV1(const Violation& violation, const Features& features);
 
 }  // namespace pgresidue

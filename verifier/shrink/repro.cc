@@ -5,17 +5,23 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 #include "absl/strings/substitute.h"
 #include "verifier/execute/sql_text.h"
 #include "verifier/model/loops.h"
 #include "verifier/model/model.h"
 #include "verifier/model/world.h"
+#include "verifier/trial/rounds.h"
 
 namespace pgresidue {
 namespace {
+
+constexpr char kAssertFailure[] = "P0004";
 
 // Splits at semicolons outside the quotes that step kinds use: '...', $$...$$ and $x$...$x$.
 std::vector<std::string> SplitStatements(std::string_view sql) {
@@ -92,8 +98,12 @@ class PsqlWriter {
     for (const std::string& sql : context_.setup) Statement(sql);
     StartSession();
     const auto& steps = example_.scenario.steps();
+    const std::optional<int> round =
+        example_.repetition.in_rounds ? FirstStepOfRound(example_.scenario) : std::nullopt;
     for (int i = 0; i < steps.size(); ++i) {
       if (i > 0 && steps[i].connection() != steps[i - 1].connection()) Reconnect();
+      if (i == round && Rounds(i)) return repro_;
+      if (i == round) Line("-- Repeat the statements from here on until the last one fails.");
       if (i + 1 == steps.size()) break;
       StopOnError(example_.prediction.steps[i].sqlstate.empty());
       Step(steps[i]);
@@ -132,54 +142,135 @@ class PsqlWriter {
     StartSession();
   }
 
-  // Runs the step, and says which of psql's variables must then have which value.
-  std::pair<std::string, std::string> Probe(const v1::Step& step, const Expectation& expectation) {
+  const Observation& WrongObservation() const {
+    return example_.prediction.steps.back().observations[*example_.violation.observation];
+  }
+
+  std::string WrongQuery() const {
+    const Observation& wrong = WrongObservation();
+    return InRound(example_.scenario.steps().rbegin()->parts(wrong.part).sql(), wrong.round);
+  }
+
+  // A statement that fails with kAssertFailure unless the wrong observation comes out right.
+  std::string Assertion() const {
+    const Observation& wrong = WrongObservation();
+    const std::string query = WrongQuery();
+    constexpr size_t kMostListed = 20;
+    std::string holds =
+        absl::Substitute("ARRAY($0 ORDER BY 1) = '{$1}'", query, absl::StrJoin(wrong.rows, ","));
+    if (wrong.measure) {
+      holds = absl::Substitute("($0) <= $1", query, wrong.measure->new_bytes());
+    } else if (wrong.rows.size() > kMostListed) {
+      holds = absl::Substitute("cardinality(ARRAY($0)) = $1", query, wrong.rows.size());
+    }
+    return absl::Substitute("DO $$$$BEGIN ASSERT $0, $1; END$$$$", holds,
+                            Literal("expected " + example_.violation.expected));
+  }
+
+  // The SQLSTATE that the faulty server gives in place of the right one.
+  std::string WrongSqlstate() const {
     const Violation& violation = example_.violation;
-    if (!violation.observation) {
+    if (violation.observation) return kAssertFailure;
+    if (violation.property == "empty-after-commit") return kNotEmptySqlstate;
+    return violation.symptom.starts_with("missing ") ? "00000" : violation.sqlstate;
+  }
+
+  // The next line that is written fails so on the faulty server.
+  void ExpectError(std::string error) {
+    repro_.error = std::move(error);
+    repro_.error_line = 1 + static_cast<int>(std::ranges::count(repro_.psql, '\n'));
+  }
+
+  // Has psql repeat the steps from `first` on. It has no loop but \gexec, which sends plain
+  // statements and stops at any error; false, with nothing written, if they need more.
+  bool Rounds(int first) {
+    const auto& steps = example_.scenario.steps();
+    std::vector<std::string> round;
+    for (int i = first; i < steps.size(); ++i) {
+      const bool asserts = i + 1 == steps.size() && example_.violation.observation;
+      if (steps[i].form() == v1::Step::FORM_EXTENDED || !steps[i].parts(0).copy_data().empty() ||
+          !example_.prediction.steps[i].sqlstate.empty() ||
+          (asserts && !WrongQuery().starts_with("SELECT "))) {
+        return false;
+      }
+      round.push_back(Literal(asserts ? Assertion() : absl::StrJoin(StatementsOf(steps[i]), "; ")));
+      if (steps[i].parts(0).sql() != "DISCARD ALL") continue;
+      for (const std::string& sql : context_.prelude) round.push_back(Literal(sql));
+    }
+    if (example_.violation.moment != Moment::kStep) return false;
+    StopOnError(true);
+    ExpectError(WrongSqlstate());
+    Line(absl::Substitute("SELECT\n  $0\nFROM generate_series(1, $1) \\gexec",
+                          absl::StrJoin(round, ",\n  "), example_.repetition.times));
+    repro_.statements += static_cast<int>(round.size());
+    DropSharedTables();
+    return repro_.repeats = true;
+  }
+
+  // Runs the step, and says which of psql's variables tells right from wrong, and its right value.
+  std::pair<std::string, std::string> Probe(const v1::Step& step, const Expectation& expectation) {
+    if (!example_.violation.observation) {
       Step(step);
       return {"SQLSTATE", expectation.sqlstate.empty() ? "00000" : expectation.sqlstate};
     }
-    const Observation& wrong = expectation.observations[*violation.observation];
-    const std::string query = InRound(step.parts(wrong.part).sql(), wrong.round);
+    const Observation& wrong = WrongObservation();
+    const std::string query = WrongQuery();
     // Inside another statement, a query might reach a global table by another path.
     if (!wrong.measure && (wrong.global || !absl::StartsWith(query, "SELECT "))) {
       // psql counts the rows of a COPY only if they do not go to its own output.
       Statement(query, absl::EndsWith(query, " TO STDOUT") ? " \\g /dev/null" : ";");
       return {"ROW_COUNT", std::to_string(wrong.rows.size())};
     }
-    std::string holds =
-        absl::Substitute("($0) <= $1", query, wrong.measure.value_or(v1::Measure()).new_bytes());
-    if (!wrong.measure) {
-      constexpr size_t kMostListed = 20;
-      holds = wrong.rows.size() > kMostListed
-                  ? absl::Substitute("cardinality(ARRAY($0)) = $1", query, wrong.rows.size())
-                  : absl::Substitute("ARRAY($0 ORDER BY 1) = '{$1}'", query,
-                                     absl::StrJoin(wrong.rows, ","));
-    }
-    Statement(absl::Substitute("DO $$$$BEGIN ASSERT $0, $1; END$$$$", holds,
-                               Literal("expected " + violation.expected)));
+    Statement(Assertion());
     return {"SQLSTATE", "00000"};
   }
 
+  // For trouble that comes after the step itself has ended rightly.
+  void StepAndAftermath(const v1::Step& step, const Expectation& expectation) {
+    const Violation& violation = example_.violation;
+    StopOnError(expectation.sqlstate.empty());
+    Step(step);
+    StopOnError(true);
+    if (!violation.IsCrashOrHang()) ExpectError(violation.sqlstate);
+    if (violation.moment == Moment::kSessionEnd && !violation.IsCrashOrHang()) {
+      Statement("ROLLBACK");
+      Statement("DISCARD ALL");
+    }
+    Reconnect();
+    if (violation.moment != Moment::kTidying) Statement("SELECT pg_sleep(1)");
+    DropSharedTables();
+  }
+
   void LastStep(const v1::Step& step, const Expectation& expectation) {
+    const Violation& violation = example_.violation;
+    if (violation.moment != Moment::kStep) return StepAndAftermath(step, expectation);
     StopOnError(shared_.empty() && expectation.sqlstate.empty());
+    ExpectError(WrongSqlstate());
     const auto [variable, right] = Probe(step, expectation);
     // psql exits by itself when it loses its connection.
-    if (example_.violation.property == "no-crash") {
-      if (example_.violation.at_session_end || !shared_.empty()) Reconnect();
-      if (example_.violation.at_session_end) Statement("SELECT pg_sleep(1)");
+    if (violation.IsCrashOrHang()) {
+      if (!shared_.empty()) Reconnect();
       return DropSharedTables();
     }
     if (stopping_ && variable == "SQLSTATE") return;
     Line("\\set seen :" + variable);
+    if (step.parts(0).kind() == "prepare-transaction") {
+      Line(
+          "SELECT format('ROLLBACK PREPARED %L', gid) FROM pg_prepared_xacts "
+          "WHERE gid ~ '^pgr_' \\gexec");
+    }
     if (!stopping_) Reconnect();
     DropSharedTables();
     StopOnError(true);
+    const std::string complaint = "expected " + violation.expected + ", saw ";
     const std::string raise = absl::StrCat(
-        "DO $$BEGIN RAISE ", Literal("expected " + example_.violation.expected), "; END$$");
+        "DO $$BEGIN RAISE ", Literal(complaint + (variable == "SQLSTATE" ? "SQLSTATE %s" : "%s")),
+        "; END$$");
+    ExpectError(absl::StrCat("P0001: ", complaint,
+                             variable == "SQLSTATE" ? "SQLSTATE " + WrongSqlstate() : ""));
     const std::string_view or_success = expectation.may_succeed ? ", '00000'" : "";
-    Line(absl::Substitute("SELECT $0 WHERE :'seen' NOT IN ('$1'$2) \\gexec", Literal(raise), right,
-                          or_success));
+    Line(absl::Substitute("SELECT format($0, :'seen') WHERE :'seen' NOT IN ('$1'$2) \\gexec",
+                          Literal(raise), right, or_success));
     ++repro_.statements;
   }
 
@@ -271,6 +362,27 @@ std::string PsqlText(const v1::Step& step) {
 Repro WriteRepro(const Counterexample& example, const ReproContext& context) {
   return Interleaves(example.scenario) ? WriteIsolationSpec(example, context)
                                        : PsqlWriter(example, context).Write();
+}
+
+bool Shows(const PsqlRun& run, const Repro& repro, const Violation& violation) {
+  constexpr int kConnectionLost = 2;
+  if (violation.IsHang()) return run.psql.timed_out;
+  if (violation.IsCrashOrHang()) {
+    return run.psql.exit_code == kConnectionLost &&
+           (run.crash.empty() ? violation.symptom.starts_with("lost ")
+                              : run.crash == violation.symptom);
+  }
+  if (run.psql.exit_code == 0 || run.psql.timed_out || !run.crash.empty()) return false;
+  // A report is "psql:<stdin>:LINE: SEVERITY:  SQLSTATE: text", with the severity in any language.
+  for (std::string_view line : absl::StrSplit(run.psql.errors, '\n')) {
+    int number = 0;
+    if (absl::ConsumePrefix(&line, "psql:<stdin>:") &&
+        absl::SimpleAtoi(line.substr(0, line.find(':')), &number) && number >= repro.error_line &&
+        absl::StrContains(line, ":  " + repro.error)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 }  // namespace pgresidue

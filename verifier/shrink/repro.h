@@ -3,7 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "verifier/shrink/shrink.h"
+#include "verifier/execute/executor.h"
+#include "verifier/trial/counterexample.h"
 
 namespace pgresidue {
 
@@ -24,9 +25,18 @@ struct Repro {
   // For isolationtester, when connections interleave.
   std::string isolation_spec;
   int statements = 0;
+  // Whether the text repeats itself as the counterexample's repetition asks.
+  bool repeats = false;
+  // Unless the bug is a crash or hang: on the faulty server psql reports an error that starts with
+  // this SQLSTATE and text, at this line of the script or later.
+  std::string error;
+  int error_line = 0;
 };
 
 Repro WriteRepro(const Counterexample& example, const ReproContext& context);
+
+// Whether psql showed the violation itself, and did not fail for some other reason.
+bool Shows(const PsqlRun& run, const Repro& repro, const Violation& violation);
 
 // One step as psql would send it, with a final newline.
 std::string PsqlText(const v1::Step& step);

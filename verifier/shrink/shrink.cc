@@ -206,14 +206,6 @@ class Shrinker {
 
 }  // namespace
 
-Counterexample MakeCounterexample(v1::Scenario scenario, Prediction prediction, Violation violation,
-                                  std::string server_log) {
-  const int kept = violation.step + 1;
-  scenario.mutable_steps()->DeleteSubrange(kept, scenario.steps_size() - kept);
-  prediction.steps.resize(kept);
-  return {std::move(scenario), std::move(prediction), std::move(violation), std::move(server_log)};
-}
-
 absl::Status Shrink(Counterexample& example, const ShrinkOptions& options) {
   return Shrinker(example, options).Run();
 }

@@ -5,22 +5,9 @@
 #include <optional>
 
 #include "base/status.h"
-#include "verifier/check/check.h"
-#include "verifier/model/prediction.h"
+#include "verifier/trial/counterexample.h"
 
 namespace pgresidue {
-
-// A scenario that ends with the step at which a server violated a property.
-struct Counterexample {
-  v1::Scenario scenario;
-  Prediction prediction;
-  Violation violation;
-  std::string server_log;
-};
-
-// Drops the steps after the violation's.
-Counterexample MakeCounterexample(v1::Scenario scenario, Prediction prediction, Violation violation,
-                                  std::string server_log);
 
 struct ShrinkOptions {
   // Runs a valid scenario, and returns it as a counterexample if it shows the bug.

@@ -91,13 +91,78 @@ TEST(Shrink, WhateverIsRemovedRepairLeavesAValidScenario) {
   }
 }
 
-TEST(Fingerprint, IsStableAndTellsSymptomsAndFeaturesApart) {
+TEST(Fingerprint, TheFirstVersionIsStableAndTellsSymptomsAndFeaturesApart) {
   const Violation refused{.property = "same-outcome", .symptom = "0A000"};
   // Known-findings files hold these: a change needs a new version, and a way to read the old.
-  EXPECT_EQ(Fingerprint(refused, {"foreign-key", "primary-key"}), "v1-7aef84c7da59");
-  EXPECT_NE(Fingerprint(refused, {"partition"}), Fingerprint(refused, {"foreign-key"}));
-  EXPECT_NE(Fingerprint(refused, {}),
-            Fingerprint({.property = "same-outcome", .symptom = "XX001"}, {}));
+  EXPECT_EQ(FingerprintV1(refused, {"foreign-key", "primary-key"}), "v1-7aef84c7da59");
+  EXPECT_NE(FingerprintV1(refused, {"partition"}), FingerprintV1(refused, {"foreign-key"}));
+  EXPECT_NE(FingerprintV1(refused, {}),
+            FingerprintV1({.property = "same-outcome", .symptom = "XX001"}, {}));
+}
+
+// The parts, one step each, of which the last reads rows that a commit left.
+Counterexample Residue(const std::vector<v1::Part>& parts) {
+  v1::Scenario scenario;
+  for (const v1::Part& part : parts) *scenario.add_steps() = MakeStep({part});
+  return MakeCounterexample(scenario, *Predict(scenario),
+                            {.property = "empty-after-commit",
+                             .step = scenario.steps_size() - 1,
+                             .observation = 0,
+                             .expected = "no rows"},
+                            "");
+}
+
+TEST(Fingerprint, TellsApartResidueWithTheSameFeatures) {
+  const v1::Part a = plain::CreateTable(Emptied("pgr_a"));
+  const v1::Part b = plain::CreateTable(Emptied("pgr_b"));
+  const v1::Part begin = plain::Control(v1::Control::COMMAND_UNSPECIFIED);
+  const v1::Part commit = plain::Control(v1::Control::COMMAND_COMMIT);
+  const v1::Part look = plain::Select("pgr_a");
+  const auto write = [](const char* table) { return plain::Insert(table, 1); };
+  const std::vector<Counterexample> bugs = {
+      Residue({b, begin, a, write("pgr_a"), commit, look}),
+      Residue({a, begin, write("pgr_a"), b, commit, look}),
+      Residue({a, b, begin, write("pgr_a"), write("pgr_b"), commit, look}),
+      Residue({a, b, begin, write("pgr_b"), write("pgr_a"), commit, look})};
+  std::set<std::string> names;
+  for (const Counterexample& bug : bugs) {
+    EXPECT_THAT(FeaturesOf(bug.scenario, bug.prediction), testing::ElementsAre("begin"));
+    names.insert(Fingerprint(bug));
+  }
+  EXPECT_EQ(names.size(), bugs.size());
+  // Neither names, tags nor the order of definitions matter.
+  EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), look})),
+            Fingerprint(Residue({a, b, plain::Insert("pgr_b", 7), plain::Select("pgr_b")})));
+  EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), look})), "v2-PIN");
+}
+
+TEST(Repro, RepeatsItsRoundForARareBug) {
+  Counterexample example = Residue(
+      {plain::CreateTable(Emptied("pgr_a")), plain::Insert("pgr_a", 1), plain::Select("pgr_a")});
+  example.repetition = {3600, /*in_rounds=*/true, 1 / 300.0};
+  const Repro repro = WriteRepro(example, {});
+  EXPECT_TRUE(repro.repeats);
+  EXPECT_THAT(repro.psql,
+              testing::ContainsRegex("ROWS;\nSELECT\n  'INSERT .*',\n  'DO .*ASSERT.*'\n"
+                                     "FROM generate_series.1, 3600. .gexec"));
+}
+
+TEST(Repro, CountsOnlyItsOwnSymptom) {
+  const Counterexample example = Residue(
+      {plain::CreateTable(Emptied("pgr_a")), plain::Insert("pgr_a", 1), plain::Select("pgr_a")});
+  const Repro repro = WriteRepro(example, {});
+  const auto shows = [&](int exit_code, const char* errors, const Violation& violation,
+                         const char* crash = "") {
+    return Shows({{.exit_code = exit_code, .errors = errors}, crash}, repro, violation);
+  };
+  EXPECT_TRUE(shows(3, "psql:<stdin>:3: FEHLER:  P0004: expected no rows", example.violation));
+  EXPECT_FALSE(shows(3, "psql:<stdin>:1: ERROR:  P0004: in an event trigger", example.violation));
+  EXPECT_FALSE(shows(3, "psql:<stdin>:3: ERROR:  53100: no space left", example.violation));
+  EXPECT_FALSE(shows(2, "psql: error: connection refused", example.violation));
+  const Violation crash{.property = "no-crash", .symptom = "terminated by signal 11"};
+  EXPECT_TRUE(shows(2, "", crash, "terminated by signal 11"));
+  EXPECT_FALSE(shows(2, "", crash, "terminated by signal 9"));
+  EXPECT_FALSE(shows(2, "psql: error: connection refused", crash));
 }
 
 class ReproOfSessions : public testing::Test {

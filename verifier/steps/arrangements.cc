@@ -119,10 +119,26 @@ void NestChange(Draft& draft) {
 
 std::vector<StepKind> ArrangementSteps() {
   return {
-      {.name = "used-change", .weight = 16, .percent_on = 50, .append = UseChange},
-      {.name = "undone-change", .weight = 8, .percent_on = 45, .append = UndoChange},
-      {.name = "change-after-write", .weight = 30, .percent_on = 50, .append = ChangeAfterWrite},
-      {.name = "nested-change", .weight = 12, .percent_on = 45, .append = NestChange},
+      {.name = "used-change",
+       .weight = 16,
+       .percent_on = 50,
+       .append = UseChange,
+       .arranges = true},
+      {.name = "undone-change",
+       .weight = 8,
+       .percent_on = 45,
+       .append = UndoChange,
+       .arranges = true},
+      {.name = "change-after-write",
+       .weight = 30,
+       .percent_on = 50,
+       .append = ChangeAfterWrite,
+       .arranges = true},
+      {.name = "nested-change",
+       .weight = 12,
+       .percent_on = 45,
+       .append = NestChange,
+       .arranges = true},
   };
 }
 

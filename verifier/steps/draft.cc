@@ -73,6 +73,9 @@ void Draft::Keep(v1::Step step, const Expectation& expectation) {
       }
     });
   }
+  for (const std::string_view kind : KindsOf(step)) {
+    if (Wants(kind)) wanted_.erase(std::string(kind));
+  }
   just_committed_ = expectation.committed && expectation.observations.empty();
   *scenario_.add_steps() = std::move(step);
 }
@@ -186,12 +189,16 @@ std::optional<std::string> Draft::HelperFor(
 }
 
 const StepKind* DrawKind(const Draft& draft, const std::function<bool(const StepKind&)>& eligible) {
+  const auto weight = [&](const StepKind& kind) {
+    constexpr int kFavour = 25;
+    return eligible(kind) ? kind.weight * (draft.Wants(kind.name) ? kFavour : 1) : 0;
+  };
   int total = 0;
-  for (const StepKind* kind : draft.kinds()) total += eligible(*kind) ? kind->weight : 0;
+  for (const StepKind* kind : draft.kinds()) total += weight(*kind);
   if (total == 0) return nullptr;
   int draw = dice::Between(1, total);
   for (const StepKind* kind : draft.kinds()) {
-    draw -= eligible(*kind) ? kind->weight : 0;
+    draw -= weight(*kind);
     if (draw <= 0) return kind;
   }
   return nullptr;

@@ -36,6 +36,9 @@ class Draft {
   const Repertoire& repertoire() const { return repertoire_; }
   const std::vector<const StepKind*>& kinds() const { return kinds_; }
   bool On(std::string_view kind) const;
+  // Makes these kinds come up soon: each is favoured until the scenario has it.
+  void Want(std::set<std::string, std::less<>> kinds) { wanted_ = std::move(kinds); }
+  bool Wants(std::string_view kind) const { return wanted_.contains(kind); }
 
   // Steps go to the current connection.
   int connection() const { return connection_; }
@@ -106,6 +109,7 @@ class Draft {
   std::map<std::string, int> used_tags_;  // By partition or partitioned table; "" for the rest.
   std::multimap<std::string, Helper, std::less<>> helpers_;
   std::map<int, std::set<std::string>> unseen_;
+  std::set<std::string, std::less<>> wanted_;
   std::string focus_;
   bool just_committed_ = false;
 };

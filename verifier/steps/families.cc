@@ -120,11 +120,19 @@ std::vector<Members> AsLoops(const std::map<std::string, std::set<int>>& familie
 
 std::vector<StepKind> FamilySteps() {
   return {
-      {.name = "create-many", .weight = 2, .percent_on = 15, .append = CreateSome},
-      {.name = "write-many", .weight = 30, .percent_on = 100, .append = WriteMany},
+      {.name = "create-many",
+       .weight = 2,
+       .percent_on = 15,
+       .append = CreateSome,
+       .arranges = true},
+      {.name = "write-many",
+       .weight = 30,
+       .percent_on = 100,
+       .append = WriteMany,
+       .arranges = true},
       // Drawn only by name, once in each scenario that starts with families.
-      {.name = "write-all", .percent_on = 100, .append = WriteAll},
-      {.name = "drop-many", .weight = 4, .append = DropMany},
+      {.name = "write-all", .percent_on = 100, .append = WriteAll, .arranges = true},
+      {.name = "drop-many", .weight = 4, .append = DropMany, .arranges = true},
   };
 }
 

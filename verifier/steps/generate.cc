@@ -19,6 +19,13 @@ struct Size {
   int steps = 0;
 };
 
+// What to generate.
+struct Order {
+  Size size;
+  bool global = false;
+  KindNames wanted;
+};
+
 // Large scenarios are dear, so each size has a fixed share of the numbers, which gives it a like
 // share of the time. The periods are prime so that shards get their share, and the first of each
 // size comes early.
@@ -37,12 +44,17 @@ bool IsGlobalTurn(int64_t number) {
 
 // A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
 // bug from hiding the rest.
-std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, bool large, bool global) {
-  const int density = large ? 40 : dice::OneOf({40, 100, 100, 170});
+std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, const Order& order) {
+  const bool global = order.global;
+  int density = order.size.tables > 100 ? 40 : dice::OneOf({40, 100, 100, 170});
+  // What is wanted may build on any other kind.
+  if (!order.wanted.empty()) density = 250;
   std::vector<const StepKind*> kinds;
   for (const StepKind& kind : AllStepKinds()) {
     int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
     if (global && (kind.name == "second-connection" || kind.name == "reconnect")) percent = 45;
+    if (!order.wanted.empty() && kind.percent_on < 20) percent = 0;
+    if (order.wanted.contains(kind.name)) percent = 100;
     if (dice::Percent(percent) && repertoire.kinds.contains(kind.name)) kinds.push_back(&kind);
   }
   return kinds;
@@ -80,11 +92,10 @@ int TablesCreated(const Draft& draft) {
   return static_cast<int>(tables);
 }
 
-v1::Scenario Build(int64_t number, const Repertoire& repertoire) {
-  const Size size = DrawSize(number);
-  const bool global =
-      repertoire.global_tables && (!repertoire.local_tables || IsGlobalTurn(number));
-  Draft draft(repertoire, DrawKinds(repertoire, size.tables > 100, global));
+v1::Scenario Build(const Order& order, const Repertoire& repertoire) {
+  const auto& [size, global, wanted] = order;
+  Draft draft(repertoire, DrawKinds(repertoire, order));
+  draft.Want(wanted);
   // Room for the most tables that one step kind creates.
   const int table_limit = repertoire.max_tables - 15;
   SetUp(draft, std::min(size.tables, table_limit - 15), global);
@@ -123,11 +134,25 @@ v1::Scenario Build(int64_t number, const Repertoire& repertoire) {
   return draft.scenario();
 }
 
+template <class Make>
+v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream, Make make) {
+  const rc::Random random(rc::Random::Key{{seed, static_cast<uint64_t>(number), stream, 0}});
+  return rc::gen::exec(make)(random, rc::kNominalSize).value();
+}
+
 }  // namespace
 
 v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const Repertoire& repertoire) {
-  const rc::Random random(rc::Random::Key{{seed, static_cast<uint64_t>(number), 0, 0}});
-  return rc::gen::exec([&] { return Build(number, repertoire); })(random, rc::kNominalSize).value();
+  const bool global =
+      repertoire.global_tables && (!repertoire.local_tables || IsGlobalTurn(number));
+  return WithDice(seed, number, 0, [&] { return Build({DrawSize(number), global}, repertoire); });
+}
+
+v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
+                          const Repertoire& repertoire) {
+  const bool global = repertoire.global_tables && (!repertoire.local_tables || wish.global);
+  return WithDice(seed, attempt, 1,
+                  [&] { return Build({{0, wish.steps}, global, wish.kinds}, repertoire); });
 }
 
 }  // namespace pgresidue

@@ -5,6 +5,8 @@
 
 #include "verifier/execute/sql_text.h"
 #include "verifier/model/model.h"
+#include "verifier/steps/parts.h"
+#include "verifier/steps/schedule.h"
 #include "verifier/steps/testing.h"
 
 namespace pgresidue {
@@ -48,30 +50,54 @@ TEST(Generate, ScenariosAreValidAndWithinTheLimits) {
 }
 
 TEST(Generate, EveryKindComesUp) {
-  // These arrange steps of other kinds, and have no SQL of their own.
-  const std::set<std::string_view> arrangers = {"create-after-write",
-                                                "create-index",
-                                                "create-many",
-                                                "drop-many",
-                                                "write-many",
-                                                "write-all",
-                                                "used-change",
-                                                "undone-change",
-                                                "change-after-write",
-                                                "first-use",
-                                                "first-use-by-any-write",
-                                                "first-use-by-copy",
-                                                "foreign-key-chain",
-                                                "nested-change",
-                                                "partitioned-key",
-                                                "partitioned-foreign-key",
-                                                "second-connection"};
   const std::set<std::string> seen = KindsIn(FullRepertoire(), 1500);
   std::set<std::string_view> names;
   for (const StepKind& kind : AllStepKinds()) {
     EXPECT_TRUE(names.insert(kind.name).second) << kind.name << " is listed twice";
-    EXPECT_NE(seen.contains(std::string(kind.name)), arrangers.contains(kind.name)) << kind.name;
+    EXPECT_NE(seen.contains(std::string(kind.name)), kind.arranges) << kind.name;
   }
+}
+
+TEST(Schedule, AShortOpeningHasEveryKind) {
+  for (uint64_t seed = 0; seed < 25; ++seed) {
+    const Schedule schedule(seed, FullRepertoire());
+    KindNames seen;
+    int steps = 0;
+    for (int number = 0; number < schedule.opening_size(); ++number) {
+      const v1::Scenario scenario = schedule.At(number);
+      ASSERT_TRUE(Predict(scenario));
+      steps += scenario.steps_size();
+      for (const v1::Step& step : scenario.steps()) {
+        for (const std::string_view kind : KindsOf(step)) seen.emplace(kind);
+      }
+    }
+    for (const StepKind& kind : AllStepKinds()) {
+      EXPECT_NE(seen.contains(kind.name), kind.arranges) << kind.name << ", seed " << seed;
+    }
+    EXPECT_EQ(schedule.kinds(), seen);
+    EXPECT_LE(schedule.opening_size(), 12) << seed;
+    EXPECT_LE(steps, 900) << seed;
+    std::cerr << schedule.opening_size() << " " << steps << "\n";
+  }
+}
+
+TEST(Schedule, AKindDoesNotApplyWithoutWhatItBuildsOn) {
+  Repertoire repertoire = FullRepertoire();
+  repertoire.global_tables = false;
+  repertoire.kinds.erase("partition");
+  const KindNames kinds = Schedule(1, repertoire).kinds();
+  EXPECT_THAT(kinds, testing::Each(testing::Not(
+                         testing::AnyOf("late-definition", "routed-insert", "attach-detach"))));
+  EXPECT_THAT(kinds, testing::IsSupersetOf({"merge", "no-inherit", "foreign-drop"}));
+}
+
+TEST(Look, NoStatementHasManySubqueries) {
+  v1::Part part = plain::Select("pgr_m1_{i}");
+  *part.mutable_loop() = Span(1, 120);
+  const std::vector<std::string> statements = StatementsOf(MakeStep({part}, v1::Step::FORM_LOOK));
+  ASSERT_EQ(statements.size(), 3);
+  EXPECT_THAT(statements[1], testing::StartsWith("VALUES (ARRAY(SELECT id FROM pgr_m1_51)"));
+  EXPECT_THAT(statements[2], testing::EndsWith("pgr_m1_120)::int8[])"));
 }
 
 TEST(Generate, KindsThatAreRuledOutNeverComeUp) {

@@ -133,12 +133,17 @@ std::optional<v1::Table> DefineGlobalTable(Draft& draft) {
 std::vector<StepKind> GlobalTableSteps() {
   return {
       {.name = "global-table"},
-      {.name = "first-use", .weight = 40, .percent_on = 100, .append = UseFirst},
+      {.name = "first-use", .weight = 40, .percent_on = 100, .append = UseFirst, .arranges = true},
       {.name = "first-use-by-any-write",
        .weight = 4,
        .percent_on = 16,
-       .append = UseFirstByAnyWrite},
-      {.name = "first-use-by-copy", .weight = 4, .percent_on = 6, .append = UseFirstByCopy},
+       .append = UseFirstByAnyWrite,
+       .arranges = true},
+      {.name = "first-use-by-copy",
+       .weight = 4,
+       .percent_on = 6,
+       .append = UseFirstByCopy,
+       .arranges = true},
       {.name = "undone-discard", .weight = 4, .percent_on = 4, .append = UseAfterUndoneDiscard},
       {.name = "late-definition", .weight = 4, .percent_on = 4, .append = UseAfterLateDefinition},
   };

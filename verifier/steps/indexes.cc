@@ -119,6 +119,8 @@ void AppendIndex(Draft& draft, const v1::Table& table) {
     if (draft.On(method.kind)) methods.push_back(&method);
   }
   if (methods.empty()) return;
+  const auto wanted = [&](const Method* method) { return draft.Wants(method->kind); };
+  if (std::ranges::any_of(methods, wanted)) std::erase_if(methods, std::not_fn(wanted));
   const Method& method = *dice::Among(methods);
   const std::string name = draft.NewName("i");
   v1::Part part = MakePart(method.kind, CreateSql(method, name, table.name()),
@@ -143,7 +145,11 @@ std::vector<StepKind> IndexSteps() {
   }();
   const std::string_view btree_probe = probes->front();
   std::vector<StepKind> kinds = {
-      {.name = "create-index", .weight = 7, .percent_on = 45, .append = CreateIndex},
+      {.name = "create-index",
+       .weight = 7,
+       .percent_on = 45,
+       .append = CreateIndex,
+       .arranges = true},
       {.name = "concurrent-index",
        .probe = btree_probe,
        .weight = 3,

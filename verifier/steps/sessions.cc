@@ -78,7 +78,11 @@ void QueryInParallel(Draft& draft) {
 
 std::vector<StepKind> SessionSteps() {
   return {
-      {.name = "second-connection", .weight = 7, .percent_on = 15, .append = SwitchConnection},
+      {.name = "second-connection",
+       .weight = 7,
+       .percent_on = 15,
+       .append = SwitchConnection,
+       .arranges = true},
       {.name = "reconnect", .weight = 2, .percent_on = 12, .append = Reconnect},
       {.name = "discard-temp", .weight = 2, .percent_on = 18, .append = DiscardTemp},
       {.name = "discard-all", .weight = 4, .percent_on = 14, .append = DiscardAll},

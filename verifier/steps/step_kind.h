@@ -35,6 +35,10 @@ struct StepKind {
   bool stands_alone = false;
   // A setting that it changes. The kind is ruled out if the user has fixed that setting.
   std::string_view sets;
+  // Whether it only arranges SQL of other kinds, so that no step bears its name.
+  bool arranges = false;
+  // A SQLSTATE with which servers refuse its probe, beside those that always mean a refusal.
+  std::string_view refusal;
   // Lets a kind that arranges others choose among them. All kinds of a file have the same.
   enum class Role : uint8_t { kOther, kDefinition, kControl } role = Role::kOther;
 };

@@ -99,7 +99,11 @@ void UseGoneTable(Draft& draft) {
 std::vector<StepKind> TableSteps() {
   return {
       {.name = "create-table", .weight = 5, .percent_on = 100, .append = Create},
-      {.name = "create-after-write", .weight = 1, .percent_on = 100, .append = CreateAfterWrite},
+      {.name = "create-after-write",
+       .weight = 1,
+       .percent_on = 100,
+       .append = CreateAfterWrite,
+       .arranges = true},
       {.name = "drop-table", .weight = 4, .percent_on = 50, .append = Drop},
       {.name = "preserve-rows", .percent_on = 60},
       {.name = "explicit-preserve-rows", .weight = 4, .append = CreateExplicitlyPreserved},

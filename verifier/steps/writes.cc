@@ -25,12 +25,12 @@ Write InsertMany(Draft& draft, const v1::Table& table) {
   return part;
 }
 
-// Digests do not compress, so the value is stored out of line.
+// Hashes do not compress, so the value is stored out of line.
 Write InsertLargeValue(Draft& draft, const v1::Table& table) {
   if (!table.toast()) return std::nullopt;
   v1::Part part = AddOne(draft, table, "toast-insert",
-                         "INSERT INTO $0 SELECT $1, string_agg(md5(g::text), '') "
-                         "FROM generate_series(1, 200) g");
+                         "INSERT INTO $0 SELECT $1, string_agg(to_hex(hashint4(g)), '') "
+                         "FROM generate_series(1, 800) g");
   *part.add_effects() = effect::Need(v1::Need::CONDITION_TOAST, table.name());
   return part;
 }
@@ -121,11 +121,7 @@ std::vector<StepKind> WriteSteps() {
   return {
       {.name = "insert", .weight = 16, .percent_on = 100, .write = Insert},
       {.name = "bulk-insert", .weight = 3, .percent_on = 20, .write = InsertMany},
-      {.name = "toast-insert",
-       .probe = "SELECT md5('')",
-       .weight = 10,
-       .percent_on = 70,
-       .write = InsertLargeValue},
+      {.name = "toast-insert", .weight = 10, .percent_on = 70, .write = InsertLargeValue},
       {.name = "insert-select", .weight = 5, .percent_on = 20, .write = InsertReadingAnother},
       {.name = "on-conflict",
        .probe = "ALTER TABLE pgr_probe ADD PRIMARY KEY (id);"

@@ -1,0 +1,148 @@
+#include "verifier/execute/sessions.h"
+
+#include <algorithm>
+#include <cstdio>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "verifier/execute/sql_text.h"
+
+namespace pgresidue {
+namespace {
+
+constexpr int kTidyingConnection = -1;
+
+void RecordTrace(const Notice& notice, std::vector<TracedCommit>& traced) {
+  TracedCommit commit;
+  // NOLINTBEGIN(bugprone-unchecked-string-to-number-conversion): the counts are only reported.
+  if (std::sscanf(std::string(notice.message).c_str(),
+                  "on-commit truncation: listed %d, selected %*d, skipped %d", &commit.listed,
+                  &commit.skipped) != 2) {
+    return;
+  }
+  std::sscanf(std::string(notice.detail).c_str(),
+              "Filter of %d bits and %d hashes held %d relations; %d of %d", &commit.bits,
+              &commit.hashes, &commit.held, &commit.false_positives, &commit.other_tables);
+  // NOLINTEND(bugprone-unchecked-string-to-number-conversion)
+  traced.push_back(commit);
+}
+
+// What is not a number becomes -1, which no tag or size is.
+std::vector<int64_t> SortedNumbers(const std::vector<std::string>& texts) {
+  std::vector<int64_t> numbers(texts.size());
+  for (size_t i = 0; i < texts.size(); ++i) {
+    if (!absl::SimpleAtoi(texts[i], &numbers[i])) numbers[i] = -1;
+  }
+  std::ranges::sort(numbers);
+  return numbers;
+}
+
+}  // namespace
+
+Outcome Sessions::OutcomeOf(const Reply& reply, Connection& connection, Moment moment) {
+  if (reply.end == Outcome::End::kNoAnswer && !site_.server().is_private()) connection.Cancel();
+  one_died_ |= reply.end == Outcome::End::kConnectionLost && reply.sqlstate.empty() &&
+               !connection.told_of_crash();
+  return {.end = reply.end,
+          .sqlstate = reply.sqlstate,
+          .message = site_.FromServerNames(reply.message),
+          .moment = moment};
+}
+
+Outcome Sessions::Open(int number) {
+  auto opened = Connection::Open(site_.server().parameters());
+  if (!opened.ok()) {
+    return {.end = Outcome::End::kConnectionLost,
+            .message = std::string(opened.status().message())};
+  }
+  Connection& connection = *(open_[number] = *std::move(opened));
+  connection.on_notice = [this](const Notice& notice) { RecordTrace(notice, history_.traced); };
+  return OutcomeOf(site_.StartSession(connection, global_tables_, patience_), connection,
+                   Moment::kStep);
+}
+
+Outcome Sessions::Run(const v1::Step& step) {
+  if (step.form() == v1::Step::FORM_DISCONNECT) return Close(step.connection());
+  if (!open_.contains(step.connection())) {
+    if (Outcome opened = Open(step.connection()); !opened.ok()) return opened;
+  }
+  Connection& connection = *open_[step.connection()];
+  std::vector<std::string> statements = StatementsOf(step);
+  for (std::string& sql : statements) sql = site_.ToServerNames(sql);
+  Reply reply =
+      step.form() == v1::Step::FORM_EXTENDED
+          ? connection.Pipeline(statements, patience_)
+          : connection.Query(absl::StrJoin(statements, "; "), patience_, step.parts(0).copy_data());
+  if (reply.ok() && statements[0] == "DISCARD ALL") {
+    reply = site_.StartSession(connection, global_tables_, patience_);
+  }
+  Outcome outcome = OutcomeOf(reply, connection, Moment::kStep);
+  if (!ReturnsArrays(step)) {
+    outcome.values.push_back(SortedNumbers(reply.rows));
+    return outcome;
+  }
+  for (const std::string& array : reply.rows) {
+    outcome.values.push_back(
+        SortedNumbers(absl::StrSplit(array, absl::ByAnyChar("{,}"), absl::SkipEmpty())));
+  }
+  return outcome;
+}
+
+// Waits for the backend to exit, so that a crash while it drops its tables belongs to this scenario
+// and its work does not compete with the next.
+Outcome Sessions::Close(int number) {
+  const std::unique_ptr<Connection> connection = std::move(open_.extract(number).mapped());
+  const int pid = connection->backend_pid();
+  // A pooler may hand the session on as it is.
+  for (const char* sql : {"ROLLBACK", "DISCARD ALL"}) {
+    if (site_.server().is_private()) break;
+    const Reply reply = connection->Query(sql, patience_);
+    if (!reply.ok()) return OutcomeOf(reply, *connection, Moment::kSessionEnd);
+  }
+  if (!connection->Close(patience_)) {
+    return {.end = Outcome::End::kNoAnswer, .moment = Moment::kSessionEnd};
+  }
+  if (site_.ExitedCleanly(pid)) return {};
+  return {.end = Outcome::End::kConnectionLost,
+          .message = "no orderly exit",
+          .moment = Moment::kSessionEnd};
+}
+
+Outcome Sessions::CloseAll() {
+  while (!open_.empty()) {
+    if (Outcome closed = Close(open_.begin()->first); !closed.ok()) return closed;
+  }
+  return {};
+}
+
+Outcome Sessions::Drop(const std::vector<v1::Table>& tables) {
+  Abandon();
+  if (tables.empty()) return {};
+  // The janitor is quicker than a new session, but has not run the prelude of global tables. And
+  // without a log, it must survive the session that drops to be told that this has crashed.
+  Connection* connection = &site_.janitor();
+  if (global_tables_ || !site_.server().is_private()) {
+    if (Outcome opened = Open(kTidyingConnection); !opened.ok()) {
+      opened.moment = Moment::kTidying;
+      return opened;
+    }
+    connection = open_[kTidyingConnection].get();
+    // A server that has become read-only should not keep our tables.
+    connection->Query("SET default_transaction_read_only = off", patience_);
+  }
+  // pgtt sees only the first table that a DROP names. A batch stays within the lock table.
+  constexpr size_t kBatch = 50;
+  for (size_t first = 0; first < tables.size(); first += kBatch) {
+    std::string sql;
+    for (size_t i = first; i < std::min(first + kBatch, tables.size()); ++i) {
+      absl::StrAppend(&sql, "DROP TABLE IF EXISTS ", tables[i].name(), " CASCADE;");
+    }
+    const Reply reply = connection->Query(site_.ToServerNames(sql), patience_);
+    if (!reply.ok()) return OutcomeOf(reply, *connection, Moment::kTidying);
+  }
+  return CloseAll();
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,65 @@
+#include "verifier/execute/settings.h"
+
+#include <array>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/substitute.h"
+
+namespace pgresidue {
+namespace {
+
+struct Unsuitable {
+  const char* name;
+  std::string_view value;
+  std::string_view effect;
+  std::string_view better;
+};
+
+constexpr auto kUnsuitable = std::to_array<Unsuitable>({
+    {"session_replication_role", "replica", "triggers, rules and foreign keys do not fire",
+     "origin"},
+    {"default_transaction_read_only", "on", "no table can be created", "off"},
+    {"exit_on_error", "on", "every error ends its session", "off"},
+});
+
+}  // namespace
+
+absl::StatusOr<SessionSettings> ReadSessionSettings(Site& site) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> session,
+                   site.Connect(/*global_tables=*/false));
+  const Reply reply = session->Query("SELECT name || '=' || setting FROM pg_settings");
+  RETURN_IF_ERROR(Require(reply, "reading the server's settings"));
+  session->Close(std::chrono::seconds(3));
+  SessionSettings settings;
+  for (const std::string& row : reply.rows) {
+    settings.insert(absl::StrSplit(row, absl::MaxSplits('=', 1)));
+  }
+  return settings;
+}
+
+absl::Status CheckSuitable(const SessionSettings& settings) {
+  for (const Unsuitable& each : kUnsuitable) {
+    const auto found = settings.find(each.name);
+    if (found == settings.end() || found->second != each.value) continue;
+    return absl::FailedPreconditionError(
+        absl::Substitute("the server's sessions have $0 = $1, so $2; change that, or add "
+                         "--session-sql \"SET $0 = $3\"",
+                         each.name, each.value, each.effect, each.better));
+  }
+  return absl::OkStatus();
+}
+
+std::string Changes(const SessionSettings& before, const SessionSettings& after) {
+  std::string changes;
+  // A pooler's session may have more, from libraries that it has loaded. Values are left out: some
+  // are commands or connection strings, with secrets.
+  for (const auto& [name, value] : before) {
+    const auto now = after.find(name);
+    if (now == after.end() || now->second == value) continue;
+    absl::StrAppend(&changes, changes.empty() ? "" : ", ", name);
+  }
+  return changes;
+}
+
+}  // namespace pgresidue

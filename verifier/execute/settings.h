@@ -1,0 +1,24 @@
+#pragma once
+
+// A server's configuration can explain a wrong result that is no bug.
+
+#include <map>
+#include <string>
+
+#include "base/status.h"
+#include "verifier/execute/site.h"
+
+namespace pgresidue {
+
+using SessionSettings = std::map<std::string, std::string>;
+
+// The settings that a new session of a scenario gets.
+absl::StatusOr<SessionSettings> ReadSessionSettings(Site& site);
+
+// FAILED_PRECONDITION, naming the setting and the remedy, if one changes what right SQL does.
+absl::Status CheckSuitable(const SessionSettings& settings);
+
+// The names of the settings that differ; empty if none does.
+std::string Changes(const SessionSettings& before, const SessionSettings& after);
+
+}  // namespace pgresidue

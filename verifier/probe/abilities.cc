@@ -1,0 +1,298 @@
+#include "verifier/probe/abilities.h"
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "verifier/execute/attached.h"
+#include "verifier/execute/sql_text.h"
+#include "verifier/postgres/psql.h"
+#include "verifier/probe/prober.h"
+#include "verifier/steps/parts.h"
+
+namespace pgresidue {
+namespace {
+
+constexpr char kGlobalTable[] = "global-table";
+
+// The bloom gate's settings, with values that cross its threshold and saturate its filter.
+const std::map<std::string, std::vector<std::string>>& GateSettings() {
+  static const auto* const settings = new std::map<std::string, std::vector<std::string>>{
+      {"on_commit_filter", {"on", "on", "off"}},
+      {"on_commit_filter_hashes", {"1", "2", "3", "10"}},
+      {"on_commit_filter_size", {"8", "16", "128", "1kB", "64kB", "1MB"}},
+      {"on_commit_filter_threshold", {"0", "1", "2", "3", "5", "10"}},
+  };
+  return *settings;
+}
+
+// Tables are global if a second connection has the definition. Stock PostgreSQL accepts the keyword
+// and makes a local table.
+std::vector<v1::Step> GlobalTableProbe(bool creates_pgtt) {
+  v1::Table table;
+  table.set_name("pgr_probe_global");
+  table.set_scope(v1::Table::SCOPE_GLOBAL);
+  std::vector<v1::Step> steps = {MakeStep({plain::CreateTable(table)}),
+                                 MakeStep({}, v1::Step::FORM_DISCONNECT),
+                                 MakeStep({plain::Select(table.name())})};
+  steps.back().set_connection(1);
+  if (creates_pgtt) {
+    steps.insert(steps.begin(),
+                 MakeStep({MakePart(kGlobalTable, "CREATE EXTENSION IF NOT EXISTS pgtt")}));
+  }
+  return steps;
+}
+
+class Survey {
+ public:
+  Survey(Executor& executor, const v1::Subject& subject, const v1::Verification& options,
+         const Abilities* baseline)
+      : site_(executor.site()),
+        prober_(executor),
+        subject_(subject),
+        options_(options),
+        baseline_(baseline) {}
+
+  absl::StatusOr<Abilities> Run(int jobs) {
+    if (!site_.server().is_private()) {
+      RETURN_IF_ERROR(FitToServer(site_, jobs, found_.repertoire, found_.evidence));
+    }
+    ASSIGN_OR_RETURN(found_.settings, ReadSessionSettings(site_));
+    RETURN_IF_ERROR(CheckSuitable(found_.settings));
+    ASSIGN_OR_RETURN(const bool has_tables, ProbeBasics());
+    RETURN_IF_ERROR(ProbeStepKinds(has_tables));
+    if (has_tables) RETURN_IF_ERROR(ProbeSettings());
+    RETURN_IF_ERROR(ProbeTableKinds());
+    found_.evidence.mutable_skipped()->CopyFrom(options_.skip());
+    return std::move(found_);
+  }
+
+ private:
+  bool IsSkipped(std::string_view kind) const {
+    return absl::c_linear_search(options_.skip(), kind);
+  }
+
+  bool IsFixed(std::string_view setting) const {
+    const auto has_name = [&](const v1::Setting& each) {
+      return absl::EqualsIgnoreCase(each.name(), setting);
+    };
+    return absl::c_any_of(subject_.target_settings(), has_name) ||
+           absl::c_any_of(subject_.shared_settings(), has_name);
+  }
+
+  // A role's rights on a running server are not the patch's doing.
+  bool IsLost(std::string_view kind, const Answer& refusal) const {
+    const std::string& sqlstate = refusal.outcome->sqlstate;
+    return baseline_ != nullptr && baseline_->shown.contains(kind) &&
+           (site_.server().is_private() || (sqlstate != "42501" && sqlstate != "3F000"));
+  }
+
+  // Many probes fail alike when what they all build on is broken.
+  void Suspect(const Answer& answer) {
+    for (const Counterexample& example : answer.violations) {
+      if (suspected_.insert(example.violation.seen).second) found_.suspects.push_back(example);
+    }
+  }
+
+  // Whether the server makes temporary tables. An error if it does not and is not to blame.
+  absl::StatusOr<bool> ProbeBasics() {
+    ASSIGN_OR_RETURN(const std::vector<Answer> answers,
+                     prober_.Ask(std::vector<Probe>{{"create-table", "SELECT 1"}}));
+    const Answer& answer = answers[0];
+    const bool is_error = !answer.ok() && answer.outcome->end == Outcome::End::kAnswered;
+    if (is_error &&
+        (!site_.server().is_private() || (answer.refused() && !IsLost("create-table", answer)))) {
+      return absl::UnavailableError("creating a temporary table failed: " +
+                                    answer.outcome->message);
+    }
+    Suspect(answer);
+    return answer.ok();
+  }
+
+  absl::Status ProbeStepKinds(bool has_tables) {
+    std::vector<Probe> probes;
+    std::map<std::string_view, size_t> index_of;
+    for (const StepKind& kind : AllStepKinds()) {
+      if (has_tables && !kind.probe.empty() && index_of.emplace(kind.probe, probes.size()).second) {
+        probes.push_back({std::string(kind.name), std::string(kind.probe)});
+      }
+    }
+    ASSIGN_OR_RETURN(const std::vector<Answer> answers, prober_.Ask(probes));
+    const Answer unasked = has_tables ? Answer{.outcome = Outcome{}} : Answer{};
+    const auto answer_to = [&](const StepKind& kind) -> const Answer& {
+      return index_of.contains(kind.probe) ? answers[index_of[kind.probe]] : unasked;
+    };
+    // To skip a kind also excuses the same failure in the probes that build on it.
+    for (const StepKind& kind : AllStepKinds()) {
+      if (!IsSkipped(kind.name) || answer_to(kind).ok()) continue;
+      for (const Counterexample& example : answer_to(kind).violations) {
+        suspected_.insert(example.violation.seen);
+      }
+    }
+    for (const StepKind& kind : AllStepKinds()) Classify(kind, answer_to(kind));
+    return absl::OkStatus();
+  }
+
+  void Classify(const StepKind& kind, const Answer& answer) {
+    const std::string name(kind.name);
+    if (answer.ok()) {
+      if (name != kGlobalTable) found_.shown.insert(name);
+      const auto& values = answer.outcome->values;
+      if (!values.empty() && !values[0].empty() && values[0].back() >= 0) {
+        found_.repertoire.new_bytes[name] = values[0].back();
+      }
+    }
+    if (!answer.refused(kind.refusal)) Suspect(answer);
+    if (IsSkipped(name) || IsFixed(kind.sets)) return;
+    if (!answer.refused(kind.refusal)) {
+      found_.repertoire.kinds.insert(name);
+    } else if (name == "gate-trace") {
+      // It is evidence about one patch, not a check.
+    } else if (IsLost(name, answer)) {
+      Suspect(answer);
+      (*found_.evidence.mutable_lost())[name] = answer.outcome->message;
+    } else {
+      (*found_.evidence.mutable_ruled_out())[name] =
+          absl::StrCat(answer.outcome->sqlstate == "42501" ? "the role's rights: " : "",
+                       answer.outcome->message);
+    }
+  }
+
+  // The answers to setting each value. An error is a refusal, but a crash or hang is not.
+  absl::StatusOr<std::vector<Answer>> TryValues(const std::string& name,
+                                                const std::vector<std::string>& values) {
+    std::vector<Probe> probes;
+    probes.reserve(values.size());
+    for (const std::string& value : values) {
+      probes.push_back(
+          {"setting",
+           absl::Substitute("SELECT current_setting($0); SELECT set_config($0, $1, true)",
+                            SqlLiteral(name), SqlLiteral(value))});
+    }
+    ASSIGN_OR_RETURN(std::vector<Answer> answers, prober_.Ask(probes));
+    for (Answer& answer : answers) {
+      std::erase_if(answer.violations,
+                    [](const Counterexample& each) { return !each.violation.IsCrashOrHang(); });
+      Suspect(answer);
+    }
+    return answers;
+  }
+
+  absl::Status ProbeSettings() {
+    auto& varied = found_.repertoire.varied_settings;
+    for (const auto& [name, values] : GateSettings()) {
+      if (IsFixed(name) || !found_.settings.contains(name)) continue;
+      ASSIGN_OR_RETURN(const std::vector<Answer> answers, TryValues(name, values));
+      for (size_t i = 0; i < values.size(); ++i) {
+        if (answers[i].ok()) varied[name].push_back(values[i]);
+      }
+    }
+    for (const v1::VariedSetting& setting : options_.vary()) {
+      const std::vector<std::string> values(setting.values().begin(), setting.values().end());
+      ASSIGN_OR_RETURN(const std::vector<Answer> answers, TryValues(setting.name(), values));
+      for (size_t i = 0; i < values.size(); ++i) {
+        const std::optional<Outcome>& outcome = answers[i].outcome;
+        if (!outcome || outcome->ok() || outcome->end != Outcome::End::kAnswered) continue;
+        return absl::InvalidArgumentError(
+            absl::Substitute("--vary $0: a session of the target cannot set it to '$1': $2",
+                             setting.name(), values[i], outcome->message));
+      }
+      varied[setting.name()] = values;
+    }
+    return absl::OkStatus();
+  }
+
+  // Why global tables are left out of the search; empty if they are not.
+  absl::StatusOr<std::string> WhyNoGlobalTables() {
+    // Our own clusters create the extension if they have it and can.
+    const bool offers_pgtt =
+        site_.server().is_private() &&
+        (site_.has_pgtt() ||
+         !site_.janitor()
+              .Query("SELECT 1 FROM pg_available_extensions WHERE name = 'pgtt'")
+              .rows.empty());
+    ASSIGN_OR_RETURN(const Answer answer,
+                     prober_.Ask(GlobalTableProbe(offers_pgtt && !site_.has_pgtt())));
+    if (answer.ok()) found_.shown.insert(kGlobalTable);
+    if (!answer.refused()) {
+      Suspect(answer);
+      found_.evidence.set_global_tables(offers_pgtt || site_.has_pgtt() ? "pgtt" : "native");
+      return "";
+    }
+    // A target that was never given the baseline's extension has lost nothing.
+    if (IsLost(kGlobalTable, answer) &&
+        (offers_pgtt || baseline_->evidence.global_tables() == "native")) {
+      Suspect(answer);
+      (*found_.evidence.mutable_lost())[kGlobalTable] = answer.outcome->message;
+      return "the baseline has them, and the target has lost them";
+    }
+    if (answer.outcome->sqlstate != "42P01") return answer.outcome->message;
+    if (!site_.has_pgtt()) return "the server has none: GLOBAL makes a local table";
+    return "pgtt is installed but not active in our sessions; activate it with --session-sql "
+           "\"LOAD 'pgtt'\", or have session_preload_libraries name it";
+  }
+
+  absl::Status ProbeTableKinds() {
+    const auto named = [&](std::string_view kind) {
+      return absl::c_linear_search(options_.table_kinds(), kind);
+    };
+    v1::Evidence& evidence = found_.evidence;
+    auto& untested = *evidence.mutable_untested_table_kinds();
+    const bool all = options_.table_kinds().empty();
+    if (!all && !named("local")) untested["local"] = "not requested";
+    if (!all && !named("global")) {
+      untested["global"] = "not requested";
+    } else if (IsSkipped(kGlobalTable)) {
+      untested["global"] = "skipped";
+    } else {
+      ASSIGN_OR_RETURN(const std::string reason, WhyNoGlobalTables());
+      if (!reason.empty()) untested["global"] = reason;
+      // Whoever installed pgtt depends on it, and would read a pass as covering it.
+      if (!reason.empty() && (!all || site_.has_pgtt())) {
+        evidence.set_shortfall("global temporary tables could not be tested: " + reason);
+      }
+    }
+    found_.repertoire.local_tables = !untested.contains("local");
+    found_.repertoire.global_tables = !untested.contains("global");
+    for (const char* kind : {"local", "global"}) {
+      if (!untested.contains(kind)) evidence.add_table_kinds(kind);
+    }
+    return absl::OkStatus();
+  }
+
+  Site& site_;
+  Prober prober_;
+  const v1::Subject& subject_;
+  const v1::Verification& options_;
+  const Abilities* const baseline_;
+  std::set<std::string> suspected_;
+  Abilities found_;
+};
+
+}  // namespace
+
+std::string Abilities::Lacking(const v1::Scenario& scenario) const {
+  if (HasGlobalTables(scenario) && !repertoire.global_tables &&
+      !evidence.lost().contains(kGlobalTable)) {
+    return "global temporary tables: " + evidence.untested_table_kinds().at("global");
+  }
+  if (CountTables(scenario) > repertoire.max_tables) {
+    return absl::StrCat(CountTables(scenario), " tables");
+  }
+  for (const v1::Step& step : scenario.steps()) {
+    for (const std::string_view kind : KindsOf(step)) {
+      const auto ruled_out = evidence.ruled_out().find(kind);
+      if (ruled_out != evidence.ruled_out().end())
+        return absl::StrCat(kind, ": ", ruled_out->second);
+    }
+  }
+  return "";
+}
+
+absl::StatusOr<Abilities> ProbeAbilities(Executor& executor, const v1::Subject& subject,
+                                         const v1::Verification& options, int jobs,
+                                         const Abilities* baseline) {
+  return Survey(executor, subject, options, baseline).Run(jobs);
+}
+
+}  // namespace pgresidue

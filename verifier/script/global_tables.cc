@@ -1,0 +1,38 @@
+#include "verifier/script/global_tables.h"
+
+#include <random>
+
+#include "absl/strings/str_format.h"
+#include "absl/strings/substitute.h"
+#include "verifier/postgres/psql.h"
+#include "verifier/script/purpose.h"
+
+namespace pgresidue {
+
+absl::StatusOr<GlobalSupport> ProbeGlobalSupport(Server& server, Player::Options player) {
+  GlobalSupport support;
+  const bool has_pgtt = ExecuteSql(server.parameters(),
+                                   "SELECT 1 / count(*) FROM pg_extension WHERE extname = 'pgtt'")
+                            .ok();
+  if (has_pgtt && server.is_private()) {
+    support.connection_options = "-c session_preload_libraries=pgtt";
+  }
+  // `cleanup` knows a table by such a name.
+  const std::string table =
+      absl::StrFormat("pgresidue_%08x_probe_global", std::random_device()() >> 1);
+  player.script = absl::Substitute(
+      "$2CREATE $0 TEMPORARY TABLE $1 (id int) ON COMMIT PRESERVE ROWS;\n\\connect\n"
+      "$2SELECT id FROM $1;\n\\connect\n$2DROP TABLE IF EXISTS $1;\n",
+      GlobalKeywordIn(player.script), table,
+      has_pgtt && LoadsPgtt(player.script) ? "LOAD 'pgtt';\n" : "");
+  ASSIGN_OR_RETURN(const Player probe, Player::Create(std::move(player)));
+  ASSIGN_OR_RETURN(const Playback playback,
+                   probe.Play(server, std::chrono::minutes(1), support.connection_options));
+  for (const StatementResult& entry : playback.transcript) {
+    support.is_global |= entry.sql.starts_with("SELECT id") && entry.output.starts_with("id\n");
+  }
+  if (server.is_private()) RETURN_IF_ERROR(server.Renew());
+  return support;
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,56 @@
+#include "verifier/search/prepare.h"
+
+#include "absl/log/check.h"
+#include "absl/strings/str_cat.h"
+#include "google/protobuf/json/json.h"
+#include "patches/embedded.h"
+
+namespace pgresidue {
+namespace {
+
+absl::StatusOr<Abilities> ProbeBaseline(const v1::Verification& options, const v1::Subject& subject,
+                                        const Side& baseline) {
+  v1::Verification asked;
+  *asked.mutable_table_kinds() = options.table_kinds();
+  ASSIGN_OR_RETURN(std::unique_ptr<Site> site, Site::Open(baseline, subject));
+  Executor executor(std::move(site));
+  return ProbeAbilities(executor, subject, asked, /*jobs=*/1, /*baseline=*/nullptr);
+}
+
+}  // namespace
+
+absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subject& subject,
+                                 const Sides& sides, int jobs, Reporter& reporter) {
+  if (subject.target().has_dsn() && !subject.disposable()) {
+    reporter.Notice(
+        "A bug in the server can crash it, which ends every session on it. The search is "
+        "gentle and stops at the first crash; --disposable unlocks all of it.");
+  }
+  reporter.Phase("probing the server", std::nullopt);
+  ASSIGN_OR_RETURN(std::unique_ptr<Site> site, Site::Open(*sides.target, subject));
+  Prepared prepared{Executor(std::move(site)), {subject, sides, options}};
+  Plan& plan = prepared.plan;
+  if (sides.baseline != nullptr) {
+    plan.baseline = ProbeBaseline(options, subject, *sides.baseline);
+    if (absl::IsCancelled(plan.baseline.status())) return plan.baseline.status();
+    if (!plan.baseline.ok()) {
+      reporter.Notice(absl::StrCat("The baseline cannot be used, so nothing is compared with it: ",
+                                   plan.baseline.status().message()));
+    }
+  }
+  ASSIGN_OR_RETURN(plan.target, ProbeAbilities(prepared.target, subject, options, jobs,
+                                               plan.baseline.ok() ? &*plan.baseline : nullptr));
+  if (!sides.target->has_pinned_pgtt()) return prepared;
+  CHECK_OK(google::protobuf::json::JsonStringToMessage(EmbeddedFiles().at("pgtt/known.json"),
+                                                       &plan.shipped));
+  if (plan.baseline.ok() && plan.baseline->shown.contains("global-table") &&
+      !plan.target.shown.contains("global-table") && !plan.target.suspects.empty()) {
+    reporter.Notice(
+        "pgtt works on the baseline and not on the target. It is a binary built for stock "
+        "PostgreSQL: if the patch changes a struct or function that it uses, build it from source "
+        "with --extension, or leave it out with --table-kinds local.");
+  }
+  return prepared;
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,58 @@
+#include "verifier/shrink/rare.h"
+
+#include <algorithm>
+
+#include "verifier/model/model.h"
+#include "verifier/shrink/edits.h"
+#include "verifier/shrink/folding.h"
+#include "verifier/steps/parts.h"
+#include "verifier/trial/rounds.h"
+
+namespace pgresidue {
+namespace {
+
+// One write, its commit and a look, among as many tables as the example's session had.
+v1::Scenario PlainCommit(const Counterexample& example) {
+  constexpr int kMostBystanders = 40;
+  int listed = 1;
+  for (const Expectation& step : example.prediction.steps) {
+    listed = std::max(listed, step.tables_listed);
+  }
+  v1::Table table;
+  table.set_name("pgr_t1");
+  table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
+  if (const auto wrong = example.violation.observation;
+      wrong && example.prediction.steps.back().observations[*wrong].global) {
+    table.set_scope(v1::Table::SCOPE_GLOBAL);
+  }
+  v1::Scenario scenario;
+  *scenario.add_steps() = Bystanders(scenario, std::min(listed, kMostBystanders));
+  for (const v1::Part& part :
+       {plain::CreateTable(table), plain::Insert(table.name(), 1), plain::Select(table.name())}) {
+    *scenario.add_steps() = MakeStep({part});
+  }
+  return scenario;
+}
+
+// All of it is then one round, with new tables each time, for a bug that depends on their OIDs.
+v1::Scenario StartingAfresh(const v1::Scenario& scenario) {
+  const v1::Part discard = MakePart(
+      "discard-all", "DISCARD ALL",
+      {effect::Need(v1::Need::CONDITION_NO_BLOCK), effect::Control(v1::Control::COMMAND_DISCARD)});
+  return Splice(scenario, 0, 0, {MakeStep({discard})});
+}
+
+}  // namespace
+
+std::vector<v1::Scenario> ScenariosWithRounds(const Counterexample& example) {
+  const v1::Scenario plain = PlainCommit(example);
+  std::vector<v1::Scenario> all = {plain, example.scenario};
+  for (const v1::Scenario* scenario : {&example.scenario, &plain}) {
+    v1::Scenario afresh = StartingAfresh(*scenario);
+    if (Predict(afresh) && FirstStepOfRound(afresh) == 0) all.push_back(std::move(afresh));
+  }
+  std::erase_if(all, [](const v1::Scenario& each) { return !FirstStepOfRound(each); });
+  return all;
+}
+
+}  // namespace pgresidue

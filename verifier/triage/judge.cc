@@ -1,0 +1,237 @@
+#include "verifier/triage/judge.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "verifier/execute/sql_text.h"
+#include "verifier/model/model.h"
+#include "verifier/shrink/features.h"
+#include "verifier/shrink/repro.h"
+
+namespace pgresidue {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A measurement goes on for so long after each hit, up to so many hits.
+constexpr auto kWaitForHit = std::chrono::seconds(2);
+constexpr int kHitsForRate = 8;
+// So many expected hits leave a chance of under 1% to miss, even if the rate is half of that seen.
+constexpr double kExpectedHits = 12;
+
+// Beyond this, a server with the default max_locks_per_transaction may run out of locks.
+constexpr int kMostTablesWithDefaultLocks = 1000;
+
+ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject, Site& site) {
+  const bool global = HasGlobalTables(example.scenario);
+  ReproContext context{
+      .remarks = {absl::StrCat(example.violation.property, ": ", example.violation.summary)},
+      .prelude = site.Prelude(global)};
+  // They are not applied: on a right server the same setting might select the very fault.
+  for (const auto* settings : {&subject.target_settings(), &subject.shared_settings()}) {
+    for (const v1::Setting& setting : *settings) {
+      context.remarks.push_back(
+          absl::StrCat("The server had ", setting.name(), " = ", setting.value()));
+    }
+  }
+  for (const v1::File& script : subject.setup_sql()) {
+    context.remarks.push_back("The database had been set up by " + script.name());
+  }
+  if (CountTables(example.scenario) > kMostTablesWithDefaultLocks) {
+    context.remarks.emplace_back("So many tables need a raised max_locks_per_transaction");
+  }
+  if (const Repetition& repetition = example.repetition; repetition.rate > 0) {
+    context.remarks.push_back(absl::StrFormat(
+        repetition.in_rounds ? "It shows in about 1 round in %.0f"
+                             : "It shows in about 1 run in %.0f, so run this until it fails",
+        std::max(2.0, 1 / repetition.rate)));
+  }
+  if (global && site.has_pgtt() && site.server().is_private()) {
+    context.setup.emplace_back("CREATE EXTENSION IF NOT EXISTS pgtt");
+  }
+  return context;
+}
+
+std::optional<Counterexample> WithSymptom(Trial& trial, const Violation& wanted) {
+  for (Counterexample& example : trial.violations) {
+    if (example.violation.SameSymptom(wanted)) return std::move(example);
+  }
+  return std::nullopt;
+}
+
+// Up to two significant digits.
+int RoundedUp(double number) {
+  const double unit = std::pow(10, std::max(0.0, std::floor(std::log10(number)) - 1));
+  return static_cast<int>(std::ceil(number / unit) * unit);
+}
+
+const v1::KnownFinding* Find(const google::protobuf::RepeatedPtrField<v1::KnownFinding>& known,
+                             const v1::Finding& finding) {
+  for (const v1::KnownFinding& entry : known) {
+    if (entry.fingerprint() == finding.fingerprint() ||
+        absl::c_linear_search(finding.former_fingerprints(), entry.fingerprint())) {
+      return &entry;
+    }
+  }
+  return nullptr;
+}
+
+absl::Status SpareSharedServer(const Site& site, const Trial& trial) {
+  if (!site.gentle() || trial.history.crash.empty()) return absl::OkStatus();
+  return absl::AbortedError("the server crashed while a finding was being examined");
+}
+
+}  // namespace
+
+Judge::Shown Judge::Show(const v1::Scenario& scenario, const Prediction& prediction,
+                         const Violation& wanted, const Repetition& repetition,
+                         TrialOptions options) {
+  options.skipped = plan_.skipped();
+  ASSIGN_OR_RETURN(Trial trial, RunTrials(target_, scenario, prediction, repetition, options));
+  RETURN_IF_ERROR(SpareSharedServer(target_.site(), trial));
+  return WithSymptom(trial, wanted);
+}
+
+absl::StatusOr<bool> Judge::Recurs(const Counterexample& example, int runs) {
+  for (; runs > 0; --runs) {
+    ASSIGN_OR_RETURN(const auto again, Show(example.scenario, example.prediction, example.violation,
+                                            example.repetition));
+    if (!again || again->violation.step != example.violation.step) return false;
+  }
+  return true;
+}
+
+Judge::Shown Judge::Measure(const v1::Scenario& scenario, const Violation& wanted, bool in_rounds) {
+  const Prediction prediction = *Predict(scenario);
+  const Repetition endless{std::numeric_limits<int>::max(), in_rounds};
+  TrialOptions options{.skipped = plan_.skipped()};
+  std::optional<Counterexample> found;
+  int hits = 0;
+  int tries = 0;
+  while (hits < kHitsForRate && Clock::now() < plan_.wrap_up) {
+    options.until = std::min(Clock::now() + kWaitForHit, plan_.wrap_up);
+    ASSIGN_OR_RETURN(Trial trial, RunTrials(target_, scenario, prediction, endless, options));
+    RETURN_IF_ERROR(SpareSharedServer(target_.site(), trial));
+    tries += trial.tries;
+    std::optional<Counterexample> hit = WithSymptom(trial, wanted);
+    if (!hit) break;
+    ++hits;
+    if (!found || hit->violation.step > found->violation.step) found = std::move(hit);
+  }
+  // One hit in rounds may be luck that the session had from its start.
+  if (hits < (in_rounds ? 2 : 1)) return std::nullopt;
+  const double rate = static_cast<double>(hits) / tries;
+  found->repetition =
+      hits == tries ? Repetition{} : Repetition{RoundedUp(kExpectedHits / rate), in_rounds, rate};
+  return found;
+}
+
+absl::StatusOr<Attribution> Judge::Compare(const Counterexample& example) {
+  if (plan_.sides.baseline == nullptr) return Attribution{};
+  if (!plan_.baseline.ok()) {
+    return Attribution{
+        .reason = absl::StrCat("the baseline cannot be used: ", plan_.baseline.status().message())};
+  }
+  if (const std::string lacking = plan_.baseline->Lacking(example.scenario); !lacking.empty()) {
+    return Attribution{.reason = "the baseline cannot run it, for lack of " + lacking};
+  }
+  if (!baseline_) {
+    ASSIGN_OR_RETURN(std::unique_ptr<Site> site, Site::Open(*plan_.sides.baseline, plan_.subject));
+    baseline_.emplace(std::move(site));
+  }
+  if (baseline_->site().gentle() && example.violation.IsCrashOrHang()) {
+    return Attribution{.reason = "it might crash the baseline, which others may depend on"};
+  }
+  ASSIGN_OR_RETURN(const Trial theirs, RunTrials(*baseline_, example.scenario, example.prediction,
+                                                 example.repetition, {.skipped = plan_.skipped()}));
+  // A baseline that stopped short with nothing to show ended wrongly in a way that is skipped.
+  if (const int last = static_cast<int>(theirs.history.steps.size()) - 1;
+      theirs.violations.empty() && !example.repetition.in_rounds && last < example.violation.step) {
+    return Attribution{.reason = "the baseline does not get there: " +
+                                 theirs.history.steps[last].message};
+  }
+  return Attribute(example, theirs.violations);
+}
+
+v1::Finding Judge::Describe(const Counterexample& example, const Attribution& attribution,
+                            bool minimal) const {
+  const Violation& violation = example.violation;
+  const Features features = FeaturesOf(example.scenario, example.prediction);
+  const Repro repro = WriteRepro(example, ContextOf(example, plan_.subject, target_.site()));
+  v1::Finding finding;
+  finding.set_property(violation.property);
+  finding.set_origin(attribution.origin);
+  finding.set_origin_reason(attribution.reason);
+  finding.set_fingerprint(minimal ? Fingerprint(example) : FingerprintOfSymptom(violation));
+  finding.add_former_fingerprints(
+      FingerprintV1(violation, minimal ? features : Features{"not minimal"}));
+  finding.set_summary(violation.summary);
+  finding.set_repro_sql(repro.psql);
+  finding.set_isolation_spec(repro.isolation_spec);
+  finding.set_repro_statements(repro.statements);
+  finding.set_sqlstate(violation.sqlstate);
+  finding.set_expected(violation.expected);
+  finding.set_seen(violation.seen);
+  finding.mutable_features()->Add(features.begin(), features.end());
+  finding.set_occurrences(1);
+  finding.set_minimal(minimal);
+  finding.set_server_log(target_.site().FromServerNames(example.server_log));
+  *finding.mutable_scenario() = example.scenario;
+  finding.set_note(FindProperty(violation.property)->only_when_strict && !plan_.options.strict());
+  finding.set_rate(example.repetition.rate);
+  if (example.repetition.in_rounds) finding.set_rounds(example.repetition.times);
+  const v1::KnownFinding* known = Find(plan_.options.known(), finding);
+  if (known == nullptr && attribution.origin != v1::ORIGIN_PATCH) {
+    known = Find(plan_.shipped.findings(), finding);
+  }
+  if (known != nullptr && minimal) {
+    finding.set_known(true);
+    finding.set_known_reason(known->reason());
+  }
+  finding.set_fails_run(attribution.origin != v1::ORIGIN_BASELINE && !finding.known() &&
+                        !finding.note());
+  return finding;
+}
+
+bool Judge::MightBeKnown(const v1::Finding& finding) const {
+  const auto fits = [&](const v1::KnownFinding& entry) {
+    return entry.property().empty() || entry.property() == finding.property();
+  };
+  return absl::c_any_of(plan_.options.known(), fits) ||
+         (finding.origin() != v1::ORIGIN_PATCH && HasGlobalTables(finding.scenario()) &&
+          absl::c_any_of(plan_.shipped.findings(), fits));
+}
+
+absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding) {
+  const Repetition& repetition = example.repetition;
+  const Repro repro = WriteRepro(example, ContextOf(example, plan_.subject, target_.site()));
+  const bool dear =
+      example.violation.IsHang() || CountTables(example.scenario) > kMostTablesWithDefaultLocks;
+  const int attempts = dear ? 1 : finding.fails_run() ? 5 : 2;
+  // A repro that must be run until it fails is tried until it does.
+  const int most = repetition.in_rounds ? attempts : std::max(attempts, repetition.times);
+  const bool by_psql = !repro.psql.empty() && !target_.site().server().psql().empty() &&
+                       repro.repeats == repetition.in_rounds;
+  const Patience patience = PatienceFor(example.scenario) +
+                            std::chrono::milliseconds(repro.repeats ? 10 : 0) * repetition.times;
+  while (finding.attempts() < (finding.reproduced() == 0 ? most : attempts)) {
+    bool shown = false;
+    if (by_psql) {
+      ASSIGN_OR_RETURN(const PsqlRun run, target_.RunRepro(example.scenario, repro.psql, patience));
+      shown = Shows(run, repro, example.violation);
+    } else {
+      ASSIGN_OR_RETURN(const auto again,
+                       Show(example.scenario, example.prediction, example.violation,
+                            repetition.in_rounds ? repetition : Repetition{}));
+      shown = again.has_value();
+    }
+    finding.set_attempts(finding.attempts() + 1);
+    finding.set_reproduced(finding.reproduced() + (shown ? 1 : 0));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,220 @@
+#include "verifier/triage/triage.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "verifier/model/model.h"
+#include "verifier/shrink/edits.h"
+#include "verifier/steps/step_kind.h"
+#include "verifier/verdict/sum.h"
+
+namespace pgresidue {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// The share of the search's time for shrinking what looks like a finding that we already have.
+constexpr double kRecurrenceShare = 0.08;
+// Trouble that does not recur is put down to the machine this many times, and then ends the run.
+constexpr int kMostIncidents = 3;
+
+// The feature that fewest steps of the scenario have as their kind; empty if none has any.
+std::string RarestKind(const Features& features, const v1::Scenario& scenario) {
+  std::map<std::string, int> counts;
+  for (const v1::Step& step : scenario.steps()) {
+    for (const std::string_view kind : KindsOf(step)) {
+      if (features.contains(std::string(kind))) ++counts[std::string(kind)];
+    }
+  }
+  const auto rarest =
+      std::ranges::min_element(counts, {}, [](const auto& each) { return each.second; });
+  return rarest == counts.end() ? "" : rarest->first;
+}
+
+std::string InBrief(const Counterexample& example) {
+  const v1::Step& step = *example.scenario.steps().rbegin();
+  const Violation& violation = example.violation;
+  std::string_view when = InWords(violation.moment);
+  when.remove_suffix(1);
+  return violation.moment != Moment::kStep || step.parts().empty()
+             ? absl::StrCat(violation.seen, when)
+             : absl::StrCat(violation.seen, " in a step of the kind ", step.parts(0).kind());
+}
+
+}  // namespace
+
+v1::JobResult Triage::result() const {
+  v1::JobResult result = rest_;
+  for (const Entry& entry : entries_) *result.add_findings() = entry.finding;
+  return result;
+}
+
+absl::Status Triage::Examine(const Counterexample& example, int64_t scenario_number,
+                             Seconds searched) {
+  const TimePoint start = Clock::now();
+  scenario_number_ = scenario_number;
+  searched_ = searched;
+  looks_familiar_ = false;
+  Case found{.example = example};
+  Fate fate = Fate::kFinding;
+  absl::Status status = Investigate(found, fate);
+  if (fate == Fate::kFinding) status = Record(found, status);
+  if (looks_familiar_) spent_on_recurrences_ += Clock::now() - start;
+  return status;
+}
+
+absl::Status Triage::Investigate(Case& found, Fate& fate) {
+  const auto dismiss_if_counted = [&](Entry* like) -> absl::Status {
+    ASSIGN_OR_RETURN(const bool counted, CountWith(like, found));
+    if (counted) fate = Fate::kDismissed;
+    return absl::OkStatus();
+  };
+  const bool stops_the_search =
+      judge_.target().site().gentle() && found.example.violation.IsCrashOrHang();
+  if (!stops_the_search)
+    RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, std::nullopt)));
+  if (fate == Fate::kFinding) RETURN_IF_ERROR(Screen(found.example, fate));
+  if (fate == Fate::kDismissed) return absl::OkStatus();
+  if (stops_the_search) {
+    found.attribution = Attribution{};
+    if (plan_.sides.baseline != nullptr)
+      found.attribution->reason = "the search stopped at the crash";
+    return absl::AbortedError("the search stopped at the server's first crash");
+  }
+
+  ASSIGN_OR_RETURN(found.attribution, judge_.Compare(found.example));
+  RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, found.attribution)));
+  if (fate == Fate::kDismissed) return absl::OkStatus();
+  // Screening has already seen a doubtful one recur.
+  bool steady = found.example.violation.doubt != Doubt::kNone;
+  if (!steady) {
+    ASSIGN_OR_RETURN(steady, judge_.Recurs(found.example, 1));
+  }
+  for (Entry& entry : entries_) {
+    if (steady || entry.finding.rate() == 0 ||
+        !entry.violation.SameSymptom(found.example.violation)) {
+      continue;
+    }
+    RETURN_IF_ERROR(dismiss_if_counted(&entry));
+    if (fate == Fate::kDismissed) return absl::OkStatus();
+  }
+  return Reduce(found, steady, plan_, judge_, [&](const Counterexample& example) {
+    const std::string fingerprint = Fingerprint(example);
+    return std::ranges::any_of(
+        entries_, [&](const Entry& entry) { return entry.finding.fingerprint() == fingerprint; });
+  });
+}
+
+// Dismisses what is not the server's doing. Trouble that does not recur is let go; trouble that is
+// the machine's or the configuration's ends the search.
+absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
+  const Violation& violation = example.violation;
+  Site& site = judge_.target().site();
+  const auto end_search = [&](const auto&... words) {
+    fate = Fate::kDismissed;
+    return absl::UnavailableError(absl::StrCat(words...));
+  };
+  if (violation.doubt == Doubt::kFullDisk) return end_search("the disk is full: ", violation.seen);
+  const auto trouble = [&] {
+    return end_search("the machine or the connection failed: ", violation.seen);
+  };
+  if (violation.doubt != Doubt::kNone && site.gentle()) return trouble();
+  if (!site.server().is_private() && !violation.IsCrashOrHang()) {
+    ASSIGN_OR_RETURN(const SessionSettings settings, ReadSessionSettings(site));
+    if (const std::string changes = Changes(plan_.target.settings, settings); !changes.empty()) {
+      return end_search("the server's settings changed during the run (", changes,
+                        "), which may explain ", violation.seen);
+    }
+  }
+  // An operator may have made the server read-only for a moment.
+  const bool read_only = violation.sqlstate == "25006" && !site.server().is_private();
+  if (violation.doubt == Doubt::kNone && !read_only) return absl::OkStatus();
+
+  ASSIGN_OR_RETURN(const bool recurs,
+                   judge_.Recurs(example, violation.doubt == Doubt::kShortage ? 2 : 1));
+  if (!recurs) {
+    fate = Fate::kDismissed;
+    AddIncident(scenario_number_, InBrief(example) + "; it did not recur", rest_);
+    return rest_.stats().incidents() > kMostIncidents ? trouble() : absl::OkStatus();
+  }
+  if (violation.doubt != Doubt::kShortage) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const Attribution attribution, judge_.Compare(example));
+  return attribution.origin == v1::ORIGIN_PATCH ? absl::OkStatus() : trouble();
+}
+
+// A finding of the same side with the same symptom, all of whose features the example has. Before
+// attribution, only one that fails the run counts.
+Triage::Entry* Triage::Resembled(const Counterexample& example,
+                                 const std::optional<Attribution>& attribution) {
+  const Features features = FeaturesOf(example.scenario, example.prediction);
+  for (Entry& entry : entries_) {
+    const bool same_side =
+        attribution ? attribution->incomparable() || entry.finding.origin() == attribution->origin
+                    : entry.finding.fails_run();
+    if (same_side && std::ranges::includes(features, entry.features) &&
+        entry.violation.SameSymptom(example.violation)) {
+      return &entry;
+    }
+  }
+  return nullptr;
+}
+
+// Counts the case as a repeat of `like`, once shrinking repeats has had its share of the time. A
+// known finding must not swallow another bug, so the scenario is first run without something that
+// the finding needs. If it still goes wrong, that scenario becomes the case.
+absl::StatusOr<bool> Triage::CountWith(Entry* like, Case& found) {
+  if (like == nullptr) return false;
+  looks_familiar_ = spent_on_recurrences_ < searched_ * kRecurrenceShare;
+  if (looks_familiar_) return false;
+  const std::string needed = RarestKind(like->features, found.example.scenario);
+  if (like->finding.known() && like->finding.origin() != v1::ORIGIN_BASELINE && !needed.empty()) {
+    const v1::Scenario rest = Repair(WithoutKind(found.example.scenario, needed));
+    ASSIGN_OR_RETURN(auto other, judge_.Show(rest, *Predict(rest), found.example.violation));
+    if (other) {
+      found = {.example = *std::move(other)};
+      ASSIGN_OR_RETURN(found.attribution, judge_.Compare(found.example));
+      return false;
+    }
+  }
+  like->finding.set_occurrences(like->finding.occurrences() + 1);
+  rest_.mutable_stats()->set_violations_not_shrunk(rest_.stats().violations_not_shrunk() + 1);
+  return true;
+}
+
+absl::Status Triage::Record(const Case& found, absl::Status status) {
+  const bool minimal = found.minimal && status.ok();
+  const bool cut_short = !minimal && (!status.ok() || Clock::now() >= plan_.wrap_up);
+  v1::Finding finding =
+      judge_.Describe(found.example, found.attribution.value_or(Attribution{}), minimal);
+  // What was cut short adds nothing to a finding that it resembles.
+  const Entry* like = cut_short ? Resembled(found.example, found.attribution) : nullptr;
+  for (Entry& entry : entries_) {
+    if (&entry == like || (entry.finding.fingerprint() == finding.fingerprint() &&
+                           entry.finding.origin() == finding.origin())) {
+      entry.finding.set_occurrences(entry.finding.occurrences() + 1);
+      return status;
+    }
+  }
+  // It might yet have proved to be the machine's, the baseline's or a known one.
+  const bool may_be_excused =
+      !found.attribution || found.attribution->incomparable() || judge_.MightBeKnown(finding);
+  if (finding.fails_run() && (cut_short || !found.attribution) && may_be_excused &&
+      !absl::IsAborted(status)) {
+    finding.set_fails_run(false);
+    finding.set_undecided(true);
+    finding.set_origin_reason(status.ok() || absl::IsCancelled(status)
+                                  ? "the run ended before it was examined; search for longer"
+                                  : status.message());
+  }
+  finding.set_scenario_number(std::max<int64_t>(scenario_number_, 0));
+  finding.set_found_after_seconds(searched_.count());
+  if (status.ok()) status = judge_.Confirm(found.example, finding);
+  // Without a minimal scenario, the symptom is all that is known of the bug.
+  entries_.push_back(
+      {found.example.violation,
+       minimal ? FeaturesOf(found.example.scenario, found.example.prediction) : Features(),
+       std::move(finding)});
+  return status;
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,259 @@
+#include "verifier/verdict/verdict.h"
+
+#include <algorithm>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+
+namespace pgresidue {
+namespace {
+
+constexpr int kFewestCommits = 100;
+constexpr int kFewestDeletions = 5;
+
+template <class... Arguments>
+Ruling Rule(v1::Verdict verdict, std::string_view format, const Arguments&... arguments) {
+  return {verdict, absl::Substitute(format, arguments...)};
+}
+
+template <class... Arguments>
+Ruling Inconclusive(std::string_view format, const Arguments&... arguments) {
+  return Rule(v1::VERDICT_INCONCLUSIVE, format, arguments...);
+}
+
+std::string Counted(int64_t number, std::string_view noun) {
+  return absl::StrCat(number, " ", noun, number == 1 ? "" : "s");
+}
+
+int64_t CountOf(const google::protobuf::Map<std::string, int64_t>& counts, const std::string& key) {
+  const auto found = counts.find(key);
+  return found == counts.end() ? 0 : found->second;
+}
+
+// Empty if nothing fails the run.
+std::string Failures(const v1::JobResult& result) {
+  std::vector<std::string> causes;
+  const auto failing = std::ranges::count_if(result.findings(), &v1::Finding::fails_run);
+  if (failing > 0) causes.push_back(Counted(failing, "new finding"));
+  std::vector<std::string> broken;
+  for (const std::string& test : result.regress().target_failures()) {
+    if (!absl::c_linear_search(result.regress().baseline_failures(), test)) broken.push_back(test);
+  }
+  if (!broken.empty()) {
+    causes.push_back("regression tests that fail on the target alone: " +
+                     absl::StrJoin(broken, ", "));
+  }
+  return absl::StrJoin(causes, "; ");
+}
+
+std::vector<std::string> KindsNotRun(const v1::JobResult& result) {
+  std::vector<std::string> kinds;
+  for (const std::string& kind : result.evidence().step_kinds()) {
+    if (CountOf(result.stats().steps_by_kind(), kind) == 0) kinds.push_back(kind);
+  }
+  return kinds;
+}
+
+// What a search that passes has still not judged, as clauses to append.
+std::string Gaps(const v1::JobResult& result) {
+  std::string gaps;
+  if (const size_t not_run = KindsNotRun(result).size(); not_run > 0) {
+    absl::StrAppend(&gaps, "; ", not_run, " of ", result.evidence().step_kinds_size(),
+                    " applicable step kinds never ran");
+  }
+  if (const int64_t incidents = result.stats().incidents(); incidents > 0) {
+    absl::StrAppend(&gaps, "; ", Counted(incidents, "incident"), incidents == 1 ? " was" : " were",
+                    " let go");
+  }
+  return gaps;
+}
+
+Ruling OfSearch(const v1::Verification& options, const v1::JobResult& result) {
+  const v1::Stats& stats = result.stats();
+  const v1::Evidence& evidence = result.evidence();
+  if (evidence.table_kinds().empty()) return Inconclusive("no kind of table could be tested");
+  if (2 * stats.scenarios_ended_early() > stats.scenarios()) {
+    return Inconclusive(
+        "$0 of $1 scenarios ended early, at a bug that the baseline shares or that is known or "
+        "skipped, so most of the search was not judged",
+        stats.scenarios_ended_early(), stats.scenarios());
+  }
+  if (stats.commits_checked() < kFewestCommits) {
+    return Inconclusive("only $0 commits were checked, and a pass needs $1",
+                        stats.commits_checked(), kFewestCommits);
+  }
+  for (const std::string& kind : evidence.table_kinds()) {
+    const int64_t observed = CountOf(stats.deletions_observed(), kind);
+    if (observed >= kFewestDeletions) continue;
+    return Inconclusive("only $0 deletions from $1 tables were observed, and a pass needs $2",
+                        observed, kind, kFewestDeletions);
+  }
+  if (absl::c_all_of(stats.checks_by_property(),
+                     [](const auto& each) { return each.second == 0; })) {
+    return Inconclusive("no property was checked");
+  }
+  if (options.require_skips() && evidence.skips() != v1::Evidence::SKIPS_SEEN) {
+    return Inconclusive("the server was not seen to skip a table (--require-skips): $0",
+                        evidence.skips_method());
+  }
+  return Rule(v1::VERDICT_PASS, "no new violation in $0 checked commits$1", stats.commits_checked(),
+              Gaps(result));
+}
+
+Ruling OfFindingReplay(const v1::FindingReplay& replay, const v1::JobResult& result) {
+  const std::string saved = Counted(replay.findings_size(), "saved finding");
+  if (const int replayed = result.evidence().findings_replayed();
+      replayed < replay.findings_size()) {
+    return Inconclusive("only $0 of $1 could be replayed", replayed, saved);
+  }
+  if (result.findings().empty()) {
+    return Rule(v1::VERDICT_PASS, "replayed $0, and the target got every step right", saved);
+  }
+  return Rule(v1::VERDICT_PASS,
+              "replayed $0; what still shows is known, shared by the baseline or only a note",
+              saved);
+}
+
+Ruling OfScript(const v1::ScriptEvidence& script) {
+  const std::string first_error =
+      script.shared_errors() == 0 ? "" : "; the first error is at " + script.first_shared_error();
+  if (script.stopped_early()) {
+    return Inconclusive("the script stopped before its end on both servers$0", first_error);
+  }
+  for (const char* purpose : {"temporary tables", "writes", "work"}) {
+    const auto found = script.attempts().find(purpose);
+    if (found == script.attempts().end() || found->second.failed() == 0) continue;
+    const v1::Attempts& attempts = found->second;
+    // A test of error handling has failures on purpose, but also successes of the same kind.
+    if (found->first == "work" ? 2 * attempts.failed() < attempts.run()
+                               : attempts.failed() < attempts.run()) {
+      continue;
+    }
+    return Inconclusive(
+        "the script did not get to its work: $0 of $1 for its $2 failed on both servers$3",
+        attempts.failed(), Counted(attempts.run(), "statement"), purpose, first_error);
+  }
+  if (!script.global_tables_made_local().empty()) {
+    return Inconclusive(
+        "the script's global temporary tables were made local ones on the $0, so they were not "
+        "tested; give the servers pgtt (--extension), or on a running server load it "
+        "(--session-sql)",
+        absl::StrJoin(script.global_tables_made_local(), " and the "));
+  }
+  if (script.compared() == 0) {
+    return Inconclusive("every statement failed on both servers or varied from run to run$0",
+                        first_error);
+  }
+  return Rule(v1::VERDICT_PASS, "the target gave the baseline's results for $0$1",
+              Counted(script.statements(), "statement"),
+              script.shared_errors() == 0
+                  ? ""
+                  : absl::StrCat("; ", script.shared_errors(), " of them failed on both servers"));
+}
+
+Ruling OfBenchmark(const v1::Benchmark& benchmark, const v1::BenchmarkResult& result) {
+  using Cell = v1::BenchmarkCell;
+  if (result.cells().empty()) return Inconclusive("nothing was measured");
+  const auto count = [&](Cell::Outcome outcome) {
+    return std::ranges::count(result.cells(), outcome, &Cell::outcome);
+  };
+  const std::string tally = absl::Substitute(
+      "$0: $1, $2, $3 with no difference, $4 too noisy to tell",
+      Counted(result.cells_size(), "cell"), Counted(count(Cell::OUTCOME_GAIN), "gain"),
+      Counted(count(Cell::OUTCOME_REGRESSION), "regression"), count(Cell::OUTCOME_NO_DIFFERENCE),
+      count(Cell::OUTCOME_TOO_NOISY));
+  const auto low = [](const Cell& cell) { return cell.ratio_interval().low(); };
+  const auto high = [](const Cell& cell) { return cell.ratio_interval().high(); };
+  const auto describe = [&](const Cell& cell) {
+    return absl::StrFormat("\"%s\" has a ratio of %.3f (%.3f to %.3f)", cell.name(), cell.ratio(),
+                           low(cell), high(cell));
+  };
+  const Cell& slowest = *std::ranges::min_element(result.cells(), {}, high);
+  const std::string regression =
+      slowest.outcome() == Cell::OUTCOME_REGRESSION
+          ? absl::StrCat("the target is slower: ", describe(slowest), "; ")
+          : "";
+  if (!benchmark.has_fail_below()) return {v1::VERDICT_PASS, regression + tally};
+
+  const double bar = benchmark.fail_below();
+  if (high(slowest) < bar) {
+    return Rule(v1::VERDICT_FAIL, "$0, below $1; $2", describe(slowest), bar, tally);
+  }
+  if (const Cell& worst = *std::ranges::min_element(result.cells(), {}, low); low(worst) < bar) {
+    return Inconclusive("$0, too noisy to tell from $1: use more rounds or a quieter machine; $2",
+                        describe(worst), bar, tally);
+  }
+  return Rule(v1::VERDICT_PASS, "every ratio is at least $0; $1$2", bar, regression, tally);
+}
+
+bool IsSearch(const v1::RunSpec& spec) {
+  return spec.has_verification() || spec.job_case() == v1::RunSpec::JOB_NOT_SET;
+}
+
+}  // namespace
+
+bool HasFailure(const v1::JobResult& result) { return !Failures(result).empty(); }
+
+Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
+  const v1::Evidence& evidence = result.evidence();
+  if (HasFailure(result)) {
+    // A script has one finding at most.
+    return {v1::VERDICT_FAIL,
+            spec.has_script_replay() ? result.findings(0).summary() : Failures(result)};
+  }
+  if (!evidence.shortfall().empty()) return {v1::VERDICT_INCONCLUSIVE, evidence.shortfall()};
+  for (const v1::Finding& finding : result.findings()) {
+    if (!finding.undecided() || finding.note()) continue;
+    return Inconclusive("a violation of $0 is undecided: $1", finding.property(),
+                        finding.origin_reason());
+  }
+  switch (spec.job_case()) {
+    case v1::RunSpec::kFindingReplay:
+      return OfFindingReplay(spec.finding_replay(), result);
+    case v1::RunSpec::kScriptReplay:
+      return OfScript(evidence.script());
+    case v1::RunSpec::kBenchmark:
+      return OfBenchmark(spec.benchmark(), result.benchmark());
+    case v1::RunSpec::kCleanup:
+      return Rule(v1::VERDICT_PASS, "removed $0 that killed runs had left",
+                  Counted(evidence.leftovers_removed(), "object"));
+    case v1::RunSpec::kRegression:
+      if (result.regress().tests() == 0) return Inconclusive("no regression test ran");
+      return Rule(v1::VERDICT_PASS, "none of $0 regression tests fails on the target alone",
+                  result.regress().tests());
+    case v1::RunSpec::kVerification:
+    case v1::RunSpec::JOB_NOT_SET:
+      break;
+  }
+  return OfSearch(spec.verification(), result);
+}
+
+void Conclude(const v1::RunSpec& spec, v1::JobResult& result) {
+  if (IsSearch(spec)) {
+    const std::vector<std::string> not_run = KindsNotRun(result);
+    result.mutable_evidence()->mutable_step_kinds_not_run()->Assign(not_run.begin(), not_run.end());
+    result.mutable_evidence()->set_minimum(absl::Substitute(
+        "a finished search with $0 commits checked, $1 deletions observed for each table kind, and "
+        "at least half of its scenarios judged to their end",
+        kFewestCommits, kFewestDeletions));
+  }
+  const Ruling ruling = Decide(spec, result);
+  result.set_verdict(ruling.verdict);
+  result.set_reason(ruling.reason);
+}
+
+Ruling Amend(Ruling ruling, bool failed_earlier, bool cancelled) {
+  if (failed_earlier && ruling.verdict != v1::VERDICT_FAIL) {
+    return Rule(v1::VERDICT_FAIL, "a violation was found earlier in the run; then: $0",
+                ruling.reason);
+  }
+  if (cancelled && ruling.verdict == v1::VERDICT_PASS) {
+    return Inconclusive("cancelled before its end, with no new violation so far");
+  }
+  return ruling;
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,154 @@
+#include "verifier/verdict/verdict.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "google/protobuf/text_format.h"
+#include "verifier/verdict/sum.h"
+
+namespace pgresidue {
+namespace {
+
+using ::testing::HasSubstr;
+
+constexpr v1::Verdict kPass = v1::VERDICT_PASS;
+constexpr v1::Verdict kFail = v1::VERDICT_FAIL;
+constexpr v1::Verdict kInconclusive = v1::VERDICT_INCONCLUSIVE;
+
+// Later texts add to earlier ones, and replace their single values.
+template <class Message>
+Message Parse(std::initializer_list<std::string_view> texts) {
+  Message message;
+  for (const std::string_view text : texts) {
+    EXPECT_TRUE(google::protobuf::TextFormat::MergeFromString(text, &message)) << text;
+  }
+  return message;
+}
+
+struct Row {
+  std::string_view spec;
+  std::string_view result;
+  v1::Verdict verdict;
+  std::string_view reason;
+};
+
+// Each row changes a spec and a result that pass.
+void ExpectRulings(std::string_view spec, std::string_view result, const std::vector<Row>& rows) {
+  for (const Row& row : rows) {
+    const Ruling ruling =
+        Decide(Parse<v1::RunSpec>({spec, row.spec}), Parse<v1::JobResult>({result, row.result}));
+    EXPECT_EQ(ruling.verdict, row.verdict) << row.spec << row.result << ": " << ruling.reason;
+    EXPECT_THAT(ruling.reason, HasSubstr(row.reason)) << row.spec << row.result;
+  }
+}
+
+constexpr std::string_view kSearched = R"(
+    stats { scenarios: 10 commits_checked: 100 deletions_observed { key: 'local' value: 5 }
+            checks_by_property { key: 'no-crash' value: 1 } steps_by_kind { key: 'copy' value: 1 } }
+    evidence { table_kinds: 'local' step_kinds: 'copy' })";
+
+TEST(Decide, Search) {
+  ExpectRulings(
+      "verification {}", kSearched,
+      {
+          {"", "", kPass, "no new violation in 100 checked commits"},
+          {"", "verdict: VERDICT_FAIL findings { known: true }", kPass, ""},
+          {"", "stats { commits_checked: 99 }", kInconclusive, "only 99 commits"},
+          {"", "evidence { table_kinds: 'global' }", kInconclusive,
+           "0 deletions from global tables"},
+          {"", "stats { scenarios_ended_early: 5 }", kPass, ""},
+          {"", "stats { scenarios_ended_early: 6 }", kInconclusive,
+           "6 of 10 scenarios ended early"},
+          {"", "evidence { step_kinds: 'merge' }", kPass, "1 of 2 applicable step kinds never ran"},
+          {"", "stats { incidents: 3 }", kPass, "3 incidents were let go"},
+          {"", "evidence { shortfall: 'stopped' }", kInconclusive, "stopped"},
+          {"", "findings { undecided: true origin_reason: 'no time' }", kInconclusive, "no time"},
+          {"", "evidence { shortfall: 'stopped' } findings { fails_run: true }", kFail,
+           "1 new finding"},
+          {"", "regress { target_failures: 'temp' }", kFail, "temp"},
+          {"", "regress { target_failures: 'temp' baseline_failures: 'temp' }", kPass, ""},
+          {"verification { require_skips: true }", "", kInconclusive, "--require-skips"},
+          {"verification { require_skips: true }", "evidence { skips: SKIPS_SEEN }", kPass, ""},
+      });
+}
+
+TEST(Decide, NoJobPassesWithoutEvidence) {
+  for (const std::string_view job : {"", "verification {}", "finding_replay { findings {} }",
+                                     "script_replay {}", "regression {}", "benchmark {}"}) {
+    EXPECT_EQ(Decide(Parse<v1::RunSpec>({job}), {}).verdict, kInconclusive) << job;
+  }
+}
+
+TEST(Decide, FindingReplay) {
+  ExpectRulings("finding_replay { findings {} }", "evidence { findings_replayed: 1 }",
+                {
+                    {"", "", kPass, "every step right"},
+                    {"", "findings { known: true }", kPass, "what still shows is known"},
+                    {"", "findings { fails_run: true }", kFail, ""},
+                    {"finding_replay { findings {} }", "", kInconclusive, "only 1 of 2"},
+                });
+}
+
+TEST(Decide, Script) {
+  ExpectRulings(
+      "script_replay {}", "evidence { script { statements: 9 compared: 5 } }",
+      {
+          {"", "", kPass, "9 statements"},
+          {"", "evidence { script { shared_errors: 2 } }", kPass, "2 of them failed on both"},
+          {"", "evidence { script { stopped_early: true } }", kInconclusive, "before its end"},
+          {"", "evidence { script { attempts { key: 'work' value { run: 9 failed: 4 } } } }", kPass,
+           ""},
+          {"", "evidence { script { attempts { key: 'work' value { run: 8 failed: 4 } } } }",
+           kInconclusive, "did not get to its work"},
+          {"", "evidence { script { attempts { key: 'writes' value { run: 3 failed: 2 } } } }",
+           kPass, ""},
+          {"", "evidence { script { attempts { key: 'writes' value { run: 1 failed: 1 } } } }",
+           kInconclusive, "for its writes"},
+          {"", "evidence { script { global_tables_made_local: 'target' } }", kInconclusive,
+           "made local"},
+          {"", "findings { fails_run: true summary: 'line 3 differs' }", kFail, "line 3 differs"},
+      });
+}
+
+TEST(Decide, Benchmark) {
+  ExpectRulings("benchmark {}", R"(benchmark {
+      cells { name: 'wide' ratio: 1 ratio_interval { low: 0.7 high: 1.4 } }
+      cells { name: 'slow' ratio: 0.85 ratio_interval { low: 0.8 high: 0.9 } outcome: OUTCOME_REGRESSION } })",
+                {
+                    {"", "", kPass, "the target is slower: \"slow\" has a ratio of 0.850"},
+                    {"benchmark { fail_below: 0.7 }", "", kPass, "at least 0.7"},
+                    {"benchmark { fail_below: 0.75 }", "", kInconclusive, "wide"},
+                    {"benchmark { fail_below: 0.95 }", "", kFail, "slow"},
+                    {"", "evidence { shortfall: 'stopped' }", kInconclusive, "stopped"},
+                });
+}
+
+TEST(Amend, KeepsAnEarlierFailureAndPassesNoCancelledRun) {
+  EXPECT_EQ(Amend({kPass, ""}, false, false).verdict, kPass);
+  EXPECT_EQ(Amend({kPass, ""}, true, false).verdict, kFail);
+  EXPECT_EQ(Amend({kPass, ""}, false, true).verdict, kInconclusive);
+  EXPECT_EQ(Amend({kFail, ""}, false, true).verdict, kFail);
+}
+
+TEST(SumOfShards, ShardsMeetTheMinimumTogetherButOnlyIfAllFinished) {
+  auto shard = Parse<v1::JobResult>(
+      {kSearched, "stats { commits_checked: 60 } evidence { step_kinds: 'merge' }"});
+  AddIncident(7, "a hang", shard);
+  Conclude({}, shard);
+  EXPECT_EQ(shard.verdict(), kInconclusive);
+  EXPECT_THAT(shard.evidence().step_kinds_not_run(), testing::ElementsAre("merge"));
+  std::vector<v1::JobResult> shards(2, shard);
+  (*shards[1].mutable_stats()->mutable_steps_by_kind())["merge"] = 1;
+
+  v1::JobResult total = SumOfShards(shards, {});
+  Conclude({}, total);
+  EXPECT_EQ(total.reason(), "no new violation in 120 checked commits; 2 incidents were let go");
+  EXPECT_EQ(total.evidence().let_go_size(), 2);
+  EXPECT_THAT(total.evidence().step_kinds_not_run(), testing::IsEmpty());
+  EXPECT_THAT(Decide({}, SumOfShards(shards, {3})).reason, HasSubstr("no result: 3"));
+  shards.emplace_back().set_reason("the disk is full");
+  EXPECT_THAT(Decide({}, SumOfShards(shards, {})).reason, HasSubstr("the disk is full"));
+}
+
+}  // namespace
+}  // namespace pgresidue
