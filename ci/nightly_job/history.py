@@ -18,6 +18,11 @@ _FORMAT = 1
 _SLOWER_BELOW = 0.95
 
 
+def names_of(finding: Json) -> list[str]:
+    """Its fingerprint, and what earlier releases call it."""
+    return [finding["fingerprint"], *finding.get("formerFingerprints", [])]
+
+
 @dataclass
 class Record:
     """A finding of one entry. Only a replay can mark it as fixed, or lift its blame."""
@@ -34,7 +39,11 @@ class Record:
         return str(self.finding["fingerprint"])
 
     def is_accepted(self, known: Container[str]) -> bool:
-        return self.fingerprint in known or self.alias in known
+        return any(name in known for name in self.names)
+
+    @property
+    def names(self) -> list[str]:
+        return [*names_of(self.finding), self.alias]
 
 
 @dataclass
@@ -50,7 +59,7 @@ def is_blamed(finding: Json, known: Container[str]) -> bool:
     """Whether it would fail a run without our known files, from which it may be taken again."""
     if finding.get("note") or finding.get("origin") == "ORIGIN_BASELINE":
         return False
-    return bool(finding.get("failsRun")) or finding["fingerprint"] in known
+    return bool(finding.get("failsRun")) or any(name in known for name in names_of(finding))
 
 
 @dataclass
@@ -88,9 +97,10 @@ class History:
         """Notes what a search has found."""
         blamed = is_blamed(finding, known)
         for record in self.records:
-            if (record.entry, record.fingerprint) == (entry, finding["fingerprint"]):
+            if record.entry == entry and record.fingerprint in names_of(finding):
                 if record.fixed or (blamed and not record.blamed):
-                    record.finding, record.blamed = finding, blamed
+                    record.finding = {**finding, "fingerprint": record.fingerprint}
+                    record.blamed = blamed
                     record.fixed, record.alias = False, ""
                 return record
         self.records.append(Record(entry, finding, night, blamed))

@@ -52,7 +52,7 @@ def _judge(
     else:
         change = Change.STILL_THERE if was_there else Change.NEW
     if record.is_accepted(known):
-        reason = known.get(record.fingerprint) or known.get(record.alias)
+        reason = next(filter(None, map(known.get, record.names)), "")
         return change, Verdict.PASS, f"accepted: {reason}" if reason else "accepted"
     if not record.blamed:
         return change, Verdict.PASS, "a note" if record.finding.get("note") else "not the target's"

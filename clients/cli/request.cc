@@ -11,6 +11,7 @@
 #include "clients/cli/dsn.h"
 #include "clients/cli/merge.h"
 #include "clients/cli/patch_files.h"
+#include "clients/cli/rerun.h"
 #include "clients/cli/saved_findings.h"
 #include "clients/cli/text_file.h"
 
@@ -163,7 +164,9 @@ absl::Status SetFindingReplay(const Arguments& arguments, const v1::File& file,
                    ParseFindings(file.name(), DecodeText(file.content())));
   const Value prefix = arguments.Or("fingerprint", "");
   std::erase_if(findings, [&](const v1::Finding& finding) {
-    return !finding.fingerprint().starts_with(prefix.text);
+    const auto matches = [&](const std::string& name) { return name.starts_with(prefix.text); };
+    return !matches(finding.fingerprint()) &&
+           std::ranges::none_of(finding.former_fingerprints(), matches);
   });
   if (findings.empty()) {
     return absl::InvalidArgumentError(
@@ -181,12 +184,26 @@ absl::Status SetFindingReplay(const Arguments& arguments, const v1::File& file,
   return AddKnown(arguments, *replay.mutable_known());
 }
 
-absl::Status SetReplay(const Arguments& arguments, v1::RunSpec& spec) {
+// The servers come from the flags alone, since a file must not choose code to build and run.
+void NoteDefaultTarget(const v1::File& file, v1::Run& run) {
+  if (!run.named_target().empty() || run.spec().subject().ByteSizeLong() > 0) return;
+  const std::optional<v1::Run> saved = ParseRun(DecodeText(file.content()));
+  if (saved && TargetFlags(*saved).empty()) return;
+  run.add_notices(absl::StrCat(
+      "No target was named, so this replays on PostgreSQL 18 with the bloom gate",
+      saved ? ", not on the server of the findings. For that one, add:" + TargetFlags(*saved)
+            : ". The file does not say where its findings were made; for another server, add the "
+              "target flags of that run, such as --patch or --postgres."));
+}
+
+absl::Status SetReplay(const Arguments& arguments, v1::Run& run) {
+  v1::RunSpec& spec = *run.mutable_spec();
   const std::string& operand = arguments.operands[0];
   v1::File file;
   file.set_name(Value{operand == "-" ? "/dev/stdin" : operand}.Path().string());
   ASSIGN_OR_RETURN(*file.mutable_content(), ReadFile(file.name(), kMaxTextBytes));
   if (LooksLikeJson(DecodeText(file.content())) || operand.ends_with(".json")) {
+    NoteDefaultTarget(file, run);
     return SetFindingReplay(arguments, file, *spec.mutable_finding_replay());
   }
   // A configuration file may hold these for `verify`.
@@ -281,7 +298,7 @@ absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host) {
   if (arguments.command->name == "verify") {
     RETURN_IF_ERROR(SetVerification(arguments, *spec.mutable_verification()));
   } else if (arguments.command->name == "replay") {
-    RETURN_IF_ERROR(SetReplay(arguments, spec));
+    RETURN_IF_ERROR(SetReplay(arguments, run));
   } else if (arguments.command->name == "bench") {
     RETURN_IF_ERROR(SetBenchmark(arguments, run));
   } else if (spec.subject().target().has_dsn() || !run.named_target().empty()) {

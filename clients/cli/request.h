@@ -16,7 +16,8 @@ enum class Host { kThisOne, kAnother };
 
 absl::StatusOr<v1::Subject> MakeSubject(const Arguments& arguments, Host host);
 
-// The run of `verify`, `replay`, `bench` or `cleanup`.
+// The run of `verify`, `replay`, `bench` or `cleanup`. Its notices are for the user, not the
+// service.
 absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host);
 
 absl::Status AddLabels(const Arguments& arguments,

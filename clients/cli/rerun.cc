@@ -27,7 +27,7 @@ class CommandLine {
   const std::string& text() const { return text_; }
 
  private:
-  std::string text_ = "pgresidue verify";
+  std::string text_;
 };
 
 std::string Conninfo(const v1::Connection& connection) {
@@ -77,6 +77,11 @@ void AddSubject(const v1::Subject& subject, CommandLine& line) {
   line.Switch("disposable", subject.disposable());
 }
 
+void AddServers(const v1::Run& run, CommandLine& line) {
+  line.Add("target", run.named_target());
+  if (run.named_target().empty()) AddSubject(run.spec().subject(), line);
+}
+
 void AddSearch(const v1::Verification& search, CommandLine& line) {
   line.Add("table-kinds", absl::StrJoin(search.table_kinds(), ","));
   line.AddEach("skip", search.skip());
@@ -99,19 +104,24 @@ void AddSearch(const v1::Verification& search, CommandLine& line) {
 
 }  // namespace
 
+std::string TargetFlags(const v1::Run& run) {
+  CommandLine line;
+  AddServers(run, line);
+  return line.text();
+}
+
 std::string RerunCommand(const v1::Run& run, const Arguments& arguments) {
   if (!run.spec().has_verification()) return "";
   CommandLine line;
   line.Add("server", arguments.Text("server"));
   if (const Value* file = arguments.Find("tls-ca")) line.Add("tls-ca", file->Path().string());
-  line.Add("target", run.named_target());
-  if (run.named_target().empty()) AddSubject(run.spec().subject(), line);
+  AddServers(run, line);
   for (const Value& file : arguments.All("known")) line.Add("known", file.Path().string());
   AddSearch(run.spec().verification(), line);
   line.Add("seed", absl::StrCat(run.seed()));
   const bool lacks_known =
       !run.spec().verification().known().empty() && arguments.All("known").empty();
-  return line.text() + (lacks_known ? "  # and its --known files" : "");
+  return "pgresidue verify" + line.text() + (lacks_known ? "  # and its --known files" : "");
 }
 
 }  // namespace pgresidue::cli

@@ -12,4 +12,7 @@ namespace pgresidue::cli {
 // not record: the server and the known-findings files.
 std::string RerunCommand(const v1::Run& run, const Arguments& arguments);
 
+// The flags that name a run's servers, each after a space; empty for the default ones.
+std::string TargetFlags(const v1::Run& run);
+
 }  // namespace pgresidue::cli

@@ -49,7 +49,9 @@ Exit RunAndReport(const Context& context) {
   if (detach && context.is_private) {
     return context.arguments.Find("detach")->Error("it needs --server");
   }
-  ASSIGN_OR_RETURN(const v1::Run wanted, MakeRun(context.arguments, context.host));
+  ASSIGN_OR_RETURN(v1::Run wanted, MakeRun(context.arguments, context.host));
+  const auto notices = std::exchange(*wanted.mutable_notices(), {});
+  for (const std::string& notice : notices) Say(notice);
   ASSIGN_OR_RETURN(v1::Run run, Submit(context.client, wanted));
   if (detach) {
     RETURN_IF_ERROR(context.output.Report(run.name() + "\n", run));
@@ -65,7 +67,9 @@ Exit RunAndReport(const Context& context) {
                                                    *run.add_findings() = event.finding();
                                                });
   display.Clear();
-  return ReportEnd(context, ended.ok() ? *ended : Unfinished(run, ended.status()));
+  run = ended.ok() ? *ended : Unfinished(run, ended.status());
+  run.mutable_notices()->MergeFrom(notices);
+  return ReportEnd(context, run);
 }
 
 Exit WatchRun(const Context& context) {

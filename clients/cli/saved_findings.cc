@@ -164,4 +164,11 @@ absl::StatusOr<std::vector<v1::Finding>> ParseFindings(const fs::path& file,
   return FindingsOf(file, object);
 }
 
+std::optional<v1::Run> ParseRun(std::string_view json) {
+  v1::Run run;
+  const absl::Status parsed =
+      google::protobuf::json::JsonStringToMessage(json, &run, {.ignore_unknown_fields = true});
+  return parsed.ok() && run.has_spec() ? std::optional(run) : std::nullopt;
+}
+
 }  // namespace pgresidue::cli

@@ -3,11 +3,12 @@
 // The JSON files that hold findings. A file that is wrong is INVALID_ARGUMENT, with its name.
 
 #include <filesystem>
+#include <optional>
 #include <string_view>
 #include <vector>
 
 #include "base/status.h"
-#include "pgresidue/v1/finding.pb.h"
+#include "pgresidue/v1/run.pb.h"
 
 namespace pgresidue::cli {
 
@@ -28,5 +29,8 @@ bool LooksLikeJson(std::string_view text);
 // The findings in the JSON of a run, a finding, or `findings list` or `show`.
 absl::StatusOr<std::vector<v1::Finding>> ParseFindings(const std::filesystem::path& file,
                                                        std::string_view json);
+
+// The run in such JSON, if it is a run's.
+std::optional<v1::Run> ParseRun(std::string_view json);
 
 }  // namespace pgresidue::cli

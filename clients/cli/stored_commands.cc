@@ -175,13 +175,14 @@ Exit CompareRuns(const Context& context) {
   std::string text = absl::StrCat("From ", request.base_run(), " to ", request.run(), "\n",
                                   Section("New", changes.new_findings()),
                                   Section("Fixed", changes.fixed_findings()),
+                                  Section("Not met", changes.not_met_findings()),
                                   Section("Still there", changes.remaining_findings()));
   for (const v1::ThroughputChange& change : changes.throughput()) {
     absl::StrAppendFormat(&text, "Throughput: %.0f to %.0f %s (x%.2f)\n", change.before(),
                           change.after(), change.measure(), change.ratio());
   }
   for (const std::string& caveat : changes.caveats()) {
-    absl::StrAppend(&text, "Fixed may mean not met: ", caveat, "\n");
+    absl::StrAppend(&text, "Note: ", caveat, "\n");
   }
   RETURN_IF_ERROR(context.output.Report(text, changes));
   return 0;

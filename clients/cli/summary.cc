@@ -1,6 +1,7 @@
 #include "clients/cli/summary.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <vector>
 
@@ -105,6 +106,7 @@ std::string Exercised(const v1::Run& run, bool verbose) {
   if (!stats.deletions_observed().empty()) {
     add("deletions at commit observed: ", Counts(stats.deletions_observed()));
   }
+  for (const std::string& gap : Gaps(run)) add(gap);
   if (!run.evidence().global_tables().empty()) {
     add("global tables: ", run.evidence().global_tables());
   }
@@ -136,6 +138,10 @@ std::string Limits(const v1::Run& run, bool verbose) {
     text += Labelled(text.empty() ? "Ruled out" : "",
                      absl::StrCat(absl::StrJoin(what, ", "), ": ", Clause(why)));
   }
+  for (const auto& [kind, why] : Sorted(evidence.lost())) {
+    text += Labelled("Lost", absl::StrCat(kind, ": ", Clause(why)));
+  }
+  for (const std::string& incident : Incidents(run)) text += Labelled("Let go", incident);
   for (const auto& [kind, why] : Sorted(evidence.untested_table_kinds())) {
     text += Labelled("Untested", absl::StrCat(kind, " tables: ", Clause(why)));
   }
@@ -205,6 +211,11 @@ std::string_view LastLines(std::string_view text) {
 
 std::string Outcome(const v1::Run& run) {
   const bool finished = run.state() == v1::Run::STATE_FINISHED;
+  // With no bar to clear, a benchmark has passed nothing.
+  if (run.verdict() == v1::VERDICT_PASS && run.spec().has_benchmark() &&
+      !run.spec().benchmark().has_fail_below()) {
+    return "MEASURED";
+  }
   return absl::AsciiStrToUpper(
       EnumWord(finished ? v1::Verdict_Name(run.verdict()) : v1::Run::State_Name(run.state())));
 }
@@ -220,8 +231,47 @@ std::string Shards(const v1::Run& run) {
                       " completed");
 }
 
+std::vector<std::string> Gaps(const v1::Run& run) {
+  std::vector<std::string> gaps;
+  const v1::Stats& stats = run.stats();
+  if (const auto& kinds = run.evidence().step_kinds_not_run(); !kinds.empty()) {
+    gaps.push_back("never ran: " + absl::StrJoin(kinds, ", "));
+  }
+  if (stats.scenarios_ended_early() > 0) {
+    gaps.push_back(absl::StrCat(Counted(stats.scenarios_ended_early(), "scenario"),
+                                " ended early, at a wrong result"));
+  }
+  if (stats.violations_not_shrunk() > 0) {
+    gaps.push_back(absl::StrCat(Counted(stats.violations_not_shrunk(), "violation"),
+                                " counted with a like finding, without shrinking"));
+  }
+  return gaps;
+}
+
+std::vector<std::string> Incidents(const v1::Run& run) {
+  std::vector<std::string> lines;
+  for (const v1::Incident& incident : run.evidence().let_go()) {
+    const std::int64_t number = incident.scenario_number();
+    lines.push_back(absl::StrCat(number < 0 ? "a probe" : absl::StrCat("scenario ", number), ": ",
+                                 incident.description()));
+  }
+  if (const std::int64_t more = run.stats().incidents() - std::ssize(lines); more > 0) {
+    lines.push_back(absl::StrCat("and ", Grouped(more), " more"));
+  }
+  return lines;
+}
+
+std::string Rate(const v1::Finding& finding) {
+  if (finding.rate() <= 0) return "";
+  const std::string one_in = Grouped(std::llround(std::clamp(1 / finding.rate(), 2.0, 1e9)));
+  if (finding.rounds() == 0) return absl::StrCat("about 1 run in ", one_in);
+  return absl::StrCat("about 1 round in ", one_in, ", so the repro has up to ",
+                      Counted(finding.rounds(), "round"));
+}
+
 std::string Standing(const v1::Finding& finding) {
   std::string text = "no baseline to compare with";
+  if (!finding.origin_reason().empty()) text = finding.undecided() ? "undecided" : "origin unknown";
   if (finding.origin() == v1::ORIGIN_PATCH) text = "not in the baseline";
   if (finding.origin() == v1::ORIGIN_BASELINE) text = "the baseline has it too";
   if (finding.known()) text += "; known";
@@ -231,6 +281,7 @@ std::string Standing(const v1::Finding& finding) {
 
 std::string FindingInBrief(const v1::Finding& finding) {
   std::string text = Heading(finding) + Labelled("Summary", finding.summary(), 2);
+  if (!finding.origin_reason().empty()) text += Labelled("Origin", finding.origin_reason(), 2);
   if (!finding.known_reason().empty()) text += Labelled("Known", finding.known_reason(), 2);
   return text;
 }
@@ -259,6 +310,7 @@ std::string FindingInFull(const v1::Finding& finding) {
                               finding.minimal() ? "" : ", not fully shrunk", "; reproduced ",
                               finding.reproduced(), " of ", Counted(finding.attempts(), "time")));
   }
+  add("Rate", Rate(finding));
   // Scripts are not indented, so that they can be copied: COPY data and \. must start their lines.
   if (!finding.repro_sql().empty()) {
     absl::StrAppend(&text, "\n-- Repro, for psql -X -v ON_ERROR_STOP=1 -f\n",

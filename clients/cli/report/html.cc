@@ -19,6 +19,7 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto
        overflow-wrap: anywhere; }
 header { padding: 1rem 1.25rem; border-radius: 6px; color: #fff; background: #8a5a00; }
 header.pass { background: #1a6b36; }
+header.measured { background: #24507a; }
 header.fail { background: #b3261e; }
 header h1, header p { margin: 0; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid var(--rule); }

@@ -62,6 +62,9 @@ void AddUntested(const v1::Evidence& evidence, std::vector<Case>& cases) {
   for (const std::string& name : evidence.skipped()) {
     cases.push_back({"untested", name, kSkipped, "left out by --skip"});
   }
+  for (const std::string& name : evidence.step_kinds_not_run()) {
+    cases.push_back({"untested", name, kSkipped, "it never ran"});
+  }
 }
 
 Case RegressCase(const v1::RegressResult& regress) {
@@ -138,6 +141,9 @@ std::string JunitReport(const v1::Run& run, const std::string& rerun) {
   std::vector<Case> cases = {VerdictCase(run)};
   AddProperties(run, cases);
   AddUntested(run.evidence(), cases);
+  if (const std::vector<std::string> incidents = Incidents(run); !incidents.empty()) {
+    cases.push_back({"untested", "incidents", kSkipped, absl::StrJoin(incidents, "\n")});
+  }
   if (run.has_regress()) cases.push_back(RegressCase(run.regress()));
   for (const v1::BenchmarkCell& cell : run.benchmark().cells()) {
     cases.push_back(BenchmarkCase(cell, run.spec().benchmark()));

@@ -53,6 +53,8 @@ void DescribeVerdict(const v1::Run& run, Page& page) {
   for (const auto& [kind, why] : InOrder(evidence.untested_table_kinds())) {
     facts.Add("Not tested", kind, " tables: ", why);
   }
+  for (const auto& [kind, why] : InOrder(evidence.lost())) facts.Add("Lost", kind, ": ", why);
+  for (const std::string& incident : Incidents(run)) facts.Add("Let go", incident);
   facts.Add("Skipped", absl::StrJoin(evidence.skipped(), ", "));
   if (!absl::StrContains(run.reason(), evidence.shortfall())) {
     facts.Add("Cut short", evidence.shortfall());
@@ -71,6 +73,7 @@ void DescribeFinding(const v1::Finding& finding, int number, bool in_full, Page&
                finding.fails_run());
   Facts facts;
   facts.Add("Summary", finding.summary());
+  facts.Add("Origin", finding.origin_reason());
   facts.Add("Accepted", finding.known_reason());
   facts.Add("Fingerprint", finding.fingerprint());
   if (!in_full) return facts.WriteTo(page);
@@ -81,6 +84,7 @@ void DescribeFinding(const v1::Finding& finding, int number, bool in_full, Page&
     facts.Add("Reproduced", finding.reproduced(), " of ", Counted(finding.attempts(), "time"),
               finding.minimal() ? "" : "; not fully shrunk");
   }
+  facts.Add("Rate", Rate(finding));
   facts.WriteTo(page);
   if (!finding.expected().empty() || !finding.seen().empty()) {
     page.Comparison(finding.expected(), finding.seen());
@@ -116,6 +120,7 @@ void DescribeExercised(const v1::Run& run, Detail detail, Page& page) {
   }
   facts.Add("Most tables in a commit", Grouped(stats.most_tables_listed()), " listed, ",
             Grouped(stats.most_tables_touched()), " touched");
+  facts.Add("Not judged", absl::StrJoin(Gaps(run), "; "));
   facts.Add("Global tables", evidence.global_tables());
   const char* skips =
       evidence.skips() == v1::Evidence::SKIPS_SEEN ? "Skips seen" : "Skips not seen";
