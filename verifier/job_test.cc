@@ -110,7 +110,8 @@ TEST(Job, AFullDiskIsNotBlamedOnTheServer) {
 TEST(Job, ABugIsExcusedByABaselineThatSharesItOrByBeingKnown) {
   v1::RunSpec spec = Search(30);
   *spec.mutable_subject()->add_setup_sql() = EventTrigger(
-      "IF current_query() ~ 'TEMP TABLE pgr_t.*note text.*ROWS' THEN RAISE 'planted'; END IF;");
+      "IF current_query() ~ '^CREATE TEMP TABLE pgr_t[0-9]+ .id int, note text. ON COMMIT DELETE "
+      "ROWS$' THEN RAISE 'planted'; END IF;");
   const auto alone = Do(spec);
   ASSERT_EQ(alone->verdict(), v1::VERDICT_FAIL);
   EXPECT_EQ(alone->findings(0).origin(), v1::ORIGIN_UNKNOWN);

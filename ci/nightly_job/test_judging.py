@@ -1,7 +1,7 @@
 """What keeps a night red, what turns it green, and how that is reported."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -45,7 +45,7 @@ def server(**shows: Json | str) -> Replayer:
 
 
 def night(
-    history: History, run: Replayer, known: str = "", search: Json | None = None
+    history: History, run: Replayer, known: Iterable[str] = "", search: Json | None = None
 ) -> dict[str, tuple[Change, Verdict]]:
     before, accepted = copy.deepcopy(history), dict.fromkeys(known, "")
     checked = {("pg", r.fingerprint): why for r, why in replay(history.records, run, accepted)}
@@ -145,3 +145,12 @@ def test_a_servers_text_stays_text() -> None:
     suite = ElementTree.fromstring(reports.junit(summary))
     assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["2", "1", "1"]
     assert suite.findtext("testcase/failure") == text.replace("\x01", "\ufffd")
+
+
+def test_a_finding_of_an_earlier_release_is_known_by_its_former_name() -> None:
+    history = history_of(finding("v1-a"))
+    renamed = finding("v2-b", formerFingerprints=["v1-a"])
+    changes = night(history, server(**{"v1-a": finding("v1-a")}), search=renamed)
+    assert changes == {"v1-a": (Change.STILL_THERE, Verdict.FAIL)}
+    accepted = night(history_of(renamed), server(), known=["v1-a"], search=renamed)
+    assert accepted["v2-b"][1] == Verdict.PASS

@@ -133,7 +133,7 @@ TEST(Fingerprint, TellsApartResidueWithTheSameFeatures) {
   // Neither names, tags nor the order of definitions matter.
   EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), look})),
             Fingerprint(Residue({a, b, plain::Insert("pgr_b", 7), plain::Select("pgr_b")})));
-  EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), look})), "v2-PIN");
+  EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), look})), "v2-2318bf834a39");
 }
 
 TEST(Repro, RepeatsItsRoundForARareBug) {

@@ -77,7 +77,6 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
     EXPECT_EQ(schedule.kinds(), seen);
     EXPECT_LE(schedule.opening_size(), 12) << seed;
     EXPECT_LE(steps, 900) << seed;
-    std::cerr << schedule.opening_size() << " " << steps << "\n";
   }
 }
 
