@@ -1,6 +1,7 @@
 import os
 import shutil
 import subprocess
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -10,6 +11,14 @@ from harness import Cli
 @pytest.fixture
 def cli(tmp_path):
     return Cli(tmp_path)
+
+
+@pytest.fixture
+def shared_folder():
+    """A folder that servers, which may run as another user, can write to."""
+    with tempfile.TemporaryDirectory(prefix="pgresidue-e2e-") as folder:
+        os.chmod(folder, 0o777)
+        yield Path(folder)
 
 
 @pytest.fixture(scope="session")

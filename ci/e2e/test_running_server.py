@@ -1,5 +1,6 @@
 """Someone with only a connection string and no superuser, on a server that others use."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -134,3 +135,38 @@ def test_cleanup_removes_what_a_killed_run_left_and_spares_a_live_one(cli, insta
         assert table in cli("cleanup", dsn(server)).output
         assert server.query(OUR_TABLES) == "0"
         assert server.query("TABLE pgr_t1") == "42"
+
+
+@contextmanager
+def searching(cli, server):
+    """A search that goes on until something ends it."""
+    command = cli.command("verify", dsn(server), "--seed=1", "--duration=2m")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        assert any("searching" in line for line in process.stderr)
+        yield
+        process.communicate()
+    assert process.returncode == 3
+
+
+def test_the_crash_of_another_client_is_not_blamed_on_the_server(cli, installs):
+    with shared_server(installs["stock"]) as server, searching(cli, server):
+        server.psql("SELECT pg_backend_pid() AS pid \\gset\n\\setenv PID :pid\n\\! kill -KILL $PID")
+    run = json.loads(cli.report.read_text())
+    assert run["findings"] == []
+    assert "not one of our sessions" in run["reason"]
+
+
+def test_a_server_that_becomes_read_only_is_inconclusive(cli, installs):
+    with shared_server(installs["stock"]) as server:
+        with searching(cli, server):
+            server.query("ALTER ROLE app SET default_transaction_read_only = on")
+        assert server.query(OUR_TABLES) == "0"
+    run = json.loads(cli.report.read_text())
+    assert run["findings"] == []
+    assert "default_transaction_read_only" in run["reason"]
+
+
+def test_sessions_whose_triggers_do_not_fire_are_inconclusive(cli, installs):
+    with shared_server(installs["stock"], "session_replication_role=replica") as server:
+        run = cli(*SEARCH, dsn(server), expect=3).run
+    assert "session_replication_role = replica" in run["reason"]

@@ -235,7 +235,11 @@ std::vector<std::string> Gaps(const v1::Run& run) {
   std::vector<std::string> gaps;
   const v1::Stats& stats = run.stats();
   if (const auto& kinds = run.evidence().step_kinds_not_run(); !kinds.empty()) {
-    gaps.push_back("never ran: " + absl::StrJoin(kinds, ", "));
+    constexpr int kMostNamed = 25;
+    const auto named = kinds.begin() + std::min(kinds.size(), kMostNamed);
+    gaps.push_back(absl::StrCat(
+        "never ran: ", absl::StrJoin(kinds.begin(), named, ", "),
+        named == kinds.end() ? "" : absl::StrCat(" and ", kinds.end() - named, " more")));
   }
   if (stats.scenarios_ended_early() > 0) {
     gaps.push_back(absl::StrCat(Counted(stats.scenarios_ended_early(), "scenario"),

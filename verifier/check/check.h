@@ -33,6 +33,8 @@ struct Violation {
   // With the property, tells one kind of wrong result from another. It has no name or number of
   // the scenario's, so that it survives shrinking.
   std::string symptom;
+  // An unexpected error's message, likewise without names and numbers.
+  std::string words;
   std::string expected;
   std::string seen;
   std::string summary;

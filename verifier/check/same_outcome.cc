@@ -30,6 +30,7 @@ std::optional<Violation> CheckOutcome(const StepTrial& trial) {
       .sqlstate = outcome.sqlstate.empty() ? right : outcome.sqlstate,
       .symptom = absl::StrCat(outcome.sqlstate.empty() ? "missing " + right : outcome.sqlstate,
                               outcome.sqlstate == "XX000" ? Words(outcome.message) : ""),
+      .words = Words(outcome.message),
       .expected = right.empty() ? "success" : "error " + right,
       .seen = outcome.sqlstate.empty()
                   ? "success"

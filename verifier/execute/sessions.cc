@@ -78,6 +78,9 @@ Outcome Sessions::Run(const v1::Step& step) {
   if (reply.ok() && statements[0] == "DISCARD ALL") {
     reply = site_.StartSession(connection, global_tables_, patience_);
   }
+  for (const v1::Effect& effect : step.parts(0).effects()) {
+    if (effect.fail().optional() && !reply.ok()) spoilt_.insert(step.connection());
+  }
   Outcome outcome = OutcomeOf(reply, connection, Moment::kStep);
   if (!ReturnsArrays(step)) {
     outcome.values.push_back(SortedNumbers(reply.rows));
@@ -97,7 +100,7 @@ Outcome Sessions::Close(int number) {
   const int pid = connection->backend_pid();
   // A pooler may hand the session on as it is.
   for (const char* sql : {"ROLLBACK", "DISCARD ALL"}) {
-    if (site_.server().is_private()) break;
+    if (site_.server().is_private() || spoilt_.contains(number)) break;
     const Reply reply = connection->Query(sql, patience_);
     if (!reply.ok()) return OutcomeOf(reply, *connection, Moment::kSessionEnd);
   }

@@ -2,6 +2,7 @@
 
 #include <map>
 #include <memory>
+#include <set>
 
 #include "verifier/execute/history.h"
 #include "verifier/execute/site.h"
@@ -36,6 +37,8 @@ class Sessions {
   const Patience patience_;
   History& history_;
   std::map<int, std::unique_ptr<Connection>> open_;
+  // Those in which the scenario has allowed for a defect of PostgreSQL's, which may outlast it.
+  std::set<int> spoilt_;
   bool one_died_ = false;
 };
 

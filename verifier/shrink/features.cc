@@ -116,8 +116,10 @@ Features FeaturesOf(const v1::Scenario& scenario, const Prediction& prediction) 
 }
 
 std::string Fingerprint(const Counterexample& minimal) {
-  return "v2-" + Hash(minimal.violation, FeaturesOf(minimal.scenario, minimal.prediction),
-                      "\n" + Outline(minimal));
+  // An error names its cause. Wrong rows do not, so the way to them has to.
+  const Violation& violation = minimal.violation;
+  return "v2-" + Hash(violation, FeaturesOf(minimal.scenario, minimal.prediction),
+                      "\n" + (violation.words.empty() ? Outline(minimal) : violation.words));
 }
 
 std::string FingerprintOfSymptom(const Violation& violation) {
