@@ -79,7 +79,7 @@ Outcome Sessions::Run(const v1::Step& step) {
     reply = site_.StartSession(connection, global_tables_, patience_);
   }
   for (const v1::Effect& effect : step.parts(0).effects()) {
-    if (effect.fail().optional() && !reply.ok()) spoilt_.insert(step.connection());
+    if (effect.fail().optional()) spoilt_.insert(step.connection());
   }
   Outcome outcome = OutcomeOf(reply, connection, Moment::kStep);
   if (!ReturnsArrays(step)) {
