@@ -1,12 +1,1 @@
-# Dependencies point one way: clients to proto, and server to verifier to proto.
-
-package_group(
-    name = "engine",
-    packages = ["//verifier/..."],
-)
-
-package_group(
-    name = "engine_users",
-    includes = [":engine"],
-    packages = ["//server/..."],
-)
+# bazel/folder.bzl says which folder may use which.

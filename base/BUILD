@@ -1,15 +1,11 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:folder.bzl", "cc_folder")
 
-cc_library(
+cc_folder(
     name = "base",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//visibility:public"],
+    linkopts = ["-liconv"],
     deps = [
         "@conda//:absl",
         "@conda//:crypto",
+        "@conda//:protobuf",
     ],
 )

@@ -1,66 +1,47 @@
 #include "base/text.h"
 
-#include <bit>
+#include <iconv.h>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
+#include "base/files.h"
+#include "utf8_validity.h"
 
 namespace pgresidue {
 namespace {
 
-void AppendUtf8(char32_t code, std::string& text) {
-  const int extra = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  text += static_cast<char>(extra == 0 ? code : (0xFF80 >> extra) | (code >> (6 * extra)));
-  for (int shift = 6 * (extra - 1); shift >= 0; shift -= 6) {
-    text += static_cast<char>(0x80 | ((code >> shift) & 0x3F));
-  }
-}
-
-absl::StatusOr<std::string> FromUtf16(std::string_view bytes, bool big_endian) {
-  absl::Status malformed = absl::InvalidArgumentError("it is not valid UTF-16");
-  if (bytes.size() % 2 != 0) return malformed;
-  const auto take_unit = [&]() -> char32_t {
-    const auto high = static_cast<unsigned char>(bytes[big_endian ? 0 : 1]);
-    const auto low = static_cast<unsigned char>(bytes[big_endian ? 1 : 0]);
-    bytes.remove_prefix(2);
-    return high << 8 | low;
-  };
-  std::string text;
-  while (!bytes.empty()) {
-    char32_t code = take_unit();
-    if ((code & 0xF800) == 0xD800) {
-      const char32_t second = bytes.empty() ? 0 : take_unit();
-      if (code >= 0xDC00 || (second & 0xFC00) != 0xDC00) return malformed;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (second & 0x3FF));
-    }
-    AppendUtf8(code, text);
-  }
-  return text;
-}
-
-// The length of the text's first character, or 0 if that is not valid.
-std::size_t CharacterLength(std::string_view text) {
-  const auto first = static_cast<unsigned char>(text[0]);
-  const std::size_t length = std::countl_one(first);
-  if (length == 0) return 1;
-  if (length == 1 || length > 4 || length > text.size()) return 0;
-  char32_t code = first & (0x7F >> length);
-  for (const char byte : text.substr(1, length - 1)) code = code << 6 | (byte & 0x3F);
-  std::string encoded;
-  AppendUtf8(code, encoded);
-  const bool is_character = code <= 0x10FFFF && (code < 0xD800 || code > 0xDFFF);
-  return is_character && encoded == text.substr(0, length) ? length : 0;
+absl::StatusOr<std::string> FromUtf16(std::string bytes, const char* encoding) {
+  std::string text(2 * bytes.size(), '\0');
+  char* from = bytes.data();
+  char* to = text.data();
+  std::size_t from_left = bytes.size();
+  std::size_t to_left = text.size();
+  iconv_t converter = iconv_open("UTF-8", encoding);
+  iconv(converter, &from, &from_left, &to, &to_left);
+  iconv_close(converter);
+  if (from_left != 0) return absl::InvalidArgumentError("it is not valid UTF-16");
+  return text.substr(0, text.size() - to_left);
 }
 
 }  // namespace
 
 absl::StatusOr<std::string> DecodeText(std::string_view bytes) {
-  if (absl::ConsumePrefix(&bytes, "\xFF\xFE")) return FromUtf16(bytes, false);
-  if (absl::ConsumePrefix(&bytes, "\xFE\xFF")) return FromUtf16(bytes, true);
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    return FromUtf16(std::string(bytes), "UTF-16");
+  }
   if (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0')) {
-    return FromUtf16(bytes, bytes[0] == '\0');
+    return FromUtf16(std::string(bytes), bytes[0] == '\0' ? "UTF-16BE" : "UTF-16LE");
   }
   return std::string(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
+}
+
+absl::StatusOr<std::string> ReadText(const std::filesystem::path& path) {
+  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path, kMaxTextFileBytes));
+  absl::StatusOr<std::string> text = DecodeText(bytes);
+  if (text.ok()) return text;
+  return absl::InvalidArgumentError(absl::StrCat(path.string(), ": ", text.status().message()));
 }
 
 std::string WithUnixLineEnds(std::string_view text) {
@@ -71,13 +52,18 @@ std::string WithUnixLineEnds(std::string_view text) {
 }
 
 std::string ValidUtf8(std::string_view text, std::size_t limit) {
-  std::string result;
-  while (!text.empty() && result.size() < limit) {
-    const std::size_t length = CharacterLength(text);
-    result += length == 0 ? "?" : text.substr(0, length);
-    text.remove_prefix(length == 0 ? 1 : length);
+  std::string result(text);
+  for (std::size_t at = 0;
+       (at += utf8_range::SpanStructurallyValid(text.substr(at))) < text.size();) {
+    result[at++] = '?';
   }
-  return text.empty() ? result : result + "...";
+  while (limit < result.size() && (result[limit] & 0xC0) == 0x80) ++limit;
+  return limit < result.size() ? result.substr(0, limit) + "..." : result;
+}
+
+std::string SqlLiteral(std::string_view text) {
+  return absl::StrCat(absl::StrContains(text, '\\') ? "E'" : "'",
+                      absl::StrReplaceAll(text, {{"'", "''"}, {"\\", "\\\\"}}), "'");
 }
 
 }  // namespace pgresidue

@@ -36,6 +36,7 @@ proto_cc_library(
     imports = [
         ":bench",
         ":evidence",
+        ":faults",
         ":finding",
         ":target",
     ],
@@ -59,10 +60,7 @@ proto_cc_library(
     src = "pgresidue/v1/service.proto",
     copts = ["-O0"],
     grpc = True,
-    imports = [
-        ":faults",
-        ":run",
-    ],
+    imports = [":run"],
 )
 
 proto_cc_library(
@@ -70,6 +68,12 @@ proto_cc_library(
     src = "pgresidue/v1/host.proto",
     copts = ["-O0"],
     imports = [":service"],
+)
+
+proto_cc_library(
+    name = "searcher",
+    src = "pgresidue/v1/searcher.proto",
+    imports = [":job"],
 )
 
 # Linked only so that reflection can describe gRPC's built-in health service.

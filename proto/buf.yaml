@@ -10,6 +10,10 @@ lint:
   ignore:
     # The standard health service, whose names are not ours to choose.
     - grpc
+  ignore_only:
+    # Stored scenarios give a meaning to zero, so those values have a second name that says it.
+    ENUM_NO_ALLOW_ALIAS: [pgresidue/v1/scenario.proto]
+    ENUM_ZERO_VALUE_SUFFIX: [pgresidue/v1/scenario.proto]
 breaking:
   use:
     - FILE

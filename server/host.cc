@@ -5,10 +5,10 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
-#include "server/log.h"
-#include "server/rpc_server.h"
-#include "server/service.h"
-#include "server/version.h"
+#include "server/api/rpc_server.h"
+#include "server/api/service.h"
+#include "server/api/version.h"
+#include "server/scheduler/log.h"
 
 namespace pgresidue {
 namespace {

@@ -1,66 +1,19 @@
-load("@rules_cc//cc:defs.bzl", "cc_binary", "cc_library", "cc_test")
+load("@rules_cc//cc:defs.bzl", "cc_binary")
+load("//bazel:folder.bzl", "cc_folder")
 
 # The client only waits for the service, so optimizing it would only slow the build.
-COPTS = ["-O0"]
-
-cc_library(
-    name = "client",
-    srcs = ["client.cc"],
-    hdrs = ["client.h"],
-    copts = COPTS,
-    visibility = ["//visibility:public"],
-    deps = [
-        "//base",
-        "@conda//:grpc++",
-    ],
-)
-
-SUMMARY = [
-    "format.cc",
-    "format.h",
-    "summary.cc",
-    "summary.h",
-]
-
-cc_library(
-    name = "summary",
-    srcs = [file for file in SUMMARY if file.endswith(".cc")],
-    hdrs = [file for file in SUMMARY if file.endswith(".h")],
-    copts = COPTS,
-    visibility = ["//clients/cli/report:__pkg__"],
-    deps = [
-        "//clients/cli/bench:render",
-        "//proto:run",
-    ],
-)
-
-cc_library(
+cc_folder(
     name = "cli",
-    srcs = glob(
-        ["*.cc"],
-        exclude = [
-            "*_test.cc",
-            "client.cc",
-            "main.cc",
-        ] + SUMMARY,
-    ) + [
-        "//clients/cli/bench:command",
-        "//clients/cli/report:command",
-    ],
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["client.h"] + SUMMARY,
-    ),
-    copts = COPTS,
-    linkopts = ["-liconv"],
+    also_for = ["server/testing"],
+    apart = ["main.cc"],
+    copts = ["-O0"],
+    test_deps = ["//server/testing"],
     deps = [
-        ":client",
-        ":summary",
-        "//base",
-        "//clients/cli/bench:render",
-        "//clients/cli/report",
+        "//postgres/patch",
         "//proto:host",
+        "//report",
         "@conda//:cli11",
+        "@conda//:grpc++",
         "@conda//:libpq",
     ],
 )
@@ -72,18 +25,5 @@ cc_binary(
     deps = [
         ":cli",
         "//server",
-    ],
-)
-
-cc_test(
-    name = "cli_test",
-    size = "large",
-    srcs = glob(["*_test.cc"]),
-    copts = COPTS,
-    data = glob(["testdata/*"]),
-    deps = [
-        ":cli",
-        "//server:testing",
-        "@conda//:gtest_main",
     ],
 )

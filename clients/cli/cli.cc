@@ -4,12 +4,13 @@
 
 #include "absl/strings/ascii.h"
 #include "base/files.h"
-#include "clients/cli/command_line.h"
-#include "clients/cli/commands.h"
-#include "clients/cli/config_file.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/report_files.h"
+#include "clients/cli/input/command_line.h"
+#include "clients/cli/input/config_file.h"
+#include "clients/cli/input/service_config.h"
 #include "clients/cli/interrupts.h"
-#include "clients/cli/report/command.h"
-#include "clients/cli/service_config.h"
+#include "report/render.h"
 
 namespace pgresidue::cli {
 namespace {
@@ -20,7 +21,7 @@ Exit Dispatch(const Context& context) {
       {"replay", RunAndReport},
       {"bench", RunAndReport},
       {"cleanup", RunAndReport},
-      {"faults", TryFaults},
+      {"faults", RunAndReport},
       {"runs list", ListRuns},
       {"runs show", ShowRun},
       {"runs watch", WatchRun},
@@ -37,6 +38,7 @@ Exit Dispatch(const Context& context) {
       {"tokens list", ListTokens},
       {"tokens revoke", RevokeToken},
       {"info", ShowInfo}};
+  if (context.arguments.IsOn("list")) return ListFaults(context);
   return commands.at(context.arguments.command->name)(context);
 }
 
@@ -73,6 +75,18 @@ absl::StatusOr<Output> ChosenOutput(const Arguments& arguments) {
   return Output(*file);
 }
 
+Exit PrintRequest(const Arguments& arguments) {
+  ASSIGN_OR_RETURN(v1::Run run, MakeRun(arguments, Host::kAny));
+  run.clear_notices();
+  const v1::Subject& subject = run.spec().subject();
+  if (subject.target().has_dsn() || subject.baseline().has_dsn()) {
+    return absl::InvalidArgumentError(
+        "a request with a dsn may hold a password, so it is not printed");
+  }
+  RETURN_IF_ERROR(ReportFile::StandardOutput().Write(report::ToJson(run)));
+  return 0;
+}
+
 Exit RunCommand(const Arguments& arguments, const LinkedService& service) {
   if (arguments.command->name == "serve") {
     ASSIGN_OR_RETURN(const v1::ServiceConfig config, MakeServiceConfig(arguments));
@@ -80,6 +94,7 @@ Exit RunCommand(const Arguments& arguments, const LinkedService& service) {
     RETURN_IF_ERROR(service.serve(config, Interrupts));
     return 0;
   }
+  if (arguments.IsOn("print-request")) return PrintRequest(arguments);
   ASSIGN_OR_RETURN(const Output output, ChosenOutput(arguments));
   ASSIGN_OR_RETURN(const Endpoint endpoint, ChosenEndpoint(arguments));
   // Only a command that follows runs has something to finish after Ctrl-C.

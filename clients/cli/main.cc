@@ -7,9 +7,9 @@
 
 #include "absl/log/initialize.h"
 #include "clients/cli/cli.h"
+#include "server/api/version.h"
 #include "server/host.h"
-#include "server/version.h"
-#include "server/worker.h"
+#include "server/worker/worker.h"
 
 int main(int count, char** words) {
   // A closed standard stream would be taken by the store or a socket.

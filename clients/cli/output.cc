@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "base/files.h"
-#include "google/protobuf/json/json.h"
+#include "report/render.h"
 
 namespace pgresidue::cli {
 namespace {
@@ -30,16 +30,6 @@ std::string CannotWrite(const fs::path& path, std::string_view cause) {
 }
 
 }  // namespace
-
-std::string ToJson(const google::protobuf::Message& message) {
-  google::protobuf::json::PrintOptions options;
-  options.add_whitespace = true;
-  options.always_print_fields_with_no_presence = true;
-  std::string json;
-  // It fails only for an Any or an invalid time, and our messages have neither.
-  google::protobuf::json::MessageToJsonString(message, &json, options).IgnoreError();
-  return json;
-}
 
 absl::StatusOr<ReportFile> ReportFile::At(const fs::path& path) {
   if (path == "/dev/stdout") return StandardOutput();
@@ -75,7 +65,7 @@ absl::Status ReportFile::Write(std::string_view content) const {
 }
 
 absl::Status Output::Report(std::string_view text, const google::protobuf::Message& message) const {
-  absl::Status status = json_ ? json_->Write(ToJson(message)) : absl::OkStatus();
+  absl::Status status = json_ ? json_->Write(report::ToJson(message)) : absl::OkStatus();
   if (json_ && json_->is_standard_output()) {
     WriteAll(STDERR_FILENO, Printable(text)).IgnoreError();
   } else {

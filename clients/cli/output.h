@@ -13,9 +13,6 @@ class Message;
 
 namespace pgresidue::cli {
 
-// Protobuf's JSON mapping, indented, with zero counts and empty lists.
-std::string ToJson(const google::protobuf::Message& message);
-
 // A file that a report goes to: a regular one, which is replaced whole, a device or pipe, or
 // standard output.
 class ReportFile {

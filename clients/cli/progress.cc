@@ -9,9 +9,9 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
-#include "clients/cli/format.h"
 #include "clients/cli/output.h"
-#include "clients/cli/summary.h"
+#include "report/format.h"
+#include "report/summary.h"
 
 namespace pgresidue::cli {
 namespace {
@@ -40,8 +40,8 @@ std::string Describe(const v1::Progress& progress, bool with_bar) {
                     : absl::StrFormat("%s, %d%%", text, percent);
   }
   if (progress.scenarios() == 0) return text;
-  return absl::StrCat(text, ": ", Counted(progress.scenarios(), "scenario"), ", ",
-                      Counted(progress.commits_checked(), "commit"));
+  return absl::StrCat(text, ": ", report::Counted(progress.scenarios(), "scenario"), ", ",
+                      report::Counted(progress.commits_checked(), "commit"));
 }
 
 }  // namespace
@@ -56,7 +56,7 @@ void ProgressDisplay::Show(const v1::RunEvent& event, Clock::time_point now) {
   if (event.has_notice()) Say(event.notice());
   if (event.has_finding()) {
     const v1::Finding& finding = event.finding();
-    Say(absl::StrCat("found ", finding.property(), " (", Standing(finding),
+    Say(absl::StrCat("found ", finding.property(), " (", report::Standing(finding),
                      "): ", finding.summary()));
   }
 }

@@ -151,6 +151,10 @@ func TestARefusedRunAndItsLog(t *testing.T) {
 	if run.State != pb.Run_STATE_REFUSED || !strings.Contains(text.String(), "-absent") {
 		t.Error(run, text.String())
 	}
+	check(client.Report(t.Context(), run.Name, pb.ReportFormat_REPORT_FORMAT_MARKDOWN, &text))
+	if !strings.Contains(text.String(), "REFUSED") {
+		t.Error(text.String())
+	}
 	wantCode(t, client.Artifact(t.Context(), run.Name, "other.log", &text), codes.NotFound)
 }
 

@@ -91,10 +91,22 @@ func (c *Client) Artifact(ctx context.Context, run, name string, w io.Writer) er
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	stream, err := c.Stub.ReadArtifact(ctx, &pb.ReadArtifactRequest{Run: run, Artifact: name})
+	return copyChunks(stream, err, w)
+}
+
+// Report writes a run to w as a report. It does not retry.
+func (c *Client) Report(ctx context.Context, run string, format pb.ReportFormat, w io.Writer) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	stream, err := c.Stub.RenderReport(ctx, &pb.RenderReportRequest{Run: run, Format: format})
+	return copyChunks(stream, err, w)
+}
+
+func copyChunks[Chunk interface{ GetData() []byte }](stream interface{ Recv() (Chunk, error) }, err error, w io.Writer) error {
 	for err == nil {
-		var chunk *pb.ReadArtifactResponse
+		var chunk Chunk
 		if chunk, err = stream.Recv(); err == nil {
-			_, err = w.Write(chunk.Data)
+			_, err = w.Write(chunk.GetData())
 		}
 	}
 	if err == io.EOF {

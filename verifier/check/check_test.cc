@@ -3,7 +3,7 @@
 #include <gtest/gtest.h>
 
 #include "verifier/model/model.h"
-#include "verifier/steps/parts.h"
+#include "verifier/scenario/parts.h"
 
 namespace pgresidue {
 namespace {
@@ -31,7 +31,7 @@ class CheckTest : public testing::Test {
     measure.mutable_measure()->set_table("emptied");
     Add(plain::Insert("emptied", 1));
     Add(MakePart("measure", "", {measure}), {0});
-    Add(plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+    Add(plain::Control(v1::Control::COMMAND_BEGIN));
     Add(plain::Insert("emptied", 3));
     Add(plain::Control(v1::Control::COMMAND_ROLLBACK));
     Add(plain::Insert("kept", 2));

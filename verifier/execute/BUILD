@@ -1,29 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:folder.bzl", "cc_folder")
 
-package(default_visibility = ["//:engine"])
-
-cc_library(
-    name = "history",
-    hdrs = ["history.h"],
-)
-
-cc_library(
+cc_folder(
     name = "execute",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(
-        ["*.h"],
-        exclude = ["history.h"],
-    ),
     deps = [
-        ":history",
-        "//base",
+        "//postgres/cluster",
         "//proto:job",
-        "//verifier/model",
-        "//verifier/postgres",
-        "//verifier/steps",
-        "@conda//:libpq",
+        "//verifier/generate",
     ],
 )

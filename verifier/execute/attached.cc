@@ -9,7 +9,7 @@
 namespace pgresidue {
 namespace {
 
-constexpr int kMostTablesWhenGentle = 100;
+constexpr int kMostTablesWhenShared = 100;
 // Dropping a table also locks its types, indexes, TOAST table and constraints.
 constexpr int kLocksPerTable = 10;
 constexpr int kFewestTables = 30;
@@ -23,10 +23,10 @@ absl::StatusOr<int> Number(Connection& connection, const std::string& sql, std::
 }
 
 // A pooler has limits of its own, which show only as a connection that is never served.
-int ServedConnections(Site& site, int wanted) {
+int ServedConnections(ScenarioServer& server, int wanted) {
   std::vector<std::unique_ptr<Connection>> held;
   while (std::ssize(held) < wanted) {
-    auto connection = Connection::Open(site.server().parameters());
+    auto connection = server.Connect();
     if (!connection.ok() || !(*connection)->Query("SELECT 1", std::chrono::seconds(3)).ok()) break;
     held.push_back(*std::move(connection));
   }
@@ -36,15 +36,15 @@ int ServedConnections(Site& site, int wanted) {
 
 }  // namespace
 
-absl::Status RefuseTransactionPooler(const ConnectionParameters& parameters) {
+absl::Status RefuseTransactionPooler(const Server& server) {
   absl::Status pooled = absl::UnavailableError(
       "the connection goes through a pooler in transaction or statement mode, where a session's "
       "temporary tables do not stay with it; connect directly, or use session mode");
   const auto pid = [](Connection& connection) {
     return Number(connection, "SELECT pg_backend_pid()", "using two connections at once");
   };
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> one, Connection::Open(parameters));
-  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> other, Connection::Open(parameters));
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> one, server.Connect());
+  ASSIGN_OR_RETURN(const std::unique_ptr<Connection> other, server.Connect());
   ASSIGN_OR_RETURN(const int first, pid(*one));
   // A pooler either lends the idle backend to the other client, or moves the first to another.
   for (int round = 0; round < 3; ++round) {
@@ -63,25 +63,27 @@ absl::Status RefuseTransactionPooler(const ConnectionParameters& parameters) {
   return absl::OkStatus();
 }
 
-absl::Status FitToServer(Site& site, int jobs, Repertoire& repertoire, v1::Evidence& evidence) {
-  const int share = site.gentle() ? 4 : 1;
+absl::Status FitToServer(ScenarioServer& server, int jobs, Repertoire& repertoire,
+                         v1::Evidence& evidence) {
+  const int share = server.is_shared() ? 4 : 1;
   ASSIGN_OR_RETURN(const int locks,
-                   Number(site.janitor(),
+                   Number(server.janitor(),
                           "SELECT least(1e9, current_setting('max_locks_per_transaction')::int8 * "
                           "current_setting('max_connections')::int)::int",
                           "reading the server's limits"));
-  const int tables = std::min(site.gentle() ? kMostTablesWhenGentle : repertoire.max_tables,
+  const int tables = std::min(server.is_shared() ? kMostTablesWhenShared : repertoire.max_tables,
                               std::max(kFewestTables, locks / kLocksPerTable / share / jobs));
   if (tables < repertoire.max_tables) {
     repertoire.max_tables = tables;
     (*evidence.mutable_ruled_out())[absl::StrCat("more than ", tables, " tables")] =
-        site.gentle() ? "the server may be shared (see --disposable)" : "max_locks_per_transaction";
+        server.is_shared() ? "the server may be shared (see --disposable)"
+                           : "max_locks_per_transaction";
   }
 
   ASSIGN_OR_RETURN(
       const int free,
       Number(
-          site.janitor(),
+          server.janitor(),
           "SELECT least(current_setting('max_connections')::int"
           " - current_setting('superuser_reserved_connections')::int"
           " - (SELECT sum(numbackends) FROM pg_stat_database),"
@@ -90,10 +92,11 @@ absl::Status FitToServer(Site& site, int jobs, Repertoire& repertoire, v1::Evide
           " (SELECT datconnlimit - pg_stat_get_db_numbackends(oid) FROM pg_database"
           "  WHERE datname = current_database() AND datconnlimit >= 0))",
           "counting the server's free connections"));
-  // Each job has a janitor beside its scenario's sessions, and a gentle run leaves half to others.
+  // Each job has a janitor beside its scenario's sessions, and on a shared server a run leaves half
+  // to others.
   const int wanted = jobs * (repertoire.max_connections + 1);
-  const int allowed = std::max(site.gentle() ? free / 2 : free, 2 * jobs);
-  const int sessions = ServedConnections(site, std::min(wanted, allowed)) / jobs - 1;
+  const int allowed = std::max(server.is_shared() ? free / 2 : free, 2 * jobs);
+  const int sessions = ServedConnections(server, std::min(wanted, allowed)) / jobs - 1;
   if (sessions < 1) {
     return absl::UnavailableError(absl::Substitute(
         "the server or its pooler has too few free connections: $0 job(s) need $1 at once", jobs,
@@ -107,14 +110,14 @@ absl::Status FitToServer(Site& site, int jobs, Repertoire& repertoire, v1::Evide
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::vector<std::string>> DropLeftovers(Site& site) {
-  Connection& janitor = site.janitor();
+absl::StatusOr<std::vector<std::string>> DropLeftovers(ScenarioServer& server) {
+  Connection& janitor = server.janitor();
   const Reply prepared = janitor.Query(absl::Substitute(
       "SELECT gid FROM pg_prepared_xacts WHERE gid ~ '^pgresidue_[0-7][0-9a-f]{7}_x[0-9]+$$'"
       " AND owner = current_user AND database = current_database()"
       " AND NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = $0"
       " AND lpad(to_hex(objid::int8), 8, '0') = substr(gid, 11, 8))",
-      Site::kLockClass));
+      ScenarioServer::kLockClass));
   RETURN_IF_ERROR(Require(prepared, "listing what runs left"));
   std::vector<std::string> removed = prepared.rows;
   for (const std::string& name : removed) {
@@ -126,7 +129,7 @@ absl::StatusOr<std::vector<std::string>> DropLeftovers(Site& site) {
       " AND relkind = 'r' AND relpersistence <> 't' AND pg_get_userbyid(relowner) = current_user"
       " AND NOT EXISTS (SELECT FROM pg_locks WHERE locktype = 'advisory' AND classid = $0"
       " AND lpad(to_hex(objid::int8), 8, '0') = substr(relname, 11, 8)) ORDER BY c.oid DESC",
-      Site::kLockClass));
+      ScenarioServer::kLockClass));
   RETURN_IF_ERROR(Require(tables, "listing what runs left"));
   for (const std::string& table : tables.rows) {
     RETURN_IF_ERROR(Require(janitor.Query(absl::StrCat("DROP TABLE IF EXISTS ", table, " CASCADE")),

@@ -7,21 +7,22 @@
 
 #include "base/status.h"
 #include "pgresidue/v1/evidence.pb.h"
-#include "verifier/execute/site.h"
-#include "verifier/steps/step_kind.h"
+#include "verifier/execute/scenario_server.h"
+#include "verifier/generate/step_kind.h"
 
 namespace pgresidue {
 
 // UNAVAILABLE, naming the cause, unless each connection keeps one backend to itself.
 // It changes nothing in a session, which might pass to another client.
-absl::Status RefuseTransactionPooler(const ConnectionParameters& parameters);
+absl::Status RefuseTransactionPooler(const Server& server);
 
 // Lowers the repertoire's limits to a share of the server's lock table and free connections, and
 // says so in `evidence`. UNAVAILABLE if too few connections are free for `jobs` searches.
-absl::Status FitToServer(Site& site, int jobs, Repertoire& repertoire, v1::Evidence& evidence);
+absl::Status FitToServer(ScenarioServer& server, int jobs, Repertoire& repertoire,
+                         v1::Evidence& evidence);
 
 // Removes the role's tables and prepared transactions that killed runs left, and returns their
 // names. Those of runs that are still going stay.
-absl::StatusOr<std::vector<std::string>> DropLeftovers(Site& site);
+absl::StatusOr<std::vector<std::string>> DropLeftovers(ScenarioServer& server);
 
 }  // namespace pgresidue

@@ -1,10 +1,10 @@
 #include "verifier/execute/executor.h"
 
 #include "base/stop.h"
+#include "postgres/client/crash_log.h"
+#include "postgres/client/psql.h"
 #include "verifier/execute/sessions.h"
-#include "verifier/execute/sql_text.h"
-#include "verifier/postgres/crash_log.h"
-#include "verifier/postgres/psql.h"
+#include "verifier/scenario/sql_text.h"
 
 namespace pgresidue {
 namespace {
@@ -29,14 +29,14 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
                                       const std::function<bool(const History&)>& go_on) {
   History history;
   if (scenario.steps().empty()) return history;
-  Sessions sessions(*site_, HasGlobalTables(scenario), patience, history);
+  Sessions sessions(*server_, HasGlobalTables(scenario), patience, history);
   End end = End::kAnswered;
   for (int i = 0; i < scenario.steps_size() && !StopRequested(); ++i) {
     const Outcome& outcome = history.steps.emplace_back(sessions.Run(scenario.steps(i)));
     end = outcome.end;
     if (end != End::kAnswered) break;
     if (!prediction.steps[i].Allows(outcome.sqlstate)) {
-      site_->RollBackPrepared();
+      server_->RollBackPrepared();
       break;
     }
     if (go_on && !go_on(history)) break;
@@ -46,7 +46,7 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
     if (history.aftermath) end = history.aftermath->end;
   }
   if (StopRequested()) {
-    if (!site_->server().is_private()) sessions.Drop(SharedTables(scenario));
+    if (!server_->is_private()) sessions.Drop(SharedTables(scenario));
     return absl::CancelledError("stopped");
   }
   const absl::Status tidied = TidyUp(scenario, end, sessions, history);
@@ -57,17 +57,17 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
 
 absl::StatusOr<PsqlRun> Executor::RunRepro(const v1::Scenario& scenario, const std::string& repro,
                                            Patience patience) {
-  const std::string script = site_->ToServerNames(repro);
+  const std::string script = server_->ToServerNames(repro);
   ASSIGN_OR_RETURN(
       ProcessResult psql,
-      RunPsqlWith(site_->server(), {"-q", "-vON_ERROR_STOP=1", "-vVERBOSITY=verbose", "-f", "-"},
+      RunPsqlWith(*server_, {"-q", "-vON_ERROR_STOP=1", "-vVERBOSITY=verbose", "-f", "-"},
                   {.input = script, .timeout = patience, .separate_errors = true}));
   constexpr int kConnectionLost = 2;
   End end = psql.exit_code == kConnectionLost ? End::kConnectionLost : End::kAnswered;
   if (psql.timed_out) end = End::kNoAnswer;
   History history;
-  Sessions none(*site_, HasGlobalTables(scenario), PatienceFor(scenario), history);
-  if (end == End::kAnswered) site_->RollBackPrepared();
+  Sessions none(*server_, HasGlobalTables(scenario), PatienceFor(scenario), history);
+  if (end == End::kAnswered) server_->RollBackPrepared();
   RETURN_IF_ERROR(TidyUp(scenario, end, none, history));
   // A crash in our own tidying is not the script's doing.
   const bool tidying = history.aftermath && history.aftermath->moment == Moment::kTidying;
@@ -77,10 +77,10 @@ absl::StatusOr<PsqlRun> Executor::RunRepro(const v1::Scenario& scenario, const s
 // Notes how the server died, if it has, and what it logged.
 void Executor::ReadTrouble(End end, const Sessions& sessions, History& history) {
   if (!history.crash.empty()) return;
-  std::string log = history.server_log + site_->server().TakeLog();
+  std::string log = history.server_log + server_->TakeLog();
   if (end == End::kConnectionLost || !CrashInLog(log).empty()) {
-    history.crash = site_->AwaitCrash(log);
-    history.crash_may_be_foreign = !site_->server().is_private() && !sessions.one_died();
+    history.crash = server_->AwaitCrash(log);
+    history.crash_may_be_foreign = !server_->is_private() && !sessions.one_died();
   }
   if (end != End::kAnswered || !history.crash.empty()) history.server_log = std::move(log);
   if (end == End::kAnswered && !history.crash.empty()) {
@@ -90,11 +90,11 @@ void Executor::ReadTrouble(End end, const Sessions& sessions, History& history) 
 
 absl::Status Executor::TidyUp(const v1::Scenario& scenario, End end, Sessions& sessions,
                               History& history) {
-  const bool is_private = site_->server().is_private();
+  const bool is_private = server_->is_private();
   if (end != End::kAnswered) {
     ReadTrouble(end, sessions, history);
     sessions.Abandon();
-    RETURN_IF_ERROR(site_->Recover());
+    RETURN_IF_ERROR(server_->Recover());
     tables_since_renewal_ = 0;
     if (is_private) return absl::OkStatus();
   }
@@ -106,14 +106,14 @@ absl::Status Executor::TidyUp(const v1::Scenario& scenario, End end, Sessions& s
   ReadTrouble(dropped.end, sessions, history);
   if (!is_private) {
     history.left_tables = !dropped.ok();
-    return dropped.ok() ? absl::OkStatus() : site_->Abandon();
+    return dropped.ok() ? absl::OkStatus() : server_->Abandon();
   }
   tables_since_renewal_ += CountTables(scenario);
   if (dropped.ok() && history.crash.empty() && tables_since_renewal_ < kTablesPerCluster) {
     return absl::OkStatus();
   }
   tables_since_renewal_ = 0;
-  return site_->Recover();
+  return server_->Recover();
 }
 
 }  // namespace pgresidue

@@ -6,7 +6,7 @@
 #include "base/process.h"
 #include "base/status.h"
 #include "verifier/execute/history.h"
-#include "verifier/execute/site.h"
+#include "verifier/execute/scenario_server.h"
 #include "verifier/model/prediction.h"
 
 namespace pgresidue {
@@ -25,9 +25,9 @@ struct PsqlRun {
 // Runs scenarios, each in new sessions, and leaves the server as it found it. For one thread.
 class Executor {
  public:
-  explicit Executor(std::unique_ptr<Site> site) : site_(std::move(site)) {}
+  explicit Executor(std::unique_ptr<ScenarioServer> server) : server_(std::move(server)) {}
 
-  Site& site() { return *site_; }
+  ScenarioServer& server() { return *server_; }
 
   // Stops after the first step that does not end as predicted, since the rest would mean nothing,
   // or after which `go_on` says no. Whatever the server does wrong is part of the history, up to
@@ -45,7 +45,7 @@ class Executor {
   absl::Status TidyUp(const v1::Scenario& scenario, Outcome::End end, Sessions& sessions,
                       History& history);
 
-  std::unique_ptr<Site> site_;
+  std::unique_ptr<ScenarioServer> server_;
   int tables_since_renewal_ = 0;
 };
 

@@ -7,6 +7,8 @@
 #include <string>
 #include <vector>
 
+#include "postgres/client/connection.h"
+
 namespace pgresidue {
 
 // When something happened: in a step itself, as a session ended, as the tables that outlive the
@@ -14,7 +16,7 @@ namespace pgresidue {
 enum class Moment { kStep, kSessionEnd, kTidying, kUnprompted };
 
 struct Outcome {
-  enum class End { kAnswered, kConnectionLost, kNoAnswer };
+  using End = Reply::End;
 
   End end = End::kAnswered;
   std::string sqlstate;  // Empty for success.
@@ -24,18 +26,6 @@ struct Outcome {
   Moment moment = Moment::kStep;
 
   bool ok() const { return end == End::kAnswered && sqlstate.empty(); }
-};
-
-// One report of the bloom gate's developer setting.
-struct TracedCommit {
-  int listed = 0;
-  int skipped = 0;
-  // Zero unless the filter was consulted.
-  int bits = 0;
-  int hashes = 0;
-  int held = 0;
-  int false_positives = 0;
-  int other_tables = 0;
 };
 
 struct History {
@@ -51,7 +41,7 @@ struct History {
   bool left_tables = false;
   // Only after a crash, a lost connection or no answer.
   std::string server_log;
-  std::vector<TracedCommit> traced;
+  std::vector<Notice> notices;
 };
 
 }  // namespace pgresidue

@@ -1,33 +1,18 @@
 #include "verifier/execute/sessions.h"
 
 #include <algorithm>
-#include <cstdio>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "verifier/execute/sql_text.h"
+#include "verifier/scenario/sql_text.h"
 
 namespace pgresidue {
 namespace {
 
 constexpr int kTidyingConnection = -1;
-
-void RecordTrace(const Notice& notice, std::vector<TracedCommit>& traced) {
-  TracedCommit commit;
-  // NOLINTBEGIN(bugprone-unchecked-string-to-number-conversion): the counts are only reported.
-  if (std::sscanf(std::string(notice.message).c_str(),
-                  "on-commit truncation: listed %d, selected %*d, skipped %d", &commit.listed,
-                  &commit.skipped) != 2) {
-    return;
-  }
-  std::sscanf(std::string(notice.detail).c_str(),
-              "Filter of %d bits and %d hashes held %d relations; %d of %d", &commit.bits,
-              &commit.hashes, &commit.held, &commit.false_positives, &commit.other_tables);
-  // NOLINTEND(bugprone-unchecked-string-to-number-conversion)
-  traced.push_back(commit);
-}
+constexpr size_t kMostNotices = 10'000;
 
 // What is not a number becomes -1, which no tag or size is.
 std::vector<int64_t> SortedNumbers(const std::vector<std::string>& texts) {
@@ -42,24 +27,26 @@ std::vector<int64_t> SortedNumbers(const std::vector<std::string>& texts) {
 }  // namespace
 
 Outcome Sessions::OutcomeOf(const Reply& reply, Connection& connection, Moment moment) {
-  if (reply.end == Outcome::End::kNoAnswer && !site_.server().is_private()) connection.Cancel();
+  if (reply.end == Outcome::End::kNoAnswer && !server_.is_private()) connection.Cancel();
   one_died_ |= reply.end == Outcome::End::kConnectionLost && reply.sqlstate.empty() &&
                !connection.told_of_crash();
   return {.end = reply.end,
           .sqlstate = reply.sqlstate,
-          .message = site_.FromServerNames(reply.message),
+          .message = server_.FromServerNames(reply.message),
           .moment = moment};
 }
 
 Outcome Sessions::Open(int number) {
-  auto opened = Connection::Open(site_.server().parameters());
+  auto opened = server_.Connect();
   if (!opened.ok()) {
     return {.end = Outcome::End::kConnectionLost,
             .message = std::string(opened.status().message())};
   }
   Connection& connection = *(open_[number] = *std::move(opened));
-  connection.on_notice = [this](const Notice& notice) { RecordTrace(notice, history_.traced); };
-  return OutcomeOf(site_.StartSession(connection, global_tables_, patience_), connection,
+  connection.on_notice = [this](const Notice& notice) {
+    if (history_.notices.size() < kMostNotices) history_.notices.push_back(notice);
+  };
+  return OutcomeOf(server_.StartSession(connection, global_tables_, patience_), connection,
                    Moment::kStep);
 }
 
@@ -70,13 +57,13 @@ Outcome Sessions::Run(const v1::Step& step) {
   }
   Connection& connection = *open_[step.connection()];
   std::vector<std::string> statements = StatementsOf(step);
-  for (std::string& sql : statements) sql = site_.ToServerNames(sql);
+  for (std::string& sql : statements) sql = server_.ToServerNames(sql);
   Reply reply =
       step.form() == v1::Step::FORM_EXTENDED
           ? connection.Pipeline(statements, patience_)
           : connection.Query(absl::StrJoin(statements, "; "), patience_, step.parts(0).copy_data());
   if (reply.ok() && statements[0] == "DISCARD ALL") {
-    reply = site_.StartSession(connection, global_tables_, patience_);
+    reply = server_.StartSession(connection, global_tables_, patience_);
   }
   for (const v1::Effect& effect : step.parts(0).effects()) {
     if (effect.fail().optional()) spoilt_.insert(step.connection());
@@ -100,14 +87,14 @@ Outcome Sessions::Close(int number) {
   const int pid = connection->backend_pid();
   // A pooler may hand the session on as it is.
   for (const char* sql : {"ROLLBACK", "DISCARD ALL"}) {
-    if (site_.server().is_private() || spoilt_.contains(number)) break;
+    if (server_.is_private() || spoilt_.contains(number)) break;
     const Reply reply = connection->Query(sql, patience_);
     if (!reply.ok()) return OutcomeOf(reply, *connection, Moment::kSessionEnd);
   }
   if (!connection->Close(patience_)) {
     return {.end = Outcome::End::kNoAnswer, .moment = Moment::kSessionEnd};
   }
-  if (site_.ExitedCleanly(pid)) return {};
+  if (server_.ExitedCleanly(pid)) return {};
   return {.end = Outcome::End::kConnectionLost,
           .message = "no orderly exit",
           .moment = Moment::kSessionEnd};
@@ -125,8 +112,8 @@ Outcome Sessions::Drop(const std::vector<v1::Table>& tables) {
   if (tables.empty()) return {};
   // The janitor is quicker than a new session, but has not run the prelude of global tables. And
   // without a log, it must survive the session that drops to be told that this has crashed.
-  Connection* connection = &site_.janitor();
-  if (global_tables_ || !site_.server().is_private()) {
+  Connection* connection = &server_.janitor();
+  if (global_tables_ || !server_.is_private()) {
     if (Outcome opened = Open(kTidyingConnection); !opened.ok()) {
       opened.moment = Moment::kTidying;
       return opened;
@@ -135,14 +122,15 @@ Outcome Sessions::Drop(const std::vector<v1::Table>& tables) {
     // A server that has become read-only should not keep our tables.
     connection->Query("SET default_transaction_read_only = off", patience_);
   }
-  // pgtt sees only the first table that a DROP names. A batch stays within the lock table.
+  // An extension may see only the first table that a DROP names. A batch stays within the lock
+  // table.
   constexpr size_t kBatch = 50;
   for (size_t first = 0; first < tables.size(); first += kBatch) {
     std::string sql;
     for (size_t i = first; i < std::min(first + kBatch, tables.size()); ++i) {
       absl::StrAppend(&sql, "DROP TABLE IF EXISTS ", tables[i].name(), " CASCADE;");
     }
-    const Reply reply = connection->Query(site_.ToServerNames(sql), patience_);
+    const Reply reply = connection->Query(server_.ToServerNames(sql), patience_);
     if (!reply.ok()) return OutcomeOf(reply, *connection, Moment::kTidying);
   }
   return CloseAll();

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "verifier/execute/history.h"
-#include "verifier/execute/site.h"
+#include "verifier/execute/scenario_server.h"
 
 namespace pgresidue {
 
@@ -14,8 +14,8 @@ namespace pgresidue {
 class Sessions {
  public:
   // The arguments must outlive it. `history` gets what the sessions are told on the side.
-  Sessions(Site& site, bool global_tables, Patience patience, History& history)
-      : site_(site), global_tables_(global_tables), patience_(patience), history_(history) {}
+  Sessions(ScenarioServer& server, bool global_tables, Patience patience, History& history)
+      : server_(server), global_tables_(global_tables), patience_(patience), history_(history) {}
 
   Outcome Run(const v1::Step& step);
   Outcome CloseAll();
@@ -32,7 +32,7 @@ class Sessions {
   Outcome Close(int number);
   Outcome OutcomeOf(const Reply& reply, Connection& connection, Moment moment);
 
-  Site& site_;
+  ScenarioServer& server_;
   const bool global_tables_;
   const Patience patience_;
   History& history_;

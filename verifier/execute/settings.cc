@@ -25,9 +25,9 @@ constexpr auto kUnsuitable = std::to_array<Unsuitable>({
 
 }  // namespace
 
-absl::StatusOr<SessionSettings> ReadSessionSettings(Site& site) {
+absl::StatusOr<SessionSettings> ReadSessionSettings(ScenarioServer& server) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Connection> session,
-                   site.Connect(/*global_tables=*/false));
+                   server.OpenSession(/*global_tables=*/false));
   const Reply reply = session->Query("SELECT name || '=' || setting FROM pg_settings");
   RETURN_IF_ERROR(Require(reply, "reading the server's settings"));
   session->Close(std::chrono::seconds(3));

@@ -6,14 +6,14 @@
 #include <string>
 
 #include "base/status.h"
-#include "verifier/execute/site.h"
+#include "verifier/execute/scenario_server.h"
 
 namespace pgresidue {
 
 using SessionSettings = std::map<std::string, std::string>;
 
 // The settings that a new session of a scenario gets.
-absl::StatusOr<SessionSettings> ReadSessionSettings(Site& site);
+absl::StatusOr<SessionSettings> ReadSessionSettings(ScenarioServer& server);
 
 // FAILED_PRECONDITION, naming the setting and the remedy, if one changes what right SQL does.
 absl::Status CheckSuitable(const SessionSettings& settings);

@@ -1,25 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:folder.bzl", "cc_folder")
 
-cc_library(
+cc_folder(
     name = "model",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:engine"],
+    test_deps = ["//verifier/scenario"],
     deps = [
         "//proto:scenario",
         "@conda//:absl",
-    ],
-)
-
-cc_test(
-    name = "model_test",
-    srcs = ["model_test.cc"],
-    deps = [
-        ":model",
-        "//verifier/steps",
-        "@conda//:gtest_main",
     ],
 )

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "verifier/steps/parts.h"
+#include "verifier/scenario/parts.h"
 
 namespace pgresidue {
 namespace {
@@ -11,7 +11,7 @@ namespace {
 using ::testing::ElementsAre;
 using ::testing::IsEmpty;
 
-constexpr auto kBegin = v1::Control::COMMAND_UNSPECIFIED;
+constexpr auto kBegin = v1::Control::COMMAND_BEGIN;
 constexpr auto kCommit = v1::Control::COMMAND_COMMIT;
 constexpr auto kRollback = v1::Control::COMMAND_ROLLBACK;
 
@@ -27,7 +27,7 @@ class ModelTest : public testing::Test {
  protected:
   ModelTest() {
     Do(plain::CreateTable(TableOf("emptied", v1::Table::ON_COMMIT_DELETE_ROWS)));
-    Do(plain::CreateTable(TableOf("kept", v1::Table::ON_COMMIT_UNSPECIFIED)));
+    Do(plain::CreateTable(TableOf("kept", v1::Table::ON_COMMIT_PRESERVE_ROWS)));
   }
 
   Expectation Do(const v1::Part& part, int connection = 0) {
@@ -102,7 +102,7 @@ TEST_F(ModelTest, RowsWrittenDuringTheCommitAreDeletedByIt) {
 }
 
 TEST_F(ModelTest, AChildKeepsItsOwnActionAndGoesWithADroppedParent) {
-  v1::Table child = TableOf("child", v1::Table::ON_COMMIT_UNSPECIFIED);
+  v1::Table child = TableOf("child", v1::Table::ON_COMMIT_PRESERVE_ROWS);
   child.set_parent("emptied");
   Do(plain::CreateTable(child));
   Do(plain::Insert("child", 1));
@@ -118,7 +118,7 @@ TEST_F(ModelTest, AChildKeepsItsOwnActionAndGoesWithADroppedParent) {
 }
 
 TEST_F(ModelTest, OnlyAnEmptiedTableMayReferenceAnEmptiedOne) {
-  v1::Table referrer = TableOf("referrer", v1::Table::ON_COMMIT_UNSPECIFIED);
+  v1::Table referrer = TableOf("referrer", v1::Table::ON_COMMIT_PRESERVE_ROWS);
   referrer.add_references("emptied");
   EXPECT_TRUE(Refuses(plain::CreateTable(referrer)));
   referrer.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
@@ -126,7 +126,7 @@ TEST_F(ModelTest, OnlyAnEmptiedTableMayReferenceAnEmptiedOne) {
 }
 
 TEST_F(ModelTest, EachSessionHasItsOwnRowsOfAGlobalTable) {
-  v1::Table global = TableOf("global", v1::Table::ON_COMMIT_UNSPECIFIED);
+  v1::Table global = TableOf("global", v1::Table::ON_COMMIT_PRESERVE_ROWS);
   global.set_scope(v1::Table::SCOPE_GLOBAL);
   Do(plain::CreateTable(global));
   EXPECT_THAT(Do(plain::Insert("global", 1)).first_uses, ElementsAre(0));

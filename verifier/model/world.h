@@ -12,9 +12,7 @@ namespace pgresidue {
 inline bool DeletesRows(const v1::Table& table) {
   return table.on_commit() == v1::Table::ON_COMMIT_DELETE_ROWS;
 }
-inline bool IsLocal(const v1::Table& table) {
-  return table.scope() == v1::Table::SCOPE_UNSPECIFIED;
-}
+inline bool IsLocal(const v1::Table& table) { return table.scope() == v1::Table::SCOPE_LOCAL; }
 inline bool IsGlobal(const v1::Table& table) { return table.scope() == v1::Table::SCOPE_GLOBAL; }
 inline bool IsTemporary(const v1::Table& table) { return IsLocal(table) || IsGlobal(table); }
 

@@ -1,20 +1,9 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:folder.bzl", "cc_folder")
 
-cc_library(
+cc_folder(
     name = "probe",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:engine"],
     deps = [
-        "//base",
-        "//proto:job",
-        "//verifier/execute",
-        "//verifier/model",
-        "//verifier/postgres",
-        "//verifier/steps",
         "//verifier/trial",
+        "//verifier/verdict",
     ],
 )

@@ -4,31 +4,21 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
+#include "base/text.h"
 #include "verifier/execute/attached.h"
-#include "verifier/execute/sql_text.h"
-#include "verifier/postgres/psql.h"
 #include "verifier/probe/prober.h"
-#include "verifier/steps/parts.h"
+#include "verifier/scenario/parts.h"
+#include "verifier/scenario/sql_text.h"
+#include "verifier/verdict/sum.h"
 
 namespace pgresidue {
 namespace {
 
 constexpr char kGlobalTable[] = "global-table";
 
-// The bloom gate's settings, with values that cross its threshold and saturate its filter.
-const std::map<std::string, std::vector<std::string>>& GateSettings() {
-  static const auto* const settings = new std::map<std::string, std::vector<std::string>>{
-      {"on_commit_filter", {"on", "on", "off"}},
-      {"on_commit_filter_hashes", {"1", "2", "3", "10"}},
-      {"on_commit_filter_size", {"8", "16", "128", "1kB", "64kB", "1MB"}},
-      {"on_commit_filter_threshold", {"0", "1", "2", "3", "5", "10"}},
-  };
-  return *settings;
-}
-
 // Tables are global if a second connection has the definition. Stock PostgreSQL accepts the keyword
 // and makes a local table.
-std::vector<v1::Step> GlobalTableProbe(bool creates_pgtt) {
+std::vector<v1::Step> GlobalTableProbe(const Profile::Extension* to_create) {
   v1::Table table;
   table.set_name("pgr_probe_global");
   table.set_scope(v1::Table::SCOPE_GLOBAL);
@@ -36,9 +26,10 @@ std::vector<v1::Step> GlobalTableProbe(bool creates_pgtt) {
                                  MakeStep({}, v1::Step::FORM_DISCONNECT),
                                  MakeStep({plain::Select(table.name())})};
   steps.back().set_connection(1);
-  if (creates_pgtt) {
-    steps.insert(steps.begin(),
-                 MakeStep({MakePart(kGlobalTable, "CREATE EXTENSION IF NOT EXISTS pgtt")}));
+  if (to_create != nullptr) {
+    steps.insert(
+        steps.begin(),
+        MakeStep({MakePart(kGlobalTable, "CREATE EXTENSION IF NOT EXISTS " + to_create->name)}));
   }
   return steps;
 }
@@ -47,17 +38,17 @@ class Survey {
  public:
   Survey(Executor& executor, const v1::Subject& subject, const v1::Verification& options,
          const Abilities* baseline)
-      : site_(executor.site()),
+      : server_(executor.server()),
         prober_(executor),
         subject_(subject),
         options_(options),
         baseline_(baseline) {}
 
   absl::StatusOr<Abilities> Run(int jobs) {
-    if (!site_.server().is_private()) {
-      RETURN_IF_ERROR(FitToServer(site_, jobs, found_.repertoire, found_.evidence));
+    if (!server_.is_private()) {
+      RETURN_IF_ERROR(FitToServer(server_, jobs, found_.repertoire, found_.evidence));
     }
-    ASSIGN_OR_RETURN(found_.settings, ReadSessionSettings(site_));
+    ASSIGN_OR_RETURN(found_.settings, ReadSessionSettings(server_));
     RETURN_IF_ERROR(CheckSuitable(found_.settings));
     ASSIGN_OR_RETURN(const bool has_tables, ProbeBasics());
     RETURN_IF_ERROR(ProbeStepKinds(has_tables));
@@ -84,7 +75,7 @@ class Survey {
   bool IsLost(std::string_view kind, const Answer& refusal) const {
     const std::string& sqlstate = refusal.outcome->sqlstate;
     return baseline_ != nullptr && baseline_->shown.contains(kind) &&
-           (site_.server().is_private() || (sqlstate != "42501" && sqlstate != "3F000"));
+           (server_.is_private() || (sqlstate != "42501" && sqlstate != "3F000"));
   }
 
   // Many probes fail alike when what they all build on is broken.
@@ -101,7 +92,7 @@ class Survey {
     const Answer& answer = answers[0];
     const bool is_error = !answer.ok() && answer.outcome->end == Outcome::End::kAnswered;
     if (is_error &&
-        (!site_.server().is_private() || (answer.refused() && !IsLost("create-table", answer)))) {
+        (!server_.is_private() || (answer.refused() && !IsLost("create-table", answer)))) {
       return absl::UnavailableError("creating a temporary table failed: " +
                                     answer.outcome->message);
     }
@@ -146,7 +137,7 @@ class Survey {
     if (IsSkipped(name) || IsFixed(kind.sets)) return;
     if (!answer.refused(kind.refusal)) {
       found_.repertoire.kinds.insert(name);
-    } else if (name == "gate-trace") {
+    } else if (kind.only_reports) {
       // It is evidence about one patch, not a check.
     } else if (IsLost(name, answer)) {
       Suspect(answer);
@@ -180,7 +171,10 @@ class Survey {
 
   absl::Status ProbeSettings() {
     auto& varied = found_.repertoire.varied_settings;
-    for (const auto& [name, values] : GateSettings()) {
+    std::map<std::string, std::vector<std::string>> offered;
+    for (const Profile& each : AllProfiles())
+      offered.insert(each.settings.begin(), each.settings.end());
+    for (const auto& [name, values] : offered) {
       if (IsFixed(name) || !found_.settings.contains(name)) continue;
       ASSIGN_OR_RETURN(const std::vector<Answer> answers, TryValues(name, values));
       for (size_t i = 0; i < values.size(); ++i) {
@@ -205,31 +199,33 @@ class Survey {
   // Why global tables are left out of the search; empty if they are not.
   absl::StatusOr<std::string> WhyNoGlobalTables() {
     // Our own clusters create the extension if they have it and can.
-    const bool offers_pgtt =
-        site_.server().is_private() &&
-        (site_.has_pgtt() ||
-         !site_.janitor()
-              .Query("SELECT 1 FROM pg_available_extensions WHERE name = 'pgtt'")
-              .rows.empty());
+    const Profile::Extension* const created = server_.extension();
+    const Profile::Extension* offered = created;
+    if (offered == nullptr && server_.is_private()) {
+      offered = FindExtension(server_.janitor(), "SELECT name FROM pg_available_extensions")
+                    .value_or(nullptr);
+    }
     ASSIGN_OR_RETURN(const Answer answer,
-                     prober_.Ask(GlobalTableProbe(offers_pgtt && !site_.has_pgtt())));
+                     prober_.Ask(GlobalTableProbe(created == nullptr ? offered : nullptr)));
     if (answer.ok()) found_.shown.insert(kGlobalTable);
     if (!answer.refused()) {
       Suspect(answer);
-      found_.evidence.set_global_tables(offers_pgtt || site_.has_pgtt() ? "pgtt" : "native");
+      found_.evidence.set_global_tables(offered != nullptr ? offered->name : "native");
       return "";
     }
     // A target that was never given the baseline's extension has lost nothing.
-    if (IsLost(kGlobalTable, answer) &&
-        (offers_pgtt || baseline_->evidence.global_tables() == "native")) {
+    if (IsLost(kGlobalTable, answer) && ((offered != nullptr && server_.is_private()) ||
+                                         baseline_->evidence.global_tables() == "native")) {
       Suspect(answer);
       (*found_.evidence.mutable_lost())[kGlobalTable] = answer.outcome->message;
       return "the baseline has them, and the target has lost them";
     }
     if (answer.outcome->sqlstate != "42P01") return answer.outcome->message;
-    if (!site_.has_pgtt()) return "the server has none: GLOBAL makes a local table";
-    return "pgtt is installed but not active in our sessions; activate it with --session-sql "
-           "\"LOAD 'pgtt'\", or have session_preload_libraries name it";
+    if (created == nullptr) return "the server has none: GLOBAL makes a local table";
+    return absl::Substitute(
+        "$0 is installed but not active in our sessions; activate it with --session-sql "
+        "\"LOAD '$0'\", or have session_preload_libraries name it",
+        created->name);
   }
 
   absl::Status ProbeTableKinds() {
@@ -247,9 +243,11 @@ class Survey {
     } else {
       ASSIGN_OR_RETURN(const std::string reason, WhyNoGlobalTables());
       if (!reason.empty()) untested["global"] = reason;
-      // Whoever installed pgtt depends on it, and would read a pass as covering it.
-      if (!reason.empty() && (!all || site_.has_pgtt())) {
-        evidence.set_shortfall("global temporary tables could not be tested: " + reason);
+      // Whoever installed an extension depends on it, and would read a pass as covering it.
+      if (!reason.empty() && (!all || server_.extension() != nullptr)) {
+        FallShort(
+            absl::UnimplementedError("global temporary tables could not be tested: " + reason),
+            evidence);
       }
     }
     found_.repertoire.local_tables = !untested.contains("local");
@@ -260,7 +258,7 @@ class Survey {
     return absl::OkStatus();
   }
 
-  Site& site_;
+  ScenarioServer& server_;
   Prober prober_;
   const v1::Subject& subject_;
   const v1::Verification& options_;

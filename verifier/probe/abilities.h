@@ -3,7 +3,7 @@
 #include "base/status.h"
 #include "pgresidue/v1/job.pb.h"
 #include "verifier/execute/settings.h"
-#include "verifier/steps/step_kind.h"
+#include "verifier/generate/step_kind.h"
 #include "verifier/trial/trial.h"
 
 namespace pgresidue {
@@ -24,7 +24,7 @@ struct Abilities {
 };
 
 // Finds what the server can do by trying it, never from its version. `baseline` may be null. `jobs`
-// sites will share a server that is not ours. INVALID_ARGUMENT if it refuses a varied setting; any
+// jobs will share a server that is not ours. INVALID_ARGUMENT if it refuses a varied setting; any
 // other error if it cannot be tested at all.
 absl::StatusOr<Abilities> ProbeAbilities(Executor& executor, const v1::Subject& subject,
                                          const v1::Verification& options, int jobs,

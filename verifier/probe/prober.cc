@@ -2,7 +2,7 @@
 
 #include "absl/algorithm/container.h"
 #include "verifier/model/model.h"
-#include "verifier/steps/parts.h"
+#include "verifier/scenario/parts.h"
 
 namespace pgresidue {
 namespace {
@@ -11,7 +11,7 @@ constexpr int kStepsPerProbe = 3;
 
 void AppendSteps(const Probe& probe, int group, v1::Scenario& scenario) {
   for (v1::Part part :
-       {plain::Control(v1::Control::COMMAND_UNSPECIFIED),
+       {plain::Control(v1::Control::COMMAND_BEGIN),
         MakePart("", "CREATE TEMP TABLE pgr_probe (id int, note text); " + probe.sql),
         plain::Control(v1::Control::COMMAND_ROLLBACK)}) {
     part.set_kind(probe.kind);
@@ -39,7 +39,7 @@ absl::StatusOr<Trial> Prober::Run(const v1::Scenario& scenario) {
   ASSIGN_OR_RETURN(Trial trial, RunTrial(executor_, scenario, *Predict(scenario), options));
   for (const Counterexample& example : trial.violations) {
     has_hung_ |= example.violation.IsHang();
-    halted_ |= example.violation.IsCrashOrHang() && executor_.site().gentle();
+    halted_ |= example.violation.IsCrashOrHang() && executor_.server().is_shared();
   }
   return trial;
 }

@@ -10,7 +10,7 @@
 #include "absl/strings/substitute.h"
 #include "verifier/model/model.h"
 #include "verifier/probe/prober.h"
-#include "verifier/steps/parts.h"
+#include "verifier/scenario/parts.h"
 
 namespace pgresidue {
 namespace {
@@ -139,7 +139,7 @@ void Interpret(const History& history, int shapes, int tables, v1::Evidence& evi
 
 absl::StatusOr<std::vector<Counterexample>> ProbeSkips(Executor& executor, int max_tables,
                                                        v1::Evidence& evidence) {
-  const int shapes = executor.site().server().is_private() ? 3 : 2;
+  const int shapes = executor.server().is_private() ? 3 : 2;
   // The second size is for gates with a high threshold.
   for (const int size : {24, 300}) {
     const int tables = std::min(size, max_tables - 1) / shapes;

@@ -1,26 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:folder.bzl", "cc_folder")
 
-cc_library(
+cc_folder(
     name = "search",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:engine_users"],
+    test_deps = ["//postgres/testing"],
     deps = [
-        "//base",
-        "//patches:embedded",
-        "//proto:job",
-        "//verifier:reporter",
-        "//verifier/check",
-        "//verifier/execute",
-        "//verifier/model",
-        "//verifier/postgres",
-        "//verifier/probe",
-        "//verifier/steps",
+        "//proto:searcher",
         "//verifier/triage",
-        "//verifier/trial",
-        "//verifier/verdict",
     ],
 )

@@ -3,7 +3,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/json/json.h"
-#include "patches/embedded.h"
+#include "profiles/profile.h"
 
 namespace pgresidue {
 namespace {
@@ -12,8 +12,8 @@ absl::StatusOr<Abilities> ProbeBaseline(const v1::Verification& options, const v
                                         const Side& baseline) {
   v1::Verification asked;
   *asked.mutable_table_kinds() = options.table_kinds();
-  ASSIGN_OR_RETURN(std::unique_ptr<Site> site, Site::Open(baseline, subject));
-  Executor executor(std::move(site));
+  ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server, ScenarioServer::Open(baseline, subject));
+  Executor executor(std::move(server));
   return ProbeAbilities(executor, subject, asked, /*jobs=*/1, /*baseline=*/nullptr);
 }
 
@@ -24,11 +24,12 @@ absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subj
   if (subject.target().has_dsn() && !subject.disposable()) {
     reporter.Notice(
         "A bug in the server can crash it, which ends every session on it. The search is "
-        "gentle and stops at the first crash; --disposable unlocks all of it.");
+        "kept small and stops at the first crash; --disposable unlocks all of it.");
   }
   reporter.Phase("probing the server", std::nullopt);
-  ASSIGN_OR_RETURN(std::unique_ptr<Site> site, Site::Open(*sides.target, subject));
-  Prepared prepared{Executor(std::move(site)), {subject, sides, options}};
+  ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server,
+                   ScenarioServer::Open(*sides.target, subject));
+  Prepared prepared{Executor(std::move(server)), {subject, sides, options}};
   Plan& plan = prepared.plan;
   if (sides.baseline != nullptr) {
     plan.baseline = ProbeBaseline(options, subject, *sides.baseline);
@@ -40,13 +41,14 @@ absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subj
   }
   ASSIGN_OR_RETURN(plan.target, ProbeAbilities(prepared.target, subject, options, jobs,
                                                plan.baseline.ok() ? &*plan.baseline : nullptr));
-  if (!sides.target->has_pinned_pgtt()) return prepared;
-  CHECK_OK(google::protobuf::json::JsonStringToMessage(EmbeddedFiles().at("pgtt/known.json"),
-                                                       &plan.shipped));
+  const Profile::Extension* pinned = sides.target->pinned_extension();
+  if (pinned == nullptr) return prepared;
+  CHECK_OK(google::protobuf::json::JsonStringToMessage(pinned->known_findings, &plan.shipped));
   if (plan.baseline.ok() && plan.baseline->shown.contains("global-table") &&
       !plan.target.shown.contains("global-table") && !plan.target.suspects.empty()) {
     reporter.Notice(
-        "pgtt works on the baseline and not on the target. It is a binary built for stock "
+        pinned->name +
+        " works on the baseline and not on the target. It is a binary built for stock "
         "PostgreSQL: if the patch changes a struct or function that it uses, build it from source "
         "with --extension, or leave it out with --table-kinds local.");
   }

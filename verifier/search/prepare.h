@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verifier/reporter.h"
+#include "base/reporter.h"
 #include "verifier/triage/plan.h"
 
 namespace pgresidue {

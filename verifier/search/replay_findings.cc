@@ -3,11 +3,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "verifier/model/model.h"
+#include "verifier/scenario/rounds.h"
 #include "verifier/search/prepare.h"
 #include "verifier/search/tally.h"
 #include "verifier/search/verify.h"
 #include "verifier/triage/judge.h"
-#include "verifier/trial/rounds.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -58,7 +58,7 @@ absl::Status ReplayOne(const v1::Finding& saved, Judge& judge, Reporter& reporte
     if (absl::c_linear_search(finding.former_fingerprints(), saved.fingerprint())) {
       finding.set_fingerprint(saved.fingerprint());
     }
-    const absl::Status status = judge.target().site().gentle() && !trial.history.crash.empty()
+    const absl::Status status = judge.target().server().is_shared() && !trial.history.crash.empty()
                                     ? absl::AbortedError("the replay stopped at the server's crash")
                                     : judge.Confirm(example, finding);
     reporter.Found(finding);
@@ -92,11 +92,13 @@ absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
     reporter.Phase("replaying", static_cast<double>(done++) / replay.findings_size());
     if (const std::string lacking = prepared.plan.target.Lacking(saved.scenario());
         !lacking.empty()) {
-      evidence.set_shortfall(absl::StrCat("finding ", saved.fingerprint(), " needs ", lacking));
+      FallShort(absl::UnimplementedError(
+                    absl::StrCat("finding ", saved.fingerprint(), " needs ", lacking)),
+                evidence);
     } else if (const absl::Status status = ReplayOne(saved, judge, reporter, result); status.ok()) {
       evidence.set_findings_replayed(evidence.findings_replayed() + 1);
     } else {
-      evidence.set_shortfall(status.message());
+      FallShort(status, evidence);
       break;
     }
   }

@@ -34,8 +34,9 @@ std::optional<int64_t> TurnsOf(const v1::Verification& options) {
 
 absl::Status Search(const Plan& plan, const Schedule& schedule, std::atomic<int64_t>& next_turn,
                     const std::function<void(const v1::JobResult&)>& publish) {
-  ASSIGN_OR_RETURN(std::unique_ptr<Site> site, Site::Open(*plan.sides.target, plan.subject));
-  Executor executor(std::move(site));
+  ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server,
+                   ScenarioServer::Open(*plan.sides.target, plan.subject));
+  Executor executor(std::move(server));
   Triage triage(plan, executor);
   const std::optional<int64_t> turns = TurnsOf(plan.options);
   const Clock::time_point start = Clock::now();

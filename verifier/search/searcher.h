@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "base/status.h"
-#include "verifier/steps/schedule.h"
+#include "verifier/generate/schedule.h"
 #include "verifier/triage/plan.h"
 
 namespace pgresidue {

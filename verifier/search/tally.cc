@@ -1,13 +1,12 @@
 #include "verifier/search/tally.h"
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/sha256.h"
+#include "profiles/profile.h"
 #include "verifier/check/rows.h"
+#include "verifier/generate/step_kind.h"
 #include "verifier/model/world.h"
-#include "verifier/steps/step_kind.h"
-#include "verifier/verdict/sum.h"
 
 namespace pgresidue {
 namespace {
@@ -50,20 +49,6 @@ void TallyStep(const StepTrial& trial, const Skipped& skipped, v1::Stats& stats)
       std::max<int64_t>(stats.most_tables_touched(), expectation.tables_touched));
 }
 
-v1::GateTrace AsTrace(const TracedCommit& commit) {
-  v1::GateTrace trace;
-  trace.set_commits(1);
-  trace.set_listed(commit.listed);
-  trace.set_skipped(commit.skipped);
-  if (commit.bits <= 0) return trace;
-  const double k = commit.hashes;
-  const double rate = std::pow(1 - std::exp(-k * commit.held / commit.bits), k);
-  trace.set_other_tables(commit.other_tables);
-  trace.set_false_positives(commit.false_positives);
-  trace.set_predicted_false_positives(rate * commit.other_tables);
-  return trace;
-}
-
 }  // namespace
 
 void Tally(const v1::Scenario& scenario, const Prediction& prediction, const History& history,
@@ -80,10 +65,8 @@ void Tally(const v1::Scenario& scenario, const Prediction& prediction, const His
     }
     TallyStep(trial, skipped, stats);
   }
-  for (const TracedCommit& commit : history.traced) {
-    v1::Stats traced;
-    *traced.mutable_gate_trace() = AsTrace(commit);
-    AddStats(traced, stats);
+  for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
+    for (const Notice& notice : history.notices) trace->count(notice, stats);
   }
 }
 

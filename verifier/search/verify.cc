@@ -5,10 +5,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/substitute.h"
 #include "base/stop.h"
 #include "verifier/probe/skips.h"
-#include "verifier/search/fleet.h"
+#include "verifier/search/pool.h"
 #include "verifier/search/prepare.h"
 #include "verifier/search/searcher.h"
 #include "verifier/triage/triage.h"
@@ -35,10 +34,8 @@ int JobsFor(const v1::Verification& options, const v1::Subject& subject) {
              : 1;
 }
 
-void AddTracedSkips(const v1::GateTrace& trace, v1::Evidence& evidence) {
-  if (trace.skipped() == 0) return;
-  const std::string traced = absl::Substitute(
-      "the gate's trace reported $0 of $1 listed tables skipped", trace.skipped(), trace.listed());
+void AddTracedSkips(const std::string& traced, v1::Evidence& evidence) {
+  if (traced.empty()) return;
   evidence.set_skips_method(evidence.skips() == v1::Evidence::SKIPS_SEEN
                                 ? absl::StrCat(evidence.skips_method(), "; ", traced)
                                 : traced);
@@ -81,8 +78,8 @@ absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
   RETURN_IF_ERROR(SearchInParallel(plan, schedule, jobs, reporter, result));
 
   evidence.set_skips_method("the time was up before it was probed");
-  Site& site = prepared.target.site();
-  if (!site.janitor().Query("").ok()) RETURN_IF_ERROR(site.Recover());
+  ScenarioServer& server = prepared.target.server();
+  if (!server.janitor().Query("").ok()) RETURN_IF_ERROR(server.Recover());
   const auto suspects = ProbeSkips(prepared.target, plan.target.repertoire.max_tables, evidence);
   RETURN_IF_ERROR(suspects.status());
   // What fails here has most often been found already, with a shorter repro.
@@ -101,14 +98,13 @@ absl::StatusOr<v1::JobResult> Verify(const v1::Verification& options, const v1::
   absl::Status searched = SearchAndProbe(prepared, jobs, reporter, result);
   if (absl::IsInvalidArgument(searched)) return searched;
   const bool out_of_time = absl::IsCancelled(searched) && Clock::now() >= prepared.plan.end;
-  if (StopRequested()) {
-    evidence.set_shortfall("the search was stopped before its end");
-    evidence.clear_skips_method();
-  } else if (!searched.ok() && !out_of_time) {
-    evidence.set_shortfall(searched.message());
-    evidence.clear_skips_method();
+  if (out_of_time) searched = absl::OkStatus();
+  if (StopRequested()) searched = absl::CancelledError("the search was stopped before its end");
+  FallShort(searched, evidence);
+  if (!searched.ok()) evidence.clear_skips_method();
+  for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
+    AddTracedSkips(trace->skips(result.stats()), evidence);
   }
-  AddTracedSkips(result.stats().gate_trace(), evidence);
   return result;
 }
 

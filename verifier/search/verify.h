@@ -1,12 +1,12 @@
 #pragma once
 
-// The jobs that run scenarios. They follow the contract of RunJob() in verifier/job.h, and leave
+// The jobs that run scenarios. They follow the contract of RunJob() in jobs/job.h, and leave
 // the verdict to it.
 
+#include "base/reporter.h"
 #include "base/status.h"
 #include "pgresidue/v1/job.pb.h"
-#include "verifier/postgres/provision.h"
-#include "verifier/reporter.h"
+#include "postgres/cluster/provision.h"
 
 namespace pgresidue {
 

@@ -1,28 +1,10 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:folder.bzl", "cc_folder")
 
-cc_library(
+cc_folder(
     name = "shrink",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:engine"],
-    deps = [
-        "//base",
-        "//verifier/check",
-        "//verifier/execute",
-        "//verifier/model",
-        "//verifier/steps",
-        "//verifier/trial",
+    test_deps = [
+        "//profiles",
+        "//verifier/repro",
     ],
-)
-
-cc_test(
-    name = "shrink_test",
-    srcs = ["shrink_test.cc"],
-    deps = [
-        ":shrink",
-        "@conda//:gtest_main",
-    ],
+    deps = ["//verifier/trial"],
 )

@@ -4,9 +4,9 @@
 #include <array>
 #include <set>
 
+#include "verifier/generate/step_kind.h"
 #include "verifier/model/model.h"
-#include "verifier/steps/parts.h"
-#include "verifier/steps/step_kind.h"
+#include "verifier/scenario/parts.h"
 
 namespace pgresidue {
 namespace {
@@ -47,7 +47,7 @@ void AppendPlain(const v1::Effect& effect, std::vector<v1::Part>& parts) {
     const bool ends = control.command() == v1::Control::COMMAND_COMMIT ||
                       control.command() == v1::Control::COMMAND_ROLLBACK;
     if (control.chain() || (ends && control.procedural())) {
-      parts.push_back(plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+      parts.push_back(plain::Control(v1::Control::COMMAND_BEGIN));
     }
   }
 }
@@ -85,7 +85,7 @@ std::vector<v1::Step> OneStepEach(const std::vector<v1::Part>& parts) {
 }
 
 std::vector<v1::Step> InBlock(std::vector<v1::Step> steps, v1::Control::Command end) {
-  steps.insert(steps.begin(), MakeStep({plain::Control(v1::Control::COMMAND_UNSPECIFIED)}));
+  steps.insert(steps.begin(), MakeStep({plain::Control(v1::Control::COMMAND_BEGIN)}));
   steps.push_back(MakeStep({plain::Control(end)}));
   return steps;
 }
@@ -201,8 +201,7 @@ std::vector<std::vector<v1::Step>> PlainerSteps(const v1::Step& step) {
     for (const std::string& name : NamesIn(first))
       options.push_back({MakeStep({plain::Select(name)})});
   }
-  const bool simple =
-      step.form() == v1::Step::FORM_UNSPECIFIED || step.form() == v1::Step::FORM_LOOK;
+  const bool simple = step.form() == v1::Step::FORM_QUERY || step.form() == v1::Step::FORM_LOOK;
   if (simple && step.parts_size() == 1 && plain::IsPlain(first.kind())) return options;
 
   const std::vector<v1::Step> plainest = OneStepEach(PlainParts(step));

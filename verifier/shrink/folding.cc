@@ -6,10 +6,10 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/text_format.h"
+#include "verifier/generate/definitions/families.h"
 #include "verifier/model/loops.h"
+#include "verifier/scenario/parts.h"
 #include "verifier/shrink/edits.h"
-#include "verifier/steps/families.h"
-#include "verifier/steps/parts.h"
 
 namespace pgresidue {
 namespace {

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "verifier/model/model.h"
+#include "verifier/scenario/parts.h"
+#include "verifier/scenario/rounds.h"
 #include "verifier/shrink/edits.h"
 #include "verifier/shrink/folding.h"
-#include "verifier/steps/parts.h"
-#include "verifier/trial/rounds.h"
 
 namespace pgresidue {
 namespace {

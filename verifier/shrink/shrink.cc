@@ -6,10 +6,10 @@
 #include "absl/strings/match.h"
 #include "verifier/model/loops.h"
 #include "verifier/model/model.h"
+#include "verifier/scenario/parts.h"
 #include "verifier/shrink/edits.h"
 #include "verifier/shrink/features.h"
 #include "verifier/shrink/folding.h"
-#include "verifier/steps/parts.h"
 
 namespace pgresidue {
 namespace {

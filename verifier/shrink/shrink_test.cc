@@ -3,13 +3,13 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "verifier/generate/generate.h"
+#include "verifier/generate/testing.h"
 #include "verifier/model/model.h"
+#include "verifier/repro/repro.h"
+#include "verifier/scenario/parts.h"
 #include "verifier/shrink/edits.h"
 #include "verifier/shrink/features.h"
-#include "verifier/shrink/repro.h"
-#include "verifier/steps/generate.h"
-#include "verifier/steps/parts.h"
-#include "verifier/steps/testing.h"
 
 namespace pgresidue {
 namespace {
@@ -71,7 +71,7 @@ TEST(Shrink, ManyLikeTablesFoldIntoOneLoop) {
   v1::Scenario scenario;
   const auto add = [&](const v1::Part& part) { *scenario.add_steps() = MakeStep({part}); };
   for (int i = 1; i <= 11; ++i) add(plain::CreateTable(Emptied("pgr_t" + std::to_string(i))));
-  add(plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+  add(plain::Control(v1::Control::COMMAND_BEGIN));
   for (int i = 11; i >= 1; --i) add(plain::Insert("pgr_t" + std::to_string(i), i));
   add(plain::Control(v1::Control::COMMAND_COMMIT));
 
@@ -115,7 +115,7 @@ Counterexample Residue(const std::vector<v1::Part>& parts) {
 TEST(Fingerprint, TellsApartResidueWithTheSameFeatures) {
   const v1::Part a = plain::CreateTable(Emptied("pgr_a"));
   const v1::Part b = plain::CreateTable(Emptied("pgr_b"));
-  const v1::Part begin = plain::Control(v1::Control::COMMAND_UNSPECIFIED);
+  const v1::Part begin = plain::Control(v1::Control::COMMAND_BEGIN);
   const v1::Part commit = plain::Control(v1::Control::COMMAND_COMMIT);
   const v1::Part look = plain::Select("pgr_a");
   const auto write = [](const char* table) { return plain::Insert(table, 1); };
@@ -188,14 +188,14 @@ TEST_F(ReproOfSessions, ReturningToAConnectionNeedsAnIsolationSpec) {
 }
 
 TEST_F(ReproOfSessions, LeavingATransactionOpenNeedsAnIsolationSpec) {
-  Add(0, plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+  Add(0, plain::Control(v1::Control::COMMAND_BEGIN));
   Add(1, plain::CreateTable(Emptied("pgr_t1")));
   EXPECT_EQ(Write().psql, "");
   EXPECT_THAT(Write().isolation_spec, testing::HasSubstr(R"(permutation "s1" "s2")"));
 }
 
 TEST_F(ReproOfSessions, PsqlCanDisconnectInATransaction) {
-  Add(0, plain::Control(v1::Control::COMMAND_UNSPECIFIED));
+  Add(0, plain::Control(v1::Control::COMMAND_BEGIN));
   Add(0, MakeStep({}, v1::Step::FORM_DISCONNECT));
   Add(1, plain::CreateTable(Emptied("pgr_t1")));
   EXPECT_THAT(Write().psql, testing::HasSubstr("BEGIN;\n\\connect\nCREATE"));

@@ -1,32 +1,11 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:folder.bzl", "cc_folder")
 
-cc_library(
+cc_folder(
     name = "triage",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:engine"],
+    test_deps = ["//profiles"],
     deps = [
-        "//base",
-        "//proto:job",
-        "//verifier/execute",
-        "//verifier/model",
-        "//verifier/postgres",
         "//verifier/probe",
+        "//verifier/repro",
         "//verifier/shrink",
-        "//verifier/trial",
-        "//verifier/verdict",
-    ],
-)
-
-cc_test(
-    name = "attribution_test",
-    srcs = ["attribution_test.cc"],
-    deps = [
-        ":triage",
-        "//verifier/steps",
-        "@conda//:gtest_main",
     ],
 )

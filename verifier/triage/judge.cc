@@ -6,10 +6,10 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
-#include "verifier/execute/sql_text.h"
 #include "verifier/model/model.h"
+#include "verifier/repro/repro.h"
+#include "verifier/scenario/sql_text.h"
 #include "verifier/shrink/features.h"
-#include "verifier/shrink/repro.h"
 
 namespace pgresidue {
 namespace {
@@ -25,11 +25,12 @@ constexpr double kExpectedHits = 12;
 // Beyond this, a server with the default max_locks_per_transaction may run out of locks.
 constexpr int kMostTablesWithDefaultLocks = 1000;
 
-ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject, Site& site) {
+ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject,
+                       ScenarioServer& server) {
   const bool global = HasGlobalTables(example.scenario);
   ReproContext context{
       .remarks = {absl::StrCat(example.violation.property, ": ", example.violation.summary)},
-      .prelude = site.Prelude(global)};
+      .prelude = server.Prelude(global)};
   // They are not applied: on a right server the same setting might select the very fault.
   for (const auto* settings : {&subject.target_settings(), &subject.shared_settings()}) {
     for (const v1::Setting& setting : *settings) {
@@ -49,8 +50,8 @@ ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject
                              : "It shows in about 1 run in %.0f, so run this until it fails",
         std::max(2.0, 1 / repetition.rate)));
   }
-  if (global && site.has_pgtt() && site.server().is_private()) {
-    context.setup.emplace_back("CREATE EXTENSION IF NOT EXISTS pgtt");
+  if (global && server.extension() != nullptr && server.is_private()) {
+    context.setup.push_back("CREATE EXTENSION IF NOT EXISTS " + server.extension()->name);
   }
   return context;
 }
@@ -79,8 +80,8 @@ const v1::KnownFinding* Find(const google::protobuf::RepeatedPtrField<v1::KnownF
   return nullptr;
 }
 
-absl::Status SpareSharedServer(const Site& site, const Trial& trial) {
-  if (!site.gentle() || trial.history.crash.empty()) return absl::OkStatus();
+absl::Status SpareSharedServer(const ScenarioServer& server, const Trial& trial) {
+  if (!server.is_shared() || trial.history.crash.empty()) return absl::OkStatus();
   return absl::AbortedError("the server crashed while a finding was being examined");
 }
 
@@ -91,7 +92,7 @@ Judge::Shown Judge::Show(const v1::Scenario& scenario, const Prediction& predict
                          TrialOptions options) {
   options.skipped = plan_.skipped();
   ASSIGN_OR_RETURN(Trial trial, RunTrials(target_, scenario, prediction, repetition, options));
-  RETURN_IF_ERROR(SpareSharedServer(target_.site(), trial));
+  RETURN_IF_ERROR(SpareSharedServer(target_.server(), trial));
   return WithSymptom(trial, wanted);
 }
 
@@ -114,7 +115,7 @@ Judge::Shown Judge::Measure(const v1::Scenario& scenario, const Violation& wante
   while (hits < kHitsForRate && Clock::now() < plan_.wrap_up) {
     options.until = std::min(Clock::now() + kWaitForHit, plan_.wrap_up);
     ASSIGN_OR_RETURN(Trial trial, RunTrials(target_, scenario, prediction, endless, options));
-    RETURN_IF_ERROR(SpareSharedServer(target_.site(), trial));
+    RETURN_IF_ERROR(SpareSharedServer(target_.server(), trial));
     tries += trial.tries;
     std::optional<Counterexample> hit = WithSymptom(trial, wanted);
     if (!hit) break;
@@ -139,10 +140,11 @@ absl::StatusOr<Attribution> Judge::Compare(const Counterexample& example) {
     return Attribution{.reason = "the baseline cannot run it, for lack of " + lacking};
   }
   if (!baseline_) {
-    ASSIGN_OR_RETURN(std::unique_ptr<Site> site, Site::Open(*plan_.sides.baseline, plan_.subject));
-    baseline_.emplace(std::move(site));
+    ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server,
+                     ScenarioServer::Open(*plan_.sides.baseline, plan_.subject));
+    baseline_.emplace(std::move(server));
   }
-  if (baseline_->site().gentle() && example.violation.IsCrashOrHang()) {
+  if (baseline_->server().is_shared() && example.violation.IsCrashOrHang()) {
     return Attribution{.reason = "it might crash the baseline, which others may depend on"};
   }
   ASSIGN_OR_RETURN(const Trial theirs, RunTrials(*baseline_, example.scenario, example.prediction,
@@ -160,7 +162,7 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
                             bool minimal) const {
   const Violation& violation = example.violation;
   const Features features = FeaturesOf(example.scenario, example.prediction);
-  const Repro repro = WriteRepro(example, ContextOf(example, plan_.subject, target_.site()));
+  const Repro repro = WriteRepro(example, ContextOf(example, plan_.subject, target_.server()));
   v1::Finding finding;
   finding.set_property(violation.property);
   finding.set_origin(attribution.origin);
@@ -178,7 +180,7 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   finding.mutable_features()->Add(features.begin(), features.end());
   finding.set_occurrences(1);
   finding.set_minimal(minimal);
-  finding.set_server_log(target_.site().FromServerNames(example.server_log));
+  finding.set_server_log(target_.server().FromServerNames(example.server_log));
   *finding.mutable_scenario() = example.scenario;
   finding.set_note(FindProperty(violation.property)->only_when_strict && !plan_.options.strict());
   finding.set_rate(example.repetition.rate);
@@ -207,13 +209,13 @@ bool Judge::MightBeKnown(const v1::Finding& finding) const {
 
 absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding) {
   const Repetition& repetition = example.repetition;
-  const Repro repro = WriteRepro(example, ContextOf(example, plan_.subject, target_.site()));
+  const Repro repro = WriteRepro(example, ContextOf(example, plan_.subject, target_.server()));
   const bool dear =
       example.violation.IsHang() || CountTables(example.scenario) > kMostTablesWithDefaultLocks;
   const int attempts = dear ? 1 : finding.fails_run() ? 5 : 2;
   // A repro that must be run until it fails is tried until it does.
   const int most = repetition.in_rounds ? attempts : std::max(attempts, repetition.times);
-  const bool by_psql = !repro.psql.empty() && !target_.site().server().psql().empty() &&
+  const bool by_psql = !repro.psql.empty() && !target_.server().psql().empty() &&
                        repro.repeats == repetition.in_rounds;
   const Patience patience = PatienceFor(example.scenario) +
                             std::chrono::milliseconds(repro.repeats ? 10 : 0) * repetition.times;

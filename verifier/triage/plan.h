@@ -1,7 +1,7 @@
 #pragma once
 
 #include "pgresidue/v1/job.pb.h"
-#include "verifier/postgres/provision.h"
+#include "postgres/cluster/provision.h"
 #include "verifier/probe/abilities.h"
 
 namespace pgresidue {

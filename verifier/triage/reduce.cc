@@ -2,10 +2,10 @@
 
 #include <algorithm>
 
-#include "verifier/execute/sql_text.h"
+#include "verifier/scenario/rounds.h"
+#include "verifier/scenario/sql_text.h"
 #include "verifier/shrink/rare.h"
 #include "verifier/shrink/shrink.h"
-#include "verifier/trial/rounds.h"
 
 namespace pgresidue {
 namespace {
@@ -37,23 +37,22 @@ class Reduction {
       }
       ASSIGN_OR_RETURN(steady, judge_.Recurs(found_.example, 2));
       if (steady) return absl::OkStatus();
+    } else if (has_baseline_) {
+      // One clean run of the baseline says little about a bug that comes and goes. One that does so
+      // only once it is shrunk to the edge of showing keeps its origin.
+      found_.attribution.reset();
     }
-    // One clean run of the baseline says little about a bug that comes and goes.
-    if (has_baseline_) found_.attribution.reset();
     found_.minimal = false;
     ASSIGN_OR_RETURN(bool measured, ShrinkInRounds());
     if (!measured) {
       ASSIGN_OR_RETURN(measured, ShrinkInRuns());
     }
-    if (measured || !has_baseline_) {
-      ASSIGN_OR_RETURN(found_.attribution, judge_.Compare(found_.example));
-    } else if (Clock::now() < deadline_) {
-      ASSIGN_OR_RETURN(found_.attribution, judge_.Compare(found_.example));
-      if (found_.attribution->origin == v1::ORIGIN_PATCH) {
-        found_.attribution = {.reason =
-                                  "it did not show again on the target, so it says nothing "
-                                  "that the baseline did not show it either"};
-      }
+    if (found_.attribution && !found_.attribution->incomparable()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(found_.attribution, judge_.Compare(found_.example));
+    if (!measured && found_.attribution->origin == v1::ORIGIN_PATCH) {
+      found_.attribution = {.reason =
+                                "it did not show again on the target, so it says nothing that the "
+                                "baseline did not show it either"};
     }
     return absl::OkStatus();
   }
@@ -113,6 +112,10 @@ class Reduction {
       return false;
     }
     found_.example = *std::move(example);
+    // Shrinking may take all the time that is left, so the origin comes first.
+    if (!found_.attribution) {
+      ASSIGN_OR_RETURN(found_.attribution, judge_.Compare(found_.example));
+    }
     return true;
   }
 

@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "verifier/generate/step_kind.h"
 #include "verifier/model/model.h"
 #include "verifier/shrink/edits.h"
-#include "verifier/steps/step_kind.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -70,7 +70,7 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
     return absl::OkStatus();
   };
   const bool stops_the_search =
-      judge_.target().site().gentle() && found.example.violation.IsCrashOrHang();
+      judge_.target().server().is_shared() && found.example.violation.IsCrashOrHang();
   if (!stops_the_search)
     RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, std::nullopt)));
   if (fate == Fate::kFinding) RETURN_IF_ERROR(Screen(found.example, fate));
@@ -109,7 +109,7 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
 // the machine's or the configuration's ends the search.
 absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
   const Violation& violation = example.violation;
-  Site& site = judge_.target().site();
+  ScenarioServer& server = judge_.target().server();
   const auto end_search = [&](const auto&... words) {
     fate = Fate::kDismissed;
     return absl::UnavailableError(absl::StrCat(words...));
@@ -118,16 +118,16 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
   const auto trouble = [&] {
     return end_search("the machine or the connection failed: ", violation.seen);
   };
-  if (violation.doubt != Doubt::kNone && site.gentle()) return trouble();
-  if (!site.server().is_private() && !violation.IsCrashOrHang()) {
-    ASSIGN_OR_RETURN(const SessionSettings settings, ReadSessionSettings(site));
+  if (violation.doubt != Doubt::kNone && server.is_shared()) return trouble();
+  if (!server.is_private() && !violation.IsCrashOrHang()) {
+    ASSIGN_OR_RETURN(const SessionSettings settings, ReadSessionSettings(server));
     if (const std::string changes = Changes(plan_.target.settings, settings); !changes.empty()) {
       return end_search("the server's settings changed during the run (", changes,
                         "), which may explain ", violation.seen);
     }
   }
   // An operator may have made the server read-only for a moment.
-  const bool read_only = violation.sqlstate == "25006" && !site.server().is_private();
+  const bool read_only = violation.sqlstate == "25006" && !server.is_private();
   if (violation.doubt == Doubt::kNone && !read_only) return absl::OkStatus();
 
   ASSIGN_OR_RETURN(const bool recurs,

@@ -1,15 +1,6 @@
-load("@rules_cc//cc:defs.bzl", "cc_library")
+load("//bazel:folder.bzl", "cc_folder")
 
-cc_library(
+cc_folder(
     name = "trial",
-    srcs = glob(["*.cc"]),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:engine"],
-    deps = [
-        "//base",
-        "//verifier/check",
-        "//verifier/execute",
-        "//verifier/model",
-        "//verifier/steps",
-    ],
+    deps = ["//verifier/check"],
 )

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "verifier/model/model.h"
-#include "verifier/trial/rounds.h"
+#include "verifier/scenario/rounds.h"
 
 namespace pgresidue {
 namespace {

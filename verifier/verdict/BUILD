@@ -1,24 +1,11 @@
-load("@rules_cc//cc:defs.bzl", "cc_library", "cc_test")
+load("//bazel:folder.bzl", "cc_folder")
 
-cc_library(
+# The service rules on merged and cancelled runs by the same function.
+cc_folder(
     name = "verdict",
-    srcs = glob(
-        ["*.cc"],
-        exclude = ["*_test.cc"],
-    ),
-    hdrs = glob(["*.h"]),
-    visibility = ["//:engine_users"],
+    also_for = ["server"],
     deps = [
+        "//base",
         "//proto:job",
-        "@conda//:absl",
-    ],
-)
-
-cc_test(
-    name = "verdict_test",
-    srcs = ["verdict_test.cc"],
-    deps = [
-        ":verdict",
-        "@conda//:gtest_main",
     ],
 )

@@ -20,14 +20,26 @@ void Describe(const v1::Incident& incident, v1::JobResult& result) {
   }
 }
 
-void Add(const v1::GateTrace& part, v1::GateTrace& total) {
-  total.set_commits(total.commits() + part.commits());
-  total.set_listed(total.listed() + part.listed());
-  total.set_skipped(total.skipped() + part.skipped());
-  total.set_other_tables(total.other_tables() + part.other_tables());
-  total.set_false_positives(total.false_positives() + part.false_positives());
-  total.set_predicted_false_positives(total.predicted_false_positives() +
-                                      part.predicted_false_positives());
+// Adds the numbers of a message that has only numbers, and messages of them.
+void AddNumbers(const google::protobuf::Message& part, google::protobuf::Message& total) {
+  using Field = google::protobuf::FieldDescriptor;
+  const google::protobuf::Reflection& its = *part.GetReflection();
+  std::vector<const Field*> fields;
+  its.ListFields(part, &fields);
+  for (const Field* field : fields) {
+    const bool is_peak = field->name().starts_with("most_") || field->name().starts_with("peak_") ||
+                         field->name() == "search_seconds";
+    const auto join = [&](auto one, auto other) {
+      return is_peak ? std::max(one, other) : one + other;
+    };
+    if (field->cpp_type() == Field::CPPTYPE_INT64) {
+      its.SetInt64(&total, field, join(its.GetInt64(total, field), its.GetInt64(part, field)));
+    } else if (field->cpp_type() == Field::CPPTYPE_DOUBLE) {
+      its.SetDouble(&total, field, join(its.GetDouble(total, field), its.GetDouble(part, field)));
+    } else if (field->cpp_type() == Field::CPPTYPE_MESSAGE && !field->is_map()) {
+      AddNumbers(its.GetMessage(part, field), *its.MutableMessage(&total, field));
+    }
+  }
 }
 
 void Add(const Counts& part, Counts& total) {
@@ -56,24 +68,20 @@ void Add(const v1::Finding& part, google::protobuf::RepeatedPtrField<v1::Finding
 }  // namespace
 
 void AddStats(const v1::Stats& part, v1::Stats& total) {
-  total.set_scenarios(total.scenarios() + part.scenarios());
-  total.set_commits_checked(total.commits_checked() + part.commits_checked());
-  total.set_search_seconds(std::max(total.search_seconds(), part.search_seconds()));
-  total.set_steps(total.steps() + part.steps());
+  AddNumbers(part, total);
   Add(part.deletions_observed(), *total.mutable_deletions_observed());
   Add(part.steps_by_kind(), *total.mutable_steps_by_kind());
   Add(part.tables_by_kind(), *total.mutable_tables_by_kind());
   Add(part.checks_by_property(), *total.mutable_checks_by_property());
-  total.set_most_tables_listed(std::max(total.most_tables_listed(), part.most_tables_listed()));
-  total.set_most_tables_touched(std::max(total.most_tables_touched(), part.most_tables_touched()));
   total.set_scenario_digest(total.scenario_digest() + part.scenario_digest());
-  total.set_violations(total.violations() + part.violations());
-  total.set_violations_not_shrunk(total.violations_not_shrunk() + part.violations_not_shrunk());
-  total.set_scenarios_ended_early(total.scenarios_ended_early() + part.scenarios_ended_early());
-  total.set_incidents(total.incidents() + part.incidents());
-  total.set_triage_seconds(total.triage_seconds() + part.triage_seconds());
-  if (part.has_gate_trace()) Add(part.gate_trace(), *total.mutable_gate_trace());
-  total.set_peak_memory_bytes(std::max(total.peak_memory_bytes(), part.peak_memory_bytes()));
+}
+
+void FallShort(const absl::Status& why, v1::Evidence& evidence) {
+  if (why.ok()) return;
+  evidence.set_shortfall(why.message());
+  evidence.set_shortfall_cause(absl::IsCancelled(why)       ? v1::Evidence::CAUSE_STOPPED
+                               : absl::IsUnimplemented(why) ? v1::Evidence::CAUSE_UNSUPPORTED
+                                                            : v1::Evidence::CAUSE_TROUBLE);
 }
 
 void AddIncident(int64_t scenario_number, std::string_view description, v1::JobResult& result) {
@@ -126,7 +134,7 @@ v1::JobResult SumOfShards(const std::vector<v1::JobResult>& shards,
     if (!shortfall.empty()) continue;
     if (!shard.evidence().shortfall().empty()) {
       shortfall = shard.evidence().shortfall();
-    } else if (shard.evidence().minimum().empty()) {
+    } else if (shard.evidence().table_kinds().empty()) {
       shortfall = "a shard did not search: " + shard.reason();
     } else if (!absl::c_equal(shard.evidence().table_kinds(), evidence.table_kinds())) {
       shortfall = "the shards searched different kinds of table";
@@ -139,6 +147,8 @@ v1::JobResult SumOfShards(const std::vector<v1::JobResult>& shards,
         shown.size() < missing.size() ? ", ..." : "", shortfall.empty() ? "" : "; ", shortfall);
   }
   evidence.set_shortfall(shortfall);
+  evidence.set_shortfall_cause(shortfall.empty() ? v1::Evidence::CAUSE_UNSPECIFIED
+                                                 : v1::Evidence::CAUSE_SHARDS);
   return total;
 }
 

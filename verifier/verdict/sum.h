@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "base/status.h"
 #include "pgresidue/v1/job.pb.h"
 
 namespace pgresidue {
@@ -21,5 +22,9 @@ void AddResult(const v1::JobResult& part, v1::JobResult& total);
 // short, is a shortfall of the whole.
 v1::JobResult SumOfShards(const std::vector<v1::JobResult>& shards,
                           const std::vector<int>& missing);
+
+// Records an error as what kept a job from its end: CANCELLED is a stop, and UNIMPLEMENTED
+// something that the target lacks.
+void FallShort(const absl::Status& why, v1::Evidence& evidence);
 
 }  // namespace pgresidue

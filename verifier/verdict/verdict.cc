@@ -139,7 +139,8 @@ Ruling OfScript(const v1::ScriptEvidence& script) {
   if (!script.global_tables_made_local().empty()) {
     return Inconclusive(
         "the script's global temporary tables were made local ones on the $0, so they were not "
-        "tested; give the servers pgtt (--extension), or on a running server load it "
+        "tested; give the servers an extension that has them (--extension), or on a running server "
+        "load it "
         "(--session-sql)",
         absl::StrJoin(script.global_tables_made_local(), " and the "));
   }
@@ -189,6 +190,27 @@ Ruling OfBenchmark(const v1::Benchmark& benchmark, const v1::BenchmarkResult& re
   return Rule(v1::VERDICT_PASS, "every ratio is at least $0; $1$2", bar, regression, tally);
 }
 
+// A search that ran to its end and missed its fault fails the trials, as does a failing control.
+Ruling OfFaults(const v1::FaultReport& report) {
+  const auto is = [](const v1::FaultTrial& trial, v1::Verdict verdict) {
+    return trial.verdict() == v1::Verdict_Name(verdict);
+  };
+  const std::string caught = absl::StrCat(
+      report.caught(), " of ", Counted(report.faults_size(), "fault"), " caught with every seed");
+  if (is(report.control(), v1::VERDICT_FAIL))
+    return {v1::VERDICT_FAIL, caught + "; the control failed"};
+  bool complete = report.incomplete().empty() && is(report.control(), v1::VERDICT_PASS);
+  for (const v1::FaultResult& result : report.faults()) {
+    for (const v1::FaultTrial& trial : result.trials()) {
+      if (!trial.caught() && !is(trial, v1::VERDICT_INCONCLUSIVE))
+        return {v1::VERDICT_FAIL, caught};
+      complete &= trial.caught();
+    }
+  }
+  return complete ? Ruling{v1::VERDICT_PASS, caught}
+                  : Inconclusive("$0; not all could be tried", caught);
+}
+
 bool IsSearch(const v1::RunSpec& spec) {
   return spec.has_verification() || spec.job_case() == v1::RunSpec::JOB_NOT_SET;
 }
@@ -217,6 +239,8 @@ Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
       return OfScript(evidence.script());
     case v1::RunSpec::kBenchmark:
       return OfBenchmark(spec.benchmark(), result.benchmark());
+    case v1::RunSpec::kFaultTrials:
+      return OfFaults(result.fault_report());
     case v1::RunSpec::kCleanup:
       return Rule(v1::VERDICT_PASS, "removed $0 that killed runs had left",
                   Counted(evidence.leftovers_removed(), "object"));

@@ -123,6 +123,21 @@ TEST(Decide, Benchmark) {
                 });
 }
 
+TEST(Decide, FaultTrials) {
+  ExpectRulings(
+      "fault_trials {}",
+      "fault_report { caught: 1 control { verdict: 'VERDICT_PASS' } faults { trials { caught: true "
+      "} } }",
+      {
+          {"", "", kPass, "1 of 1 fault caught"},
+          {"", "fault_report { control { verdict: 'VERDICT_FAIL' } }", kFail, "the control failed"},
+          {"", "fault_report { faults { trials { verdict: 'VERDICT_PASS' } } }", kFail, "1 of 2"},
+          {"", "fault_report { faults { trials { verdict: 'VERDICT_INCONCLUSIVE' } } }",
+           kInconclusive, "1 of 2"},
+          {"", "fault_report { incomplete: 'cancelled' }", kInconclusive, ""},
+      });
+}
+
 TEST(Amend, KeepsAnEarlierFailureAndPassesNoCancelledRun) {
   EXPECT_EQ(Amend({kPass, ""}, false, false).verdict, kPass);
   EXPECT_EQ(Amend({kPass, ""}, true, false).verdict, kFail);

@@ -74,6 +74,67 @@ func (Evidence_Skips) EnumDescriptor() ([]byte, []int) {
 	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{2, 0}
 }
 
+// What kept a job from doing all that was asked.
+type Evidence_Cause int32
+
+const (
+	// Nothing did, or the release that made the run did not record it.
+	Evidence_CAUSE_UNSPECIFIED Evidence_Cause = 0
+	// It was cancelled, or passed a limit of the service.
+	Evidence_CAUSE_STOPPED Evidence_Cause = 1
+	// The machine, the connection or the server failed. Another attempt may do better.
+	Evidence_CAUSE_TROUBLE Evidence_Cause = 2
+	// The target lacks what was asked for, on any machine.
+	Evidence_CAUSE_UNSUPPORTED Evidence_Cause = 3
+	// Some of its shards are missing or fell short.
+	Evidence_CAUSE_SHARDS Evidence_Cause = 4
+)
+
+// Enum value maps for Evidence_Cause.
+var (
+	Evidence_Cause_name = map[int32]string{
+		0: "CAUSE_UNSPECIFIED",
+		1: "CAUSE_STOPPED",
+		2: "CAUSE_TROUBLE",
+		3: "CAUSE_UNSUPPORTED",
+		4: "CAUSE_SHARDS",
+	}
+	Evidence_Cause_value = map[string]int32{
+		"CAUSE_UNSPECIFIED": 0,
+		"CAUSE_STOPPED":     1,
+		"CAUSE_TROUBLE":     2,
+		"CAUSE_UNSUPPORTED": 3,
+		"CAUSE_SHARDS":      4,
+	}
+)
+
+func (x Evidence_Cause) Enum() *Evidence_Cause {
+	p := new(Evidence_Cause)
+	*p = x
+	return p
+}
+
+func (x Evidence_Cause) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Evidence_Cause) Descriptor() protoreflect.EnumDescriptor {
+	return file_pgresidue_v1_evidence_proto_enumTypes[1].Descriptor()
+}
+
+func (Evidence_Cause) Type() protoreflect.EnumType {
+	return &file_pgresidue_v1_evidence_proto_enumTypes[1]
+}
+
+func (x Evidence_Cause) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Evidence_Cause.Descriptor instead.
+func (Evidence_Cause) EnumDescriptor() ([]byte, []int) {
+	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{2, 1}
+}
+
 // What a search exercised.
 type Stats struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -402,8 +463,10 @@ type Evidence struct {
 	FindingsReplayed int32 `protobuf:"varint,15,opt,name=findings_replayed,json=findingsReplayed,proto3" json:"findings_replayed,omitempty"`
 	// How many things a cleanup removed.
 	LeftoversRemoved int32 `protobuf:"varint,16,opt,name=leftovers_removed,json=leftoversRemoved,proto3" json:"leftovers_removed,omitempty"`
-	unknownFields    protoimpl.UnknownFields
-	sizeCache        protoimpl.SizeCache
+	// The kind of `shortfall`.
+	ShortfallCause Evidence_Cause `protobuf:"varint,17,opt,name=shortfall_cause,json=shortfallCause,proto3,enum=pgresidue.v1.Evidence_Cause" json:"shortfall_cause,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Evidence) Reset() {
@@ -546,6 +609,13 @@ func (x *Evidence) GetLeftoversRemoved() int32 {
 		return x.LeftoversRemoved
 	}
 	return 0
+}
+
+func (x *Evidence) GetShortfallCause() Evidence_Cause {
+	if x != nil {
+		return x.ShortfallCause
+	}
+	return Evidence_CAUSE_UNSPECIFIED
 }
 
 // Trouble that was not held against the server, such as a hang that did not recur.
@@ -805,7 +875,7 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\askipped\x18\x03 \x01(\x03R\askipped\x12!\n" +
 	"\fother_tables\x18\x04 \x01(\x03R\votherTables\x12'\n" +
 	"\x0ffalse_positives\x18\x05 \x01(\x03R\x0efalsePositives\x12:\n" +
-	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\xe0\a\n" +
+	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\x96\t\n" +
 	"\bEvidence\x122\n" +
 	"\x05skips\x18\x01 \x01(\x0e2\x1c.pgresidue.v1.Evidence.SkipsR\x05skips\x12!\n" +
 	"\fskips_method\x18\x02 \x01(\tR\vskipsMethod\x12\x1f\n" +
@@ -825,7 +895,8 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x06let_go\x18\r \x03(\v2\x16.pgresidue.v1.IncidentR\x05letGo\x124\n" +
 	"\x06script\x18\x0e \x01(\v2\x1c.pgresidue.v1.ScriptEvidenceR\x06script\x12+\n" +
 	"\x11findings_replayed\x18\x0f \x01(\x05R\x10findingsReplayed\x12+\n" +
-	"\x11leftovers_removed\x18\x10 \x01(\x05R\x10leftoversRemoved\x1aE\n" +
+	"\x11leftovers_removed\x18\x10 \x01(\x05R\x10leftoversRemoved\x12E\n" +
+	"\x0fshortfall_cause\x18\x11 \x01(\x0e2\x1c.pgresidue.v1.Evidence.CauseR\x0eshortfallCause\x1aE\n" +
 	"\x17UntestedTableKindsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -839,7 +910,13 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x11SKIPS_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
 	"SKIPS_SEEN\x10\x01\x12\x12\n" +
-	"\x0eSKIPS_NOT_SEEN\x10\x02\"U\n" +
+	"\x0eSKIPS_NOT_SEEN\x10\x02\"m\n" +
+	"\x05Cause\x12\x15\n" +
+	"\x11CAUSE_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rCAUSE_STOPPED\x10\x01\x12\x11\n" +
+	"\rCAUSE_TROUBLE\x10\x02\x12\x15\n" +
+	"\x11CAUSE_UNSUPPORTED\x10\x03\x12\x10\n" +
+	"\fCAUSE_SHARDS\x10\x04\"U\n" +
 	"\bIncident\x12'\n" +
 	"\x0fscenario_number\x18\x01 \x01(\x03R\x0escenarioNumber\x12 \n" +
 	"\vdescription\x18\x02 \x01(\tR\vdescription\"\x9a\x03\n" +
@@ -872,44 +949,46 @@ func file_pgresidue_v1_evidence_proto_rawDescGZIP() []byte {
 	return file_pgresidue_v1_evidence_proto_rawDescData
 }
 
-var file_pgresidue_v1_evidence_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_pgresidue_v1_evidence_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_pgresidue_v1_evidence_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_pgresidue_v1_evidence_proto_goTypes = []any{
 	(Evidence_Skips)(0),    // 0: pgresidue.v1.Evidence.Skips
-	(*Stats)(nil),          // 1: pgresidue.v1.Stats
-	(*GateTrace)(nil),      // 2: pgresidue.v1.GateTrace
-	(*Evidence)(nil),       // 3: pgresidue.v1.Evidence
-	(*Incident)(nil),       // 4: pgresidue.v1.Incident
-	(*ScriptEvidence)(nil), // 5: pgresidue.v1.ScriptEvidence
-	(*Attempts)(nil),       // 6: pgresidue.v1.Attempts
-	nil,                    // 7: pgresidue.v1.Stats.DeletionsObservedEntry
-	nil,                    // 8: pgresidue.v1.Stats.StepsByKindEntry
-	nil,                    // 9: pgresidue.v1.Stats.TablesByKindEntry
-	nil,                    // 10: pgresidue.v1.Stats.ChecksByPropertyEntry
-	nil,                    // 11: pgresidue.v1.Evidence.UntestedTableKindsEntry
-	nil,                    // 12: pgresidue.v1.Evidence.RuledOutEntry
-	nil,                    // 13: pgresidue.v1.Evidence.LostEntry
-	nil,                    // 14: pgresidue.v1.ScriptEvidence.AttemptsEntry
+	(Evidence_Cause)(0),    // 1: pgresidue.v1.Evidence.Cause
+	(*Stats)(nil),          // 2: pgresidue.v1.Stats
+	(*GateTrace)(nil),      // 3: pgresidue.v1.GateTrace
+	(*Evidence)(nil),       // 4: pgresidue.v1.Evidence
+	(*Incident)(nil),       // 5: pgresidue.v1.Incident
+	(*ScriptEvidence)(nil), // 6: pgresidue.v1.ScriptEvidence
+	(*Attempts)(nil),       // 7: pgresidue.v1.Attempts
+	nil,                    // 8: pgresidue.v1.Stats.DeletionsObservedEntry
+	nil,                    // 9: pgresidue.v1.Stats.StepsByKindEntry
+	nil,                    // 10: pgresidue.v1.Stats.TablesByKindEntry
+	nil,                    // 11: pgresidue.v1.Stats.ChecksByPropertyEntry
+	nil,                    // 12: pgresidue.v1.Evidence.UntestedTableKindsEntry
+	nil,                    // 13: pgresidue.v1.Evidence.RuledOutEntry
+	nil,                    // 14: pgresidue.v1.Evidence.LostEntry
+	nil,                    // 15: pgresidue.v1.ScriptEvidence.AttemptsEntry
 }
 var file_pgresidue_v1_evidence_proto_depIdxs = []int32{
-	7,  // 0: pgresidue.v1.Stats.deletions_observed:type_name -> pgresidue.v1.Stats.DeletionsObservedEntry
-	8,  // 1: pgresidue.v1.Stats.steps_by_kind:type_name -> pgresidue.v1.Stats.StepsByKindEntry
-	9,  // 2: pgresidue.v1.Stats.tables_by_kind:type_name -> pgresidue.v1.Stats.TablesByKindEntry
-	10, // 3: pgresidue.v1.Stats.checks_by_property:type_name -> pgresidue.v1.Stats.ChecksByPropertyEntry
-	2,  // 4: pgresidue.v1.Stats.gate_trace:type_name -> pgresidue.v1.GateTrace
+	8,  // 0: pgresidue.v1.Stats.deletions_observed:type_name -> pgresidue.v1.Stats.DeletionsObservedEntry
+	9,  // 1: pgresidue.v1.Stats.steps_by_kind:type_name -> pgresidue.v1.Stats.StepsByKindEntry
+	10, // 2: pgresidue.v1.Stats.tables_by_kind:type_name -> pgresidue.v1.Stats.TablesByKindEntry
+	11, // 3: pgresidue.v1.Stats.checks_by_property:type_name -> pgresidue.v1.Stats.ChecksByPropertyEntry
+	3,  // 4: pgresidue.v1.Stats.gate_trace:type_name -> pgresidue.v1.GateTrace
 	0,  // 5: pgresidue.v1.Evidence.skips:type_name -> pgresidue.v1.Evidence.Skips
-	11, // 6: pgresidue.v1.Evidence.untested_table_kinds:type_name -> pgresidue.v1.Evidence.UntestedTableKindsEntry
-	12, // 7: pgresidue.v1.Evidence.ruled_out:type_name -> pgresidue.v1.Evidence.RuledOutEntry
-	13, // 8: pgresidue.v1.Evidence.lost:type_name -> pgresidue.v1.Evidence.LostEntry
-	4,  // 9: pgresidue.v1.Evidence.let_go:type_name -> pgresidue.v1.Incident
-	5,  // 10: pgresidue.v1.Evidence.script:type_name -> pgresidue.v1.ScriptEvidence
-	14, // 11: pgresidue.v1.ScriptEvidence.attempts:type_name -> pgresidue.v1.ScriptEvidence.AttemptsEntry
-	6,  // 12: pgresidue.v1.ScriptEvidence.AttemptsEntry.value:type_name -> pgresidue.v1.Attempts
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	12, // 6: pgresidue.v1.Evidence.untested_table_kinds:type_name -> pgresidue.v1.Evidence.UntestedTableKindsEntry
+	13, // 7: pgresidue.v1.Evidence.ruled_out:type_name -> pgresidue.v1.Evidence.RuledOutEntry
+	14, // 8: pgresidue.v1.Evidence.lost:type_name -> pgresidue.v1.Evidence.LostEntry
+	5,  // 9: pgresidue.v1.Evidence.let_go:type_name -> pgresidue.v1.Incident
+	6,  // 10: pgresidue.v1.Evidence.script:type_name -> pgresidue.v1.ScriptEvidence
+	1,  // 11: pgresidue.v1.Evidence.shortfall_cause:type_name -> pgresidue.v1.Evidence.Cause
+	15, // 12: pgresidue.v1.ScriptEvidence.attempts:type_name -> pgresidue.v1.ScriptEvidence.AttemptsEntry
+	7,  // 13: pgresidue.v1.ScriptEvidence.AttemptsEntry.value:type_name -> pgresidue.v1.Attempts
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_evidence_proto_init() }
@@ -922,7 +1001,7 @@ func file_pgresidue_v1_evidence_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_evidence_proto_rawDesc), len(file_pgresidue_v1_evidence_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,

@@ -85,7 +85,7 @@ func (x *SeededFault) GetDescription() string {
 	return ""
 }
 
-// What `pgresidue faults --json` writes.
+// The result of fault trials, and what `pgresidue faults --json` writes.
 type FaultReport struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The faults tried.
@@ -222,9 +222,15 @@ type FaultResult struct {
 	// The regression tests that fail with it and not on the baseline.
 	RegressFailures []string `protobuf:"bytes,3,rep,name=regress_failures,json=regressFailures,proto3" json:"regress_failures,omitempty"`
 	// How many regression tests were run.
-	RegressTests  int32 `protobuf:"varint,4,opt,name=regress_tests,json=regressTests,proto3" json:"regress_tests,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	RegressTests int32 `protobuf:"varint,4,opt,name=regress_tests,json=regressTests,proto3" json:"regress_tests,omitempty"`
+	// Those of `regress_failures` that are PostgreSQL's own, and not the patch's.
+	PostgresFailures []string `protobuf:"bytes,5,rep,name=postgres_failures,json=postgresFailures,proto3" json:"postgres_failures,omitempty"`
+	// The median time of the trials that caught it.
+	MedianSeconds float64 `protobuf:"fixed64,6,opt,name=median_seconds,json=medianSeconds,proto3" json:"median_seconds,omitempty"`
+	// The median length of their repros.
+	MedianReproStatements float64 `protobuf:"fixed64,7,opt,name=median_repro_statements,json=medianReproStatements,proto3" json:"median_repro_statements,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *FaultResult) Reset() {
@@ -281,6 +287,27 @@ func (x *FaultResult) GetRegressFailures() []string {
 func (x *FaultResult) GetRegressTests() int32 {
 	if x != nil {
 		return x.RegressTests
+	}
+	return 0
+}
+
+func (x *FaultResult) GetPostgresFailures() []string {
+	if x != nil {
+		return x.PostgresFailures
+	}
+	return nil
+}
+
+func (x *FaultResult) GetMedianSeconds() float64 {
+	if x != nil {
+		return x.MedianSeconds
+	}
+	return 0
+}
+
+func (x *FaultResult) GetMedianReproStatements() float64 {
+	if x != nil {
+		return x.MedianReproStatements
 	}
 	return 0
 }
@@ -416,12 +443,15 @@ const file_pgresidue_v1_faults_proto_rawDesc = "" +
 	"\n" +
 	"incomplete\x18\n" +
 	" \x01(\tR\n" +
-	"incomplete\"\xc0\x01\n" +
+	"incomplete\"\xcc\x02\n" +
 	"\vFaultResult\x12/\n" +
 	"\x05fault\x18\x01 \x01(\v2\x19.pgresidue.v1.SeededFaultR\x05fault\x120\n" +
 	"\x06trials\x18\x02 \x03(\v2\x18.pgresidue.v1.FaultTrialR\x06trials\x12)\n" +
 	"\x10regress_failures\x18\x03 \x03(\tR\x0fregressFailures\x12#\n" +
-	"\rregress_tests\x18\x04 \x01(\x05R\fregressTests\"\xdd\x01\n" +
+	"\rregress_tests\x18\x04 \x01(\x05R\fregressTests\x12+\n" +
+	"\x11postgres_failures\x18\x05 \x03(\tR\x10postgresFailures\x12%\n" +
+	"\x0emedian_seconds\x18\x06 \x01(\x01R\rmedianSeconds\x126\n" +
+	"\x17median_repro_statements\x18\a \x01(\x01R\x15medianReproStatements\"\xdd\x01\n" +
 	"\n" +
 	"FaultTrial\x12\x10\n" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x12\n" +

@@ -93,7 +93,11 @@ type RunSpec struct {
 	//	*RunSpec_Cleanup
 	//	*RunSpec_Regression
 	//	*RunSpec_Benchmark
-	Job           isRunSpec_Job `protobuf_oneof:"job"`
+	//	*RunSpec_FaultTrials
+	Job isRunSpec_Job `protobuf_oneof:"job"`
+	// Input only: known-findings files, or the JSON of runs or findings. The service adds what they
+	// list to the `known` of a verification or a replay of findings.
+	KnownFiles    []*File `protobuf:"bytes,9,rep,name=known_files,json=knownFiles,proto3" json:"known_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -196,6 +200,22 @@ func (x *RunSpec) GetBenchmark() *Benchmark {
 	return nil
 }
 
+func (x *RunSpec) GetFaultTrials() *FaultTrials {
+	if x != nil {
+		if x, ok := x.Job.(*RunSpec_FaultTrials); ok {
+			return x.FaultTrials
+		}
+	}
+	return nil
+}
+
+func (x *RunSpec) GetKnownFiles() []*File {
+	if x != nil {
+		return x.KnownFiles
+	}
+	return nil
+}
+
 type isRunSpec_Job interface {
 	isRunSpec_Job()
 }
@@ -230,6 +250,11 @@ type RunSpec_Benchmark struct {
 	Benchmark *Benchmark `protobuf:"bytes,7,opt,name=benchmark,proto3,oneof"`
 }
 
+type RunSpec_FaultTrials struct {
+	// Try the verifier on seeded faults.
+	FaultTrials *FaultTrials `protobuf:"bytes,8,opt,name=fault_trials,json=faultTrials,proto3,oneof"`
+}
+
 func (*RunSpec_Verification) isRunSpec_Job() {}
 
 func (*RunSpec_FindingReplay) isRunSpec_Job() {}
@@ -241,6 +266,83 @@ func (*RunSpec_Cleanup) isRunSpec_Job() {}
 func (*RunSpec_Regression) isRunSpec_Job() {}
 
 func (*RunSpec_Benchmark) isRunSpec_Job() {}
+
+func (*RunSpec_FaultTrials) isRunSpec_Job() {}
+
+// A search with no fault selected, and then one for each seeded fault and seed. Each is stored as a
+// run of its own, with the label "fault". It fails if a fault is missed.
+type FaultTrials struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The limit, first seed and jobs of each search.
+	Search *Verification `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
+	// The names of the faults, from `ServerInfo.seeded_faults`. Empty means all.
+	Faults []string `protobuf:"bytes,2,rep,name=faults,proto3" json:"faults,omitempty"`
+	// Seeds for each fault, up to 1,000. 0 means one.
+	Seeds int32 `protobuf:"varint,3,opt,name=seeds,proto3" json:"seeds,omitempty"`
+	// Which of PostgreSQL's regression tests to try too: "all", "on-commit" or "none". Empty means
+	// "on-commit".
+	Regress       string `protobuf:"bytes,4,opt,name=regress,proto3" json:"regress,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FaultTrials) Reset() {
+	*x = FaultTrials{}
+	mi := &file_pgresidue_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FaultTrials) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FaultTrials) ProtoMessage() {}
+
+func (x *FaultTrials) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FaultTrials.ProtoReflect.Descriptor instead.
+func (*FaultTrials) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *FaultTrials) GetSearch() *Verification {
+	if x != nil {
+		return x.Search
+	}
+	return nil
+}
+
+func (x *FaultTrials) GetFaults() []string {
+	if x != nil {
+		return x.Faults
+	}
+	return nil
+}
+
+func (x *FaultTrials) GetSeeds() int32 {
+	if x != nil {
+		return x.Seeds
+	}
+	return 0
+}
+
+func (x *FaultTrials) GetRegress() string {
+	if x != nil {
+		return x.Regress
+	}
+	return ""
+}
 
 // A search for violations.
 type Verification struct {
@@ -280,7 +382,7 @@ type Verification struct {
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -292,7 +394,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -305,7 +407,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Verification) GetLimit() isVerification_Limit {
@@ -441,7 +543,7 @@ type Shard struct {
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -453,7 +555,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -466,7 +568,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Shard) GetIndex() int32 {
@@ -496,7 +598,7 @@ type VariedSetting struct {
 
 func (x *VariedSetting) Reset() {
 	*x = VariedSetting{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +610,7 @@ func (x *VariedSetting) String() string {
 func (*VariedSetting) ProtoMessage() {}
 
 func (x *VariedSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +623,7 @@ func (x *VariedSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VariedSetting.ProtoReflect.Descriptor instead.
 func (*VariedSetting) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *VariedSetting) GetName() string {
@@ -553,7 +655,7 @@ type FindingReplay struct {
 
 func (x *FindingReplay) Reset() {
 	*x = FindingReplay{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -565,7 +667,7 @@ func (x *FindingReplay) String() string {
 func (*FindingReplay) ProtoMessage() {}
 
 func (x *FindingReplay) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -578,7 +680,7 @@ func (x *FindingReplay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindingReplay.ProtoReflect.Descriptor instead.
 func (*FindingReplay) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FindingReplay) GetFindings() []*Finding {
@@ -613,7 +715,7 @@ type ScriptReplay struct {
 
 func (x *ScriptReplay) Reset() {
 	*x = ScriptReplay{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -625,7 +727,7 @@ func (x *ScriptReplay) String() string {
 func (*ScriptReplay) ProtoMessage() {}
 
 func (x *ScriptReplay) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -638,7 +740,7 @@ func (x *ScriptReplay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScriptReplay.ProtoReflect.Descriptor instead.
 func (*ScriptReplay) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *ScriptReplay) GetScript() *File {
@@ -657,7 +759,7 @@ type Cleanup struct {
 
 func (x *Cleanup) Reset() {
 	*x = Cleanup{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -669,7 +771,7 @@ func (x *Cleanup) String() string {
 func (*Cleanup) ProtoMessage() {}
 
 func (x *Cleanup) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -682,7 +784,7 @@ func (x *Cleanup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cleanup.ProtoReflect.Descriptor instead.
 func (*Cleanup) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 // A run of PostgreSQL's regression suite. It fails if a test fails on the target and not on the
@@ -699,7 +801,7 @@ type Regression struct {
 
 func (x *Regression) Reset() {
 	*x = Regression{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -711,7 +813,7 @@ func (x *Regression) String() string {
 func (*Regression) ProtoMessage() {}
 
 func (x *Regression) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -724,7 +826,7 @@ func (x *Regression) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Regression.ProtoReflect.Descriptor instead.
 func (*Regression) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Regression) GetTests() []string {
@@ -758,7 +860,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +872,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +885,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Progress) GetPhase() string {
@@ -829,7 +931,7 @@ type RegressResult struct {
 
 func (x *RegressResult) Reset() {
 	*x = RegressResult{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -841,7 +943,7 @@ func (x *RegressResult) String() string {
 func (*RegressResult) ProtoMessage() {}
 
 func (x *RegressResult) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -854,7 +956,7 @@ func (x *RegressResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegressResult.ProtoReflect.Descriptor instead.
 func (*RegressResult) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *RegressResult) GetTests() int32 {
@@ -900,14 +1002,16 @@ type JobResult struct {
 	// The regression suite's result, if it was asked for.
 	Regress *RegressResult `protobuf:"bytes,9,opt,name=regress,proto3" json:"regress,omitempty"`
 	// What a benchmark measured.
-	Benchmark     *BenchmarkResult `protobuf:"bytes,10,opt,name=benchmark,proto3" json:"benchmark,omitempty"`
+	Benchmark *BenchmarkResult `protobuf:"bytes,10,opt,name=benchmark,proto3" json:"benchmark,omitempty"`
+	// How the seeded faults fared.
+	FaultReport   *FaultReport `protobuf:"bytes,11,opt,name=fault_report,json=faultReport,proto3" json:"fault_report,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobResult) Reset() {
 	*x = JobResult{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[10]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +1023,7 @@ func (x *JobResult) String() string {
 func (*JobResult) ProtoMessage() {}
 
 func (x *JobResult) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[10]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +1036,7 @@ func (x *JobResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobResult.ProtoReflect.Descriptor instead.
 func (*JobResult) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *JobResult) GetVerdict() Verdict {
@@ -1005,11 +1109,18 @@ func (x *JobResult) GetBenchmark() *BenchmarkResult {
 	return nil
 }
 
+func (x *JobResult) GetFaultReport() *FaultReport {
+	if x != nil {
+		return x.FaultReport
+	}
+	return nil
+}
+
 var File_pgresidue_v1_job_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x16pgresidue/v1/job.proto\x12\fpgresidue.v1\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x19pgresidue/v1/target.proto\"\xb4\x03\n" +
+	"\x16pgresidue/v1/job.proto\x12\fpgresidue.v1\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x19pgresidue/v1/target.proto\"\xa9\x04\n" +
 	"\aRunSpec\x12/\n" +
 	"\asubject\x18\x01 \x01(\v2\x15.pgresidue.v1.SubjectR\asubject\x12@\n" +
 	"\fverification\x18\x02 \x01(\v2\x1a.pgresidue.v1.VerificationH\x00R\fverification\x12D\n" +
@@ -1019,8 +1130,16 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"regression\x18\x06 \x01(\v2\x18.pgresidue.v1.RegressionH\x00R\n" +
 	"regression\x127\n" +
-	"\tbenchmark\x18\a \x01(\v2\x17.pgresidue.v1.BenchmarkH\x00R\tbenchmarkB\x05\n" +
-	"\x03job\"\xd1\x03\n" +
+	"\tbenchmark\x18\a \x01(\v2\x17.pgresidue.v1.BenchmarkH\x00R\tbenchmark\x12>\n" +
+	"\ffault_trials\x18\b \x01(\v2\x19.pgresidue.v1.FaultTrialsH\x00R\vfaultTrials\x123\n" +
+	"\vknown_files\x18\t \x03(\v2\x12.pgresidue.v1.FileR\n" +
+	"knownFilesB\x05\n" +
+	"\x03job\"\x89\x01\n" +
+	"\vFaultTrials\x122\n" +
+	"\x06search\x18\x01 \x01(\v2\x1a.pgresidue.v1.VerificationR\x06search\x12\x16\n" +
+	"\x06faults\x18\x02 \x03(\tR\x06faults\x12\x14\n" +
+	"\x05seeds\x18\x03 \x01(\x05R\x05seeds\x12\x18\n" +
+	"\aregress\x18\x04 \x01(\tR\aregress\"\xd1\x03\n" +
 	"\fVerification\x12+\n" +
 	"\x10duration_seconds\x18\x01 \x01(\x01H\x00R\x0fdurationSeconds\x12\x1e\n" +
 	"\tscenarios\x18\x02 \x01(\x03H\x00R\tscenarios\x12\x17\n" +
@@ -1065,7 +1184,7 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\rRegressResult\x12\x14\n" +
 	"\x05tests\x18\x01 \x01(\x05R\x05tests\x12'\n" +
 	"\x0ftarget_failures\x18\x02 \x03(\tR\x0etargetFailures\x12+\n" +
-	"\x11baseline_failures\x18\x03 \x03(\tR\x10baselineFailures\"\xea\x03\n" +
+	"\x11baseline_failures\x18\x03 \x03(\tR\x10baselineFailures\"\xa8\x04\n" +
 	"\tJobResult\x12/\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x15.pgresidue.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12)\n" +
@@ -1077,7 +1196,8 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\anotices\x18\b \x03(\tR\anotices\x125\n" +
 	"\aregress\x18\t \x01(\v2\x1b.pgresidue.v1.RegressResultR\aregress\x12;\n" +
 	"\tbenchmark\x18\n" +
-	" \x01(\v2\x1d.pgresidue.v1.BenchmarkResultR\tbenchmark*`\n" +
+	" \x01(\v2\x1d.pgresidue.v1.BenchmarkResultR\tbenchmark\x12<\n" +
+	"\ffault_report\x18\v \x01(\v2\x19.pgresidue.v1.FaultReportR\vfaultReport*`\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_PASS\x10\x01\x12\x10\n" +
@@ -1097,57 +1217,63 @@ func file_pgresidue_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_pgresidue_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_pgresidue_v1_job_proto_goTypes = []any{
 	(Verdict)(0),              // 0: pgresidue.v1.Verdict
 	(*RunSpec)(nil),           // 1: pgresidue.v1.RunSpec
-	(*Verification)(nil),      // 2: pgresidue.v1.Verification
-	(*Shard)(nil),             // 3: pgresidue.v1.Shard
-	(*VariedSetting)(nil),     // 4: pgresidue.v1.VariedSetting
-	(*FindingReplay)(nil),     // 5: pgresidue.v1.FindingReplay
-	(*ScriptReplay)(nil),      // 6: pgresidue.v1.ScriptReplay
-	(*Cleanup)(nil),           // 7: pgresidue.v1.Cleanup
-	(*Regression)(nil),        // 8: pgresidue.v1.Regression
-	(*Progress)(nil),          // 9: pgresidue.v1.Progress
-	(*RegressResult)(nil),     // 10: pgresidue.v1.RegressResult
-	(*JobResult)(nil),         // 11: pgresidue.v1.JobResult
-	(*Subject)(nil),           // 12: pgresidue.v1.Subject
-	(*Benchmark)(nil),         // 13: pgresidue.v1.Benchmark
-	(*KnownFinding)(nil),      // 14: pgresidue.v1.KnownFinding
-	(*Finding)(nil),           // 15: pgresidue.v1.Finding
-	(*File)(nil),              // 16: pgresidue.v1.File
-	(*Stats)(nil),             // 17: pgresidue.v1.Stats
-	(*Evidence)(nil),          // 18: pgresidue.v1.Evidence
-	(*ServerDescription)(nil), // 19: pgresidue.v1.ServerDescription
-	(*BenchmarkResult)(nil),   // 20: pgresidue.v1.BenchmarkResult
+	(*FaultTrials)(nil),       // 2: pgresidue.v1.FaultTrials
+	(*Verification)(nil),      // 3: pgresidue.v1.Verification
+	(*Shard)(nil),             // 4: pgresidue.v1.Shard
+	(*VariedSetting)(nil),     // 5: pgresidue.v1.VariedSetting
+	(*FindingReplay)(nil),     // 6: pgresidue.v1.FindingReplay
+	(*ScriptReplay)(nil),      // 7: pgresidue.v1.ScriptReplay
+	(*Cleanup)(nil),           // 8: pgresidue.v1.Cleanup
+	(*Regression)(nil),        // 9: pgresidue.v1.Regression
+	(*Progress)(nil),          // 10: pgresidue.v1.Progress
+	(*RegressResult)(nil),     // 11: pgresidue.v1.RegressResult
+	(*JobResult)(nil),         // 12: pgresidue.v1.JobResult
+	(*Subject)(nil),           // 13: pgresidue.v1.Subject
+	(*Benchmark)(nil),         // 14: pgresidue.v1.Benchmark
+	(*File)(nil),              // 15: pgresidue.v1.File
+	(*KnownFinding)(nil),      // 16: pgresidue.v1.KnownFinding
+	(*Finding)(nil),           // 17: pgresidue.v1.Finding
+	(*Stats)(nil),             // 18: pgresidue.v1.Stats
+	(*Evidence)(nil),          // 19: pgresidue.v1.Evidence
+	(*ServerDescription)(nil), // 20: pgresidue.v1.ServerDescription
+	(*BenchmarkResult)(nil),   // 21: pgresidue.v1.BenchmarkResult
+	(*FaultReport)(nil),       // 22: pgresidue.v1.FaultReport
 }
 var file_pgresidue_v1_job_proto_depIdxs = []int32{
-	12, // 0: pgresidue.v1.RunSpec.subject:type_name -> pgresidue.v1.Subject
-	2,  // 1: pgresidue.v1.RunSpec.verification:type_name -> pgresidue.v1.Verification
-	5,  // 2: pgresidue.v1.RunSpec.finding_replay:type_name -> pgresidue.v1.FindingReplay
-	6,  // 3: pgresidue.v1.RunSpec.script_replay:type_name -> pgresidue.v1.ScriptReplay
-	7,  // 4: pgresidue.v1.RunSpec.cleanup:type_name -> pgresidue.v1.Cleanup
-	8,  // 5: pgresidue.v1.RunSpec.regression:type_name -> pgresidue.v1.Regression
-	13, // 6: pgresidue.v1.RunSpec.benchmark:type_name -> pgresidue.v1.Benchmark
-	14, // 7: pgresidue.v1.Verification.known:type_name -> pgresidue.v1.KnownFinding
-	4,  // 8: pgresidue.v1.Verification.vary:type_name -> pgresidue.v1.VariedSetting
-	3,  // 9: pgresidue.v1.Verification.shard:type_name -> pgresidue.v1.Shard
-	15, // 10: pgresidue.v1.FindingReplay.findings:type_name -> pgresidue.v1.Finding
-	14, // 11: pgresidue.v1.FindingReplay.known:type_name -> pgresidue.v1.KnownFinding
-	16, // 12: pgresidue.v1.ScriptReplay.script:type_name -> pgresidue.v1.File
-	0,  // 13: pgresidue.v1.JobResult.verdict:type_name -> pgresidue.v1.Verdict
-	17, // 14: pgresidue.v1.JobResult.stats:type_name -> pgresidue.v1.Stats
-	18, // 15: pgresidue.v1.JobResult.evidence:type_name -> pgresidue.v1.Evidence
-	15, // 16: pgresidue.v1.JobResult.findings:type_name -> pgresidue.v1.Finding
-	19, // 17: pgresidue.v1.JobResult.target:type_name -> pgresidue.v1.ServerDescription
-	19, // 18: pgresidue.v1.JobResult.baseline:type_name -> pgresidue.v1.ServerDescription
-	10, // 19: pgresidue.v1.JobResult.regress:type_name -> pgresidue.v1.RegressResult
-	20, // 20: pgresidue.v1.JobResult.benchmark:type_name -> pgresidue.v1.BenchmarkResult
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	13, // 0: pgresidue.v1.RunSpec.subject:type_name -> pgresidue.v1.Subject
+	3,  // 1: pgresidue.v1.RunSpec.verification:type_name -> pgresidue.v1.Verification
+	6,  // 2: pgresidue.v1.RunSpec.finding_replay:type_name -> pgresidue.v1.FindingReplay
+	7,  // 3: pgresidue.v1.RunSpec.script_replay:type_name -> pgresidue.v1.ScriptReplay
+	8,  // 4: pgresidue.v1.RunSpec.cleanup:type_name -> pgresidue.v1.Cleanup
+	9,  // 5: pgresidue.v1.RunSpec.regression:type_name -> pgresidue.v1.Regression
+	14, // 6: pgresidue.v1.RunSpec.benchmark:type_name -> pgresidue.v1.Benchmark
+	2,  // 7: pgresidue.v1.RunSpec.fault_trials:type_name -> pgresidue.v1.FaultTrials
+	15, // 8: pgresidue.v1.RunSpec.known_files:type_name -> pgresidue.v1.File
+	3,  // 9: pgresidue.v1.FaultTrials.search:type_name -> pgresidue.v1.Verification
+	16, // 10: pgresidue.v1.Verification.known:type_name -> pgresidue.v1.KnownFinding
+	5,  // 11: pgresidue.v1.Verification.vary:type_name -> pgresidue.v1.VariedSetting
+	4,  // 12: pgresidue.v1.Verification.shard:type_name -> pgresidue.v1.Shard
+	17, // 13: pgresidue.v1.FindingReplay.findings:type_name -> pgresidue.v1.Finding
+	16, // 14: pgresidue.v1.FindingReplay.known:type_name -> pgresidue.v1.KnownFinding
+	15, // 15: pgresidue.v1.ScriptReplay.script:type_name -> pgresidue.v1.File
+	0,  // 16: pgresidue.v1.JobResult.verdict:type_name -> pgresidue.v1.Verdict
+	18, // 17: pgresidue.v1.JobResult.stats:type_name -> pgresidue.v1.Stats
+	19, // 18: pgresidue.v1.JobResult.evidence:type_name -> pgresidue.v1.Evidence
+	17, // 19: pgresidue.v1.JobResult.findings:type_name -> pgresidue.v1.Finding
+	20, // 20: pgresidue.v1.JobResult.target:type_name -> pgresidue.v1.ServerDescription
+	20, // 21: pgresidue.v1.JobResult.baseline:type_name -> pgresidue.v1.ServerDescription
+	11, // 22: pgresidue.v1.JobResult.regress:type_name -> pgresidue.v1.RegressResult
+	21, // 23: pgresidue.v1.JobResult.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	22, // 24: pgresidue.v1.JobResult.fault_report:type_name -> pgresidue.v1.FaultReport
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_job_proto_init() }
@@ -1157,6 +1283,7 @@ func file_pgresidue_v1_job_proto_init() {
 	}
 	file_pgresidue_v1_bench_proto_init()
 	file_pgresidue_v1_evidence_proto_init()
+	file_pgresidue_v1_faults_proto_init()
 	file_pgresidue_v1_finding_proto_init()
 	file_pgresidue_v1_target_proto_init()
 	file_pgresidue_v1_job_proto_msgTypes[0].OneofWrappers = []any{
@@ -1166,19 +1293,20 @@ func file_pgresidue_v1_job_proto_init() {
 		(*RunSpec_Cleanup)(nil),
 		(*RunSpec_Regression)(nil),
 		(*RunSpec_Benchmark)(nil),
+		(*RunSpec_FaultTrials)(nil),
 	}
-	file_pgresidue_v1_job_proto_msgTypes[1].OneofWrappers = []any{
+	file_pgresidue_v1_job_proto_msgTypes[2].OneofWrappers = []any{
 		(*Verification_DurationSeconds)(nil),
 		(*Verification_Scenarios)(nil),
 	}
-	file_pgresidue_v1_job_proto_msgTypes[8].OneofWrappers = []any{}
+	file_pgresidue_v1_job_proto_msgTypes[9].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_job_proto_rawDesc), len(file_pgresidue_v1_job_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -22,6 +22,79 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// A form in which a run can be read.
+type ReportFormat int32
+
+const (
+	// Not set.
+	ReportFormat_REPORT_FORMAT_UNSPECIFIED ReportFormat = 0
+	// The summary that the command line prints.
+	ReportFormat_REPORT_FORMAT_TERMINAL ReportFormat = 1
+	// The run in protobuf's JSON mapping.
+	ReportFormat_REPORT_FORMAT_JSON ReportFormat = 2
+	// JUnit XML.
+	ReportFormat_REPORT_FORMAT_JUNIT ReportFormat = 3
+	// Markdown.
+	ReportFormat_REPORT_FORMAT_MARKDOWN ReportFormat = 4
+	// One self-contained page.
+	ReportFormat_REPORT_FORMAT_HTML ReportFormat = 5
+	// A row for each cell of a benchmark.
+	ReportFormat_REPORT_FORMAT_CSV ReportFormat = 6
+	// A benchmark's chart, as SVG.
+	ReportFormat_REPORT_FORMAT_CHART ReportFormat = 7
+)
+
+// Enum value maps for ReportFormat.
+var (
+	ReportFormat_name = map[int32]string{
+		0: "REPORT_FORMAT_UNSPECIFIED",
+		1: "REPORT_FORMAT_TERMINAL",
+		2: "REPORT_FORMAT_JSON",
+		3: "REPORT_FORMAT_JUNIT",
+		4: "REPORT_FORMAT_MARKDOWN",
+		5: "REPORT_FORMAT_HTML",
+		6: "REPORT_FORMAT_CSV",
+		7: "REPORT_FORMAT_CHART",
+	}
+	ReportFormat_value = map[string]int32{
+		"REPORT_FORMAT_UNSPECIFIED": 0,
+		"REPORT_FORMAT_TERMINAL":    1,
+		"REPORT_FORMAT_JSON":        2,
+		"REPORT_FORMAT_JUNIT":       3,
+		"REPORT_FORMAT_MARKDOWN":    4,
+		"REPORT_FORMAT_HTML":        5,
+		"REPORT_FORMAT_CSV":         6,
+		"REPORT_FORMAT_CHART":       7,
+	}
+)
+
+func (x ReportFormat) Enum() *ReportFormat {
+	p := new(ReportFormat)
+	*p = x
+	return p
+}
+
+func (x ReportFormat) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ReportFormat) Descriptor() protoreflect.EnumDescriptor {
+	return file_pgresidue_v1_run_proto_enumTypes[0].Descriptor()
+}
+
+func (ReportFormat) Type() protoreflect.EnumType {
+	return &file_pgresidue_v1_run_proto_enumTypes[0]
+}
+
+func (x ReportFormat) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ReportFormat.Descriptor instead.
+func (ReportFormat) EnumDescriptor() ([]byte, []int) {
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{0}
+}
+
 // Where a run is in its life.
 type Run_State int32
 
@@ -67,11 +140,11 @@ func (x Run_State) String() string {
 }
 
 func (Run_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_pgresidue_v1_run_proto_enumTypes[0].Descriptor()
+	return file_pgresidue_v1_run_proto_enumTypes[1].Descriptor()
 }
 
 func (Run_State) Type() protoreflect.EnumType {
-	return &file_pgresidue_v1_run_proto_enumTypes[0]
+	return &file_pgresidue_v1_run_proto_enumTypes[1]
 }
 
 func (x Run_State) Number() protoreflect.EnumNumber {
@@ -141,7 +214,9 @@ type Run struct {
 	// Which shards it holds, if MergeRuns made it from shards.
 	Merged *MergedShards `protobuf:"bytes,26,opt,name=merged,proto3" json:"merged,omitempty"`
 	// The SHA-256 of the setup scripts, whose contents `spec` leaves out; empty if there are none.
-	SetupSha256   string `protobuf:"bytes,27,opt,name=setup_sha256,json=setupSha256,proto3" json:"setup_sha256,omitempty"`
+	SetupSha256 string `protobuf:"bytes,27,opt,name=setup_sha256,json=setupSha256,proto3" json:"setup_sha256,omitempty"`
+	// How the seeded faults fared.
+	FaultReport   *FaultReport `protobuf:"bytes,28,opt,name=fault_report,json=faultReport,proto3" json:"fault_report,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -363,6 +438,13 @@ func (x *Run) GetSetupSha256() string {
 		return x.SetupSha256
 	}
 	return ""
+}
+
+func (x *Run) GetFaultReport() *FaultReport {
+	if x != nil {
+		return x.FaultReport
+	}
+	return nil
 }
 
 // The shards in a merged run. Those in neither list are missing.
@@ -754,8 +836,7 @@ var File_pgresidue_v1_run_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x19pgresidue/v1/target.proto\"\xc5\n" +
-	"\n" +
+	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x19pgresidue/v1/target.proto\"\x83\v\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.pgresidue.v1.Run.StateR\x05state\x12/\n" +
@@ -786,7 +867,8 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\tartifacts\x18\x18 \x03(\v2\x16.pgresidue.v1.ArtifactR\tartifacts\x12;\n" +
 	"\tbenchmark\x18\x19 \x01(\v2\x1d.pgresidue.v1.BenchmarkResultR\tbenchmark\x122\n" +
 	"\x06merged\x18\x1a \x01(\v2\x1a.pgresidue.v1.MergedShardsR\x06merged\x12!\n" +
-	"\fsetup_sha256\x18\x1b \x01(\tR\vsetupSha256\x1a9\n" +
+	"\fsetup_sha256\x18\x1b \x01(\tR\vsetupSha256\x12<\n" +
+	"\ffault_report\x18\x1c \x01(\v2\x19.pgresidue.v1.FaultReportR\vfaultReport\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
@@ -825,7 +907,16 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"first_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tfirstTime\x12\x19\n" +
 	"\blast_run\x18\x05 \x01(\tR\alastRun\x127\n" +
 	"\tlast_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\blastTime\x12\x1b\n" +
-	"\trun_count\x18\a \x01(\x03R\brunCountb\x06proto3"
+	"\trun_count\x18\a \x01(\x03R\brunCount*\xde\x01\n" +
+	"\fReportFormat\x12\x1d\n" +
+	"\x19REPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n" +
+	"\x16REPORT_FORMAT_TERMINAL\x10\x01\x12\x16\n" +
+	"\x12REPORT_FORMAT_JSON\x10\x02\x12\x17\n" +
+	"\x13REPORT_FORMAT_JUNIT\x10\x03\x12\x1a\n" +
+	"\x16REPORT_FORMAT_MARKDOWN\x10\x04\x12\x16\n" +
+	"\x12REPORT_FORMAT_HTML\x10\x05\x12\x15\n" +
+	"\x11REPORT_FORMAT_CSV\x10\x06\x12\x17\n" +
+	"\x13REPORT_FORMAT_CHART\x10\ab\x06proto3"
 
 var (
 	file_pgresidue_v1_run_proto_rawDescOnce sync.Once
@@ -839,59 +930,62 @@ func file_pgresidue_v1_run_proto_rawDescGZIP() []byte {
 	return file_pgresidue_v1_run_proto_rawDescData
 }
 
-var file_pgresidue_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_pgresidue_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_pgresidue_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_pgresidue_v1_run_proto_goTypes = []any{
-	(Run_State)(0),                // 0: pgresidue.v1.Run.State
-	(*Run)(nil),                   // 1: pgresidue.v1.Run
-	(*MergedShards)(nil),          // 2: pgresidue.v1.MergedShards
-	(*Artifact)(nil),              // 3: pgresidue.v1.Artifact
-	(*RunEvent)(nil),              // 4: pgresidue.v1.RunEvent
-	(*FindingRecord)(nil),         // 5: pgresidue.v1.FindingRecord
-	nil,                           // 6: pgresidue.v1.Run.LabelsEntry
-	(Verdict)(0),                  // 7: pgresidue.v1.Verdict
-	(*Stats)(nil),                 // 8: pgresidue.v1.Stats
-	(*Evidence)(nil),              // 9: pgresidue.v1.Evidence
-	(*Finding)(nil),               // 10: pgresidue.v1.Finding
-	(*ServerDescription)(nil),     // 11: pgresidue.v1.ServerDescription
-	(*RegressResult)(nil),         // 12: pgresidue.v1.RegressResult
-	(*RunSpec)(nil),               // 13: pgresidue.v1.RunSpec
-	(*timestamppb.Timestamp)(nil), // 14: google.protobuf.Timestamp
-	(*Progress)(nil),              // 15: pgresidue.v1.Progress
-	(*BenchmarkResult)(nil),       // 16: pgresidue.v1.BenchmarkResult
+	(ReportFormat)(0),             // 0: pgresidue.v1.ReportFormat
+	(Run_State)(0),                // 1: pgresidue.v1.Run.State
+	(*Run)(nil),                   // 2: pgresidue.v1.Run
+	(*MergedShards)(nil),          // 3: pgresidue.v1.MergedShards
+	(*Artifact)(nil),              // 4: pgresidue.v1.Artifact
+	(*RunEvent)(nil),              // 5: pgresidue.v1.RunEvent
+	(*FindingRecord)(nil),         // 6: pgresidue.v1.FindingRecord
+	nil,                           // 7: pgresidue.v1.Run.LabelsEntry
+	(Verdict)(0),                  // 8: pgresidue.v1.Verdict
+	(*Stats)(nil),                 // 9: pgresidue.v1.Stats
+	(*Evidence)(nil),              // 10: pgresidue.v1.Evidence
+	(*Finding)(nil),               // 11: pgresidue.v1.Finding
+	(*ServerDescription)(nil),     // 12: pgresidue.v1.ServerDescription
+	(*RegressResult)(nil),         // 13: pgresidue.v1.RegressResult
+	(*RunSpec)(nil),               // 14: pgresidue.v1.RunSpec
+	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
+	(*Progress)(nil),              // 16: pgresidue.v1.Progress
+	(*BenchmarkResult)(nil),       // 17: pgresidue.v1.BenchmarkResult
+	(*FaultReport)(nil),           // 18: pgresidue.v1.FaultReport
 }
 var file_pgresidue_v1_run_proto_depIdxs = []int32{
-	0,  // 0: pgresidue.v1.Run.state:type_name -> pgresidue.v1.Run.State
-	7,  // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
-	8,  // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
-	9,  // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
-	10, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
-	11, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
-	11, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
-	12, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
-	13, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
-	6,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
-	14, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	14, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	14, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	15, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
-	3,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
-	16, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
-	2,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
-	8,  // 17: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
-	8,  // 18: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
-	14, // 19: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
-	15, // 20: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
-	10, // 21: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
-	1,  // 22: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
-	10, // 23: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
-	14, // 24: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
-	14, // 25: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
-	26, // [26:26] is the sub-list for method output_type
-	26, // [26:26] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	1,  // 0: pgresidue.v1.Run.state:type_name -> pgresidue.v1.Run.State
+	8,  // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
+	9,  // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
+	10, // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
+	11, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
+	12, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
+	12, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
+	13, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
+	14, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
+	7,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
+	15, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	15, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	15, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	16, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
+	4,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
+	17, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	3,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
+	18, // 17: pgresidue.v1.Run.fault_report:type_name -> pgresidue.v1.FaultReport
+	9,  // 18: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
+	9,  // 19: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
+	15, // 20: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
+	16, // 21: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
+	11, // 22: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
+	2,  // 23: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
+	11, // 24: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
+	15, // 25: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
+	15, // 26: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_run_proto_init() }
@@ -901,6 +995,7 @@ func file_pgresidue_v1_run_proto_init() {
 	}
 	file_pgresidue_v1_bench_proto_init()
 	file_pgresidue_v1_evidence_proto_init()
+	file_pgresidue_v1_faults_proto_init()
 	file_pgresidue_v1_finding_proto_init()
 	file_pgresidue_v1_job_proto_init()
 	file_pgresidue_v1_target_proto_init()
@@ -915,7 +1010,7 @@ func file_pgresidue_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_run_proto_rawDesc), len(file_pgresidue_v1_run_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,

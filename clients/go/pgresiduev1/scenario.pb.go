@@ -25,8 +25,10 @@ const (
 type Step_Form int32
 
 const (
-	// Statements in one query string.
+	// The released name of FORM_QUERY, which JSON still has.
 	Step_FORM_UNSPECIFIED Step_Form = 0
+	// Statements in one query string.
+	Step_FORM_QUERY Step_Form = 0
 	// Statements in the extended query protocol, pipelined up to one Sync.
 	Step_FORM_EXTENDED Step_Form = 1
 	// PL/pgSQL statements in a DO block.
@@ -41,6 +43,7 @@ const (
 var (
 	Step_Form_name = map[int32]string{
 		0: "FORM_UNSPECIFIED",
+		// Duplicate value: 0: "FORM_QUERY",
 		1: "FORM_EXTENDED",
 		2: "FORM_BLOCK",
 		3: "FORM_LOOK",
@@ -48,6 +51,7 @@ var (
 	}
 	Step_Form_value = map[string]int32{
 		"FORM_UNSPECIFIED": 0,
+		"FORM_QUERY":       0,
 		"FORM_EXTENDED":    1,
 		"FORM_BLOCK":       2,
 		"FORM_LOOK":        3,
@@ -86,8 +90,10 @@ func (Step_Form) EnumDescriptor() ([]byte, []int) {
 type Table_Scope int32
 
 const (
-	// A local temporary table: both belong to one session.
+	// The released name of SCOPE_LOCAL, which JSON still has.
 	Table_SCOPE_UNSPECIFIED Table_Scope = 0
+	// A local temporary table: both belong to one session.
+	Table_SCOPE_LOCAL Table_Scope = 0
 	// A global temporary table: the definition is shared, and each session has its own rows.
 	Table_SCOPE_GLOBAL Table_Scope = 1
 	// A permanent table: both are shared.
@@ -100,12 +106,14 @@ const (
 var (
 	Table_Scope_name = map[int32]string{
 		0: "SCOPE_UNSPECIFIED",
+		// Duplicate value: 0: "SCOPE_LOCAL",
 		1: "SCOPE_GLOBAL",
 		2: "SCOPE_PERMANENT",
 		3: "SCOPE_CURSOR",
 	}
 	Table_Scope_value = map[string]int32{
 		"SCOPE_UNSPECIFIED": 0,
+		"SCOPE_LOCAL":       0,
 		"SCOPE_GLOBAL":      1,
 		"SCOPE_PERMANENT":   2,
 		"SCOPE_CURSOR":      3,
@@ -143,8 +151,10 @@ func (Table_Scope) EnumDescriptor() ([]byte, []int) {
 type Table_OnCommit int32
 
 const (
-	// PRESERVE ROWS.
+	// The released name of ON_COMMIT_PRESERVE_ROWS, which JSON still has.
 	Table_ON_COMMIT_UNSPECIFIED Table_OnCommit = 0
+	// PRESERVE ROWS.
+	Table_ON_COMMIT_PRESERVE_ROWS Table_OnCommit = 0
 	// DELETE ROWS.
 	Table_ON_COMMIT_DELETE_ROWS Table_OnCommit = 1
 	// DROP.
@@ -155,13 +165,15 @@ const (
 var (
 	Table_OnCommit_name = map[int32]string{
 		0: "ON_COMMIT_UNSPECIFIED",
+		// Duplicate value: 0: "ON_COMMIT_PRESERVE_ROWS",
 		1: "ON_COMMIT_DELETE_ROWS",
 		2: "ON_COMMIT_DROP",
 	}
 	Table_OnCommit_value = map[string]int32{
-		"ON_COMMIT_UNSPECIFIED": 0,
-		"ON_COMMIT_DELETE_ROWS": 1,
-		"ON_COMMIT_DROP":        2,
+		"ON_COMMIT_UNSPECIFIED":   0,
+		"ON_COMMIT_PRESERVE_ROWS": 0,
+		"ON_COMMIT_DELETE_ROWS":   1,
+		"ON_COMMIT_DROP":          2,
 	}
 )
 
@@ -196,8 +208,10 @@ func (Table_OnCommit) EnumDescriptor() ([]byte, []int) {
 type Need_Condition int32
 
 const (
-	// The named table or object exists.
+	// The released name of CONDITION_EXISTS, which JSON still has.
 	Need_CONDITION_UNSPECIFIED Need_Condition = 0
+	// The named table or object exists.
+	Need_CONDITION_EXISTS Need_Condition = 0
 	// It exists, and the transaction is not read-only and has nothing pending.
 	Need_CONDITION_ALTERABLE Need_Condition = 1
 	// No other table references it.
@@ -229,7 +243,8 @@ const (
 // Enum value maps for Need_Condition.
 var (
 	Need_Condition_name = map[int32]string{
-		0:  "CONDITION_UNSPECIFIED",
+		0: "CONDITION_UNSPECIFIED",
+		// Duplicate value: 0: "CONDITION_EXISTS",
 		1:  "CONDITION_ALTERABLE",
 		2:  "CONDITION_UNREFERENCED",
 		3:  "CONDITION_KEY",
@@ -246,6 +261,7 @@ var (
 	}
 	Need_Condition_value = map[string]int32{
 		"CONDITION_UNSPECIFIED":    0,
+		"CONDITION_EXISTS":         0,
 		"CONDITION_ALTERABLE":      1,
 		"CONDITION_UNREFERENCED":   2,
 		"CONDITION_KEY":            3,
@@ -293,8 +309,10 @@ func (Need_Condition) EnumDescriptor() ([]byte, []int) {
 type Control_Command int32
 
 const (
-	// BEGIN.
+	// The released name of COMMAND_BEGIN, which JSON still has.
 	Control_COMMAND_UNSPECIFIED Control_Command = 0
+	// BEGIN.
+	Control_COMMAND_BEGIN Control_Command = 0
 	// COMMIT.
 	Control_COMMAND_COMMIT Control_Command = 1
 	// ROLLBACK.
@@ -313,6 +331,7 @@ const (
 var (
 	Control_Command_name = map[int32]string{
 		0: "COMMAND_UNSPECIFIED",
+		// Duplicate value: 0: "COMMAND_BEGIN",
 		1: "COMMAND_COMMIT",
 		2: "COMMAND_ROLLBACK",
 		3: "COMMAND_SAVEPOINT",
@@ -322,6 +341,7 @@ var (
 	}
 	Control_Command_value = map[string]int32{
 		"COMMAND_UNSPECIFIED": 0,
+		"COMMAND_BEGIN":       0,
 		"COMMAND_COMMIT":      1,
 		"COMMAND_ROLLBACK":    2,
 		"COMMAND_SAVEPOINT":   3,
@@ -1562,21 +1582,23 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\n" +
 	"\x1bpgresidue/v1/scenario.proto\x12\fpgresidue.v1\"4\n" +
 	"\bScenario\x12(\n" +
-	"\x05steps\x18\x01 \x03(\v2\x12.pgresidue.v1.StepR\x05steps\"\xf8\x01\n" +
+	"\x05steps\x18\x01 \x03(\v2\x12.pgresidue.v1.StepR\x05steps\"\x8c\x02\n" +
 	"\x04Step\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x05R\n" +
 	"connection\x12+\n" +
 	"\x04form\x18\x02 \x01(\x0e2\x17.pgresidue.v1.Step.FormR\x04form\x12(\n" +
 	"\x05parts\x18\x03 \x03(\v2\x12.pgresidue.v1.PartR\x05parts\x12\x14\n" +
-	"\x05group\x18\x04 \x01(\x05R\x05group\"c\n" +
+	"\x05group\x18\x04 \x01(\x05R\x05group\"w\n" +
 	"\x04Form\x12\x14\n" +
-	"\x10FORM_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\x10FORM_UNSPECIFIED\x10\x00\x12\x0e\n" +
+	"\n" +
+	"FORM_QUERY\x10\x00\x12\x11\n" +
 	"\rFORM_EXTENDED\x10\x01\x12\x0e\n" +
 	"\n" +
 	"FORM_BLOCK\x10\x02\x12\r\n" +
 	"\tFORM_LOOK\x10\x03\x12\x13\n" +
-	"\x0fFORM_DISCONNECT\x10\x04\"\xa2\x01\n" +
+	"\x0fFORM_DISCONNECT\x10\x04\x1a\x02\x10\x01\"\xa2\x01\n" +
 	"\x04Part\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12.\n" +
@@ -1601,7 +1623,7 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\x04pend\x18\v \x01(\bH\x00R\x04pend\x12(\n" +
 	"\x04link\x18\f \x01(\v2\x12.pgresidue.v1.LinkH\x00R\x04link\x12#\n" +
 	"\fassert_empty\x18\r \x01(\tH\x00R\vassertEmptyB\x06\n" +
-	"\x04kind\"\xa7\x04\n" +
+	"\x04kind\"\xdd\x04\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x19.pgresidue.v1.Table.ScopeR\x05scope\x129\n" +
@@ -1616,16 +1638,18 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"references\x12'\n" +
 	"\x0fdeferred_checks\x18\n" +
 	" \x01(\bR\x0edeferredChecks\x12\x17\n" +
-	"\arows_of\x18\v \x01(\tR\x06rowsOf\"W\n" +
+	"\arows_of\x18\v \x01(\tR\x06rowsOf\"l\n" +
 	"\x05Scope\x12\x15\n" +
-	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n" +
+	"\vSCOPE_LOCAL\x10\x00\x12\x10\n" +
 	"\fSCOPE_GLOBAL\x10\x01\x12\x13\n" +
 	"\x0fSCOPE_PERMANENT\x10\x02\x12\x10\n" +
-	"\fSCOPE_CURSOR\x10\x03\"T\n" +
+	"\fSCOPE_CURSOR\x10\x03\x1a\x02\x10\x01\"u\n" +
 	"\bOnCommit\x12\x19\n" +
-	"\x15ON_COMMIT_UNSPECIFIED\x10\x00\x12\x19\n" +
+	"\x15ON_COMMIT_UNSPECIFIED\x10\x00\x12\x1b\n" +
+	"\x17ON_COMMIT_PRESERVE_ROWS\x10\x00\x12\x19\n" +
 	"\x15ON_COMMIT_DELETE_ROWS\x10\x01\x12\x12\n" +
-	"\x0eON_COMMIT_DROP\x10\x02\"k\n" +
+	"\x0eON_COMMIT_DROP\x10\x02\x1a\x02\x10\x01\"k\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
 	"\x05other\x18\x02 \x01(\tR\x05other\x12\x1f\n" +
@@ -1635,14 +1659,15 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\x06Object\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1d\n" +
 	"\n" +
-	"depends_on\x18\x02 \x03(\tR\tdependsOn\"\xdf\x03\n" +
+	"depends_on\x18\x02 \x03(\tR\tdependsOn\"\xf9\x03\n" +
 	"\x04Need\x12:\n" +
 	"\tcondition\x18\x01 \x01(\x0e2\x1c.pgresidue.v1.Need.ConditionR\tcondition\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05other\x18\x03 \x01(\tR\x05other\x12\x10\n" +
-	"\x03tag\x18\x04 \x01(\x05R\x03tag\"\xde\x02\n" +
+	"\x03tag\x18\x04 \x01(\x05R\x03tag\"\xf8\x02\n" +
 	"\tCondition\x12\x19\n" +
-	"\x15CONDITION_UNSPECIFIED\x10\x00\x12\x17\n" +
+	"\x15CONDITION_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10CONDITION_EXISTS\x10\x00\x12\x17\n" +
 	"\x13CONDITION_ALTERABLE\x10\x01\x12\x1a\n" +
 	"\x16CONDITION_UNREFERENCED\x10\x02\x12\x11\n" +
 	"\rCONDITION_KEY\x10\x03\x12\x13\n" +
@@ -1656,7 +1681,7 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\x12\x15\n" +
 	"\x11CONDITION_ABORTED\x10\v\x12\x12\n" +
 	"\x0eCONDITION_GONE\x10\f\x12\x19\n" +
-	"\x15CONDITION_DELETE_ROWS\x10\r\"b\n" +
+	"\x15CONDITION_DELETE_ROWS\x10\r\x1a\x02\x10\x01\"b\n" +
 	"\x04Rows\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12'\n" +
 	"\x04tags\x18\x02 \x01(\v2\x13.pgresidue.v1.RangeR\x04tags\x12\x1b\n" +
@@ -1667,7 +1692,7 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\aMeasure\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x1a\n" +
 	"\brelation\x18\x02 \x01(\tR\brelation\x12\x1b\n" +
-	"\tnew_bytes\x18\x03 \x01(\x03R\bnewBytes\"\xdc\x02\n" +
+	"\tnew_bytes\x18\x03 \x01(\x03R\bnewBytes\"\xf3\x02\n" +
 	"\aControl\x127\n" +
 	"\acommand\x18\x01 \x01(\x0e2\x1d.pgresidue.v1.Control.CommandR\acommand\x12\x1c\n" +
 	"\tsavepoint\x18\x02 \x01(\tR\tsavepoint\x12\x14\n" +
@@ -1675,15 +1700,16 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\tread_only\x18\x04 \x01(\bR\breadOnly\x12\x1e\n" +
 	"\n" +
 	"procedural\x18\x05 \x01(\bR\n" +
-	"procedural\"\xa6\x01\n" +
+	"procedural\"\xbd\x01\n" +
 	"\aCommand\x12\x17\n" +
-	"\x13COMMAND_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x13COMMAND_UNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rCOMMAND_BEGIN\x10\x00\x12\x12\n" +
 	"\x0eCOMMAND_COMMIT\x10\x01\x12\x14\n" +
 	"\x10COMMAND_ROLLBACK\x10\x02\x12\x15\n" +
 	"\x11COMMAND_SAVEPOINT\x10\x03\x12\x13\n" +
 	"\x0fCOMMAND_RELEASE\x10\x04\x12\x17\n" +
 	"\x13COMMAND_ROLLBACK_TO\x10\x05\x12\x13\n" +
-	"\x0fCOMMAND_DISCARD\x10\x06\"^\n" +
+	"\x0fCOMMAND_DISCARD\x10\x06\x1a\x02\x10\x01\"^\n" +
 	"\aFailure\x12\x1a\n" +
 	"\bsqlstate\x18\x01 \x01(\tR\bsqlstate\x12\x1b\n" +
 	"\tat_commit\x18\x02 \x01(\bR\batCommit\x12\x1a\n" +

@@ -1063,6 +1063,116 @@ func (x *ReadArtifactResponse) GetData() []byte {
 	return nil
 }
 
+// The request of RenderReport.
+type RenderReportRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The run, such as "runs/7".
+	Run string `protobuf:"bytes,1,opt,name=run,proto3" json:"run,omitempty"`
+	// The report's form.
+	Format ReportFormat `protobuf:"varint,2,opt,name=format,proto3,enum=pgresidue.v1.ReportFormat" json:"format,omitempty"`
+	// For the terminal: every count, and every finding in full.
+	Verbose       bool `protobuf:"varint,3,opt,name=verbose,proto3" json:"verbose,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenderReportRequest) Reset() {
+	*x = RenderReportRequest{}
+	mi := &file_pgresidue_v1_service_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenderReportRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenderReportRequest) ProtoMessage() {}
+
+func (x *RenderReportRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_service_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenderReportRequest.ProtoReflect.Descriptor instead.
+func (*RenderReportRequest) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *RenderReportRequest) GetRun() string {
+	if x != nil {
+		return x.Run
+	}
+	return ""
+}
+
+func (x *RenderReportRequest) GetFormat() ReportFormat {
+	if x != nil {
+		return x.Format
+	}
+	return ReportFormat_REPORT_FORMAT_UNSPECIFIED
+}
+
+func (x *RenderReportRequest) GetVerbose() bool {
+	if x != nil {
+		return x.Verbose
+	}
+	return false
+}
+
+// A piece of a report.
+type RenderReportResponse struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The next bytes of its UTF-8, at most 64 KiB.
+	Data          []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RenderReportResponse) Reset() {
+	*x = RenderReportResponse{}
+	mi := &file_pgresidue_v1_service_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RenderReportResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RenderReportResponse) ProtoMessage() {}
+
+func (x *RenderReportResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_service_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RenderReportResponse.ProtoReflect.Descriptor instead.
+func (*RenderReportResponse) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *RenderReportResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // The request of GetServerInfo.
 type GetServerInfoRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1072,7 +1182,7 @@ type GetServerInfoRequest struct {
 
 func (x *GetServerInfoRequest) Reset() {
 	*x = GetServerInfoRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[16]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1084,7 +1194,7 @@ func (x *GetServerInfoRequest) String() string {
 func (*GetServerInfoRequest) ProtoMessage() {}
 
 func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[16]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1097,7 +1207,7 @@ func (x *GetServerInfoRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetServerInfoRequest.ProtoReflect.Descriptor instead.
 func (*GetServerInfoRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{16}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{18}
 }
 
 // What a service is and offers.
@@ -1119,7 +1229,7 @@ type ServerInfo struct {
 
 func (x *ServerInfo) Reset() {
 	*x = ServerInfo{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[17]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1131,7 +1241,7 @@ func (x *ServerInfo) String() string {
 func (*ServerInfo) ProtoMessage() {}
 
 func (x *ServerInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[17]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1144,7 +1254,7 @@ func (x *ServerInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ServerInfo.ProtoReflect.Descriptor instead.
 func (*ServerInfo) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{17}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *ServerInfo) GetVersion() string {
@@ -1209,7 +1319,7 @@ type Limits struct {
 
 func (x *Limits) Reset() {
 	*x = Limits{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[18]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1221,7 +1331,7 @@ func (x *Limits) String() string {
 func (*Limits) ProtoMessage() {}
 
 func (x *Limits) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[18]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1234,7 +1344,7 @@ func (x *Limits) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Limits.ProtoReflect.Descriptor instead.
 func (*Limits) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{18}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Limits) GetConcurrentRuns() int32 {
@@ -1309,7 +1419,7 @@ type ListBuildsRequest struct {
 
 func (x *ListBuildsRequest) Reset() {
 	*x = ListBuildsRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[19]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1321,7 +1431,7 @@ func (x *ListBuildsRequest) String() string {
 func (*ListBuildsRequest) ProtoMessage() {}
 
 func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[19]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1334,7 +1444,7 @@ func (x *ListBuildsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsRequest.ProtoReflect.Descriptor instead.
 func (*ListBuildsRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{19}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{21}
 }
 
 // The builds on disk.
@@ -1348,7 +1458,7 @@ type ListBuildsResponse struct {
 
 func (x *ListBuildsResponse) Reset() {
 	*x = ListBuildsResponse{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[20]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1360,7 +1470,7 @@ func (x *ListBuildsResponse) String() string {
 func (*ListBuildsResponse) ProtoMessage() {}
 
 func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[20]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1373,7 +1483,7 @@ func (x *ListBuildsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBuildsResponse.ProtoReflect.Descriptor instead.
 func (*ListBuildsResponse) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{20}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListBuildsResponse) GetBuilds() []*Build {
@@ -1404,7 +1514,7 @@ type Build struct {
 
 func (x *Build) Reset() {
 	*x = Build{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[21]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1526,7 @@ func (x *Build) String() string {
 func (*Build) ProtoMessage() {}
 
 func (x *Build) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[21]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1539,7 @@ func (x *Build) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Build.ProtoReflect.Descriptor instead.
 func (*Build) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{21}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Build) GetPath() string {
@@ -1487,7 +1597,7 @@ type PruneBuildsRequest struct {
 
 func (x *PruneBuildsRequest) Reset() {
 	*x = PruneBuildsRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[22]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1499,7 +1609,7 @@ func (x *PruneBuildsRequest) String() string {
 func (*PruneBuildsRequest) ProtoMessage() {}
 
 func (x *PruneBuildsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[22]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1512,7 +1622,7 @@ func (x *PruneBuildsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneBuildsRequest.ProtoReflect.Descriptor instead.
 func (*PruneBuildsRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{22}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PruneBuildsRequest) GetUnusedSeconds() float64 {
@@ -1540,7 +1650,7 @@ type PruneBuildsResponse struct {
 
 func (x *PruneBuildsResponse) Reset() {
 	*x = PruneBuildsResponse{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[23]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1552,7 +1662,7 @@ func (x *PruneBuildsResponse) String() string {
 func (*PruneBuildsResponse) ProtoMessage() {}
 
 func (x *PruneBuildsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[23]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1565,7 +1675,7 @@ func (x *PruneBuildsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PruneBuildsResponse.ProtoReflect.Descriptor instead.
 func (*PruneBuildsResponse) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{23}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PruneBuildsResponse) GetRemoved() []*Build {
@@ -1592,7 +1702,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[24]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1604,7 +1714,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[24]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1617,7 +1727,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{24}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Token) GetName() string {
@@ -1659,7 +1769,7 @@ type CreateTokenRequest struct {
 
 func (x *CreateTokenRequest) Reset() {
 	*x = CreateTokenRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[25]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1781,7 @@ func (x *CreateTokenRequest) String() string {
 func (*CreateTokenRequest) ProtoMessage() {}
 
 func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[25]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1794,7 @@ func (x *CreateTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateTokenRequest.ProtoReflect.Descriptor instead.
 func (*CreateTokenRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{25}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CreateTokenRequest) GetToken() *Token {
@@ -1703,7 +1813,7 @@ type ListTokensRequest struct {
 
 func (x *ListTokensRequest) Reset() {
 	*x = ListTokensRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[26]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1715,7 +1825,7 @@ func (x *ListTokensRequest) String() string {
 func (*ListTokensRequest) ProtoMessage() {}
 
 func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[26]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1728,7 +1838,7 @@ func (x *ListTokensRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensRequest.ProtoReflect.Descriptor instead.
 func (*ListTokensRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{26}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{28}
 }
 
 // The tokens.
@@ -1742,7 +1852,7 @@ type ListTokensResponse struct {
 
 func (x *ListTokensResponse) Reset() {
 	*x = ListTokensResponse{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[27]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1754,7 +1864,7 @@ func (x *ListTokensResponse) String() string {
 func (*ListTokensResponse) ProtoMessage() {}
 
 func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[27]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1767,7 +1877,7 @@ func (x *ListTokensResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTokensResponse.ProtoReflect.Descriptor instead.
 func (*ListTokensResponse) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{27}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *ListTokensResponse) GetTokens() []*Token {
@@ -1788,7 +1898,7 @@ type DeleteTokenRequest struct {
 
 func (x *DeleteTokenRequest) Reset() {
 	*x = DeleteTokenRequest{}
-	mi := &file_pgresidue_v1_service_proto_msgTypes[28]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1800,7 +1910,7 @@ func (x *DeleteTokenRequest) String() string {
 func (*DeleteTokenRequest) ProtoMessage() {}
 
 func (x *DeleteTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_service_proto_msgTypes[28]
+	mi := &file_pgresidue_v1_service_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1813,7 +1923,7 @@ func (x *DeleteTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteTokenRequest.ProtoReflect.Descriptor instead.
 func (*DeleteTokenRequest) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{28}
+	return file_pgresidue_v1_service_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *DeleteTokenRequest) GetName() string {
@@ -1899,6 +2009,12 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\x03run\x18\x01 \x01(\tR\x03run\x12\x1a\n" +
 	"\bartifact\x18\x02 \x01(\tR\bartifact\"*\n" +
 	"\x14ReadArtifactResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"u\n" +
+	"\x13RenderReportRequest\x12\x10\n" +
+	"\x03run\x18\x01 \x01(\tR\x03run\x122\n" +
+	"\x06format\x18\x02 \x01(\x0e2\x1a.pgresidue.v1.ReportFormatR\x06format\x12\x18\n" +
+	"\averbose\x18\x03 \x01(\bR\averbose\"*\n" +
+	"\x14RenderReportResponse\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\x16\n" +
 	"\x14GetServerInfoRequest\"\xe1\x01\n" +
 	"\n" +
@@ -1955,7 +2071,8 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\vROLE_READER\x10\x01\x12\x0f\n" +
 	"\vROLE_RUNNER\x10\x02\x12\x0e\n" +
 	"\n" +
-	"ROLE_ADMIN\x10\x032\xb8\t\n" +
+	"ROLE_ADMIN\x10\x032\x91\n" +
+	"\n" +
 	"\x0fVerifierService\x12>\n" +
 	"\tCreateRun\x12\x1e.pgresidue.v1.CreateRunRequest\x1a\x11.pgresidue.v1.Run\x128\n" +
 	"\x06GetRun\x12\x1b.pgresidue.v1.GetRunRequest\x1a\x11.pgresidue.v1.Run\x12>\n" +
@@ -1966,7 +2083,8 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\fListFindings\x12!.pgresidue.v1.ListFindingsRequest\x1a\".pgresidue.v1.ListFindingsResponse\x12R\n" +
 	"\vCompareRuns\x12 .pgresidue.v1.CompareRunsRequest\x1a!.pgresidue.v1.CompareRunsResponse\x12>\n" +
 	"\tMergeRuns\x12\x1e.pgresidue.v1.MergeRunsRequest\x1a\x11.pgresidue.v1.Run\x12W\n" +
-	"\fReadArtifact\x12!.pgresidue.v1.ReadArtifactRequest\x1a\".pgresidue.v1.ReadArtifactResponse0\x01\x12M\n" +
+	"\fReadArtifact\x12!.pgresidue.v1.ReadArtifactRequest\x1a\".pgresidue.v1.ReadArtifactResponse0\x01\x12W\n" +
+	"\fRenderReport\x12!.pgresidue.v1.RenderReportRequest\x1a\".pgresidue.v1.RenderReportResponse0\x01\x12M\n" +
 	"\rGetServerInfo\x12\".pgresidue.v1.GetServerInfoRequest\x1a\x18.pgresidue.v1.ServerInfo\x12O\n" +
 	"\n" +
 	"ListBuilds\x12\x1f.pgresidue.v1.ListBuildsRequest\x1a .pgresidue.v1.ListBuildsResponse\x12R\n" +
@@ -1989,7 +2107,7 @@ func file_pgresidue_v1_service_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_service_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
+var file_pgresidue_v1_service_proto_msgTypes = make([]protoimpl.MessageInfo, 33)
 var file_pgresidue_v1_service_proto_goTypes = []any{
 	(Role)(0),                     // 0: pgresidue.v1.Role
 	(*CreateRunRequest)(nil),      // 1: pgresidue.v1.CreateRunRequest
@@ -2008,94 +2126,100 @@ var file_pgresidue_v1_service_proto_goTypes = []any{
 	(*MergeRunsRequest)(nil),      // 14: pgresidue.v1.MergeRunsRequest
 	(*ReadArtifactRequest)(nil),   // 15: pgresidue.v1.ReadArtifactRequest
 	(*ReadArtifactResponse)(nil),  // 16: pgresidue.v1.ReadArtifactResponse
-	(*GetServerInfoRequest)(nil),  // 17: pgresidue.v1.GetServerInfoRequest
-	(*ServerInfo)(nil),            // 18: pgresidue.v1.ServerInfo
-	(*Limits)(nil),                // 19: pgresidue.v1.Limits
-	(*ListBuildsRequest)(nil),     // 20: pgresidue.v1.ListBuildsRequest
-	(*ListBuildsResponse)(nil),    // 21: pgresidue.v1.ListBuildsResponse
-	(*Build)(nil),                 // 22: pgresidue.v1.Build
-	(*PruneBuildsRequest)(nil),    // 23: pgresidue.v1.PruneBuildsRequest
-	(*PruneBuildsResponse)(nil),   // 24: pgresidue.v1.PruneBuildsResponse
-	(*Token)(nil),                 // 25: pgresidue.v1.Token
-	(*CreateTokenRequest)(nil),    // 26: pgresidue.v1.CreateTokenRequest
-	(*ListTokensRequest)(nil),     // 27: pgresidue.v1.ListTokensRequest
-	(*ListTokensResponse)(nil),    // 28: pgresidue.v1.ListTokensResponse
-	(*DeleteTokenRequest)(nil),    // 29: pgresidue.v1.DeleteTokenRequest
-	nil,                           // 30: pgresidue.v1.RunFilter.LabelsEntry
-	nil,                           // 31: pgresidue.v1.MergeRunsRequest.LabelsEntry
-	(*Run)(nil),                   // 32: pgresidue.v1.Run
-	(Verdict)(0),                  // 33: pgresidue.v1.Verdict
-	(*timestamppb.Timestamp)(nil), // 34: google.protobuf.Timestamp
-	(*FindingRecord)(nil),         // 35: pgresidue.v1.FindingRecord
-	(*Finding)(nil),               // 36: pgresidue.v1.Finding
-	(*SeededFault)(nil),           // 37: pgresidue.v1.SeededFault
-	(*emptypb.Empty)(nil),         // 38: google.protobuf.Empty
-	(*RunEvent)(nil),              // 39: pgresidue.v1.RunEvent
+	(*RenderReportRequest)(nil),   // 17: pgresidue.v1.RenderReportRequest
+	(*RenderReportResponse)(nil),  // 18: pgresidue.v1.RenderReportResponse
+	(*GetServerInfoRequest)(nil),  // 19: pgresidue.v1.GetServerInfoRequest
+	(*ServerInfo)(nil),            // 20: pgresidue.v1.ServerInfo
+	(*Limits)(nil),                // 21: pgresidue.v1.Limits
+	(*ListBuildsRequest)(nil),     // 22: pgresidue.v1.ListBuildsRequest
+	(*ListBuildsResponse)(nil),    // 23: pgresidue.v1.ListBuildsResponse
+	(*Build)(nil),                 // 24: pgresidue.v1.Build
+	(*PruneBuildsRequest)(nil),    // 25: pgresidue.v1.PruneBuildsRequest
+	(*PruneBuildsResponse)(nil),   // 26: pgresidue.v1.PruneBuildsResponse
+	(*Token)(nil),                 // 27: pgresidue.v1.Token
+	(*CreateTokenRequest)(nil),    // 28: pgresidue.v1.CreateTokenRequest
+	(*ListTokensRequest)(nil),     // 29: pgresidue.v1.ListTokensRequest
+	(*ListTokensResponse)(nil),    // 30: pgresidue.v1.ListTokensResponse
+	(*DeleteTokenRequest)(nil),    // 31: pgresidue.v1.DeleteTokenRequest
+	nil,                           // 32: pgresidue.v1.RunFilter.LabelsEntry
+	nil,                           // 33: pgresidue.v1.MergeRunsRequest.LabelsEntry
+	(*Run)(nil),                   // 34: pgresidue.v1.Run
+	(Verdict)(0),                  // 35: pgresidue.v1.Verdict
+	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
+	(*FindingRecord)(nil),         // 37: pgresidue.v1.FindingRecord
+	(*Finding)(nil),               // 38: pgresidue.v1.Finding
+	(ReportFormat)(0),             // 39: pgresidue.v1.ReportFormat
+	(*SeededFault)(nil),           // 40: pgresidue.v1.SeededFault
+	(*emptypb.Empty)(nil),         // 41: google.protobuf.Empty
+	(*RunEvent)(nil),              // 42: pgresidue.v1.RunEvent
 }
 var file_pgresidue_v1_service_proto_depIdxs = []int32{
-	32, // 0: pgresidue.v1.CreateRunRequest.run:type_name -> pgresidue.v1.Run
-	30, // 1: pgresidue.v1.RunFilter.labels:type_name -> pgresidue.v1.RunFilter.LabelsEntry
-	33, // 2: pgresidue.v1.RunFilter.verdict:type_name -> pgresidue.v1.Verdict
-	34, // 3: pgresidue.v1.RunFilter.since:type_name -> google.protobuf.Timestamp
-	34, // 4: pgresidue.v1.RunFilter.until:type_name -> google.protobuf.Timestamp
+	34, // 0: pgresidue.v1.CreateRunRequest.run:type_name -> pgresidue.v1.Run
+	32, // 1: pgresidue.v1.RunFilter.labels:type_name -> pgresidue.v1.RunFilter.LabelsEntry
+	35, // 2: pgresidue.v1.RunFilter.verdict:type_name -> pgresidue.v1.Verdict
+	36, // 3: pgresidue.v1.RunFilter.since:type_name -> google.protobuf.Timestamp
+	36, // 4: pgresidue.v1.RunFilter.until:type_name -> google.protobuf.Timestamp
 	6,  // 5: pgresidue.v1.ListRunsRequest.filter:type_name -> pgresidue.v1.RunFilter
-	32, // 6: pgresidue.v1.ListRunsResponse.runs:type_name -> pgresidue.v1.Run
+	34, // 6: pgresidue.v1.ListRunsResponse.runs:type_name -> pgresidue.v1.Run
 	6,  // 7: pgresidue.v1.ListFindingsRequest.filter:type_name -> pgresidue.v1.RunFilter
-	35, // 8: pgresidue.v1.ListFindingsResponse.findings:type_name -> pgresidue.v1.FindingRecord
-	36, // 9: pgresidue.v1.CompareRunsResponse.new_findings:type_name -> pgresidue.v1.Finding
-	36, // 10: pgresidue.v1.CompareRunsResponse.fixed_findings:type_name -> pgresidue.v1.Finding
-	36, // 11: pgresidue.v1.CompareRunsResponse.remaining_findings:type_name -> pgresidue.v1.Finding
+	37, // 8: pgresidue.v1.ListFindingsResponse.findings:type_name -> pgresidue.v1.FindingRecord
+	38, // 9: pgresidue.v1.CompareRunsResponse.new_findings:type_name -> pgresidue.v1.Finding
+	38, // 10: pgresidue.v1.CompareRunsResponse.fixed_findings:type_name -> pgresidue.v1.Finding
+	38, // 11: pgresidue.v1.CompareRunsResponse.remaining_findings:type_name -> pgresidue.v1.Finding
 	13, // 12: pgresidue.v1.CompareRunsResponse.throughput:type_name -> pgresidue.v1.ThroughputChange
-	36, // 13: pgresidue.v1.CompareRunsResponse.not_met_findings:type_name -> pgresidue.v1.Finding
-	32, // 14: pgresidue.v1.MergeRunsRequest.runs:type_name -> pgresidue.v1.Run
-	31, // 15: pgresidue.v1.MergeRunsRequest.labels:type_name -> pgresidue.v1.MergeRunsRequest.LabelsEntry
-	19, // 16: pgresidue.v1.ServerInfo.limits:type_name -> pgresidue.v1.Limits
-	37, // 17: pgresidue.v1.ServerInfo.seeded_faults:type_name -> pgresidue.v1.SeededFault
-	0,  // 18: pgresidue.v1.ServerInfo.role:type_name -> pgresidue.v1.Role
-	22, // 19: pgresidue.v1.ListBuildsResponse.builds:type_name -> pgresidue.v1.Build
-	34, // 20: pgresidue.v1.Build.last_use_time:type_name -> google.protobuf.Timestamp
-	22, // 21: pgresidue.v1.PruneBuildsResponse.removed:type_name -> pgresidue.v1.Build
-	0,  // 22: pgresidue.v1.Token.role:type_name -> pgresidue.v1.Role
-	34, // 23: pgresidue.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	25, // 24: pgresidue.v1.CreateTokenRequest.token:type_name -> pgresidue.v1.Token
-	25, // 25: pgresidue.v1.ListTokensResponse.tokens:type_name -> pgresidue.v1.Token
-	1,  // 26: pgresidue.v1.VerifierService.CreateRun:input_type -> pgresidue.v1.CreateRunRequest
-	2,  // 27: pgresidue.v1.VerifierService.GetRun:input_type -> pgresidue.v1.GetRunRequest
-	3,  // 28: pgresidue.v1.VerifierService.CancelRun:input_type -> pgresidue.v1.CancelRunRequest
-	4,  // 29: pgresidue.v1.VerifierService.DeleteRun:input_type -> pgresidue.v1.DeleteRunRequest
-	5,  // 30: pgresidue.v1.VerifierService.WatchRun:input_type -> pgresidue.v1.WatchRunRequest
-	7,  // 31: pgresidue.v1.VerifierService.ListRuns:input_type -> pgresidue.v1.ListRunsRequest
-	9,  // 32: pgresidue.v1.VerifierService.ListFindings:input_type -> pgresidue.v1.ListFindingsRequest
-	11, // 33: pgresidue.v1.VerifierService.CompareRuns:input_type -> pgresidue.v1.CompareRunsRequest
-	14, // 34: pgresidue.v1.VerifierService.MergeRuns:input_type -> pgresidue.v1.MergeRunsRequest
-	15, // 35: pgresidue.v1.VerifierService.ReadArtifact:input_type -> pgresidue.v1.ReadArtifactRequest
-	17, // 36: pgresidue.v1.VerifierService.GetServerInfo:input_type -> pgresidue.v1.GetServerInfoRequest
-	20, // 37: pgresidue.v1.VerifierService.ListBuilds:input_type -> pgresidue.v1.ListBuildsRequest
-	23, // 38: pgresidue.v1.VerifierService.PruneBuilds:input_type -> pgresidue.v1.PruneBuildsRequest
-	26, // 39: pgresidue.v1.VerifierService.CreateToken:input_type -> pgresidue.v1.CreateTokenRequest
-	27, // 40: pgresidue.v1.VerifierService.ListTokens:input_type -> pgresidue.v1.ListTokensRequest
-	29, // 41: pgresidue.v1.VerifierService.DeleteToken:input_type -> pgresidue.v1.DeleteTokenRequest
-	32, // 42: pgresidue.v1.VerifierService.CreateRun:output_type -> pgresidue.v1.Run
-	32, // 43: pgresidue.v1.VerifierService.GetRun:output_type -> pgresidue.v1.Run
-	32, // 44: pgresidue.v1.VerifierService.CancelRun:output_type -> pgresidue.v1.Run
-	38, // 45: pgresidue.v1.VerifierService.DeleteRun:output_type -> google.protobuf.Empty
-	39, // 46: pgresidue.v1.VerifierService.WatchRun:output_type -> pgresidue.v1.RunEvent
-	8,  // 47: pgresidue.v1.VerifierService.ListRuns:output_type -> pgresidue.v1.ListRunsResponse
-	10, // 48: pgresidue.v1.VerifierService.ListFindings:output_type -> pgresidue.v1.ListFindingsResponse
-	12, // 49: pgresidue.v1.VerifierService.CompareRuns:output_type -> pgresidue.v1.CompareRunsResponse
-	32, // 50: pgresidue.v1.VerifierService.MergeRuns:output_type -> pgresidue.v1.Run
-	16, // 51: pgresidue.v1.VerifierService.ReadArtifact:output_type -> pgresidue.v1.ReadArtifactResponse
-	18, // 52: pgresidue.v1.VerifierService.GetServerInfo:output_type -> pgresidue.v1.ServerInfo
-	21, // 53: pgresidue.v1.VerifierService.ListBuilds:output_type -> pgresidue.v1.ListBuildsResponse
-	24, // 54: pgresidue.v1.VerifierService.PruneBuilds:output_type -> pgresidue.v1.PruneBuildsResponse
-	25, // 55: pgresidue.v1.VerifierService.CreateToken:output_type -> pgresidue.v1.Token
-	28, // 56: pgresidue.v1.VerifierService.ListTokens:output_type -> pgresidue.v1.ListTokensResponse
-	38, // 57: pgresidue.v1.VerifierService.DeleteToken:output_type -> google.protobuf.Empty
-	42, // [42:58] is the sub-list for method output_type
-	26, // [26:42] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	38, // 13: pgresidue.v1.CompareRunsResponse.not_met_findings:type_name -> pgresidue.v1.Finding
+	34, // 14: pgresidue.v1.MergeRunsRequest.runs:type_name -> pgresidue.v1.Run
+	33, // 15: pgresidue.v1.MergeRunsRequest.labels:type_name -> pgresidue.v1.MergeRunsRequest.LabelsEntry
+	39, // 16: pgresidue.v1.RenderReportRequest.format:type_name -> pgresidue.v1.ReportFormat
+	21, // 17: pgresidue.v1.ServerInfo.limits:type_name -> pgresidue.v1.Limits
+	40, // 18: pgresidue.v1.ServerInfo.seeded_faults:type_name -> pgresidue.v1.SeededFault
+	0,  // 19: pgresidue.v1.ServerInfo.role:type_name -> pgresidue.v1.Role
+	24, // 20: pgresidue.v1.ListBuildsResponse.builds:type_name -> pgresidue.v1.Build
+	36, // 21: pgresidue.v1.Build.last_use_time:type_name -> google.protobuf.Timestamp
+	24, // 22: pgresidue.v1.PruneBuildsResponse.removed:type_name -> pgresidue.v1.Build
+	0,  // 23: pgresidue.v1.Token.role:type_name -> pgresidue.v1.Role
+	36, // 24: pgresidue.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	27, // 25: pgresidue.v1.CreateTokenRequest.token:type_name -> pgresidue.v1.Token
+	27, // 26: pgresidue.v1.ListTokensResponse.tokens:type_name -> pgresidue.v1.Token
+	1,  // 27: pgresidue.v1.VerifierService.CreateRun:input_type -> pgresidue.v1.CreateRunRequest
+	2,  // 28: pgresidue.v1.VerifierService.GetRun:input_type -> pgresidue.v1.GetRunRequest
+	3,  // 29: pgresidue.v1.VerifierService.CancelRun:input_type -> pgresidue.v1.CancelRunRequest
+	4,  // 30: pgresidue.v1.VerifierService.DeleteRun:input_type -> pgresidue.v1.DeleteRunRequest
+	5,  // 31: pgresidue.v1.VerifierService.WatchRun:input_type -> pgresidue.v1.WatchRunRequest
+	7,  // 32: pgresidue.v1.VerifierService.ListRuns:input_type -> pgresidue.v1.ListRunsRequest
+	9,  // 33: pgresidue.v1.VerifierService.ListFindings:input_type -> pgresidue.v1.ListFindingsRequest
+	11, // 34: pgresidue.v1.VerifierService.CompareRuns:input_type -> pgresidue.v1.CompareRunsRequest
+	14, // 35: pgresidue.v1.VerifierService.MergeRuns:input_type -> pgresidue.v1.MergeRunsRequest
+	15, // 36: pgresidue.v1.VerifierService.ReadArtifact:input_type -> pgresidue.v1.ReadArtifactRequest
+	17, // 37: pgresidue.v1.VerifierService.RenderReport:input_type -> pgresidue.v1.RenderReportRequest
+	19, // 38: pgresidue.v1.VerifierService.GetServerInfo:input_type -> pgresidue.v1.GetServerInfoRequest
+	22, // 39: pgresidue.v1.VerifierService.ListBuilds:input_type -> pgresidue.v1.ListBuildsRequest
+	25, // 40: pgresidue.v1.VerifierService.PruneBuilds:input_type -> pgresidue.v1.PruneBuildsRequest
+	28, // 41: pgresidue.v1.VerifierService.CreateToken:input_type -> pgresidue.v1.CreateTokenRequest
+	29, // 42: pgresidue.v1.VerifierService.ListTokens:input_type -> pgresidue.v1.ListTokensRequest
+	31, // 43: pgresidue.v1.VerifierService.DeleteToken:input_type -> pgresidue.v1.DeleteTokenRequest
+	34, // 44: pgresidue.v1.VerifierService.CreateRun:output_type -> pgresidue.v1.Run
+	34, // 45: pgresidue.v1.VerifierService.GetRun:output_type -> pgresidue.v1.Run
+	34, // 46: pgresidue.v1.VerifierService.CancelRun:output_type -> pgresidue.v1.Run
+	41, // 47: pgresidue.v1.VerifierService.DeleteRun:output_type -> google.protobuf.Empty
+	42, // 48: pgresidue.v1.VerifierService.WatchRun:output_type -> pgresidue.v1.RunEvent
+	8,  // 49: pgresidue.v1.VerifierService.ListRuns:output_type -> pgresidue.v1.ListRunsResponse
+	10, // 50: pgresidue.v1.VerifierService.ListFindings:output_type -> pgresidue.v1.ListFindingsResponse
+	12, // 51: pgresidue.v1.VerifierService.CompareRuns:output_type -> pgresidue.v1.CompareRunsResponse
+	34, // 52: pgresidue.v1.VerifierService.MergeRuns:output_type -> pgresidue.v1.Run
+	16, // 53: pgresidue.v1.VerifierService.ReadArtifact:output_type -> pgresidue.v1.ReadArtifactResponse
+	18, // 54: pgresidue.v1.VerifierService.RenderReport:output_type -> pgresidue.v1.RenderReportResponse
+	20, // 55: pgresidue.v1.VerifierService.GetServerInfo:output_type -> pgresidue.v1.ServerInfo
+	23, // 56: pgresidue.v1.VerifierService.ListBuilds:output_type -> pgresidue.v1.ListBuildsResponse
+	26, // 57: pgresidue.v1.VerifierService.PruneBuilds:output_type -> pgresidue.v1.PruneBuildsResponse
+	27, // 58: pgresidue.v1.VerifierService.CreateToken:output_type -> pgresidue.v1.Token
+	30, // 59: pgresidue.v1.VerifierService.ListTokens:output_type -> pgresidue.v1.ListTokensResponse
+	41, // 60: pgresidue.v1.VerifierService.DeleteToken:output_type -> google.protobuf.Empty
+	44, // [44:61] is the sub-list for method output_type
+	27, // [27:44] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_service_proto_init() }
@@ -2113,7 +2237,7 @@ func file_pgresidue_v1_service_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_service_proto_rawDesc), len(file_pgresidue_v1_service_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   31,
+			NumMessages:   33,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

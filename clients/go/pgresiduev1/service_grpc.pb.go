@@ -30,6 +30,7 @@ const (
 	VerifierService_CompareRuns_FullMethodName   = "/pgresidue.v1.VerifierService/CompareRuns"
 	VerifierService_MergeRuns_FullMethodName     = "/pgresidue.v1.VerifierService/MergeRuns"
 	VerifierService_ReadArtifact_FullMethodName  = "/pgresidue.v1.VerifierService/ReadArtifact"
+	VerifierService_RenderReport_FullMethodName  = "/pgresidue.v1.VerifierService/RenderReport"
 	VerifierService_GetServerInfo_FullMethodName = "/pgresidue.v1.VerifierService/GetServerInfo"
 	VerifierService_ListBuilds_FullMethodName    = "/pgresidue.v1.VerifierService/ListBuilds"
 	VerifierService_PruneBuilds_FullMethodName   = "/pgresidue.v1.VerifierService/PruneBuilds"
@@ -68,6 +69,8 @@ type VerifierServiceClient interface {
 	MergeRuns(ctx context.Context, in *MergeRunsRequest, opts ...grpc.CallOption) (*Run, error)
 	// Streams one of a run's artifacts.
 	ReadArtifact(ctx context.Context, in *ReadArtifactRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[ReadArtifactResponse], error)
+	// Streams a run as a report. INVALID_ARGUMENT for a format that the run does not have.
+	RenderReport(ctx context.Context, in *RenderReportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RenderReportResponse], error)
 	// Describes the service.
 	GetServerInfo(ctx context.Context, in *GetServerInfoRequest, opts ...grpc.CallOption) (*ServerInfo, error)
 	// Lists the PostgreSQL builds on the service's disk.
@@ -209,6 +212,25 @@ func (c *verifierServiceClient) ReadArtifact(ctx context.Context, in *ReadArtifa
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type VerifierService_ReadArtifactClient = grpc.ServerStreamingClient[ReadArtifactResponse]
 
+func (c *verifierServiceClient) RenderReport(ctx context.Context, in *RenderReportRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[RenderReportResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &VerifierService_ServiceDesc.Streams[2], VerifierService_RenderReport_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[RenderReportRequest, RenderReportResponse]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type VerifierService_RenderReportClient = grpc.ServerStreamingClient[RenderReportResponse]
+
 func (c *verifierServiceClient) GetServerInfo(ctx context.Context, in *GetServerInfoRequest, opts ...grpc.CallOption) (*ServerInfo, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ServerInfo)
@@ -299,6 +321,8 @@ type VerifierServiceServer interface {
 	MergeRuns(context.Context, *MergeRunsRequest) (*Run, error)
 	// Streams one of a run's artifacts.
 	ReadArtifact(*ReadArtifactRequest, grpc.ServerStreamingServer[ReadArtifactResponse]) error
+	// Streams a run as a report. INVALID_ARGUMENT for a format that the run does not have.
+	RenderReport(*RenderReportRequest, grpc.ServerStreamingServer[RenderReportResponse]) error
 	// Describes the service.
 	GetServerInfo(context.Context, *GetServerInfoRequest) (*ServerInfo, error)
 	// Lists the PostgreSQL builds on the service's disk.
@@ -351,6 +375,9 @@ func (UnimplementedVerifierServiceServer) MergeRuns(context.Context, *MergeRunsR
 }
 func (UnimplementedVerifierServiceServer) ReadArtifact(*ReadArtifactRequest, grpc.ServerStreamingServer[ReadArtifactResponse]) error {
 	return status.Error(codes.Unimplemented, "method ReadArtifact not implemented")
+}
+func (UnimplementedVerifierServiceServer) RenderReport(*RenderReportRequest, grpc.ServerStreamingServer[RenderReportResponse]) error {
+	return status.Error(codes.Unimplemented, "method RenderReport not implemented")
 }
 func (UnimplementedVerifierServiceServer) GetServerInfo(context.Context, *GetServerInfoRequest) (*ServerInfo, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetServerInfo not implemented")
@@ -557,6 +584,17 @@ func _VerifierService_ReadArtifact_Handler(srv interface{}, stream grpc.ServerSt
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type VerifierService_ReadArtifactServer = grpc.ServerStreamingServer[ReadArtifactResponse]
 
+func _VerifierService_RenderReport_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(RenderReportRequest)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(VerifierServiceServer).RenderReport(m, &grpc.GenericServerStream[RenderReportRequest, RenderReportResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type VerifierService_RenderReportServer = grpc.ServerStreamingServer[RenderReportResponse]
+
 func _VerifierService_GetServerInfo_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(GetServerInfoRequest)
 	if err := dec(in); err != nil {
@@ -738,6 +776,11 @@ var VerifierService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "ReadArtifact",
 			Handler:       _VerifierService_ReadArtifact_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "RenderReport",
+			Handler:       _VerifierService_RenderReport_Handler,
 			ServerStreams: true,
 		},
 	},

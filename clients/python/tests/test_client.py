@@ -4,9 +4,9 @@ from pathlib import Path
 
 import grpc
 import pytest
-from conftest import Service, endless, failing, passing, refused, shard
+from conftest import INSTALL, Service, endless, failing, passing, refused, shard
 
-from pgresidue import Client, Error, assert_pass, v1
+from pgresidue import Client, Error, assert_pass, v1, verification
 
 
 @pytest.mark.parametrize("how", [signal.SIGKILL, signal.SIGTERM])
@@ -53,6 +53,9 @@ def test_results_of_a_pass_and_a_failure(client: Client) -> None:
     with pytest.raises(AssertionError, match=r"(?s)VERDICT_FAIL.*SHOW work_mem"):
         assert_pass(failed)
     assert client.get(failed.name) == failed
+    assert "SHOW work_mem" in client.report(failed.name, v1.REPORT_FORMAT_HTML)
+    with pytest.raises(Error, match="not a benchmark"):
+        client.report(failed.name, v1.REPORT_FORMAT_CSV)
     assert client.compare(passed.name, failed.name).new_findings[:] == failed.findings[:]
     assert [record.finding for record in client.findings(run=failed.name)] == failed.findings[:]
     failures = client.runs(v1.RunFilter(verdict=v1.VERDICT_FAIL))
@@ -61,6 +64,16 @@ def test_results_of_a_pass_and_a_failure(client: Client) -> None:
     client.delete(failed.name)
     with pytest.raises(Error, match="NOT_FOUND"):
         client.wait(failed.name)
+
+
+def test_the_service_reads_known_findings_files(client: Client, tmp_path: Path) -> None:
+    file = tmp_path / "known.json"
+    file.write_text('{"formatVersion": 1, "findings": [{"fingerprint": "v1-a"}]}', "utf-16")
+    run = client.submit(verification(install=INSTALL, known=[file]))
+    assert [each.fingerprint for each in run.spec.verification.known] == ["v1-a"]
+    file.write_text("[]")
+    with pytest.raises(Error, match=r"known\.json: it is not a JSON object"):
+        client.submit(verification(install=INSTALL, known=[file]))
 
 
 def test_a_refused_run_and_its_log(client: Client, tmp_path: Path) -> None:

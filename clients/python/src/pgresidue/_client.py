@@ -177,6 +177,15 @@ class Client:
 
         return self._call(read, v1.ReadArtifactRequest(run=run, artifact=name))
 
+    def report(self, run: str, format: v1.ReportFormat.ValueType, *, verbose: bool = False) -> str:
+        """Returns a run as a report, such as `v1.REPORT_FORMAT_HTML`."""
+
+        def read(request: v1.RenderReportRequest, **options: Any) -> bytes:
+            return b"".join(chunk.data for chunk in self.stub.RenderReport(request, **options))
+
+        request = v1.RenderReportRequest(run=run, format=format, verbose=verbose)
+        return self._call(read, request).decode()
+
     def _call(
         self, method: Callable[..., _Response], request: object, deadline: Deadline | None = None
     ) -> _Response:

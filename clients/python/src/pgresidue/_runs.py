@@ -14,6 +14,7 @@ def verification(
     install: StrPath | None = None,
     named_target: str = "",
     patches: Iterable[StrPath] = (),
+    known: Iterable[StrPath] = (),
     settings: Mapping[str, str] | None = None,
     scenarios: int | None = None,
     duration: float | None = None,
@@ -23,8 +24,8 @@ def verification(
 ) -> v1.Run:
     """Returns a request like `pgresidue verify`'s. Set any other field on the result.
 
-    `postgres` and `install` are on the service's host. `patches` are files here, and are sent
-    with the request. `duration` is in seconds.
+    `postgres` and `install` are on the service's host. `patches` and `known` are files here, and
+    are sent with the request. `duration` is in seconds.
     """
     if sum((postgres is not None, install is not None, bool(named_target))) > 1:
         raise ValueError("give only one of postgres, install and named_target")
@@ -32,8 +33,8 @@ def verification(
         raise ValueError("give only one of scenarios and duration")
     if "" in (postgres, install):
         raise ValueError("the target is an empty string")
-    if isinstance(patches, str):
-        raise TypeError("patches must be a list of files")
+    if isinstance(patches, str) or isinstance(known, str):
+        raise TypeError("patches and known must be lists of files")
 
     search = v1.Verification(seed=seed, jobs=jobs)
     if scenarios is not None:
@@ -49,6 +50,8 @@ def verification(
         subject.target.install = os.path.abspath(install)
     for patch in map(Path, patches):
         subject.patches.add(file=v1.File(name=patch.name, content=patch.read_bytes()))
+    for file in map(Path, known):
+        run.spec.known_files.add(name=file.name, content=file.read_bytes())
     for name, value in (settings or {}).items():
         subject.target_settings.add(name=name, value=value)
     return run

@@ -170,6 +170,16 @@ class Client:
 
         return await self._call(read, v1.ReadArtifactRequest(run=run, artifact=name))
 
+    async def report(
+        self, run: str, format: v1.ReportFormat.ValueType, *, verbose: bool = False
+    ) -> str:
+        async def read(request: v1.RenderReportRequest, **options: Any) -> bytes:
+            chunks = self.stub.RenderReport(request, **options)
+            return b"".join([chunk.data async for chunk in chunks])
+
+        request = v1.RenderReportRequest(run=run, format=format, verbose=verbose)
+        return (await self._call(read, request)).decode()
+
     async def _call(
         self,
         method: Callable[..., Awaitable[_Response]],

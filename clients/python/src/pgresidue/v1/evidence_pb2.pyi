@@ -274,6 +274,37 @@ class Evidence(_message.Message):
     SKIPS_NOT_SEEN: Evidence.Skips.ValueType  # 2
     """Every listed table was truncated."""
 
+    class _Cause:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _CauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Evidence._Cause.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        CAUSE_UNSPECIFIED: Evidence._Cause.ValueType  # 0
+        """Nothing did, or the release that made the run did not record it."""
+        CAUSE_STOPPED: Evidence._Cause.ValueType  # 1
+        """It was cancelled, or passed a limit of the service."""
+        CAUSE_TROUBLE: Evidence._Cause.ValueType  # 2
+        """The machine, the connection or the server failed. Another attempt may do better."""
+        CAUSE_UNSUPPORTED: Evidence._Cause.ValueType  # 3
+        """The target lacks what was asked for, on any machine."""
+        CAUSE_SHARDS: Evidence._Cause.ValueType  # 4
+        """Some of its shards are missing or fell short."""
+
+    class Cause(_Cause, metaclass=_CauseEnumTypeWrapper):
+        """What kept a job from doing all that was asked."""
+
+    CAUSE_UNSPECIFIED: Evidence.Cause.ValueType  # 0
+    """Nothing did, or the release that made the run did not record it."""
+    CAUSE_STOPPED: Evidence.Cause.ValueType  # 1
+    """It was cancelled, or passed a limit of the service."""
+    CAUSE_TROUBLE: Evidence.Cause.ValueType  # 2
+    """The machine, the connection or the server failed. Another attempt may do better."""
+    CAUSE_UNSUPPORTED: Evidence.Cause.ValueType  # 3
+    """The target lacks what was asked for, on any machine."""
+    CAUSE_SHARDS: Evidence.Cause.ValueType  # 4
+    """Some of its shards are missing or fell short."""
+
     @_typing.final
     class UntestedTableKindsEntry(_message.Message):
         DESCRIPTOR: _descriptor.Descriptor
@@ -350,6 +381,7 @@ class Evidence(_message.Message):
     SCRIPT_FIELD_NUMBER: _builtins.int
     FINDINGS_REPLAYED_FIELD_NUMBER: _builtins.int
     LEFTOVERS_REMOVED_FIELD_NUMBER: _builtins.int
+    SHORTFALL_CAUSE_FIELD_NUMBER: _builtins.int
     skips: Global___Evidence.Skips.ValueType
     """Whether commits skip tables that the transaction did not touch."""
     skips_method: _builtins.str
@@ -364,6 +396,8 @@ class Evidence(_message.Message):
     """How many saved findings were replayed to an answer."""
     leftovers_removed: _builtins.int
     """How many things a cleanup removed."""
+    shortfall_cause: Global___Evidence.Cause.ValueType
+    """The kind of `shortfall`."""
     @_builtins.property
     def table_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The table kinds that were searched: "local", "global"."""
@@ -421,10 +455,11 @@ class Evidence(_message.Message):
         script: Global___ScriptEvidence | None = ...,
         findings_replayed: _builtins.int = ...,
         leftovers_removed: _builtins.int = ...,
+        shortfall_cause: Global___Evidence.Cause.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings_replayed", b"findings_replayed", "global_tables", b"global_tables", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "step_kinds", b"step_kinds", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings_replayed", b"findings_replayed", "global_tables", b"global_tables", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "shortfall_cause", b"shortfall_cause", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "step_kinds", b"step_kinds", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -50,7 +50,7 @@ Global___SeededFault: _TypeAlias = SeededFault  # noqa: Y015
 
 @_typing.final
 class FaultReport(_message.Message):
-    """What `pgresidue faults --json` writes."""
+    """The result of fault trials, and what `pgresidue faults --json` writes."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -120,8 +120,15 @@ class FaultResult(_message.Message):
     TRIALS_FIELD_NUMBER: _builtins.int
     REGRESS_FAILURES_FIELD_NUMBER: _builtins.int
     REGRESS_TESTS_FIELD_NUMBER: _builtins.int
+    POSTGRES_FAILURES_FIELD_NUMBER: _builtins.int
+    MEDIAN_SECONDS_FIELD_NUMBER: _builtins.int
+    MEDIAN_REPRO_STATEMENTS_FIELD_NUMBER: _builtins.int
     regress_tests: _builtins.int
     """How many regression tests were run."""
+    median_seconds: _builtins.float
+    """The median time of the trials that caught it."""
+    median_repro_statements: _builtins.float
+    """The median length of their repros."""
     @_builtins.property
     def fault(self) -> Global___SeededFault:
         """The fault."""
@@ -134,6 +141,10 @@ class FaultResult(_message.Message):
     def regress_failures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The regression tests that fail with it and not on the baseline."""
 
+    @_builtins.property
+    def postgres_failures(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those of `regress_failures` that are PostgreSQL's own, and not the patch's."""
+
     def __init__(
         self,
         *,
@@ -141,10 +152,13 @@ class FaultResult(_message.Message):
         trials: _abc.Iterable[Global___FaultTrial] | None = ...,
         regress_failures: _abc.Iterable[_builtins.str] | None = ...,
         regress_tests: _builtins.int = ...,
+        postgres_failures: _abc.Iterable[_builtins.str] | None = ...,
+        median_seconds: _builtins.float = ...,
+        median_repro_statements: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["fault", b"fault"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fault", b"fault", "regress_failures", b"regress_failures", "regress_tests", b"regress_tests", "trials", b"trials"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fault", b"fault", "median_repro_statements", b"median_repro_statements", "median_seconds", b"median_seconds", "postgres_failures", b"postgres_failures", "regress_failures", b"regress_failures", "regress_tests", b"regress_tests", "trials", b"trials"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -10,6 +10,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from pgresidue.v1 import bench_pb2 as _bench_pb2
 from pgresidue.v1 import evidence_pb2 as _evidence_pb2
+from pgresidue.v1 import faults_pb2 as _faults_pb2
 from pgresidue.v1 import finding_pb2 as _finding_pb2
 from pgresidue.v1 import target_pb2 as _target_pb2
 import builtins as _builtins
@@ -64,6 +65,8 @@ class RunSpec(_message.Message):
     CLEANUP_FIELD_NUMBER: _builtins.int
     REGRESSION_FIELD_NUMBER: _builtins.int
     BENCHMARK_FIELD_NUMBER: _builtins.int
+    FAULT_TRIALS_FIELD_NUMBER: _builtins.int
+    KNOWN_FILES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def subject(self) -> _target_pb2.Subject:
         """The servers."""
@@ -92,6 +95,16 @@ class RunSpec(_message.Message):
     def benchmark(self) -> _bench_pb2.Benchmark:
         """Measure commit throughput."""
 
+    @_builtins.property
+    def fault_trials(self) -> Global___FaultTrials:
+        """Try the verifier on seeded faults."""
+
+    @_builtins.property
+    def known_files(self) -> _containers.RepeatedCompositeFieldContainer[_target_pb2.File]:
+        """Input only: known-findings files, or the JSON of runs or findings. The service adds what they
+        list to the `known` of a verification or a replay of findings.
+        """
+
     def __init__(
         self,
         *,
@@ -102,16 +115,60 @@ class RunSpec(_message.Message):
         cleanup: Global___Cleanup | None = ...,
         regression: Global___Regression | None = ...,
         benchmark: _bench_pb2.Benchmark | None = ...,
+        fault_trials: Global___FaultTrials | None = ...,
+        known_files: _abc.Iterable[_target_pb2.File] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "cleanup", b"cleanup", "finding_replay", b"finding_replay", "job", b"job", "regression", b"regression", "script_replay", b"script_replay", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "cleanup", b"cleanup", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "regression", b"regression", "script_replay", b"script_replay", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "cleanup", b"cleanup", "finding_replay", b"finding_replay", "job", b"job", "regression", b"regression", "script_replay", b"script_replay", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "cleanup", b"cleanup", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "known_files", b"known_files", "regression", b"regression", "script_replay", b"script_replay", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_job: _TypeAlias = _typing.Literal["verification", "finding_replay", "script_replay", "cleanup", "regression", "benchmark"]  # noqa: Y015
+    _WhichOneofReturnType_job: _TypeAlias = _typing.Literal["verification", "finding_replay", "script_replay", "cleanup", "regression", "benchmark", "fault_trials"]  # noqa: Y015
     _WhichOneofArgType_job: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_job) -> _WhichOneofReturnType_job | None: ...
 
 Global___RunSpec: _TypeAlias = RunSpec  # noqa: Y015
+
+@_typing.final
+class FaultTrials(_message.Message):
+    """A search with no fault selected, and then one for each seeded fault and seed. Each is stored as a
+    run of its own, with the label "fault". It fails if a fault is missed.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    FAULTS_FIELD_NUMBER: _builtins.int
+    SEEDS_FIELD_NUMBER: _builtins.int
+    REGRESS_FIELD_NUMBER: _builtins.int
+    seeds: _builtins.int
+    """Seeds for each fault, up to 1,000. 0 means one."""
+    regress: _builtins.str
+    """Which of PostgreSQL's regression tests to try too: "all", "on-commit" or "none". Empty means
+    "on-commit".
+    """
+    @_builtins.property
+    def search(self) -> Global___Verification:
+        """The limit, first seed and jobs of each search."""
+
+    @_builtins.property
+    def faults(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The names of the faults, from `ServerInfo.seeded_faults`. Empty means all."""
+
+    def __init__(
+        self,
+        *,
+        search: Global___Verification | None = ...,
+        faults: _abc.Iterable[_builtins.str] | None = ...,
+        seeds: _builtins.int = ...,
+        regress: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["faults", b"faults", "regress", b"regress", "search", b"search", "seeds", b"seeds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FaultTrials: _TypeAlias = FaultTrials  # noqa: Y015
 
 @_typing.final
 class Verification(_message.Message):
@@ -445,6 +502,7 @@ class JobResult(_message.Message):
     NOTICES_FIELD_NUMBER: _builtins.int
     REGRESS_FIELD_NUMBER: _builtins.int
     BENCHMARK_FIELD_NUMBER: _builtins.int
+    FAULT_REPORT_FIELD_NUMBER: _builtins.int
     verdict: Global___Verdict.ValueType
     """The answer."""
     reason: _builtins.str
@@ -481,6 +539,10 @@ class JobResult(_message.Message):
     def benchmark(self) -> _bench_pb2.BenchmarkResult:
         """What a benchmark measured."""
 
+    @_builtins.property
+    def fault_report(self) -> _faults_pb2.FaultReport:
+        """How the seeded faults fared."""
+
     def __init__(
         self,
         *,
@@ -494,10 +556,11 @@ class JobResult(_message.Message):
         notices: _abc.Iterable[_builtins.str] | None = ...,
         regress: Global___RegressResult | None = ...,
         benchmark: _bench_pb2.BenchmarkResult | None = ...,
+        fault_report: _faults_pb2.FaultReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "evidence", b"evidence", "regress", b"regress", "stats", b"stats", "target", b"target"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "evidence", b"evidence", "fault_report", b"fault_report", "regress", b"regress", "stats", b"stats", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "evidence", b"evidence", "findings", b"findings", "notices", b"notices", "reason", b"reason", "regress", b"regress", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "evidence", b"evidence", "fault_report", b"fault_report", "findings", b"findings", "notices", b"notices", "reason", b"reason", "regress", b"regress", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

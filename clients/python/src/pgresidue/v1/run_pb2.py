@@ -25,12 +25,13 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 from pgresidue.v1 import bench_pb2 as pgresidue_dot_v1_dot_bench__pb2
 from pgresidue.v1 import evidence_pb2 as pgresidue_dot_v1_dot_evidence__pb2
+from pgresidue.v1 import faults_pb2 as pgresidue_dot_v1_dot_faults__pb2
 from pgresidue.v1 import finding_pb2 as pgresidue_dot_v1_dot_finding__pb2
 from pgresidue.v1 import job_pb2 as pgresidue_dot_v1_dot_job__pb2
 from pgresidue.v1 import target_pb2 as pgresidue_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16pgresidue/v1/run.proto\x12\x0cpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x19pgresidue/v1/target.proto\"\xbf\x08\n\x03Run\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x05state\x18\x02 \x01(\x0e\x32\x17.pgresidue.v1.Run.State\x12&\n\x07verdict\x18\x03 \x01(\x0e\x32\x15.pgresidue.v1.Verdict\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0c\n\x04seed\x18\x05 \x01(\x04\x12\"\n\x05stats\x18\x06 \x01(\x0b\x32\x13.pgresidue.v1.Stats\x12(\n\x08\x65vidence\x18\x07 \x01(\x0b\x32\x16.pgresidue.v1.Evidence\x12\'\n\x08\x66indings\x18\x08 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12/\n\x06target\x18\t \x01(\x0b\x32\x1f.pgresidue.v1.ServerDescription\x12\x31\n\x08\x62\x61seline\x18\n \x01(\x0b\x32\x1f.pgresidue.v1.ServerDescription\x12\x0f\n\x07notices\x18\x0b \x03(\t\x12,\n\x07regress\x18\x0c \x01(\x0b\x32\x1b.pgresidue.v1.RegressResult\x12#\n\x04spec\x18\r \x01(\x0b\x32\x15.pgresidue.v1.RunSpec\x12\x14\n\x0cnamed_target\x18\x0e \x01(\t\x12-\n\x06labels\x18\x0f \x03(\x0b\x32\x1d.pgresidue.v1.Run.LabelsEntry\x12\x11\n\texclusive\x18\x10 \x01(\x08\x12\x0f\n\x07\x63reator\x18\x11 \x01(\t\x12/\n\x0b\x63reate_time\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\x13 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x14 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06starts\x18\x15 \x01(\x05\x12\x11\n\tcancelled\x18\x16 \x01(\x08\x12(\n\x08progress\x18\x17 \x01(\x0b\x32\x16.pgresidue.v1.Progress\x12)\n\tartifacts\x18\x18 \x03(\x0b\x32\x16.pgresidue.v1.Artifact\x12\x30\n\tbenchmark\x18\x19 \x01(\x0b\x32\x1d.pgresidue.v1.BenchmarkResult\x12*\n\x06merged\x18\x1a \x01(\x0b\x32\x1a.pgresidue.v1.MergedShards\x12\x14\n\x0csetup_sha256\x18\x1b \x01(\t\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"j\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x12\n\x0eSTATE_FINISHED\x10\x03\x12\x11\n\rSTATE_REFUSED\x10\x04\"\xb4\x01\n\x0cMergedShards\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\x12\x11\n\tcompleted\x18\x02 \x03(\x05\x12,\n\x0f\x63ompleted_stats\x18\x03 \x01(\x0b\x32\x13.pgresidue.v1.Stats\x12\x12\n\nincomplete\x18\x04 \x03(\x05\x12-\n\x10incomplete_stats\x18\x05 \x01(\x0b\x32\x13.pgresidue.v1.Stats\x12\x11\n\tshortfall\x18\x06 \x01(\t\",\n\x08\x41rtifact\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x03\"\xd8\x01\n\x08RunEvent\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x08progress\x18\x03 \x01(\x0b\x32\x16.pgresidue.v1.ProgressH\x00\x12\x10\n\x06notice\x18\x04 \x01(\tH\x00\x12(\n\x07\x66inding\x18\x05 \x01(\x0b\x32\x15.pgresidue.v1.FindingH\x00\x12\"\n\x05\x65nded\x18\x06 \x01(\x0b\x32\x11.pgresidue.v1.RunH\x00\x42\x06\n\x04kind\"\xdc\x01\n\rFindingRecord\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x07\x66inding\x18\x02 \x01(\x0b\x32\x15.pgresidue.v1.Finding\x12\x11\n\tfirst_run\x18\x03 \x01(\t\x12.\n\nfirst_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08last_run\x18\x05 \x01(\t\x12-\n\tlast_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\trun_count\x18\x07 \x01(\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16pgresidue/v1/run.proto\x12\x0cpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x19pgresidue/v1/target.proto\"\xf0\x08\n\x03Run\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x05state\x18\x02 \x01(\x0e\x32\x17.pgresidue.v1.Run.State\x12&\n\x07verdict\x18\x03 \x01(\x0e\x32\x15.pgresidue.v1.Verdict\x12\x0e\n\x06reason\x18\x04 \x01(\t\x12\x0c\n\x04seed\x18\x05 \x01(\x04\x12\"\n\x05stats\x18\x06 \x01(\x0b\x32\x13.pgresidue.v1.Stats\x12(\n\x08\x65vidence\x18\x07 \x01(\x0b\x32\x16.pgresidue.v1.Evidence\x12\'\n\x08\x66indings\x18\x08 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12/\n\x06target\x18\t \x01(\x0b\x32\x1f.pgresidue.v1.ServerDescription\x12\x31\n\x08\x62\x61seline\x18\n \x01(\x0b\x32\x1f.pgresidue.v1.ServerDescription\x12\x0f\n\x07notices\x18\x0b \x03(\t\x12,\n\x07regress\x18\x0c \x01(\x0b\x32\x1b.pgresidue.v1.RegressResult\x12#\n\x04spec\x18\r \x01(\x0b\x32\x15.pgresidue.v1.RunSpec\x12\x14\n\x0cnamed_target\x18\x0e \x01(\t\x12-\n\x06labels\x18\x0f \x03(\x0b\x32\x1d.pgresidue.v1.Run.LabelsEntry\x12\x11\n\texclusive\x18\x10 \x01(\x08\x12\x0f\n\x07\x63reator\x18\x11 \x01(\t\x12/\n\x0b\x63reate_time\x18\x12 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12.\n\nstart_time\x18\x13 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12,\n\x08\x65nd_time\x18\x14 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x0e\n\x06starts\x18\x15 \x01(\x05\x12\x11\n\tcancelled\x18\x16 \x01(\x08\x12(\n\x08progress\x18\x17 \x01(\x0b\x32\x16.pgresidue.v1.Progress\x12)\n\tartifacts\x18\x18 \x03(\x0b\x32\x16.pgresidue.v1.Artifact\x12\x30\n\tbenchmark\x18\x19 \x01(\x0b\x32\x1d.pgresidue.v1.BenchmarkResult\x12*\n\x06merged\x18\x1a \x01(\x0b\x32\x1a.pgresidue.v1.MergedShards\x12\x14\n\x0csetup_sha256\x18\x1b \x01(\t\x12/\n\x0c\x66\x61ult_report\x18\x1c \x01(\x0b\x32\x19.pgresidue.v1.FaultReport\x1a-\n\x0bLabelsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"j\n\x05State\x12\x15\n\x11STATE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSTATE_QUEUED\x10\x01\x12\x11\n\rSTATE_RUNNING\x10\x02\x12\x12\n\x0eSTATE_FINISHED\x10\x03\x12\x11\n\rSTATE_REFUSED\x10\x04\"\xb4\x01\n\x0cMergedShards\x12\r\n\x05\x63ount\x18\x01 \x01(\x05\x12\x11\n\tcompleted\x18\x02 \x03(\x05\x12,\n\x0f\x63ompleted_stats\x18\x03 \x01(\x0b\x32\x13.pgresidue.v1.Stats\x12\x12\n\nincomplete\x18\x04 \x03(\x05\x12-\n\x10incomplete_stats\x18\x05 \x01(\x0b\x32\x13.pgresidue.v1.Stats\x12\x11\n\tshortfall\x18\x06 \x01(\t\",\n\x08\x41rtifact\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\nsize_bytes\x18\x02 \x01(\x03\"\xd8\x01\n\x08RunEvent\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12(\n\x04time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12*\n\x08progress\x18\x03 \x01(\x0b\x32\x16.pgresidue.v1.ProgressH\x00\x12\x10\n\x06notice\x18\x04 \x01(\tH\x00\x12(\n\x07\x66inding\x18\x05 \x01(\x0b\x32\x15.pgresidue.v1.FindingH\x00\x12\"\n\x05\x65nded\x18\x06 \x01(\x0b\x32\x11.pgresidue.v1.RunH\x00\x42\x06\n\x04kind\"\xdc\x01\n\rFindingRecord\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x07\x66inding\x18\x02 \x01(\x0b\x32\x15.pgresidue.v1.Finding\x12\x11\n\tfirst_run\x18\x03 \x01(\t\x12.\n\nfirst_time\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08last_run\x18\x05 \x01(\t\x12-\n\tlast_time\x18\x06 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x11\n\trun_count\x18\x07 \x01(\x03*\xde\x01\n\x0cReportFormat\x12\x1d\n\x19REPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n\x16REPORT_FORMAT_TERMINAL\x10\x01\x12\x16\n\x12REPORT_FORMAT_JSON\x10\x02\x12\x17\n\x13REPORT_FORMAT_JUNIT\x10\x03\x12\x1a\n\x16REPORT_FORMAT_MARKDOWN\x10\x04\x12\x16\n\x12REPORT_FORMAT_HTML\x10\x05\x12\x15\n\x11REPORT_FORMAT_CSV\x10\x06\x12\x17\n\x13REPORT_FORMAT_CHART\x10\x07\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -39,18 +40,20 @@ if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RUN_LABELSENTRY']._loaded_options = None
   _globals['_RUN_LABELSENTRY']._serialized_options = b'8\001'
-  _globals['_RUN']._serialized_start=208
-  _globals['_RUN']._serialized_end=1295
-  _globals['_RUN_LABELSENTRY']._serialized_start=1142
-  _globals['_RUN_LABELSENTRY']._serialized_end=1187
-  _globals['_RUN_STATE']._serialized_start=1189
-  _globals['_RUN_STATE']._serialized_end=1295
-  _globals['_MERGEDSHARDS']._serialized_start=1298
-  _globals['_MERGEDSHARDS']._serialized_end=1478
-  _globals['_ARTIFACT']._serialized_start=1480
-  _globals['_ARTIFACT']._serialized_end=1524
-  _globals['_RUNEVENT']._serialized_start=1527
-  _globals['_RUNEVENT']._serialized_end=1743
-  _globals['_FINDINGRECORD']._serialized_start=1746
-  _globals['_FINDINGRECORD']._serialized_end=1966
+  _globals['_REPORTFORMAT']._serialized_start=2045
+  _globals['_REPORTFORMAT']._serialized_end=2267
+  _globals['_RUN']._serialized_start=235
+  _globals['_RUN']._serialized_end=1371
+  _globals['_RUN_LABELSENTRY']._serialized_start=1218
+  _globals['_RUN_LABELSENTRY']._serialized_end=1263
+  _globals['_RUN_STATE']._serialized_start=1265
+  _globals['_RUN_STATE']._serialized_end=1371
+  _globals['_MERGEDSHARDS']._serialized_start=1374
+  _globals['_MERGEDSHARDS']._serialized_end=1554
+  _globals['_ARTIFACT']._serialized_start=1556
+  _globals['_ARTIFACT']._serialized_end=1600
+  _globals['_RUNEVENT']._serialized_start=1603
+  _globals['_RUNEVENT']._serialized_end=1819
+  _globals['_FINDINGRECORD']._serialized_start=1822
+  _globals['_FINDINGRECORD']._serialized_end=2042
 # @@protoc_insertion_point(module_scope)

@@ -11,6 +11,7 @@ from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from pgresidue.v1 import bench_pb2 as _bench_pb2
 from pgresidue.v1 import evidence_pb2 as _evidence_pb2
+from pgresidue.v1 import faults_pb2 as _faults_pb2
 from pgresidue.v1 import finding_pb2 as _finding_pb2
 from pgresidue.v1 import job_pb2 as _job_pb2
 from pgresidue.v1 import target_pb2 as _target_pb2
@@ -24,6 +25,50 @@ else:
     from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
+
+class _ReportFormat:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ReportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReportFormat.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    REPORT_FORMAT_UNSPECIFIED: _ReportFormat.ValueType  # 0
+    """Not set."""
+    REPORT_FORMAT_TERMINAL: _ReportFormat.ValueType  # 1
+    """The summary that the command line prints."""
+    REPORT_FORMAT_JSON: _ReportFormat.ValueType  # 2
+    """The run in protobuf's JSON mapping."""
+    REPORT_FORMAT_JUNIT: _ReportFormat.ValueType  # 3
+    """JUnit XML."""
+    REPORT_FORMAT_MARKDOWN: _ReportFormat.ValueType  # 4
+    """Markdown."""
+    REPORT_FORMAT_HTML: _ReportFormat.ValueType  # 5
+    """One self-contained page."""
+    REPORT_FORMAT_CSV: _ReportFormat.ValueType  # 6
+    """A row for each cell of a benchmark."""
+    REPORT_FORMAT_CHART: _ReportFormat.ValueType  # 7
+    """A benchmark's chart, as SVG."""
+
+class ReportFormat(_ReportFormat, metaclass=_ReportFormatEnumTypeWrapper):
+    """A form in which a run can be read."""
+
+REPORT_FORMAT_UNSPECIFIED: ReportFormat.ValueType  # 0
+"""Not set."""
+REPORT_FORMAT_TERMINAL: ReportFormat.ValueType  # 1
+"""The summary that the command line prints."""
+REPORT_FORMAT_JSON: ReportFormat.ValueType  # 2
+"""The run in protobuf's JSON mapping."""
+REPORT_FORMAT_JUNIT: ReportFormat.ValueType  # 3
+"""JUnit XML."""
+REPORT_FORMAT_MARKDOWN: ReportFormat.ValueType  # 4
+"""Markdown."""
+REPORT_FORMAT_HTML: ReportFormat.ValueType  # 5
+"""One self-contained page."""
+REPORT_FORMAT_CSV: ReportFormat.ValueType  # 6
+"""A row for each cell of a benchmark."""
+REPORT_FORMAT_CHART: ReportFormat.ValueType  # 7
+"""A benchmark's chart, as SVG."""
+Global___ReportFormat: _TypeAlias = ReportFormat  # noqa: Y015
 
 @_typing.final
 class Run(_message.Message):
@@ -111,6 +156,7 @@ class Run(_message.Message):
     BENCHMARK_FIELD_NUMBER: _builtins.int
     MERGED_FIELD_NUMBER: _builtins.int
     SETUP_SHA256_FIELD_NUMBER: _builtins.int
+    FAULT_REPORT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"runs/" and a number that is never used again."""
     state: Global___Run.State.ValueType
@@ -199,6 +245,10 @@ class Run(_message.Message):
     def merged(self) -> Global___MergedShards:
         """Which shards it holds, if MergeRuns made it from shards."""
 
+    @_builtins.property
+    def fault_report(self) -> _faults_pb2.FaultReport:
+        """How the seeded faults fared."""
+
     def __init__(
         self,
         *,
@@ -229,10 +279,11 @@ class Run(_message.Message):
         benchmark: _bench_pb2.BenchmarkResult | None = ...,
         merged: Global___MergedShards | None = ...,
         setup_sha256: _builtins.str = ...,
+        fault_report: _faults_pb2.FaultReport | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "create_time", b"create_time", "end_time", b"end_time", "evidence", b"evidence", "merged", b"merged", "progress", b"progress", "regress", b"regress", "spec", b"spec", "start_time", b"start_time", "stats", b"stats", "target", b"target"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "create_time", b"create_time", "end_time", b"end_time", "evidence", b"evidence", "fault_report", b"fault_report", "merged", b"merged", "progress", b"progress", "regress", b"regress", "spec", b"spec", "start_time", b"start_time", "stats", b"stats", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "cancelled", b"cancelled", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "findings", b"findings", "labels", b"labels", "merged", b"merged", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "cancelled", b"cancelled", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "fault_report", b"fault_report", "findings", b"findings", "labels", b"labels", "merged", b"merged", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,49 +24,59 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpgresidue/v1/scenario.proto\x12\x0cpgresidue.v1\"-\n\x08Scenario\x12!\n\x05steps\x18\x01 \x03(\x0b\x32\x12.pgresidue.v1.Step\"\xd8\x01\n\x04Step\x12\x12\n\nconnection\x18\x01 \x01(\x05\x12%\n\x04\x66orm\x18\x02 \x01(\x0e\x32\x17.pgresidue.v1.Step.Form\x12!\n\x05parts\x18\x03 \x03(\x0b\x32\x12.pgresidue.v1.Part\x12\r\n\x05group\x18\x04 \x01(\x05\"c\n\x04\x46orm\x12\x14\n\x10\x46ORM_UNSPECIFIED\x10\x00\x12\x11\n\rFORM_EXTENDED\x10\x01\x12\x0e\n\nFORM_BLOCK\x10\x02\x12\r\n\tFORM_LOOK\x10\x03\x12\x13\n\x0f\x46ORM_DISCONNECT\x10\x04\"~\n\x04Part\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0b\n\x03sql\x18\x02 \x01(\t\x12%\n\x07\x65\x66\x66\x65\x63ts\x18\x03 \x03(\x0b\x32\x14.pgresidue.v1.Effect\x12\x11\n\tcopy_data\x18\x04 \x01(\t\x12!\n\x04loop\x18\x05 \x01(\x0b\x32\x13.pgresidue.v1.Range\"%\n\x05Range\x12\r\n\x05\x66irst\x18\x01 \x01(\x05\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\"\xd4\x03\n\x06\x45\x66\x66\x65\x63t\x12+\n\x0c\x63reate_table\x18\x01 \x01(\x0b\x32\x13.pgresidue.v1.TableH\x00\x12-\n\rcreate_object\x18\x02 \x01(\x0b\x32\x14.pgresidue.v1.ObjectH\x00\x12\x0e\n\x04\x64rop\x18\x03 \x01(\tH\x00\x12\"\n\x04need\x18\x04 \x01(\x0b\x32\x12.pgresidue.v1.NeedH\x00\x12!\n\x03\x61\x64\x64\x18\x05 \x01(\x0b\x32\x12.pgresidue.v1.RowsH\x00\x12$\n\x06remove\x18\x06 \x01(\x0b\x32\x12.pgresidue.v1.RowsH\x00\x12\"\n\x04read\x18\x07 \x01(\x0b\x32\x12.pgresidue.v1.ReadH\x00\x12(\n\x07measure\x18\x08 \x01(\x0b\x32\x15.pgresidue.v1.MeasureH\x00\x12(\n\x07\x63ontrol\x18\t \x01(\x0b\x32\x15.pgresidue.v1.ControlH\x00\x12%\n\x04\x66\x61il\x18\n \x01(\x0b\x32\x15.pgresidue.v1.FailureH\x00\x12\x0e\n\x04pend\x18\x0b \x01(\x08H\x00\x12\"\n\x04link\x18\x0c \x01(\x0b\x32\x12.pgresidue.v1.LinkH\x00\x12\x16\n\x0c\x61ssert_empty\x18\r \x01(\tH\x00\x42\x06\n\x04kind\"\xc3\x03\n\x05Table\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x05scope\x18\x02 \x01(\x0e\x32\x19.pgresidue.v1.Table.Scope\x12/\n\ton_commit\x18\x03 \x01(\x0e\x32\x1c.pgresidue.v1.Table.OnCommit\x12\x0b\n\x03key\x18\x04 \x01(\x08\x12\r\n\x05toast\x18\x05 \x01(\x08\x12\x13\n\x0bpartitioned\x18\x06 \x01(\x08\x12\x0e\n\x06parent\x18\x07 \x01(\t\x12#\n\x06\x62ounds\x18\x08 \x01(\x0b\x32\x13.pgresidue.v1.Range\x12\x12\n\nreferences\x18\t \x03(\t\x12\x17\n\x0f\x64\x65\x66\x65rred_checks\x18\n \x01(\x08\x12\x0f\n\x07rows_of\x18\x0b \x01(\t\"W\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x10\n\x0cSCOPE_GLOBAL\x10\x01\x12\x13\n\x0fSCOPE_PERMANENT\x10\x02\x12\x10\n\x0cSCOPE_CURSOR\x10\x03\"T\n\x08OnCommit\x12\x19\n\x15ON_COMMIT_UNSPECIFIED\x10\x00\x12\x19\n\x15ON_COMMIT_DELETE_ROWS\x10\x01\x12\x12\n\x0eON_COMMIT_DROP\x10\x02\"I\n\x04Link\x12\r\n\x05table\x18\x01 \x01(\t\x12\r\n\x05other\x18\x02 \x01(\t\x12\x13\n\x0b\x66oreign_key\x18\x03 \x01(\x08\x12\x0e\n\x06remove\x18\x04 \x01(\x08\"*\n\x06Object\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ndepends_on\x18\x02 \x03(\t\"\xc2\x03\n\x04Need\x12/\n\tcondition\x18\x01 \x01(\x0e\x32\x1c.pgresidue.v1.Need.Condition\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05other\x18\x03 \x01(\t\x12\x0b\n\x03tag\x18\x04 \x01(\x05\"\xde\x02\n\tCondition\x12\x19\n\x15\x43ONDITION_UNSPECIFIED\x10\x00\x12\x17\n\x13\x43ONDITION_ALTERABLE\x10\x01\x12\x1a\n\x16\x43ONDITION_UNREFERENCED\x10\x02\x12\x11\n\rCONDITION_KEY\x10\x03\x12\x13\n\x0f\x43ONDITION_TOAST\x10\x04\x12\x11\n\rCONDITION_ROW\x10\x05\x12\x18\n\x14\x43ONDITION_DESCENDANT\x10\x06\x12\x18\n\x14\x43ONDITION_REFERENCES\x10\x07\x12\x16\n\x12\x43ONDITION_NO_BLOCK\x10\x08\x12\x16\n\x12\x43ONDITION_WRITABLE\x10\t\x12\x1c\n\x18\x43ONDITION_TEMPORARY_USED\x10\n\x12\x15\n\x11\x43ONDITION_ABORTED\x10\x0b\x12\x12\n\x0e\x43ONDITION_GONE\x10\x0c\x12\x19\n\x15\x43ONDITION_DELETE_ROWS\x10\r\"K\n\x04Rows\x12\r\n\x05table\x18\x01 \x01(\t\x12!\n\x04tags\x18\x02 \x01(\x0b\x32\x13.pgresidue.v1.Range\x12\x11\n\tat_commit\x18\x03 \x01(\x08\"*\n\x04Read\x12\r\n\x05table\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scendants\x18\x02 \x01(\x08\"=\n\x07Measure\x12\r\n\x05table\x18\x01 \x01(\t\x12\x10\n\x08relation\x18\x02 \x01(\t\x12\x11\n\tnew_bytes\x18\x03 \x01(\x03\"\xab\x02\n\x07\x43ontrol\x12.\n\x07\x63ommand\x18\x01 \x01(\x0e\x32\x1d.pgresidue.v1.Control.Command\x12\x11\n\tsavepoint\x18\x02 \x01(\t\x12\r\n\x05\x63hain\x18\x03 \x01(\x08\x12\x11\n\tread_only\x18\x04 \x01(\x08\x12\x12\n\nprocedural\x18\x05 \x01(\x08\"\xa6\x01\n\x07\x43ommand\x12\x17\n\x13\x43OMMAND_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x43OMMAND_COMMIT\x10\x01\x12\x14\n\x10\x43OMMAND_ROLLBACK\x10\x02\x12\x15\n\x11\x43OMMAND_SAVEPOINT\x10\x03\x12\x13\n\x0f\x43OMMAND_RELEASE\x10\x04\x12\x17\n\x13\x43OMMAND_ROLLBACK_TO\x10\x05\x12\x13\n\x0f\x43OMMAND_DISCARD\x10\x06\"@\n\x07\x46\x61ilure\x12\x10\n\x08sqlstate\x18\x01 \x01(\t\x12\x11\n\tat_commit\x18\x02 \x01(\x08\x12\x10\n\x08optional\x18\x03 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpgresidue/v1/scenario.proto\x12\x0cpgresidue.v1\"-\n\x08Scenario\x12!\n\x05steps\x18\x01 \x03(\x0b\x32\x12.pgresidue.v1.Step\"\xec\x01\n\x04Step\x12\x12\n\nconnection\x18\x01 \x01(\x05\x12%\n\x04\x66orm\x18\x02 \x01(\x0e\x32\x17.pgresidue.v1.Step.Form\x12!\n\x05parts\x18\x03 \x03(\x0b\x32\x12.pgresidue.v1.Part\x12\r\n\x05group\x18\x04 \x01(\x05\"w\n\x04\x46orm\x12\x14\n\x10\x46ORM_UNSPECIFIED\x10\x00\x12\x0e\n\nFORM_QUERY\x10\x00\x12\x11\n\rFORM_EXTENDED\x10\x01\x12\x0e\n\nFORM_BLOCK\x10\x02\x12\r\n\tFORM_LOOK\x10\x03\x12\x13\n\x0f\x46ORM_DISCONNECT\x10\x04\x1a\x02\x10\x01\"~\n\x04Part\x12\x0c\n\x04kind\x18\x01 \x01(\t\x12\x0b\n\x03sql\x18\x02 \x01(\t\x12%\n\x07\x65\x66\x66\x65\x63ts\x18\x03 \x03(\x0b\x32\x14.pgresidue.v1.Effect\x12\x11\n\tcopy_data\x18\x04 \x01(\t\x12!\n\x04loop\x18\x05 \x01(\x0b\x32\x13.pgresidue.v1.Range\"%\n\x05Range\x12\r\n\x05\x66irst\x18\x01 \x01(\x05\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\"\xd4\x03\n\x06\x45\x66\x66\x65\x63t\x12+\n\x0c\x63reate_table\x18\x01 \x01(\x0b\x32\x13.pgresidue.v1.TableH\x00\x12-\n\rcreate_object\x18\x02 \x01(\x0b\x32\x14.pgresidue.v1.ObjectH\x00\x12\x0e\n\x04\x64rop\x18\x03 \x01(\tH\x00\x12\"\n\x04need\x18\x04 \x01(\x0b\x32\x12.pgresidue.v1.NeedH\x00\x12!\n\x03\x61\x64\x64\x18\x05 \x01(\x0b\x32\x12.pgresidue.v1.RowsH\x00\x12$\n\x06remove\x18\x06 \x01(\x0b\x32\x12.pgresidue.v1.RowsH\x00\x12\"\n\x04read\x18\x07 \x01(\x0b\x32\x12.pgresidue.v1.ReadH\x00\x12(\n\x07measure\x18\x08 \x01(\x0b\x32\x15.pgresidue.v1.MeasureH\x00\x12(\n\x07\x63ontrol\x18\t \x01(\x0b\x32\x15.pgresidue.v1.ControlH\x00\x12%\n\x04\x66\x61il\x18\n \x01(\x0b\x32\x15.pgresidue.v1.FailureH\x00\x12\x0e\n\x04pend\x18\x0b \x01(\x08H\x00\x12\"\n\x04link\x18\x0c \x01(\x0b\x32\x12.pgresidue.v1.LinkH\x00\x12\x16\n\x0c\x61ssert_empty\x18\r \x01(\tH\x00\x42\x06\n\x04kind\"\xf9\x03\n\x05Table\x12\x0c\n\x04name\x18\x01 \x01(\t\x12(\n\x05scope\x18\x02 \x01(\x0e\x32\x19.pgresidue.v1.Table.Scope\x12/\n\ton_commit\x18\x03 \x01(\x0e\x32\x1c.pgresidue.v1.Table.OnCommit\x12\x0b\n\x03key\x18\x04 \x01(\x08\x12\r\n\x05toast\x18\x05 \x01(\x08\x12\x13\n\x0bpartitioned\x18\x06 \x01(\x08\x12\x0e\n\x06parent\x18\x07 \x01(\t\x12#\n\x06\x62ounds\x18\x08 \x01(\x0b\x32\x13.pgresidue.v1.Range\x12\x12\n\nreferences\x18\t \x03(\t\x12\x17\n\x0f\x64\x65\x66\x65rred_checks\x18\n \x01(\x08\x12\x0f\n\x07rows_of\x18\x0b \x01(\t\"l\n\x05Scope\x12\x15\n\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n\x0bSCOPE_LOCAL\x10\x00\x12\x10\n\x0cSCOPE_GLOBAL\x10\x01\x12\x13\n\x0fSCOPE_PERMANENT\x10\x02\x12\x10\n\x0cSCOPE_CURSOR\x10\x03\x1a\x02\x10\x01\"u\n\x08OnCommit\x12\x19\n\x15ON_COMMIT_UNSPECIFIED\x10\x00\x12\x1b\n\x17ON_COMMIT_PRESERVE_ROWS\x10\x00\x12\x19\n\x15ON_COMMIT_DELETE_ROWS\x10\x01\x12\x12\n\x0eON_COMMIT_DROP\x10\x02\x1a\x02\x10\x01\"I\n\x04Link\x12\r\n\x05table\x18\x01 \x01(\t\x12\r\n\x05other\x18\x02 \x01(\t\x12\x13\n\x0b\x66oreign_key\x18\x03 \x01(\x08\x12\x0e\n\x06remove\x18\x04 \x01(\x08\"*\n\x06Object\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ndepends_on\x18\x02 \x03(\t\"\xdc\x03\n\x04Need\x12/\n\tcondition\x18\x01 \x01(\x0e\x32\x1c.pgresidue.v1.Need.Condition\x12\x0c\n\x04name\x18\x02 \x01(\t\x12\r\n\x05other\x18\x03 \x01(\t\x12\x0b\n\x03tag\x18\x04 \x01(\x05\"\xf8\x02\n\tCondition\x12\x19\n\x15\x43ONDITION_UNSPECIFIED\x10\x00\x12\x14\n\x10\x43ONDITION_EXISTS\x10\x00\x12\x17\n\x13\x43ONDITION_ALTERABLE\x10\x01\x12\x1a\n\x16\x43ONDITION_UNREFERENCED\x10\x02\x12\x11\n\rCONDITION_KEY\x10\x03\x12\x13\n\x0f\x43ONDITION_TOAST\x10\x04\x12\x11\n\rCONDITION_ROW\x10\x05\x12\x18\n\x14\x43ONDITION_DESCENDANT\x10\x06\x12\x18\n\x14\x43ONDITION_REFERENCES\x10\x07\x12\x16\n\x12\x43ONDITION_NO_BLOCK\x10\x08\x12\x16\n\x12\x43ONDITION_WRITABLE\x10\t\x12\x1c\n\x18\x43ONDITION_TEMPORARY_USED\x10\n\x12\x15\n\x11\x43ONDITION_ABORTED\x10\x0b\x12\x12\n\x0e\x43ONDITION_GONE\x10\x0c\x12\x19\n\x15\x43ONDITION_DELETE_ROWS\x10\r\x1a\x02\x10\x01\"K\n\x04Rows\x12\r\n\x05table\x18\x01 \x01(\t\x12!\n\x04tags\x18\x02 \x01(\x0b\x32\x13.pgresidue.v1.Range\x12\x11\n\tat_commit\x18\x03 \x01(\x08\"*\n\x04Read\x12\r\n\x05table\x18\x01 \x01(\t\x12\x13\n\x0b\x64\x65scendants\x18\x02 \x01(\x08\"=\n\x07Measure\x12\r\n\x05table\x18\x01 \x01(\t\x12\x10\n\x08relation\x18\x02 \x01(\t\x12\x11\n\tnew_bytes\x18\x03 \x01(\x03\"\xc2\x02\n\x07\x43ontrol\x12.\n\x07\x63ommand\x18\x01 \x01(\x0e\x32\x1d.pgresidue.v1.Control.Command\x12\x11\n\tsavepoint\x18\x02 \x01(\t\x12\r\n\x05\x63hain\x18\x03 \x01(\x08\x12\x11\n\tread_only\x18\x04 \x01(\x08\x12\x12\n\nprocedural\x18\x05 \x01(\x08\"\xbd\x01\n\x07\x43ommand\x12\x17\n\x13\x43OMMAND_UNSPECIFIED\x10\x00\x12\x11\n\rCOMMAND_BEGIN\x10\x00\x12\x12\n\x0e\x43OMMAND_COMMIT\x10\x01\x12\x14\n\x10\x43OMMAND_ROLLBACK\x10\x02\x12\x15\n\x11\x43OMMAND_SAVEPOINT\x10\x03\x12\x13\n\x0f\x43OMMAND_RELEASE\x10\x04\x12\x17\n\x13\x43OMMAND_ROLLBACK_TO\x10\x05\x12\x13\n\x0f\x43OMMAND_DISCARD\x10\x06\x1a\x02\x10\x01\"@\n\x07\x46\x61ilure\x12\x10\n\x08sqlstate\x18\x01 \x01(\t\x12\x11\n\tat_commit\x18\x02 \x01(\x08\x12\x10\n\x08optional\x18\x03 \x01(\x08\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pgresidue.v1.scenario_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
+  _globals['_STEP_FORM']._loaded_options = None
+  _globals['_STEP_FORM']._serialized_options = b'\020\001'
+  _globals['_TABLE_SCOPE']._loaded_options = None
+  _globals['_TABLE_SCOPE']._serialized_options = b'\020\001'
+  _globals['_TABLE_ONCOMMIT']._loaded_options = None
+  _globals['_TABLE_ONCOMMIT']._serialized_options = b'\020\001'
+  _globals['_NEED_CONDITION']._loaded_options = None
+  _globals['_NEED_CONDITION']._serialized_options = b'\020\001'
+  _globals['_CONTROL_COMMAND']._loaded_options = None
+  _globals['_CONTROL_COMMAND']._serialized_options = b'\020\001'
   _globals['_SCENARIO']._serialized_start=45
   _globals['_SCENARIO']._serialized_end=90
   _globals['_STEP']._serialized_start=93
-  _globals['_STEP']._serialized_end=309
+  _globals['_STEP']._serialized_end=329
   _globals['_STEP_FORM']._serialized_start=210
-  _globals['_STEP_FORM']._serialized_end=309
-  _globals['_PART']._serialized_start=311
-  _globals['_PART']._serialized_end=437
-  _globals['_RANGE']._serialized_start=439
-  _globals['_RANGE']._serialized_end=476
-  _globals['_EFFECT']._serialized_start=479
-  _globals['_EFFECT']._serialized_end=947
-  _globals['_TABLE']._serialized_start=950
-  _globals['_TABLE']._serialized_end=1401
-  _globals['_TABLE_SCOPE']._serialized_start=1228
-  _globals['_TABLE_SCOPE']._serialized_end=1315
-  _globals['_TABLE_ONCOMMIT']._serialized_start=1317
-  _globals['_TABLE_ONCOMMIT']._serialized_end=1401
-  _globals['_LINK']._serialized_start=1403
-  _globals['_LINK']._serialized_end=1476
-  _globals['_OBJECT']._serialized_start=1478
-  _globals['_OBJECT']._serialized_end=1520
-  _globals['_NEED']._serialized_start=1523
-  _globals['_NEED']._serialized_end=1973
-  _globals['_NEED_CONDITION']._serialized_start=1623
-  _globals['_NEED_CONDITION']._serialized_end=1973
-  _globals['_ROWS']._serialized_start=1975
-  _globals['_ROWS']._serialized_end=2050
-  _globals['_READ']._serialized_start=2052
-  _globals['_READ']._serialized_end=2094
-  _globals['_MEASURE']._serialized_start=2096
-  _globals['_MEASURE']._serialized_end=2157
-  _globals['_CONTROL']._serialized_start=2160
-  _globals['_CONTROL']._serialized_end=2459
-  _globals['_CONTROL_COMMAND']._serialized_start=2293
-  _globals['_CONTROL_COMMAND']._serialized_end=2459
-  _globals['_FAILURE']._serialized_start=2461
-  _globals['_FAILURE']._serialized_end=2525
+  _globals['_STEP_FORM']._serialized_end=329
+  _globals['_PART']._serialized_start=331
+  _globals['_PART']._serialized_end=457
+  _globals['_RANGE']._serialized_start=459
+  _globals['_RANGE']._serialized_end=496
+  _globals['_EFFECT']._serialized_start=499
+  _globals['_EFFECT']._serialized_end=967
+  _globals['_TABLE']._serialized_start=970
+  _globals['_TABLE']._serialized_end=1475
+  _globals['_TABLE_SCOPE']._serialized_start=1248
+  _globals['_TABLE_SCOPE']._serialized_end=1356
+  _globals['_TABLE_ONCOMMIT']._serialized_start=1358
+  _globals['_TABLE_ONCOMMIT']._serialized_end=1475
+  _globals['_LINK']._serialized_start=1477
+  _globals['_LINK']._serialized_end=1550
+  _globals['_OBJECT']._serialized_start=1552
+  _globals['_OBJECT']._serialized_end=1594
+  _globals['_NEED']._serialized_start=1597
+  _globals['_NEED']._serialized_end=2073
+  _globals['_NEED_CONDITION']._serialized_start=1697
+  _globals['_NEED_CONDITION']._serialized_end=2073
+  _globals['_ROWS']._serialized_start=2075
+  _globals['_ROWS']._serialized_end=2150
+  _globals['_READ']._serialized_start=2152
+  _globals['_READ']._serialized_end=2194
+  _globals['_MEASURE']._serialized_start=2196
+  _globals['_MEASURE']._serialized_end=2257
+  _globals['_CONTROL']._serialized_start=2260
+  _globals['_CONTROL']._serialized_end=2582
+  _globals['_CONTROL_COMMAND']._serialized_start=2393
+  _globals['_CONTROL_COMMAND']._serialized_end=2582
+  _globals['_FAILURE']._serialized_start=2584
+  _globals['_FAILURE']._serialized_end=2648
 # @@protoc_insertion_point(module_scope)

@@ -58,6 +58,8 @@ class Step(_message.Message):
     class _FormEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Step._Form.ValueType], _builtins.type):
         DESCRIPTOR: _descriptor.EnumDescriptor
         FORM_UNSPECIFIED: Step._Form.ValueType  # 0
+        """The released name of FORM_QUERY, which JSON still has."""
+        FORM_QUERY: Step._Form.ValueType  # 0
         """Statements in one query string."""
         FORM_EXTENDED: Step._Form.ValueType  # 1
         """Statements in the extended query protocol, pipelined up to one Sync."""
@@ -72,6 +74,8 @@ class Step(_message.Message):
         """How the parts are put together."""
 
     FORM_UNSPECIFIED: Step.Form.ValueType  # 0
+    """The released name of FORM_QUERY, which JSON still has."""
+    FORM_QUERY: Step.Form.ValueType  # 0
     """Statements in one query string."""
     FORM_EXTENDED: Step.Form.ValueType  # 1
     """Statements in the extended query protocol, pipelined up to one Sync."""
@@ -287,6 +291,8 @@ class Table(_message.Message):
     class _ScopeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Table._Scope.ValueType], _builtins.type):
         DESCRIPTOR: _descriptor.EnumDescriptor
         SCOPE_UNSPECIFIED: Table._Scope.ValueType  # 0
+        """The released name of SCOPE_LOCAL, which JSON still has."""
+        SCOPE_LOCAL: Table._Scope.ValueType  # 0
         """A local temporary table: both belong to one session."""
         SCOPE_GLOBAL: Table._Scope.ValueType  # 1
         """A global temporary table: the definition is shared, and each session has its own rows."""
@@ -299,6 +305,8 @@ class Table(_message.Message):
         """Who sees the definition and the rows."""
 
     SCOPE_UNSPECIFIED: Table.Scope.ValueType  # 0
+    """The released name of SCOPE_LOCAL, which JSON still has."""
+    SCOPE_LOCAL: Table.Scope.ValueType  # 0
     """A local temporary table: both belong to one session."""
     SCOPE_GLOBAL: Table.Scope.ValueType  # 1
     """A global temporary table: the definition is shared, and each session has its own rows."""
@@ -314,6 +322,8 @@ class Table(_message.Message):
     class _OnCommitEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Table._OnCommit.ValueType], _builtins.type):
         DESCRIPTOR: _descriptor.EnumDescriptor
         ON_COMMIT_UNSPECIFIED: Table._OnCommit.ValueType  # 0
+        """The released name of ON_COMMIT_PRESERVE_ROWS, which JSON still has."""
+        ON_COMMIT_PRESERVE_ROWS: Table._OnCommit.ValueType  # 0
         """PRESERVE ROWS."""
         ON_COMMIT_DELETE_ROWS: Table._OnCommit.ValueType  # 1
         """DELETE ROWS."""
@@ -324,6 +334,8 @@ class Table(_message.Message):
         """What a commit does to it."""
 
     ON_COMMIT_UNSPECIFIED: Table.OnCommit.ValueType  # 0
+    """The released name of ON_COMMIT_PRESERVE_ROWS, which JSON still has."""
+    ON_COMMIT_PRESERVE_ROWS: Table.OnCommit.ValueType  # 0
     """PRESERVE ROWS."""
     ON_COMMIT_DELETE_ROWS: Table.OnCommit.ValueType  # 1
     """DELETE ROWS."""
@@ -465,6 +477,8 @@ class Need(_message.Message):
     class _ConditionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Need._Condition.ValueType], _builtins.type):
         DESCRIPTOR: _descriptor.EnumDescriptor
         CONDITION_UNSPECIFIED: Need._Condition.ValueType  # 0
+        """The released name of CONDITION_EXISTS, which JSON still has."""
+        CONDITION_EXISTS: Need._Condition.ValueType  # 0
         """The named table or object exists."""
         CONDITION_ALTERABLE: Need._Condition.ValueType  # 1
         """It exists, and the transaction is not read-only and has nothing pending."""
@@ -497,6 +511,8 @@ class Need(_message.Message):
         """What must hold."""
 
     CONDITION_UNSPECIFIED: Need.Condition.ValueType  # 0
+    """The released name of CONDITION_EXISTS, which JSON still has."""
+    CONDITION_EXISTS: Need.Condition.ValueType  # 0
     """The named table or object exists."""
     CONDITION_ALTERABLE: Need.Condition.ValueType  # 1
     """It exists, and the transaction is not read-only and has nothing pending."""
@@ -654,6 +670,8 @@ class Control(_message.Message):
     class _CommandEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Control._Command.ValueType], _builtins.type):
         DESCRIPTOR: _descriptor.EnumDescriptor
         COMMAND_UNSPECIFIED: Control._Command.ValueType  # 0
+        """The released name of COMMAND_BEGIN, which JSON still has."""
+        COMMAND_BEGIN: Control._Command.ValueType  # 0
         """BEGIN."""
         COMMAND_COMMIT: Control._Command.ValueType  # 1
         """COMMIT."""
@@ -672,6 +690,8 @@ class Control(_message.Message):
         """The command."""
 
     COMMAND_UNSPECIFIED: Control.Command.ValueType  # 0
+    """The released name of COMMAND_BEGIN, which JSON still has."""
+    COMMAND_BEGIN: Control.Command.ValueType  # 0
     """BEGIN."""
     COMMAND_COMMIT: Control.Command.ValueType  # 1
     """COMMIT."""

@@ -68,6 +68,11 @@ class VerifierServiceStub(object):
                 request_serializer=pgresidue_dot_v1_dot_service__pb2.ReadArtifactRequest.SerializeToString,
                 response_deserializer=pgresidue_dot_v1_dot_service__pb2.ReadArtifactResponse.FromString,
                 _registered_method=True)
+        self.RenderReport = channel.unary_stream(
+                '/pgresidue.v1.VerifierService/RenderReport',
+                request_serializer=pgresidue_dot_v1_dot_service__pb2.RenderReportRequest.SerializeToString,
+                response_deserializer=pgresidue_dot_v1_dot_service__pb2.RenderReportResponse.FromString,
+                _registered_method=True)
         self.GetServerInfo = channel.unary_unary(
                 '/pgresidue.v1.VerifierService/GetServerInfo',
                 request_serializer=pgresidue_dot_v1_dot_service__pb2.GetServerInfoRequest.SerializeToString,
@@ -178,6 +183,13 @@ class VerifierServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def RenderReport(self, request, context):
+        """Streams a run as a report. INVALID_ARGUMENT for a format that the run does not have.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def GetServerInfo(self, request, context):
         """Describes the service.
         """
@@ -273,6 +285,11 @@ def add_VerifierServiceServicer_to_server(servicer, server):
                     servicer.ReadArtifact,
                     request_deserializer=pgresidue_dot_v1_dot_service__pb2.ReadArtifactRequest.FromString,
                     response_serializer=pgresidue_dot_v1_dot_service__pb2.ReadArtifactResponse.SerializeToString,
+            ),
+            'RenderReport': grpc.unary_stream_rpc_method_handler(
+                    servicer.RenderReport,
+                    request_deserializer=pgresidue_dot_v1_dot_service__pb2.RenderReportRequest.FromString,
+                    response_serializer=pgresidue_dot_v1_dot_service__pb2.RenderReportResponse.SerializeToString,
             ),
             'GetServerInfo': grpc.unary_unary_rpc_method_handler(
                     servicer.GetServerInfo,
@@ -577,6 +594,33 @@ class VerifierService(object):
             '/pgresidue.v1.VerifierService/ReadArtifact',
             pgresidue_dot_v1_dot_service__pb2.ReadArtifactRequest.SerializeToString,
             pgresidue_dot_v1_dot_service__pb2.ReadArtifactResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenderReport(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/pgresidue.v1.VerifierService/RenderReport',
+            pgresidue_dot_v1_dot_service__pb2.RenderReportRequest.SerializeToString,
+            pgresidue_dot_v1_dot_service__pb2.RenderReportResponse.FromString,
             options,
             channel_credentials,
             insecure,

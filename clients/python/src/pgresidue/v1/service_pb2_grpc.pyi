@@ -61,6 +61,8 @@ class VerifierServiceStub:
     """
     ReadArtifact: _grpc.UnaryStreamMultiCallable[_service_pb2.ReadArtifactRequest, _service_pb2.ReadArtifactResponse]
     """Streams one of a run's artifacts."""
+    RenderReport: _grpc.UnaryStreamMultiCallable[_service_pb2.RenderReportRequest, _service_pb2.RenderReportResponse]
+    """Streams a run as a report. INVALID_ARGUMENT for a format that the run does not have."""
     GetServerInfo: _grpc.UnaryUnaryMultiCallable[_service_pb2.GetServerInfoRequest, _service_pb2.ServerInfo]
     """Describes the service."""
     ListBuilds: _grpc.UnaryUnaryMultiCallable[_service_pb2.ListBuildsRequest, _service_pb2.ListBuildsResponse]
@@ -107,6 +109,8 @@ class VerifierServiceAsyncStub(VerifierServiceStub):
     """
     ReadArtifact: _aio.UnaryStreamMultiCallable[_service_pb2.ReadArtifactRequest, _service_pb2.ReadArtifactResponse]  # type: ignore[assignment]
     """Streams one of a run's artifacts."""
+    RenderReport: _aio.UnaryStreamMultiCallable[_service_pb2.RenderReportRequest, _service_pb2.RenderReportResponse]  # type: ignore[assignment]
+    """Streams a run as a report. INVALID_ARGUMENT for a format that the run does not have."""
     GetServerInfo: _aio.UnaryUnaryMultiCallable[_service_pb2.GetServerInfoRequest, _service_pb2.ServerInfo]  # type: ignore[assignment]
     """Describes the service."""
     ListBuilds: _aio.UnaryUnaryMultiCallable[_service_pb2.ListBuildsRequest, _service_pb2.ListBuildsResponse]  # type: ignore[assignment]
@@ -210,6 +214,14 @@ class VerifierServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_service_pb2.ReadArtifactResponse], _abc.AsyncIterator[_service_pb2.ReadArtifactResponse]]:
         """Streams one of a run's artifacts."""
+
+    @_abc_1.abstractmethod
+    def RenderReport(
+        self,
+        request: _service_pb2.RenderReportRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_service_pb2.RenderReportResponse], _abc.AsyncIterator[_service_pb2.RenderReportResponse]]:
+        """Streams a run as a report. INVALID_ARGUMENT for a format that the run does not have."""
 
     @_abc_1.abstractmethod
     def GetServerInfo(

@@ -1,0 +1,113 @@
+// The commands whose result is one run.
+
+#include "absl/strings/str_cat.h"
+#include "clients/cli/commands/commands.h"
+#include "clients/cli/commands/merge.h"
+#include "clients/cli/commands/report_files.h"
+#include "clients/cli/commands/runner.h"
+#include "pgresidue/v1/service.pb.h"
+#include "report/summary.h"
+
+namespace pgresidue::cli {
+namespace {
+
+// Returns the exit code for a report that could not be written, or 0.
+int Report(const Context& context, const v1::Run& run) {
+  const Arguments& arguments = context.arguments;
+  std::string text =
+      report::Summary(run, {.verbose = arguments.IsOn("verbose"), .rerun = Rerun(run, arguments)});
+  absl::Status status = WriteReports(arguments, run, text);
+  const google::protobuf::Message& whole = run;
+  const bool of_faults = arguments.command->name == "faults" && run.has_fault_report();
+  status.Update(context.output.Report(text, of_faults ? run.fault_report() : whole));
+  if (status.ok()) return 0;
+  Say(status.message());
+  return ExitCode(status);
+}
+
+Exit ReportEnd(const Context& context, const v1::Run& run) {
+  const int unwritten = Report(context, run);
+  if (run.state() == v1::Run::STATE_REFUSED && !context.output.TextReachesStandardError()) {
+    Say(run.reason());
+  }
+  // A report that is missing must not pass, nor hide a failure.
+  return ExitCode(run) != 0 ? ExitCode(run) : unwritten;
+}
+
+// The run as far as it was seen, for when the service is lost.
+v1::Run Unfinished(v1::Run run, const absl::Status& error) {
+  const bool failed = std::ranges::any_of(run.findings(), &v1::Finding::fails_run);
+  run.set_state(v1::Run::STATE_FINISHED);
+  run.set_verdict(failed ? v1::VERDICT_FAIL : v1::VERDICT_INCONCLUSIVE);
+  run.set_reason(absl::StrCat("the run's end was not seen: ", error.message()));
+  return run;
+}
+
+}  // namespace
+
+Exit RunAndReport(const Context& context) {
+  const bool detach = context.arguments.IsOn("detach");
+  if (detach && context.is_private) {
+    return context.arguments.Find("detach")->Error("it needs --server");
+  }
+  ASSIGN_OR_RETURN(v1::Run wanted, MakeRun(context.arguments, context.host));
+  const auto notices = std::exchange(*wanted.mutable_notices(), {});
+  for (const std::string& notice : notices) Say(notice);
+  ASSIGN_OR_RETURN(v1::Run run, Submit(context.client, wanted));
+  if (detach) {
+    RETURN_IF_ERROR(context.output.Report(run.name() + "\n", run));
+    return 0;
+  }
+  ProgressDisplay display = ProgressDisplay::OnStandardError();
+  display.Say(run.spec().has_verification() ? absl::StrCat(run.name(), ", seed ", run.seed())
+                                            : run.name());
+  const absl::StatusOr<v1::Run> ended = Follow(context.client, run.name(), OnInterrupt::kCancel,
+                                               display, [&](const v1::RunEvent& event) {
+                                                 display.Show(event);
+                                                 if (event.has_finding())
+                                                   *run.add_findings() = event.finding();
+                                               });
+  display.Clear();
+  run = ended.ok() ? *ended : Unfinished(run, ended.status());
+  run.mutable_notices()->MergeFrom(notices);
+  return ReportEnd(context, run);
+}
+
+Exit WatchRun(const Context& context) {
+  ProgressDisplay display = ProgressDisplay::OnStandardError();
+  ASSIGN_OR_RETURN(
+      const v1::Run run,
+      Follow(context.client, FullRunName(context.arguments.operands[0]), OnInterrupt::kLeave,
+             display, [&](const v1::RunEvent& event) { display.Show(event); }));
+  display.Clear();
+  return ReportEnd(context, run);
+}
+
+Exit MergeRuns(const Context& context) {
+  ASSIGN_OR_RETURN(const v1::Run run, MergeOperands(context.client, context.arguments));
+  return ReportEnd(context, run);
+}
+
+Exit ShowRun(const Context& context) {
+  const std::string name = FullRunName(context.arguments.operands[0]);
+  RETURN_IF_ERROR(context.arguments.AtMostOne({"artifact", "json"}));
+  if (const Value* artifact = context.arguments.Find("artifact")) {
+    v1::ReadArtifactRequest request;
+    request.set_run(name);
+    request.set_artifact(artifact->text);
+    RETURN_IF_ERROR(context.client.Exchange(
+        "ReadArtifact", request.SerializeAsString(), std::chrono::seconds(0),
+        {[](std::string_view bytes) -> absl::Status {
+          v1::ReadArtifactResponse chunk;
+          RETURN_IF_ERROR(Client::Parse(bytes, chunk));
+          return ReportFile::StandardOutput().Write(chunk.data());
+        }}));
+    return 0;
+  }
+  v1::GetRunRequest request;
+  request.set_name(name);
+  ASSIGN_OR_RETURN(const v1::Run run, context.client.Call<v1::Run>("GetRun", request));
+  return Report(context, run);
+}
+
+}  // namespace pgresidue::cli

@@ -1,0 +1,14 @@
+#pragma once
+
+#include <filesystem>
+
+#include "clients/cli/input/arguments.h"
+
+namespace pgresidue::cli {
+
+// Adds a configuration file's options to `arguments`, whose own win. docs/cli.md has the syntax.
+// Options of other commands are left out, so that one file serves them all. INVALID_ARGUMENT names
+// the file and line.
+absl::Status AddConfigFile(const std::filesystem::path& file, Arguments& arguments);
+
+}  // namespace pgresidue::cli

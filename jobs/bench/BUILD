@@ -1,0 +1,11 @@
+load("//bazel:folder.bzl", "cc_folder")
+
+cc_folder(
+    name = "bench",
+    test_deps = ["//postgres/testing"],
+    deps = [
+        "//postgres/cluster",
+        "//profiles:cell_group",
+        "//verifier/verdict",
+    ],
+)

@@ -1,0 +1,191 @@
+#include "jobs/bench/pgbench.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <array>
+#include <sstream>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/stop.h"
+#include "base/text.h"
+#include "base/tools.h"
+#include "postgres/build/install.h"
+
+namespace pgresidue::bench {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An order above 0 is a number of transactions. Any other is -(step + steps * argument). The shell
+// writes a line break to say that it waits.
+std::string ScriptText(const Script& script) {
+  std::string text = absl::StrCat(
+      "\\if :order > 0\n\\set order :order - 1\n", script.transaction, ";\n\\else\n",
+      "\\setshell order echo >&0; read -r order; echo $order\n\\set argument -:order / ",
+      script.steps.size(), "\n\\if :order > 0\n");
+  for (std::size_t step = 0; step < script.steps.size(); ++step) {
+    absl::StrAppend(&text, "\\elif -:order % ", script.steps.size(), " = ", step, "\n",
+                    script.steps[step], ";\n");
+  }
+  return text + "\\endif\n\\endif\n";
+}
+
+// pgbench shows its database argument in errors and to `ps`, so the parameters go in a service
+// file, except those that may hold any character.
+absl::Status Connect(const ConnectionParameters& parameters, Program& pgbench) {
+  std::string service = "[server]\n";
+  for (const auto& [keyword, value] : parameters) {
+    if (keyword == "password" || keyword == "options") {
+      pgbench.environment[keyword == "password" ? "PGPASSWORD" : "PGOPTIONS"] = value;
+    } else if (value.find('\n') == std::string::npos) {
+      absl::StrAppend(&service, keyword, "=", value, "\n");
+    } else {
+      return absl::InvalidArgumentError(
+          absl::StrCat("the connection parameter \"", keyword, "\" holds a line break"));
+    }
+  }
+  pgbench.argv.emplace_back("service=server");
+  pgbench.environment["PGSERVICEFILE"] = pgbench.folder / "service";
+  return WriteFile(pgbench.folder / "service", service);
+}
+
+// Each line is: client, transaction, latency in microseconds, script, and the time of its end in
+// seconds and microseconds. The first is the pass through the script that took the order.
+absl::StatusOr<Slice> ParseLog(const std::string& log, int expected) {
+  std::istringstream lines(log.substr(log.find('\n') + 1));
+  Slice slice;
+  std::int64_t start = 0;
+  std::int64_t end = 0;
+  std::int64_t busy = 0;
+  for (std::array<std::int64_t, 6> field = {};
+       lines >> field[0] >> field[1] >> field[2] >> field[3] >> field[4] >> field[5];) {
+    end = field[4] * 1'000'000 + field[5];
+    if (slice.transactions++ == 0) start = end - field[2];
+    busy += field[2];
+    ++slice.latencies[field[2]];
+  }
+  if (slice.transactions != expected) {
+    return absl::DataLossError(absl::StrCat("pgbench logged ", slice.transactions, " of ", expected,
+                                            " transactions; is the temporary folder full?"));
+  }
+  // Before version 14, the end times come from a clock that can be set back.
+  slice.seconds = static_cast<double>(std::max<std::int64_t>({end - start, busy, 1})) / 1e6;
+  return slice;
+}
+
+// The cause of an exit, without the server's earlier notices and the places in our script.
+std::string Cause(std::string_view errors) {
+  errors = errors.substr(0, errors.rfind("pgbench: error: Run was aborted"));
+  if (const std::size_t error = errors.rfind("ERROR: "); error != std::string_view::npos) {
+    errors.remove_prefix(error);
+    errors = errors.substr(0, std::min(errors.find("\nLINE "), errors.find("\nCONTEXT: ")));
+  }
+  return ValidUtf8(LastLines(errors, 6));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Pgbench>> Pgbench::Start(const fs::path& program,
+                                                        const ConnectionParameters& parameters,
+                                                        const Script& script) {
+  ASSIGN_OR_RETURN(GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
+  RETURN_IF_ERROR(WriteFile(folder.path() / "script", ScriptText(script)));
+  Program pgbench = {{program, "--no-vacuum", "--file=script", "--define=order=0",
+                      "--transactions=2147483647", "--log", "--log-prefix=log"},
+                     CleanEnvironment(),
+                     folder.path()};
+  pgbench.environment["HOME"] = folder.path();
+  RETURN_IF_ERROR(Connect(parameters, pgbench));
+
+  std::unique_ptr<Pgbench> session(
+      new Pgbench(std::move(folder), std::max<int>(1, std::ssize(script.steps))));
+  std::array orders = {-1, -1};
+  std::array errors = {-1, -1};
+  const bool opened = socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, orders.data()) == 0 &&
+                      socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, errors.data()) == 0;
+  session->orders_ = orders[0];
+  session->errors_ = errors[0];
+  // The totals that pgbench prints are of no use.
+  const int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
+  const absl::Cleanup closer = [&] {
+    close(nowhere);
+    close(orders[1]);
+    close(errors[1]);
+  };
+  if (!opened || nowhere < 0) return absl::ErrnoToStatus(errno, "cannot open a socket for pgbench");
+  ASSIGN_OR_RETURN(session->process_, Supervised::Start(pgbench, orders[1], nowhere, errors[1]));
+  RETURN_IF_ERROR(session->AwaitReady());
+  // The log's name ends in a process id.
+  for (const fs::path& file : ListFolder(session->folder_.path())) {
+    if (file.stem() == "log") session->log_ = open(file.c_str(), O_RDWR | O_CLOEXEC);
+  }
+  if (session->log_ < 0) return absl::UnavailableError("pgbench wrote no log");
+  return session;
+}
+
+Pgbench::~Pgbench() {
+  process_.reset();
+  for (const int descriptor : {orders_, errors_, log_}) close(descriptor);
+}
+
+absl::Status Pgbench::Step(int step, int argument) {
+  return Order(-(step + std::int64_t{steps_} * argument)).status();
+}
+
+absl::StatusOr<Slice> Pgbench::Time(int transactions) {
+  ASSIGN_OR_RETURN(const std::string log, Order(transactions));
+  return ParseLog(log, transactions);
+}
+
+absl::StatusOr<std::string> Pgbench::Order(std::int64_t order) {
+  const std::string line = absl::StrCat(order, "\n");
+  // If this fails then pgbench has exited, which the wait reports.
+  send(orders_, line.data(), line.size(), MSG_NOSIGNAL);
+  RETURN_IF_ERROR(AwaitReady());
+  return TakeLog();
+}
+
+absl::Status Pgbench::AwaitReady() {
+  const auto deadline = std::chrono::steady_clock::now() + std::chrono::minutes(10);
+  while (!StopRequested()) {
+    std::array<pollfd, 2> sockets = {{{orders_, POLLIN}, {errors_, POLLIN}}};
+    poll(sockets.data(), sockets.size(), 50);
+    if (char ready = 0; recv(orders_, &ready, 1, MSG_DONTWAIT) == 1) return absl::OkStatus();
+    const bool exited = process_->Wait(std::chrono::milliseconds(0)).has_value();
+    ReadErrors();
+    if (exited) return absl::UnavailableError(Cause(last_errors_));
+    if (std::chrono::steady_clock::now() > deadline) {
+      return absl::DeadlineExceededError("the server gave pgbench no answer in 10 minutes");
+    }
+  }
+  return absl::CancelledError("stopped");
+}
+
+void Pgbench::ReadErrors() {
+  constexpr std::size_t kKept = 8192;
+  std::array<char, kKept> buffer = {};
+  for (ssize_t size = 0; (size = recv(errors_, buffer.data(), kKept, MSG_DONTWAIT)) > 0;) {
+    if (last_errors_.size() > kKept) last_errors_.erase(0, last_errors_.size() - kKept);
+    last_errors_.append(buffer.data(), size);
+  }
+}
+
+// pgbench flushes its log before it starts a shell, so that is complete whenever it waits.
+absl::StatusOr<std::string> Pgbench::TakeLog() {
+  std::string log;
+  std::array<char, 16384> buffer = {};
+  for (ssize_t size = 0; (size = read(log_, buffer.data(), buffer.size())) != 0;) {
+    if (size < 0) return absl::ErrnoToStatus(errno, "cannot read pgbench's log");
+    log.append(buffer.data(), size);
+  }
+  fallocate(log_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, lseek(log_, 0, SEEK_CUR));
+  return log;
+}
+
+}  // namespace pgresidue::bench

@@ -1,0 +1,67 @@
+#include "jobs/bench/workload.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace pgresidue::bench {
+namespace {
+
+// An expression for any text, in which neither pgbench nor the server can find syntax.
+std::string Opaque(std::string_view text) {
+  return absl::StrCat("convert_from(decode('", absl::BytesToHexString(text), "', 'hex'), 'UTF8')");
+}
+
+std::string Block(std::string_view statements) {
+  return absl::StrCat("DO $$ BEGIN ", statements, " END $$");
+}
+
+// Runs a statement for a range of tables; "%s" in it stands for the table's number.
+std::string ForTables(std::string_view first, std::string_view last, std::string_view statement) {
+  return Block(absl::StrCat("FOR i IN ", first, " .. ", last, " LOOP EXECUTE format('", statement,
+                            "', i); END LOOP;"));
+}
+
+std::string ForBatch(int tables, std::string_view statement) {
+  return ForTables(":argument", absl::StrCat("least(:argument + ", kBatch - 1, ", ", tables, ")"),
+                   statement);
+}
+
+std::string Transaction(const Workload& workload, const std::string& prefix) {
+  if (workload.tables == 0) return "SELECT 1";
+  if (workload.name == "read-one") return absl::StrCat("SELECT id FROM ", prefix, 1);
+  if (workload.name == "insert-one") return absl::StrCat("INSERT INTO ", prefix, "1 VALUES (1)");
+  // One round trip, so that the client's share does not grow with the tables.
+  return ForTables("1", absl::StrCat(workload.touched),
+                   absl::StrCat("INSERT INTO ", prefix, "%s VALUES (1)"));
+}
+
+}  // namespace
+
+Script WorkloadScript(const Workload& workload) {
+  const bool global = !workload.global_prefix.empty();
+  const std::string prefix = global ? workload.global_prefix : "pg_temp.bench_";
+  std::string start;
+  for (const std::string& sql : workload.session_sql) {
+    absl::StrAppend(&start, "EXECUTE ", Opaque(sql), "; ");
+  }
+  for (const auto& [name, value] : workload.session_settings) {
+    absl::StrAppend(&start, "PERFORM set_config(", Opaque(name), ", ", Opaque(value), ", false); ");
+  }
+
+  Script script = {Transaction(workload, prefix), std::vector<std::string>(kDrop + 1)};
+  script.steps[kStartSession] = Block(start);
+  script.steps[kCheckEmpty] = Block(absl::StrCat(
+      "IF EXISTS (SELECT FROM ", prefix, "1) THEN RAISE 'a commit left rows in its table, so ",
+      "its rate means nothing; run pgresidue verify'; END IF;"));
+  script.steps[kCreate] = ForBatch(
+      workload.tables,
+      absl::StrCat("CREATE ", global ? "GLOBAL " : "", "TEMPORARY TABLE ", prefix, "%s (id int",
+                   workload.indexes ? " PRIMARY KEY" : "", ") ON COMMIT DELETE ROWS"));
+  script.steps[kUse] =
+      ForBatch(workload.touched, absl::StrCat("INSERT INTO ", prefix, "%s VALUES (1)"));
+  script.steps[kDrop] =
+      ForBatch(workload.tables, absl::StrCat("DROP TABLE IF EXISTS ", prefix, "%s"));
+  return script;
+}
+
+}  // namespace pgresidue::bench

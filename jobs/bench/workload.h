@@ -1,0 +1,36 @@
+#pragma once
+
+// The SQL of a benchmark.
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "jobs/bench/pgbench.h"
+
+namespace pgresidue::bench {
+
+constexpr std::array<std::string_view, 3> kWorkloads = {"insert-one", "insert-all", "read-one"};
+
+struct Workload {
+  std::string name;  // One of kWorkloads.
+  int tables = 0;
+  int touched = 0;  // How many of them the session uses.
+  bool indexes = false;
+  // If set, the tables are global, and their names are this and a number.
+  std::string global_prefix;
+  std::vector<std::string> session_sql;
+  std::vector<std::pair<std::string, std::string>> session_settings;
+};
+
+// Tables are created and dropped this many to a transaction, to fit the default lock table.
+constexpr int kBatch = 200;
+
+// The steps of a workload's script. The last three take the number of a batch's first table.
+enum Step { kStartSession, kCheckEmpty, kCreate, kUse, kDrop };
+
+Script WorkloadScript(const Workload& workload);
+
+}  // namespace pgresidue::bench

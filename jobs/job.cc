@@ -1,0 +1,53 @@
+#include "jobs/job.h"
+
+#include "jobs/bench/bench.h"
+#include "jobs/kind.h"
+#include "verifier/verdict/verdict.h"
+
+namespace pgresidue {
+namespace {
+
+std::vector<JobKind> BenchJobs() {
+  return {{v1::RunSpec::kBenchmark,
+           [](const Job& job) {
+             return RunBenchmark(job.spec.benchmark(), job.spec.subject(), job.sides, job.reporter);
+           },
+           [](const v1::RunSpec& spec) { return ValidateBenchmark(spec.benchmark()); },
+           JobKind::Builds::kForSpeed}};
+}
+
+JobKind KindOf(const v1::RunSpec& spec) {
+  for (const auto list : {VerifyJobs, ReplayJobs, BenchJobs, FaultJobs}) {
+    for (const JobKind& kind : list()) {
+      if (kind.which == spec.job_case()) return kind;
+    }
+  }
+  return VerifyJobs().front();
+}
+
+}  // namespace
+
+absl::Status ValidateJob(const v1::RunSpec& spec) {
+  RETURN_IF_ERROR(ValidateSubject(spec.subject()));
+  const JobKind kind = KindOf(spec);
+  return kind.validate == nullptr ? absl::OkStatus() : kind.validate(spec);
+}
+
+absl::StatusOr<v1::JobResult> RunJob(const v1::RunSpec& spec, const std::filesystem::path& cache,
+                                     Reporter& reporter) {
+  RETURN_IF_ERROR(ValidateJob(spec));
+  const JobKind kind = KindOf(spec);
+  Job job{spec, cache, reporter};
+  if (kind.builds != JobKind::Builds::kNothing) {
+    ASSIGN_OR_RETURN(
+        job.sides, Provision(spec.subject(), kind.builds == JobKind::Builds::kWithAssertions, cache,
+                             reporter));
+  }
+  ASSIGN_OR_RETURN(v1::JobResult result, kind.run(job));
+  if (job.sides.target) *result.mutable_target() = job.sides.target->description();
+  if (job.sides.baseline) *result.mutable_baseline() = job.sides.baseline->description();
+  Conclude(spec, result);
+  return result;
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <chrono>
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "base/supervisor.h"
+#include "jobs/script/transcript.h"
+#include "postgres/client/server.h"
+
+namespace pgresidue {
+
+// One run of a script on one server.
+struct Playback {
+  Transcript transcript;
+  int exit_code = 0;  // psql's.
+  bool timed_out = false;
+  bool output_overflowed = false;
+  std::string crash_log;  // Empty unless a private server crashed.
+  std::chrono::milliseconds duration{};
+};
+
+// Runs one script through one psql, so that any server's results come in the same form.
+class Player {
+ public:
+  struct Options {
+    std::string name;
+    std::string script;  // Plain UTF-8 with LF.
+    std::vector<std::string> session_sql;
+    std::filesystem::path psql;
+  };
+
+  static absl::StatusOr<Player> Create(Options options);
+
+  // INVALID_ARGUMENT if the server refuses the session SQL. An error in the script is a result.
+  absl::StatusOr<Playback> Play(Server& server, std::chrono::milliseconds timeout,
+                                std::string_view connection_options) const;
+
+ private:
+  Player(Options options, GuardedFolder folder)
+      : options_(std::move(options)), folder_(std::move(folder)) {}
+
+  Options options_;
+  GuardedFolder folder_;
+};
+
+}  // namespace pgresidue

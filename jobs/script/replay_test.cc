@@ -1,0 +1,176 @@
+#include "jobs/script/replay.h"
+
+#include "absl/strings/str_replace.h"
+#include "jobs/script/transcript.h"
+#include "postgres/testing/test_support.h"
+#include "verifier/verdict/verdict.h"
+
+namespace pgresidue {
+namespace {
+
+// Both sides are one install; the setting my.side tells the target from the baseline.
+class ReplayTest : public FolderTest {
+ protected:
+  ReplayTest() {
+    *subject_.mutable_baseline() = subject_.target();
+    AddSetting(subject_.mutable_shared_settings(), "my.side", "baseline");
+    AddSetting(subject_.mutable_target_settings(), "my.side", "target");
+  }
+
+  absl::StatusOr<v1::JobResult> Replay(const std::string& text,
+                                       const std::vector<std::string>& session_sql = {}) {
+    v1::File script;
+    script.set_name("load.sql");
+    script.set_content(text);
+    ASSIGN_OR_RETURN(v1::JobResult result,
+                     ReplayScript(script, Must(Provision(subject_, true, TestCache(), reporter_)),
+                                  session_sql, reporter_));
+    v1::RunSpec spec;
+    spec.mutable_script_replay();
+    Conclude(spec, result);
+    return result;
+  }
+
+  v1::Subject subject_ = ToolchainSubject();
+};
+
+TEST_F(ReplayTest, ShowsTheFirstDifferenceBesideNoise) {
+  const std::string script = R"(CREATE TABLE t (note text);
+COPY t FROM stdin;
+it's; $$ café
+\.
+DO $x$ BEGIN
+  RAISE NOTICE 'SELECT now(),';
+END $x$;
+\connect
+\set name my.side
+-- SELECT now(),
+SELECT 1; SELECT now(),
+  note, current_setting(:'name') FROM t;
+SELECT current_setting('my.side');
+)";
+  const v1::JobResult result =
+      Must(Replay("\xEF\xBB\xBF" + absl::StrReplaceAll(script, {{"\n", "\r\n"}})));
+  EXPECT_EQ(result.verdict(), v1::VERDICT_FAIL);
+  ASSERT_EQ(result.findings_size(), 1);
+  const v1::Finding& finding = result.findings(0);
+  EXPECT_EQ(finding.property(), "same-result");
+  EXPECT_EQ(finding.origin(), v1::ORIGIN_PATCH);
+  EXPECT_TRUE(finding.fails_run());
+  EXPECT_THAT(finding.summary(), HasSubstr("load.sql line 11 (SELECT now(), note,"));
+  EXPECT_THAT(finding.expected(), HasSubstr("|it's; $$ café|baseline\n"));
+  EXPECT_THAT(finding.seen(), HasSubstr("|target\n"));
+  EXPECT_EQ(reporter_.findings.size(), 1);
+}
+
+TEST_F(ReplayTest, PassesWithNoticesOfNoiseAndErrors) {
+  const v1::JobResult result = Must(Replay(R"(\timing on
+CREATE TEMP TABLE t ();
+SELECT 't'::regclass::oid, txid_current(), pg_backend_pid(), pg_my_temp_schema()::regnamespace;
+SELECT random();
+SELECT 1 / 0;)"));
+  EXPECT_EQ(result.verdict(), v1::VERDICT_PASS) << result.reason();
+  EXPECT_THAT(result.notices(), Contains(HasSubstr("(results: 2), first at load.sql line 3")));
+  EXPECT_THAT(result.notices(), Contains(HasSubstr("division by zero")));
+}
+
+TEST_F(ReplayTest, TakesDifferentOidsForNoise) {
+  const v1::JobResult result = Must(Replay(R"(
+DO $$ BEGIN PERFORM lo_create(0) WHERE current_setting('my.side') = 'target'; END $$;
+SELECT lo_create(0);)"));
+  EXPECT_EQ(result.verdict(), v1::VERDICT_PASS) << result.reason();
+}
+
+TEST(NoiseTest, NeverHidesANewError) {
+  const auto run = [](const char* output) { return Transcript{{}, {"SELECT random();", output}}; };
+  for (const char* another : {"random\n0.2\n(1 row)", "random\n(0 rows)"}) {
+    Noise noise;
+    noise.Learn(run("random\n0.1\n(1 row)"), run(another));
+    EXPECT_FALSE(noise.Differs(run("random\n0.1\n(1 row)"), run("random\n0.3\n(1 row)"), 1));
+    EXPECT_TRUE(
+        noise.Differs(run("random\n0.1\n(1 row)"), run("psql:f:1: ERROR:  no\nLINE 1\n^"), 1));
+  }
+}
+
+TEST_F(ReplayTest, RunsOnceOnAnAttachedServer) {
+  const std::unique_ptr<Server> running = StartTestServer(subject_);
+  subject_ = {};
+  *subject_.mutable_baseline() = ToolchainSubject().target();
+  for (const auto& [keyword, value] : running->parameters()) {
+    (*subject_.mutable_target()->mutable_dsn()->mutable_parameters())[keyword] = value;
+  }
+  EXPECT_EQ(Must(Replay("CREATE TABLE IF NOT EXISTS t (); INSERT INTO t SELECT; SELECT now();"))
+                .verdict(),
+            v1::VERDICT_PASS);
+  EXPECT_EQ(Query(*running, "SELECT count(*) FROM t"), "1");
+}
+
+TEST_F(ReplayTest, ReportsACrashOfTheTarget) {
+  const v1::JobResult result = Must(Replay(R"(SELECT 1;
+DO $$ BEGIN IF current_setting('my.side') = 'target' THEN
+  EXECUTE format('COPY (SELECT) TO PROGRAM ''kill -SEGV %s''', pg_backend_pid());
+END IF; END $$;)"));
+  EXPECT_EQ(result.verdict(), v1::VERDICT_FAIL);
+  ASSERT_EQ(result.findings_size(), 1);
+  EXPECT_EQ(result.findings(0).property(), "no-crash");
+  EXPECT_THAT(result.findings(0).summary(), HasSubstr("line 2 "));
+  EXPECT_THAT(result.findings(0).server_log(), HasSubstr("signal 11"));
+}
+
+TEST_F(ReplayTest, RunsSessionSqlInEverySession) {
+  const std::string script = "SHOW my.side;\n\\connect postgres\nSHOW my.side;\n";
+  EXPECT_EQ(Must(Replay(script, {"SET my.side = 'same' -- on both"})).verdict(), v1::VERDICT_PASS);
+  EXPECT_TRUE(IsRefused(Replay(script, {"SET nonsense = 1"}), "the session SQL failed"));
+}
+
+TEST_F(ReplayTest, IsInconclusiveIfTheScriptDoesNotGetToItsWork) {
+  const std::string work =
+      "CREATE TEMP TABLE t (id absent) ON COMMIT DELETE ROWS;\nINSERT INTO t VALUES (1);\n";
+  for (const std::string& script : {"\\set ON_ERROR_STOP on\nSELECT 1;\n" + work,
+                                    "SET work_mem = 64;\nBEGIN;\n" + work + "COMMIT;",
+                                    "SELECT 1; SELECT 2; SELECT 3;\n/* ours */ " + work}) {
+    const v1::JobResult result = Must(Replay(script));
+    EXPECT_EQ(result.verdict(), v1::VERDICT_INCONCLUSIVE) << script;
+    EXPECT_THAT(result.reason(), HasSubstr("type \"absent\" does not exist"));
+  }
+  const v1::JobResult tidy = Must(Replay("DROP TABLE t; CREATE TEMP TABLE t (); SELECT FROM t;"));
+  EXPECT_EQ(tidy.verdict(), v1::VERDICT_PASS);
+  EXPECT_THAT(tidy.reason(), HasSubstr("1 of them failed on both servers"));
+}
+
+TEST_F(ReplayTest, IsInconclusiveIfGlobalTablesAreMadeLocal) {
+  for (const std::string keyword : {"GLOBAL", "global\n ", "/* GLOBAL */", "/*global*/"}) {
+    const v1::JobResult result =
+        Must(Replay("CREATE " + keyword + " TEMPORARY TABLE t (); TABLE t;"));
+    EXPECT_EQ(result.verdict(), v1::VERDICT_INCONCLUSIVE) << keyword;
+    EXPECT_THAT(result.reason(), HasSubstr("made local ones on the target and the baseline"));
+  }
+  EXPECT_EQ(Must(Replay("-- Was: CREATE GLOBAL TEMP TABLE\nCREATE TEMP TABLE t ();")).verdict(),
+            v1::VERDICT_PASS);
+}
+
+TEST_F(ReplayTest, DifferentDifferencesHaveDifferentFingerprints) {
+  const auto fingerprint = [&](const std::string& before, const std::string& between) {
+    const std::string show = "SELECT now(), current_setting('my.side');\n";
+    return Must(Replay(before + show + between + show)).findings(0).fingerprint();
+  };
+  const std::string first = fingerprint("", "");
+  EXPECT_EQ(fingerprint("SELECT 1;\n", ""), first);
+  EXPECT_NE(fingerprint("SET my.side = 'same';\n", "RESET my.side;\n"), first);
+  AddSetting(subject_.mutable_target_settings(), "my.side", "another");
+  EXPECT_NE(fingerprint("", ""), first);
+}
+
+TEST_F(ReplayTest, NeverPassesWhatItDidNotCompare) {
+  EXPECT_EQ(Must(Replay("SELECT * FROM absent;")).verdict(), v1::VERDICT_INCONCLUSIVE);
+  EXPECT_TRUE(IsRefused(Replay("-- nothing\n;\n\\echo hello\n"), "no SQL statement"));
+  EXPECT_TRUE(IsRefused(Replay("SELECT 1;\n\\i other.sql\n"), "other.sql"));
+  EXPECT_TRUE(
+      Fails(Replay("SELECT 1;\n\\connect absent\n"), absl::StatusCode::kUnavailable, "absent"));
+  EXPECT_TRUE(IsRefused(Replay(std::string("PGDMP\1\0\0", 8)), "not text"));
+  subject_.clear_baseline();
+  EXPECT_TRUE(IsRefused(Replay("SELECT 1;"), "baseline"));
+}
+
+}  // namespace
+}  // namespace pgresidue

@@ -1,0 +1,150 @@
+// A search, PostgreSQL's regression suite, and removing what a killed search left.
+
+#include "verifier/search/verify.h"
+
+#include <cmath>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "jobs/kind.h"
+#include "verifier/check/check.h"
+#include "verifier/execute/attached.h"
+#include "verifier/generate/step_kind.h"
+#include "verifier/verdict/sum.h"
+
+namespace pgresidue {
+namespace {
+
+constexpr int kMostJobs = 64;
+constexpr int kMostSeconds = 7 * 24 * 3600;
+constexpr int64_t kMostScenarios = 1'000'000'000;
+constexpr int kMostShards = 10'000;
+
+absl::Status ValidateSkip(const std::string& name) {
+  std::set<std::string_view> names;
+  for (const Property& property : AllProperties()) names.insert(property.name);
+  for (const StepKind& kind : AllStepKinds()) names.insert(kind.name);
+  if (names.contains(name)) return absl::OkStatus();
+  return Refuse("verification.skip: '$0' is neither a step kind nor a property; they are: $1", name,
+                absl::StrJoin(names, ", "));
+}
+
+absl::Status ValidateVary(const v1::VariedSetting& varied, const v1::Subject& subject) {
+  if (varied.name().empty() || varied.values().empty() || varied.values_size() > kMostListed) {
+    return Refuse("verification.vary: each setting needs a name and 1 to $0 values", kMostListed);
+  }
+  for (const auto* fixed : {&subject.target_settings(), &subject.shared_settings()}) {
+    for (const v1::Setting& setting : *fixed) {
+      if (absl::EqualsIgnoreCase(setting.name(), varied.name())) {
+        return Refuse("verification.vary: $0 is also set to one value", varied.name());
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ValidateSearch(const v1::RunSpec& spec) {
+  const v1::Verification& options = spec.verification();
+  const v1::Subject& subject = spec.subject();
+  if (options.has_duration_seconds() &&
+      (std::isnan(options.duration_seconds()) || options.duration_seconds() <= 0 ||
+       options.duration_seconds() > kMostSeconds)) {
+    return Refuse("verification.duration_seconds must be above 0 and at most $0 (a week)",
+                  kMostSeconds);
+  }
+  if (options.has_scenarios() &&
+      (options.scenarios() < 1 || options.scenarios() > kMostScenarios)) {
+    return Refuse("verification.scenarios must be from 1 to $0", kMostScenarios);
+  }
+  if (options.jobs() < 0 || options.jobs() > kMostJobs) {
+    return Refuse("verification.jobs must be from 1 to $0", kMostJobs);
+  }
+  if (options.jobs() > 1 && subject.target().has_dsn()) {
+    return Refuse(
+        "verification.jobs must be 1 on a running server, where one job's crash would end the "
+        "others' sessions");
+  }
+  const v1::Shard& shard = options.shard();
+  if (options.has_shard() &&
+      (shard.index() < 1 || shard.index() > shard.count() || shard.count() > kMostShards)) {
+    return Refuse("verification.shard needs 1 <= index <= count <= $0", kMostShards);
+  }
+  for (const std::string& kind : options.table_kinds()) {
+    if (kind != "local" && kind != "global") {
+      return Refuse("verification.table_kinds: '$0' is neither local nor global", kind);
+    }
+  }
+  for (const std::string& name : options.skip()) RETURN_IF_ERROR(ValidateSkip(name));
+  for (const v1::VariedSetting& varied : options.vary())
+    RETURN_IF_ERROR(ValidateVary(varied, subject));
+  if (options.known_size() > kMostListed)
+    return Refuse("verification.known: at most $0", kMostListed);
+  if (options.regress() && (subject.target().has_dsn() || subject.target().has_install())) {
+    return Refuse("verification.regress needs a target that is built from source");
+  }
+  return absl::OkStatus();
+}
+
+// With `both`, the baseline runs even if the target has no failure to excuse.
+absl::StatusOr<v1::RegressResult> Regress(RegressOptions options, bool both, const Sides& sides,
+                                          Reporter& reporter) {
+  v1::RegressResult result;
+  ASSIGN_OR_RETURN(const RegressOutcome target, sides.target->Regress(options, reporter));
+  result.set_tests(static_cast<int>(target.tests.size()));
+  result.mutable_target_failures()->Add(target.failed.begin(), target.failed.end());
+  if (sides.baseline == nullptr || (!both && target.failed.empty())) return result;
+  options.artifact = "baseline-regression.diffs";
+  ASSIGN_OR_RETURN(const RegressOutcome baseline, sides.baseline->Regress(options, reporter));
+  result.mutable_baseline_failures()->Add(baseline.failed.begin(), baseline.failed.end());
+  return result;
+}
+
+absl::StatusOr<v1::JobResult> RunVerification(const Job& job) {
+  const v1::Verification& options = job.spec.verification();
+  ASSIGN_OR_RETURN(v1::JobResult result,
+                   Verify(options, job.spec.subject(), job.sides, job.reporter));
+  if (options.regress() && options.shard().index() <= 1 && result.evidence().shortfall().empty()) {
+    const auto regress = Regress({}, /*both=*/true, job.sides, job.reporter);
+    if (regress.ok()) *result.mutable_regress() = *regress;
+    FallShort({regress.status().code(),
+               absl::StrCat("the regression suite did not run: ", regress.status().message())},
+              *result.mutable_evidence());
+  }
+  return result;
+}
+
+absl::StatusOr<v1::JobResult> RunRegression(const Job& job) {
+  const v1::Regression& asked = job.spec.regression();
+  v1::JobResult result;
+  const RegressOptions options{.tests = {asked.tests().begin(), asked.tests().end()},
+                               .on_commit_tests_only = asked.on_commit_tests_only()};
+  ASSIGN_OR_RETURN(*result.mutable_regress(),
+                   Regress(options, /*both=*/false, job.sides, job.reporter));
+  return result;
+}
+
+absl::Status ValidateCleanup(const v1::RunSpec& spec) {
+  if (spec.subject().target().has_dsn()) return absl::OkStatus();
+  return Refuse("cleanup needs subject.target.dsn: our own clusters leave nothing behind");
+}
+
+absl::StatusOr<v1::JobResult> RunCleanup(const Job& job) {
+  ASSIGN_OR_RETURN(const std::unique_ptr<ScenarioServer> server,
+                   ScenarioServer::Open(*job.sides.target, job.spec.subject()));
+  ASSIGN_OR_RETURN(const std::vector<std::string> dropped, DropLeftovers(*server));
+  v1::JobResult result;
+  result.mutable_evidence()->set_leftovers_removed(static_cast<int>(dropped.size()));
+  if (!dropped.empty()) result.add_notices("Dropped " + absl::StrJoin(dropped, ", ") + ".");
+  return result;
+}
+
+}  // namespace
+
+std::vector<JobKind> VerifyJobs() {
+  return {{v1::RunSpec::kVerification, RunVerification, ValidateSearch},
+          {v1::RunSpec::kRegression, RunRegression},
+          {v1::RunSpec::kCleanup, RunCleanup, ValidateCleanup}};
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,212 @@
+#include "postgres/build/build.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "base/files.h"
+#include "base/tools.h"
+#include "postgres/build/derive.h"
+#include "postgres/build/make.h"
+
+namespace pgresidue {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Change it whenever the same recipe would give a different entry.
+constexpr std::string_view kBuildFormat = "1";
+
+std::vector<std::string> ConfigureArguments(const Recipe& recipe, const fs::path& compiler) {
+  std::vector<std::string> arguments = {
+      "--prefix=/install", "--enable-option-checking=fatal", "--enable-depend", "--without-icu",
+      "--without-readline", "--without-zlib",
+      // Older releases are not valid C23, the default of newer compilers.
+      absl::StrCat("CC=", compiler.string(), " -std=gnu17"),
+      // A search is worth more with a build that is ready sooner; a benchmark needs the usual one.
+      recipe.assertions ? "CFLAGS=-O1 -pipe" : "CFLAGS=-O2 -pipe"};
+  if (recipe.assertions) arguments.emplace_back("--enable-cassert");
+  arguments.insert(arguments.end(), recipe.configure_args.begin(), recipe.configure_args.end());
+  return arguments;
+}
+
+Environment BuildEnvironment() {
+  Environment environment = CleanEnvironment();
+  if (Toolchain().empty()) return environment;
+  // For such as --with-icu. These are searched last, so the toolchain's own libpq never wins.
+  environment["C_INCLUDE_PATH"] = Toolchain() / "include";
+  environment["LIBRARY_PATH"] = Toolchain() / "lib";
+  environment["PKG_CONFIG_PATH"] = Toolchain() / "lib/pkgconfig";
+  // By name, or a compiled tree would keep the path of an archive that has since moved.
+  environment["BISON"] = "bison";
+  environment["FLEX"] = "flex";
+  return environment;
+}
+
+// A compiled tree records its own path, so all builds with one build system and one set of options
+// take turns in one folder, "tree". "first" keeps a copy of the earliest, normally the unpatched
+// one. A tree's manifest exists only while make can be trusted to carry on from it.
+class Workplace {
+ public:
+  explicit Workplace(fs::path folder) : folder_(std::move(folder)) {}
+
+  fs::path tree() const { return folder_ / "tree"; }
+
+  // Makes `tree` the compiled tree nearest to `wanted` and returns its manifest, if there is any.
+  absl::StatusOr<std::optional<Manifest>> TakeNearest(const Manifest& wanted) const {
+    constexpr int kWorkOfCopying = 2;
+    std::optional<Manifest> last = Read("tree.manifest");
+    std::optional<Manifest> first = Read("first.manifest");
+    RemoveAll(folder_ / "tree.manifest");
+    if (last &&
+        (!first || EstimateWork(*last, wanted) <= EstimateWork(*first, wanted) + kWorkOfCopying)) {
+      return last;
+    }
+    if (first) {
+      RETURN_IF_ERROR(RestoreTree(folder_ / "first", tree()));
+    } else {
+      RemoveAll(tree());
+    }
+    return first;
+  }
+
+  absl::Status Record(const Manifest& manifest, bool is_complete) const {
+    const std::string listing = SerializeManifest(manifest);
+    RETURN_IF_ERROR(WriteFile(folder_ / "tree.manifest", listing));
+    if (!is_complete || Exists(folder_ / "first.manifest")) return absl::OkStatus();
+    RemoveAll(folder_ / "first");
+    RETURN_IF_ERROR(Copy(tree(), folder_ / "first"));
+    return WriteFile(folder_ / "first.manifest", listing);
+  }
+
+ private:
+  std::optional<Manifest> Read(const char* name) const {
+    const absl::StatusOr<std::string> listing = ReadFile(folder_ / name);
+    return listing.ok() ? std::optional(ParseManifest(*listing)) : std::nullopt;
+  }
+
+  fs::path folder_;
+};
+
+// make rebuilds for ever what depends on a file from the future.
+void ClampTimes(const fs::path& tree, const Manifest& manifest) {
+  const auto now = fs::file_time_type::clock::now();
+  std::error_code error;
+  for (const auto& [path, content] : manifest) {
+    if (fs::last_write_time(tree / path, error) > now) fs::last_write_time(tree / path, now, error);
+  }
+}
+
+absl::Status MakeInstall(MakeSession& session, const fs::path& tree, const fs::path& destination) {
+  for (const char* folder : {".", "contrib"}) {
+    if (!IsFolder(tree / folder)) continue;
+    // With this run path, the programs find their own libpq wherever the install is.
+    RETURN_IF_ERROR(session.Make(
+        {"-C", folder, "install", "rpathdir=$$ORIGIN/../lib", "DESTDIR=" + destination.string()}));
+  }
+  const fs::path suite = tree / "src/test/regress";
+  if (!Exists(suite / "pg_regress")) return absl::OkStatus();
+  return Copy(suite, destination / "regress", {.follow_links = true});
+}
+
+}  // namespace
+
+absl::StatusOr<GuardedFolder> CreateScratchFolder(const fs::path& cache) {
+  RETURN_IF_ERROR(MakeFolders(cache / "scratch"));
+  return GuardedFolder::Create(cache / "scratch");
+}
+
+absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Reporter& reporter) {
+  const Source& source = recipe.source;
+  if (!source.manifest.contains("configure") || !IsFolder(source.root / "src")) {
+    return absl::InvalidArgumentError(
+        source.origin +
+        " is not PostgreSQL's source: it lacks the script configure or the folder src");
+  }
+  ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
+  Build build;
+  build.cache_ = cache;
+  build.arguments_ = ConfigureArguments(recipe, compiler);
+  std::error_code ignored;
+  build.options_key_ = CacheKey({kBuildFormat, absl::StrJoin(build.arguments_, "\n"),
+                                 absl::StrCat(fs::file_size(compiler, ignored))});
+  std::string patches;
+  for (const PatchFile& patch : recipe.patches) patches += patch.sha256;
+  ASSIGN_OR_RETURN(
+      build.entry_,
+      CacheEntry::Open(cache, "builds", CacheKey({build.options_key_, source.sha256, patches})));
+  if (!build.entry_.exists()) {
+    if (build.entry_.path().string().find_first_of(" \t\n'\"$#:;\\") != std::string::npos) {
+      return absl::FailedPreconditionError(
+          absl::StrCat("PostgreSQL's makefiles do not work in ", cache.string(),
+                       "; set PGRESIDUE_CACHE_DIR to a path without spaces or special characters"));
+    }
+    reporter.Phase("preparing " + recipe.title, std::nullopt);
+    ASSIGN_OR_RETURN(GuardedFolder scratch, CreateScratchFolder(cache));
+    build.scratch_.emplace(std::move(scratch));
+    RETURN_IF_ERROR(CopyTree(source.root, source.manifest, build.patched()));
+    ClampTimes(build.patched(), source.manifest);
+    build.manifest_ = source.manifest;
+    for (const PatchFile& patch : recipe.patches) {
+      RETURN_IF_ERROR(ApplyPatch(patch, build.patched(), reporter));
+    }
+    if (!recipe.patches.empty()) {
+      ASSIGN_OR_RETURN(build.manifest_, ScanTree(build.patched()));
+      if (build.manifest_ == source.manifest) {
+        return absl::InvalidArgumentError("the patches leave the source as it was");
+      }
+    }
+  }
+  build.recipe_ = std::move(recipe);
+  return build;
+}
+
+absl::StatusOr<CacheEntry> Build::Finish(Reporter& reporter) {
+  RETURN_IF_ERROR(entry_.Fill(
+      recipe_.title + (recipe_.assertions ? " (assertions)" : ""),
+      [&](const fs::path& draft) { return Compile(draft, reporter); },
+      [&] { reporter.Phase("waiting for another run to build " + recipe_.title, std::nullopt); }));
+  scratch_.reset();
+  return entry_;
+}
+
+absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
+  if (!scratch_) return absl::AbortedError(entry_.path().string() + " was removed during the run");
+  ASSIGN_OR_RETURN(const CacheEntry family,
+                   CacheEntry::Open(cache_, "trees",
+                                    CacheKey({options_key_, BuildSystemDigest(manifest_),
+                                              entry_.path().parent_path().string()})));
+  RETURN_IF_ERROR(family.Fill("the compiled source of " + recipe_.title, MakeFolders));
+  ASSIGN_OR_RETURN(const std::shared_ptr<FileLock> lock, family.LockForWriting([&] {
+    reporter.Phase("waiting for another run's build", std::nullopt);
+  }));
+  const Workplace workplace(family.path());
+  ASSIGN_OR_RETURN(const std::optional<Manifest> built, workplace.TakeNearest(manifest_));
+  // A default configuration compiles about 7 in 8 of the C files.
+  const int all_files =
+      static_cast<int>(std::ranges::count_if(
+                           manifest_, [](const auto& file) { return file.first.ends_with(".c"); }) *
+                       7 / 8);
+  MakeSession session({.name = recipe_.title,
+                       .folder = workplace.tree(),
+                       .environment = BuildEnvironment(),
+                       .artifact = recipe_.log_artifact,
+                       .on_failure = recipe_.on_failure,
+                       .expected_compilations =
+                           built ? std::min(EstimateWork(*built, manifest_), all_files) : all_files,
+                       .held_descriptor = lock->descriptor()},
+                      reporter);
+  if (built) {
+    ASSIGN_OR_RETURN(const bool lost_products,
+                     UpdateTree(workplace.tree(), *built, patched(), manifest_));
+    if (lost_products) RETURN_IF_ERROR(session.Configure("./config.status", {}));
+  } else {
+    RETURN_IF_ERROR(Rename(patched(), workplace.tree()));
+    RETURN_IF_ERROR(session.Configure("./configure", arguments_));
+  }
+  absl::Status status = MakeInstall(session, workplace.tree(), destination);
+  if (!session.was_interrupted()) status.Update(workplace.Record(manifest_, status.ok()));
+  return status;
+}
+
+}  // namespace pgresidue

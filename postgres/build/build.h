@@ -1,0 +1,62 @@
+#pragma once
+
+// Builds of PostgreSQL, cached by source, patches and options.
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/reporter.h"
+#include "base/status.h"
+#include "base/supervisor.h"
+#include "postgres/patch/patch.h"
+#include "postgres/source/cache.h"
+#include "postgres/source/source.h"
+
+namespace pgresidue {
+
+struct Recipe {
+  Source source;
+  std::vector<PatchFile> patches;
+  bool assertions = true;
+  std::vector<std::string> configure_args;
+
+  // These do not affect the result.
+  std::string title;
+  std::string log_artifact = "build.log";
+  absl::StatusCode on_failure = absl::StatusCode::kInvalidArgument;
+};
+
+// One build, in two steps so that a run can refuse a bad patch before it compiles anything. Any
+// number of processes may make the same build, and any may be killed.
+class Build {
+ public:
+  // Unless the cache has the build, takes a copy of the source and patches it.
+  static absl::StatusOr<Build> Prepare(Recipe recipe, const std::filesystem::path& cache,
+                                       Reporter& reporter);
+
+  // Unless the cache has the build, compiles it, starting from the nearest compiled tree. The entry
+  // holds the prefix "install" and, if the source has it, the compiled suite "regress".
+  absl::StatusOr<CacheEntry> Finish(Reporter& reporter);
+
+  const Recipe& recipe() const { return recipe_; }
+
+ private:
+  Build() = default;
+  absl::Status Compile(const std::filesystem::path& destination, Reporter& reporter);
+  std::filesystem::path patched() const { return scratch_->path() / "source"; }
+
+  Recipe recipe_;
+  std::filesystem::path cache_;
+  std::vector<std::string> arguments_;
+  std::string options_key_;
+  CacheEntry entry_;
+  std::optional<GuardedFolder> scratch_;
+  Manifest manifest_;  // Of the patched source.
+};
+
+// A folder for work in progress, on the cache's file system.
+absl::StatusOr<GuardedFolder> CreateScratchFolder(const std::filesystem::path& cache);
+
+}  // namespace pgresidue

@@ -1,0 +1,131 @@
+#include "postgres/build/recipes.h"
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/tools.h"
+#include "profiles/profile.h"
+
+namespace pgresidue {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::string VersionOf(const Source& source) {
+  constexpr std::string_view kAssignment = "\nPACKAGE_VERSION='";
+  const std::string script = ReadFile(source.root / "configure").value_or("");
+  const std::size_t found = script.find(kAssignment);
+  if (found == std::string::npos) return "of unknown version";
+  const std::size_t start = found + kAssignment.size();
+  return script.substr(start, script.find('\'', start) - start);
+}
+
+absl::Status AddEmbedded(const fs::path& folder, std::vector<PatchFile>& patches) {
+  for (const auto& [name, content] : EmbeddedFiles()) {
+    const fs::path path(name);
+    if (path.parent_path() != folder || path.extension() != ".patch") continue;
+    ASSIGN_OR_RETURN(patches.emplace_back(), ParsePatch(path.filename().string(), content));
+  }
+  return absl::OkStatus();
+}
+
+const Profile::Series& OurSeries() { return *PartsOf(&Profile::series).front(); }
+
+absl::StatusOr<std::vector<PatchFile>> OurPatches(int major, bool seeded_faults) {
+  const fs::path folder(OurSeries().folder);
+  std::vector<PatchFile> patches;
+  RETURN_IF_ERROR(AddEmbedded(folder / absl::StrCat(major), patches));
+  if (patches.empty()) {
+    return absl::InvalidArgumentError(absl::StrCat(OurSeries().title,
+                                                   " does not exist for PostgreSQL ", major,
+                                                   "; give --patch or --no-patch"));
+  }
+  if (seeded_faults) RETURN_IF_ERROR(AddEmbedded(folder / "faults", patches));
+  return patches;
+}
+
+absl::StatusOr<std::vector<PatchFile>> UserPatches(const v1::Subject& subject) {
+  std::vector<PatchFile> patches;
+  for (const v1::Patch& patch : subject.patches()) {
+    if (patch.has_file()) {
+      ASSIGN_OR_RETURN(patches.emplace_back(),
+                       ParsePatch(patch.file().name(), patch.file().content()));
+    } else {
+      ASSIGN_OR_RETURN(const std::vector<PatchFile> series, ReadPatches(patch.path()));
+      patches.insert(patches.end(), series.begin(), series.end());
+    }
+  }
+  return patches;
+}
+
+Recipe Unpatched(Source source, int release, const v1::Subject& subject, bool assertions) {
+  Recipe recipe = {
+      .assertions = assertions,
+      .configure_args = {subject.configure_args().begin(), subject.configure_args().end()},
+      .title = "PostgreSQL " + VersionOf(source)};
+  if (!source.commit.empty()) {
+    absl::StrAppend(&recipe.title, " at ", source.commit.substr(0, 10),
+                    source.uncommitted_changes ? " plus uncommitted changes" : "");
+  } else if (release == 0) {
+    absl::StrAppend(&recipe.title, " from ", source.origin);
+  }
+  // If a release does not build as it is, the machine is at fault.
+  if (release != 0 && recipe.configure_args.empty()) {
+    recipe.on_failure = absl::StatusCode::kUnavailable;
+  }
+  recipe.source = std::move(source);
+  return recipe;
+}
+
+}  // namespace
+
+absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertions,
+                                      const fs::path& cache, Reporter& reporter) {
+  Recipes recipes;
+  const auto set_baseline = [&](Source source, int release) {
+    recipes.baseline_release = release;
+    recipes.baseline = Unpatched(std::move(source), release, subject, assertions);
+    recipes.baseline->log_artifact = "baseline-build.log";
+  };
+
+  if (!subject.target().has_install() && !subject.target().has_dsn()) {
+    const std::string location = subject.target().has_source() ? subject.target().source() : "18";
+    const int release = recipes.target_release = MajorVersion(location);
+    const bool gets_ours = subject.seeded_faults() ||
+                           (release != 0 && subject.patches().empty() && !subject.no_patch());
+    ASSIGN_OR_RETURN(std::vector<PatchFile> patches, UserPatches(subject));
+    if (gets_ours && release != 0) RETURN_IF_ERROR(OurPatches(release, false).status());
+    ASSIGN_OR_RETURN(const Source source, GetSource(location, cache, reporter));
+    Recipe& target = recipes.target.emplace(Unpatched(source, release, subject, assertions));
+    if (gets_ours) {
+      ASSIGN_OR_RETURN(
+          patches, OurPatches(LeadingNumber(VersionOf(source).c_str()), subject.seeded_faults()));
+      absl::StrAppend(&target.title, " with ", OurSeries().title,
+                      subject.seeded_faults() ? " and its seeded faults" : "");
+    } else if (!patches.empty()) {
+      absl::StrAppend(
+          &target.title, " with ",
+          patches.size() == 1 ? patches[0].name : absl::StrCat(patches.size(), " patches"));
+      target.on_failure = absl::StatusCode::kInvalidArgument;
+    }
+    target.patches = std::move(patches);
+
+    if (!subject.base_ref().empty()) {
+      ASSIGN_OR_RETURN(Source base, GetBase(location, source, subject.base_ref(), cache, reporter));
+      if (base.sha256 == source.sha256 && target.patches.empty()) {
+        reporter.Notice("The target's source is the same as that of " + subject.base_ref() +
+                        ", so no finding can be due to a change in it.");
+      }
+      set_baseline(std::move(base), 0);
+    } else if (!target.patches.empty() &&
+               subject.baseline().kind_case() == v1::ServerSpec::KIND_NOT_SET) {
+      set_baseline(source, release);
+    }
+  }
+  if (subject.baseline().has_source()) {
+    ASSIGN_OR_RETURN(Source source, GetSource(subject.baseline().source(), cache, reporter));
+    set_baseline(std::move(source), MajorVersion(subject.baseline().source()));
+  }
+  return recipes;
+}
+
+}  // namespace pgresidue

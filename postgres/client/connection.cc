@@ -1,0 +1,181 @@
+#include "postgres/client/connection.h"
+
+#include <fcntl.h>
+#include <libpq-fe.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include <array>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "base/stop.h"
+
+namespace pgresidue {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// A server that returns more has gone wrong, and must not take our memory with it.
+constexpr size_t kMostRows = 1'000'000;
+
+std::string_view Field(const PGresult* result, int code) {
+  const char* value = PQresultErrorField(result, code);
+  return value == nullptr ? "" : value;
+}
+
+bool AwaitInput(int socket, Clock::time_point deadline) {
+  pollfd watched = {.fd = socket, .events = POLLIN};
+  while (poll(&watched, 1, 50) <= 0) {
+    if (StopRequested() || Clock::now() > deadline) return false;
+  }
+  return Clock::now() <= deadline;
+}
+
+// False if the deadline passes first. A lost connection shows in the next result.
+bool Receive(PGconn* connection, Clock::time_point deadline) {
+  if (PQstatus(connection) != CONNECTION_OK) return true;
+  if (!AwaitInput(PQsocket(connection), deadline)) return false;
+  PQconsumeInput(connection);
+  return true;
+}
+
+bool ReceiveCopy(PGconn* connection, Clock::time_point deadline, Reply& reply) {
+  char* line = nullptr;
+  while (PQstatus(connection) == CONNECTION_OK) {
+    const int length = PQgetCopyData(connection, &line, /*async=*/1);
+    if (length < 0) break;
+    if (length == 0 && !Receive(connection, deadline)) return false;
+    if (length > 0 && reply.rows.size() < kMostRows) reply.rows.emplace_back(line, length - 1);
+    PQfreemem(line);
+  }
+  return true;
+}
+
+void Record(const PGresult* result, Reply& reply) {
+  if (PQresultStatus(result) == PGRES_FATAL_ERROR && reply.message.empty()) {
+    reply.sqlstate = Field(result, PG_DIAG_SQLSTATE);
+    reply.message = reply.sqlstate.empty()
+                        ? absl::StripAsciiWhitespace(PQresultErrorMessage(result))
+                        : Field(result, PG_DIAG_MESSAGE_PRIMARY);
+    reply.detail = Field(result, PG_DIAG_MESSAGE_DETAIL);
+  }
+  for (int row = 0; PQnfields(result) > 0 && row < PQntuples(result); ++row) {
+    if (reply.rows.size() < kMostRows) reply.rows.emplace_back(PQgetvalue(result, row, 0));
+  }
+}
+
+}  // namespace
+
+absl::Status Connection::Open(ConnectionParameters parameters) {
+  parameters.try_emplace("connect_timeout", "20");
+  parameters.try_emplace("fallback_application_name", "pgresidue");
+  std::vector<const char*> keywords;
+  std::vector<const char*> values;
+  for (const auto& [keyword, value] : parameters) {
+    keywords.push_back(keyword.c_str());
+    values.push_back(value.c_str());
+  }
+  keywords.push_back(nullptr);
+  values.push_back(nullptr);
+  connection_ = PQconnectdbParams(keywords.data(), values.data(), 0);
+  if (PQstatus(connection_) != CONNECTION_OK) {
+    return absl::UnavailableError(absl::StripAsciiWhitespace(PQerrorMessage(connection_)));
+  }
+  PQsetNoticeReceiver(
+      connection_,
+      [](void* owner, const PGresult* notice) {
+        Connection& connection = *static_cast<Connection*>(owner);
+        connection.told_of_crash_ |= Field(notice, PG_DIAG_SQLSTATE) == "57P02";
+        if (!connection.on_notice) return;
+        connection.on_notice({std::string(Field(notice, PG_DIAG_MESSAGE_PRIMARY)),
+                              std::string(Field(notice, PG_DIAG_MESSAGE_DETAIL))});
+      },
+      this);
+  return absl::OkStatus();
+}
+
+Connection::~Connection() { PQfinish(connection_); }
+
+int Connection::backend_pid() const { return PQbackendPID(connection_); }
+
+Reply Connection::Query(const std::string& sql, Patience patience, std::string_view copy_data) {
+  return Collect(PQsendQuery(connection_, sql.c_str()) == 1, patience, copy_data);
+}
+
+Reply Connection::Pipeline(const std::vector<std::string>& statements, Patience patience) {
+  bool sent = PQenterPipelineMode(connection_) == 1;
+  for (const std::string& sql : statements) {
+    sent = sent && PQsendQueryParams(connection_, sql.c_str(), 0, nullptr, nullptr, nullptr,
+                                     nullptr, 0) == 1;
+  }
+  Reply reply = Collect(sent && PQpipelineSync(connection_) == 1, patience, "");
+  PQexitPipelineMode(connection_);
+  return reply;
+}
+
+Reply Connection::Collect(bool sent, Patience patience, std::string_view copy_data) {
+  const Clock::time_point deadline = Clock::now() + patience;
+  const bool pipelined = PQpipelineStatus(connection_) != PQ_PIPELINE_OFF;
+  Reply reply;
+  for (bool done = !sent; !done;) {
+    while (PQisBusy(connection_) == 1 && PQstatus(connection_) == CONNECTION_OK) {
+      if (!Receive(connection_, deadline)) return {.end = Reply::End::kNoAnswer};
+    }
+    const std::unique_ptr<PGresult, void (*)(PGresult*)> result(PQgetResult(connection_), PQclear);
+    const ExecStatusType status = result ? PQresultStatus(result.get()) : PGRES_EMPTY_QUERY;
+    if (result) Record(result.get(), reply);
+    if (status == PGRES_COPY_IN) {
+      PQputCopyData(connection_, copy_data.data(), static_cast<int>(copy_data.size()));
+      PQputCopyEnd(connection_, nullptr);
+    } else if (status == PGRES_COPY_OUT && !ReceiveCopy(connection_, deadline, reply)) {
+      return {.end = Reply::End::kNoAnswer};
+    }
+    done = PQstatus(connection_) != CONNECTION_OK ||
+           (pipelined ? status == PGRES_PIPELINE_SYNC : result == nullptr);
+  }
+  // An error without a SQLSTATE is libpq's own, and means that the protocol has broken down.
+  if (!sent || PQstatus(connection_) != CONNECTION_OK ||
+      (reply.sqlstate.empty() && !reply.message.empty())) {
+    reply.end = Reply::End::kConnectionLost;
+    PQisBusy(connection_);  // Delivers the notices that came before the end.
+    if (reply.message.empty())
+      reply.message = absl::StripAsciiWhitespace(PQerrorMessage(connection_));
+  }
+  return reply;
+}
+
+void Connection::Cancel() {
+  PGcancelConn* request = PQcancelCreate(connection_);
+  PQcancelBlocking(request);
+  PQcancelFinish(request);
+}
+
+bool Connection::Close(Patience patience) {
+  const int socket = fcntl(PQsocket(connection_), F_DUPFD_CLOEXEC, 0);
+  PQfinish(std::exchange(connection_, nullptr));
+  if (socket < 0) return true;
+  const Clock::time_point deadline = Clock::now() + patience;
+  std::array<char, 4096> ignored;
+  bool closed = false;
+  while (!closed && AwaitInput(socket, deadline)) {
+    closed = read(socket, ignored.data(), ignored.size()) <= 0;
+  }
+  close(socket);
+  return closed;
+}
+
+absl::Status ExecuteSql(const ConnectionParameters& parameters, const std::string& sql) {
+  Connection connection;
+  RETURN_IF_ERROR(connection.Open(parameters));
+  const Reply reply = connection.Query(sql, std::chrono::seconds(60));
+  if (reply.ok()) return absl::OkStatus();
+  if (StopRequested()) return absl::CancelledError("stopped");
+  if (reply.end == Reply::End::kNoAnswer)
+    return absl::UnavailableError("the server does not answer");
+  if (reply.end == Reply::End::kConnectionLost) return absl::UnavailableError(reply.message);
+  return absl::InvalidArgumentError(
+      absl::StrCat(reply.message, reply.detail.empty() ? "" : "\n", reply.detail));
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,80 @@
+#pragma once
+
+#include <chrono>
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+
+struct pg_conn;
+
+namespace pgresidue {
+
+// libpq's connection parameters, by keyword.
+using ConnectionParameters = std::map<std::string, std::string>;
+
+using Patience = std::chrono::milliseconds;
+
+// The server's answer to one round trip.
+struct Reply {
+  enum class End { kAnswered, kConnectionLost, kNoAnswer };
+
+  End end = End::kAnswered;
+  // Of the first error.
+  std::string sqlstate;
+  std::string message;
+  std::string detail;
+  // The first column of every row that any statement returned, and the lines of COPY TO.
+  std::vector<std::string> rows;
+
+  bool ok() const { return end == End::kAnswered && sqlstate.empty(); }
+};
+
+struct Notice {
+  std::string message;
+  std::string detail;
+};
+
+// A libpq connection on which nothing waits past its deadline or a stop request; both end as
+// kNoAnswer, after which the connection is good only for destroying. For one thread.
+class Connection {
+ public:
+  Connection() = default;
+  Connection(const Connection&) = delete;
+  Connection& operator=(const Connection&) = delete;
+  virtual ~Connection();
+
+  // Comes first, once. UNAVAILABLE with libpq's words.
+  absl::Status Open(ConnectionParameters parameters);
+
+  // The simple query protocol.
+  virtual Reply Query(const std::string& sql, Patience patience = std::chrono::seconds(30),
+                      std::string_view copy_data = "");
+  // The extended protocol, with one Sync at the end.
+  Reply Pipeline(const std::vector<std::string>& statements, Patience patience);
+  // Asks the server to abandon the statement that gave no answer.
+  void Cancel();
+  // Disconnects and waits for the server's end to close, which is when its process has exited.
+  bool Close(Patience patience);
+
+  int backend_pid() const;
+  // Whether the server has said that it ends this session because another process crashed.
+  bool told_of_crash() const { return told_of_crash_; }
+  std::function<void(const Notice&)> on_notice;
+
+ private:
+  Reply Collect(bool sent, Patience patience, std::string_view copy_data);
+
+  pg_conn* connection_ = nullptr;
+  bool told_of_crash_ = false;
+};
+
+// Runs SQL on a new connection, for at most 60 s. UNAVAILABLE with libpq's words if there is no
+// connection, and INVALID_ARGUMENT with the server's if the SQL fails.
+absl::Status ExecuteSql(const ConnectionParameters& parameters, const std::string& sql);
+
+}  // namespace pgresidue

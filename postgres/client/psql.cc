@@ -1,0 +1,58 @@
+#include "postgres/client/psql.h"
+
+#include <libpq-fe.h>
+
+#include <cstdlib>
+#include <memory>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/tools.h"
+
+namespace pgresidue {
+
+absl::StatusOr<ProcessResult> RunPsql(const Server& server, std::string_view script,
+                                      std::chrono::milliseconds timeout, std::string_view options) {
+  return RunPsqlWith(server, {"-v", "ON_ERROR_STOP=1", "-f", "-"},
+                     {.input = script, .timeout = timeout}, options);
+}
+
+absl::StatusOr<ProcessResult> RunPsqlWith(const std::filesystem::path& program,
+                                          ConnectionParameters parameters,
+                                          const std::vector<std::string>& arguments,
+                                          const ProcessOptions& process, std::string_view options) {
+  if (program.empty()) {
+    return absl::FailedPreconditionError("the program psql is needed, and is not on PATH");
+  }
+  ASSIGN_OR_RETURN(const GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
+  Program psql = {{program, "-X", "--no-password"}, CleanEnvironment(), folder.path()};
+  psql.argv.insert(psql.argv.end(), arguments.begin(), arguments.end());
+  psql.environment["HOME"] = folder.path();
+  if (const char* libraries = std::getenv("LD_LIBRARY_PATH")) {
+    psql.environment["LD_LIBRARY_PATH"] = libraries;
+  }
+
+  // Variables also apply after \connect, and an older psql ignores those that it does not know.
+  // The few parameters that have none go in a service file.
+  if (!options.empty()) absl::StrAppend(&parameters["options"], " ", options);
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> known(
+      PQconninfoParse("", nullptr), PQconninfoFree);
+  std::string service;
+  for (const PQconninfoOption* option = known.get(); option->keyword != nullptr; ++option) {
+    const auto parameter = parameters.find(option->keyword);
+    if (parameter == parameters.end()) continue;
+    if (option->envvar != nullptr) {
+      psql.environment[option->envvar] = parameter->second;
+    } else {
+      absl::StrAppend(&service, parameter->first, "=", parameter->second, "\n");
+    }
+  }
+  if (!service.empty()) {
+    RETURN_IF_ERROR(WriteFile(folder.path() / "service", "[server]\n" + service));
+    psql.environment["PGSERVICEFILE"] = folder.path() / "service";
+    psql.environment["PGSERVICE"] = "server";
+  }
+  return RunProcess(psql, process);
+}
+
+}  // namespace pgresidue

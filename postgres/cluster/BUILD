@@ -1,0 +1,22 @@
+load("@rules_cc//cc:defs.bzl", "cc_test")
+load("//bazel:folder.bzl", "cc_folder")
+
+cc_folder(
+    name = "cluster",
+    apart = ["default_build_test.cc"],
+    test_deps = ["//postgres/testing"],
+    deps = [
+        "//postgres/build",
+        "//postgres/client",
+    ],
+)
+
+cc_test(
+    name = "default_build_test",
+    size = "enormous",
+    srcs = ["default_build_test.cc"],
+    deps = [
+        "//postgres/testing",
+        "@conda//:gtest_main",
+    ],
+)

@@ -1,0 +1,286 @@
+#include "postgres/cluster/cluster.h"
+
+#include <fcntl.h>
+#include <sys/shm.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstdlib>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+#include "base/files.h"
+#include "base/stop.h"
+#include "base/text.h"
+#include "base/tools.h"
+#include "postgres/client/crash_log.h"
+#include "postgres/client/psql.h"
+
+namespace pgresidue {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A folder of the server's account, for "data", "log" and the socket.
+absl::StatusOr<GuardedFolder> CreateClusterFolder(const Install& install) {
+  ASSIGN_OR_RETURN(GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
+  if (install.account) RETURN_IF_ERROR(GiveFolder(folder.path(), *install.account));
+  return folder;
+}
+
+Account Owner(const Install& install) {
+  return install.account.value_or(Account{geteuid(), getegid()});
+}
+
+std::string Configuration(const ClusterPlan& plan, const fs::path& folder) {
+  Settings settings = {
+      {"listen_addresses", ""},
+      {"port", "5432"},
+      {"unix_socket_directories", folder},
+      {"logging_collector", "off"},
+      {"log_destination", "stderr"},
+      {"lc_messages", "C"},
+      {"fsync", "off"},
+      // The other kinds outlive a killed server.
+      {"dynamic_shared_memory_type", "mmap"},
+  };
+  if (!plan.stock_settings) {
+    settings.insert(settings.end(), {{"autovacuum", "off"},
+                                     {"full_page_writes", "off"},
+                                     {"shared_buffers", "32MB"},
+                                     {"max_connections", "50"},
+                                     {"max_prepared_transactions", "4"},
+                                     // The lock table then holds over 80,000 objects.
+                                     {"max_locks_per_transaction", "1536"},
+                                     {"log_checkpoints", "off"},
+                                     {"log_min_messages", "log"}});
+    if (plan.install.major >= 11) settings.emplace_back("jit", "off");
+  }
+  settings.insert(settings.end(), plan.settings.begin(), plan.settings.end());
+  std::string text;
+  for (const auto& [name, value] : settings) {
+    absl::StrAppend(
+        &text, name, " = '",
+        absl::StrReplaceAll(value, {{"'", "''"}, {"\\", "\\\\"}, {"\n", "\\n"}, {"\r", "\\r"}}),
+        "'\n");
+  }
+  return text;
+}
+
+class Cluster final : public Server {
+ public:
+  Cluster(ClusterPlan plan, GuardedFolder folder, int log)
+      : plan_(std::move(plan)), folder_(std::move(folder)), log_(log) {}
+
+  ~Cluster() override {
+    if (getpid() == owner_) Stop();
+    close(log_);
+  }
+
+  ConnectionParameters parameters() const override {
+    return {
+        {"host", folder_.path()}, {"port", "5432"}, {"user", "postgres"}, {"dbname", "postgres"}};
+  }
+
+  bool is_private() const override { return true; }
+
+  fs::path psql() const override { return plan_.psql; }
+
+  std::string TakeLog() override {
+    struct stat status = {};
+    if (fstat(log_, &status) != 0 || status.st_size <= log_taken_) return "";
+    const off_t start = std::max<off_t>(log_taken_, status.st_size - 65536);
+    std::string text(status.st_size - start, '\0');
+    text.resize(std::max<ssize_t>(pread(log_, text.data(), text.size(), start), 0));
+    log_taken_ = status.st_size;
+    // The log may be in memory, so give back what has been read.
+    fallocate(log_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, log_taken_);
+    return text;
+  }
+
+  absl::Status Renew() override {
+    Stop();
+    TakeLog();
+    RETURN_IF_ERROR(Start());
+    RETURN_IF_ERROR(SetUp());
+    TakeLog();
+    return absl::OkStatus();
+  }
+
+ private:
+  fs::path data() const {
+    return (plan_.data_folder.empty() ? folder_.path() : plan_.data_folder) / "data";
+  }
+
+  std::vector<std::string> PidFileLines() const {
+    return absl::StrSplit(ReadFile(data() / "postmaster.pid").value_or(""), '\n');
+  }
+
+  void Stop() {
+    postmaster_.reset();
+    // A postmaster that was killed leaves its System V segment, whose key and id are on line 7.
+    if (const std::vector<std::string> lines = PidFileLines(); lines.size() > 7) {
+      char* rest = nullptr;
+      const auto key = static_cast<key_t>(std::strtoul(lines[6].c_str(), &rest, 10));
+      const int id = LeadingNumber(rest);
+      if (key != IPC_PRIVATE && shmget(key, 0, 0) == id) shmctl(id, IPC_RMID, nullptr);
+    }
+    RemoveAll(data());
+    for (const char* name : {".s.PGSQL.5432", ".s.PGSQL.5432.lock"}) {
+      RemoveAll(folder_.path() / name);
+    }
+  }
+
+  absl::Status Start() {
+    const Install& install = plan_.install;
+    RETURN_IF_ERROR(Copy(plan_.initial_data.path() / "data", data(), {.owner = Owner(install)}));
+    const fs::path file = data() / "postgresql.conf";
+    ASSIGN_OR_RETURN(const std::string initial, ReadFile(file));
+    RETURN_IF_ERROR(WriteFile(file, initial + Configuration(plan_, folder_.path())));
+    chmod(file.c_str(), 0644);
+
+    const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    const absl::Cleanup closer = [nothing] { close(nothing); };
+    ASSIGN_OR_RETURN(postmaster_,
+                     Supervised::Start({.argv = {install.bin / "postgres", "-D", data()},
+                                        .environment = install.environment,
+                                        .folder = data(),
+                                        .account = install.account,
+                                        .polite_signal = SIGQUIT},
+                                       nothing, log_, log_));
+    const absl::StatusCode refused = plan_.settings.empty() ? absl::StatusCode::kUnavailable
+                                                            : absl::StatusCode::kInvalidArgument;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(60);
+    while (!IsReady()) {
+      if (StopRequested()) return absl::CancelledError("stopped");
+      if (postmaster_->Wait(std::chrono::milliseconds(3))) {
+        return Failure(refused, "starting the server", LastLines(TakeLog(), 15));
+      }
+      if (std::chrono::steady_clock::now() > deadline) {
+        return absl::DeadlineExceededError("the server did not start in 60 s:\n" +
+                                           LastLines(TakeLog(), 15));
+      }
+    }
+    absl::Status connected = ExecuteSql(parameters(), "");
+    if (connected.ok() || absl::IsCancelled(connected)) return connected;
+    return Failure(refused, "connecting to the new server",
+                   absl::StrCat(connected.message(), "\n", LastLines(TakeLog(), 5)));
+  }
+
+  bool IsReady() const {
+    const std::vector<std::string> lines = PidFileLines();
+    return lines.size() > 7 && lines[7].starts_with("ready");
+  }
+
+  // The postmaster reports a crash a moment after psql has lost its connection.
+  std::string AwaitCrash(const ProcessResult& psql) {
+    std::string log;
+    for (int attempt = 0; psql.exit_code == 2 && attempt < 100 && !ReportsDeath(log); ++attempt) {
+      postmaster_->Wait(std::chrono::milliseconds(10));
+      log += TakeLog();
+    }
+    return CrashInLog(log);
+  }
+
+  absl::Status SetUp() {
+    for (const auto& [name, script] : plan_.setup_scripts) {
+      ASSIGN_OR_RETURN(const ProcessResult result,
+                       RunPsql(*this, script, std::chrono::minutes(10)));
+      if (result.exit_code == 0) continue;
+      if (const std::string crash = AwaitCrash(result); !crash.empty()) {
+        return Failure(absl::StatusCode::kUnavailable, "the set-up SQL in " + name,
+                       absl::StrCat("the server crashed (", crash,
+                                    "); `replay` of that script gives a finding"));
+      }
+      return Failure(absl::StatusCode::kInvalidArgument, "the set-up SQL in " + name,
+                     result.timed_out ? "it did not finish in 10 minutes"
+                                      : absl::StrReplaceAll(LastLines(result.output, 8),
+                                                            {{"psql:<stdin>", name}}));
+    }
+    if (creates_extension_ &&
+        !ExecuteSql(parameters(), "CREATE EXTENSION IF NOT EXISTS " + plan_.extension->name).ok()) {
+      // The server may have crashed. The probe for global tables tries again, and is judged.
+      creates_extension_ = false;
+      return Renew();
+    }
+    if (plan_.table_am.empty()) return absl::OkStatus();
+    // ALTER ROLE alone would only warn of an unknown method.
+    const std::string set = "SET default_table_access_method = " + SqlLiteral(plan_.table_am);
+    return Execute(absl::StrCat(set, "; ALTER ROLE ALL ", set), "choosing the table access method");
+  }
+
+  absl::Status Execute(const std::string& sql, std::string_view what) const {
+    const absl::Status status = ExecuteSql(parameters(), sql);
+    return status.ok() ? status : Failure(status.code(), what, status.message());
+  }
+
+  const pid_t owner_ = getpid();
+  const ClusterPlan plan_;
+  const GuardedFolder folder_;
+  const int log_;
+  bool creates_extension_ = plan_.extension != nullptr;
+  off_t log_taken_ = 0;
+  std::optional<Supervised> postmaster_;
+};
+
+absl::Status RunInitdb(const Install& install, const std::vector<std::string>& arguments,
+                       const fs::path& destination) {
+  ASSIGN_OR_RETURN(const GuardedFolder folder, CreateClusterFolder(install));
+  const fs::path data = folder.path() / "data";
+  RETURN_IF_ERROR(MakeFolders(destination));
+  RETURN_IF_ERROR(Copy(destination, data, {.owner = Owner(install)}));
+  Program initdb = {{install.bin / "initdb", "--locale=C", "--encoding=UTF8"},
+                    install.environment,
+                    data,
+                    install.account};
+  initdb.environment["TZ"] = "GMT";
+  // Small segments make the data quick to copy.
+  if (install.major >= 11) initdb.argv.emplace_back("--wal-segsize=1");
+  initdb.argv.insert(initdb.argv.end(), arguments.begin(), arguments.end());
+  initdb.argv.insert(initdb.argv.end(), {"--username=postgres", "--auth=trust", "-N", "-D", data});
+  RETURN_IF_ERROR(RunChecked(initdb, "initdb", absl::StatusCode::kInvalidArgument).status());
+  if (!Exists(data / "PG_VERSION")) {
+    return absl::InvalidArgumentError("initdb made no cluster with the arguments " +
+                                      absl::StrJoin(arguments, " "));
+  }
+  return Copy(data, destination, {.follow_links = true});
+}
+
+}  // namespace
+
+absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
+                                        const std::vector<std::string>& initdb_args,
+                                        const fs::path& cache) {
+  ClusterPlan plan;
+  ASSIGN_OR_RETURN(plan.install, MakeRunnable(install, cache));
+  plan.psql = Exists(install.bin / "psql") ? install.bin / "psql" : FindTool("psql").value_or("");
+  for (const Profile::Extension* extension : PartsOf(&Profile::extension)) {
+    if (Exists(plan.install.share / "extension" / (extension->name + ".control")))
+      plan.extension = extension;
+  }
+  ASSIGN_OR_RETURN(
+      plan.initial_data,
+      CacheEntry::Open(cache, "clusters",
+                       CacheKey({"1", install.identity, absl::StrJoin(initdb_args, "\n")})));
+  RETURN_IF_ERROR(plan.initial_data.Fill(
+      "new data for " + install.bin.parent_path().string(),
+      [&](const fs::path& draft) { return RunInitdb(plan.install, initdb_args, draft / "data"); }));
+  return plan;
+}
+
+absl::StatusOr<std::unique_ptr<Server>> StartCluster(const ClusterPlan& plan) {
+  ASSIGN_OR_RETURN(GuardedFolder folder, CreateClusterFolder(plan.install));
+  const fs::path log_path = folder.path() / "log";
+  const int log = open(log_path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
+  if (log < 0) return absl::UnavailableError("cannot create " + log_path.string());
+  std::unique_ptr<Server> cluster = std::make_unique<Cluster>(plan, std::move(folder), log);
+  RETURN_IF_ERROR(cluster->Renew());
+  return cluster;
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,248 @@
+#include "postgres/cluster/provision.h"
+
+#include <array>
+#include <cctype>
+
+#include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "base/tools.h"
+#include "postgres/build/extension.h"
+#include "postgres/build/recipes.h"
+#include "postgres/client/attached.h"
+#include "postgres/cluster/cluster.h"
+#include "postgres/cluster/regress.h"
+
+namespace pgresidue {
+namespace {
+
+namespace fs = std::filesystem;
+
+// A side on its way from a spec to an install.
+struct Draft {
+  const v1::ServerSpec& spec;
+  bool is_target = false;
+  int release = 0;
+  std::optional<Build> build;
+  std::optional<CacheEntry> built;
+  std::optional<CacheEntry> extended;
+  const Profile::Extension* pinned = nullptr;
+};
+
+class PrivateSide final : public Side {
+ public:
+  struct Parts {
+    v1::ServerDescription description;
+    ClusterPlan plan;
+    const Profile::Extension* pinned = nullptr;
+    fs::path suite;
+  };
+  explicit PrivateSide(Parts parts) : parts_(std::move(parts)) {}
+
+  const v1::ServerDescription& description() const override { return parts_.description; }
+  const Profile::Extension* pinned_extension() const override { return parts_.pinned; }
+  absl::StatusOr<std::unique_ptr<Server>> Start() const override {
+    return StartCluster(parts_.plan);
+  }
+
+  const ClusterPlan* plan() const override { return &parts_.plan; }
+
+  absl::StatusOr<RegressOutcome> Regress(const RegressOptions& options,
+                                         Reporter& reporter) const override {
+    if (parts_.suite.empty()) return Side::Regress(options, reporter);
+    ClusterPlan plan = parts_.plan;
+    for (const v1::Setting& setting : options.settings) {
+      plan.settings.emplace_back(setting.name(), setting.value());
+    }
+    const std::string phase = "running the regression suite on " + description().title();
+    ASSIGN_OR_RETURN(
+        SuiteResult result,
+        RunSuite(parts_.suite, std::move(plan), options.tests, options.on_commit_tests_only,
+                 options.patience, [&](double fraction) { reporter.Phase(phase, fraction); }));
+    if (!result.differences.empty()) reporter.Artifact(options.artifact, result.differences);
+    return RegressOutcome{std::move(result.tests), std::move(result.failed)};
+  }
+
+ private:
+  const Parts parts_;
+};
+
+class AttachedSide final : public Side {
+ public:
+  AttachedSide(const v1::Connection& dsn, const std::string& table_am)
+      : parameters_(dsn.parameters().begin(), dsn.parameters().end()),
+        secrets_(dsn.secrets().begin(), dsn.secrets().end()) {
+    description_.set_source(DescribeConnection(parameters_));
+    description_.set_title("the server at " + description_.source());
+    if (table_am.empty()) return;
+    std::string& options = parameters_["options"];
+    options += " -c default_table_access_method=";
+    for (const char letter : table_am) {
+      if (std::isspace(static_cast<unsigned char>(letter)) != 0 || letter == '\\') options += '\\';
+      options += letter;
+    }
+  }
+
+  const v1::ServerDescription& description() const override { return description_; }
+  absl::StatusOr<std::unique_ptr<Server>> Start() const override {
+    return Attach(parameters_, secrets_);
+  }
+
+ private:
+  ConnectionParameters parameters_;
+  ConnectionParameters secrets_;
+  v1::ServerDescription description_;
+};
+
+v1::ServerDescription Describe(const Draft& draft, const Install& install) {
+  v1::ServerDescription description;
+  description.set_version(install.version);
+  description.set_install(install.bin.parent_path());
+  if (!draft.build) {
+    description.set_title(
+        absl::StrCat("PostgreSQL ", install.version, " in ", draft.spec.install()));
+    description.set_source(draft.spec.install());
+    return description;
+  }
+  const Recipe& recipe = draft.build->recipe();
+  description.set_title(ValidUtf8(recipe.title));
+  description.set_source(recipe.source.origin);
+  description.set_source_sha256(recipe.source.sha256);
+  description.set_commit(recipe.source.commit);
+  description.set_uncommitted_changes(recipe.source.uncommitted_changes);
+  bool assertions = recipe.assertions;
+  for (const std::string& argument : recipe.configure_args) {
+    if (argument.ends_with("-cassert")) assertions = argument == "--enable-cassert";
+  }
+  description.set_assertions(assertions);
+  for (const PatchFile& patch : recipe.patches) {
+    v1::AppliedPatch& applied = *description.add_patches();
+    applied.set_name(ValidUtf8(patch.name));
+    applied.set_sha256(patch.sha256);
+  }
+  return description;
+}
+
+std::vector<std::string> InitdbArguments(const v1::Subject& subject) {
+  return {subject.initdb_args().begin(), subject.initdb_args().end()};
+}
+
+absl::Status AddSetUp(const v1::Subject& subject, bool is_target, ClusterPlan& plan) {
+  for (const v1::Setting& setting : subject.shared_settings()) {
+    plan.settings.emplace_back(setting.name(), setting.value());
+  }
+  for (const v1::Setting& setting : subject.target_settings()) {
+    if (is_target) plan.settings.emplace_back(setting.name(), setting.value());
+  }
+  for (const v1::File& file : subject.setup_sql()) {
+    const absl::StatusOr<std::string> script = DecodeText(file.content());
+    if (!script.ok()) {
+      return absl::InvalidArgumentError(absl::StrCat(file.name(), ": ", script.status().message()));
+    }
+    plan.setup_scripts.emplace_back(file.name(), WithUnixLineEnds(*script));
+  }
+  plan.table_am = subject.table_am();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::unique_ptr<Side>> MakeSide(const Draft& draft, const v1::Subject& subject,
+                                               const std::vector<Source>& extensions,
+                                               const fs::path& cache, Reporter& reporter) {
+  if (draft.spec.has_dsn()) {
+    return std::make_unique<AttachedSide>(draft.spec.dsn(), subject.table_am());
+  }
+  if (!draft.spec.has_install() && !draft.built) return nullptr;
+  std::vector<CacheEntry> in_use;
+  if (draft.built) in_use.push_back(*draft.built);
+  if (draft.pinned != nullptr) in_use.push_back(*draft.extended);
+  ASSIGN_OR_RETURN(Install install, InspectInstall(draft.built ? in_use.back().path() / "install"
+                                                               : fs::path(draft.spec.install())));
+  PrivateSide::Parts parts = {.description = Describe(draft, install), .pinned = draft.pinned};
+  for (const Source& source : extensions) {
+    ASSIGN_OR_RETURN(const Extension extension, BuildExtension(source, install, cache, reporter));
+    in_use.push_back(extension.entry);
+    install.additions.push_back(extension.addition);
+    for (const std::string& name : extension.names) {
+      parts.description.add_extensions(name);
+      if (parts.pinned != nullptr && name.starts_with(parts.pinned->name + " "))
+        parts.pinned = nullptr;
+    }
+  }
+  if (parts.pinned != nullptr) parts.description.add_extensions(parts.pinned->title);
+  if (draft.built && IsFolder(draft.built->path() / "regress")) {
+    parts.suite = draft.built->path() / "regress";
+  }
+  reporter.Phase("preparing the servers", std::nullopt);
+  ASSIGN_OR_RETURN(parts.plan, PlanCluster(install, InitdbArguments(subject), cache));
+  parts.plan.in_use = std::move(in_use);
+  RETURN_IF_ERROR(AddSetUp(subject, draft.is_target, parts.plan));
+  return std::make_unique<PrivateSide>(std::move(parts));
+}
+
+// Gives the extension to every side that can have it, or to none. If it works on the baseline, the
+// target gets it untried: a patch that breaks it must be found out, not spared.
+absl::Status AddPinned(const Profile::Extension& extension, std::array<Draft, 2>& drafts,
+                       const v1::Subject& subject, const fs::path& cache, Reporter& reporter) {
+  for (Draft& draft : drafts) {
+    if (draft.release != extension.major || draft.pinned != nullptr) continue;
+    absl::StatusOr<CacheEntry> entry =
+        extension.install(*draft.built, /*must_work=*/drafts[0].pinned == nullptr,
+                          InitdbArguments(subject), cache, reporter);
+    if (absl::IsCancelled(entry.status())) return entry.status();
+    if (!entry.ok()) {
+      reporter.Notice(absl::StrCat("Going on without ", extension.title,
+                                   " and its global temporary tables: ", entry.status().message()));
+      for (Draft& side : drafts) side.pinned = nullptr;
+      break;
+    }
+    draft.extended = *std::move(entry);
+    draft.pinned = &extension;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<RegressOutcome> Side::Regress(const RegressOptions&, Reporter&) const {
+  return absl::InvalidArgumentError(absl::StrCat(
+      "the regression suite needs a server built from source, unlike ", description().title()));
+}
+
+absl::StatusOr<Sides> Provision(const v1::Subject& subject, bool assertions, const fs::path& cache,
+                                Reporter& reporter) {
+  RETURN_IF_ERROR(ValidateSubject(subject));
+  ForgetLibpqEnvironment();
+
+  // Whatever can be refused without compiling is refused first.
+  ASSIGN_OR_RETURN(Recipes recipes, ChooseRecipes(subject, assertions, cache, reporter));
+  std::vector<Source> extensions;
+  for (const std::string& location : subject.extensions()) {
+    ASSIGN_OR_RETURN(extensions.emplace_back(), GetSource(location, cache, reporter));
+  }
+  // The baseline is built first, for the target to derive from.
+  std::array<Draft, 2> drafts = {Draft{subject.baseline(), false, recipes.baseline_release},
+                                 Draft{subject.target(), true, recipes.target_release}};
+  for (Draft& draft : drafts) {
+    if (std::optional<Recipe>& recipe = draft.is_target ? recipes.target : recipes.baseline) {
+      ASSIGN_OR_RETURN(Build build, Build::Prepare(*std::move(recipe), cache, reporter));
+      draft.build.emplace(std::move(build));
+    } else if (draft.spec.has_install() && (recipes.target || recipes.baseline)) {
+      RETURN_IF_ERROR(InspectInstall(draft.spec.install()).status());
+    }
+  }
+  for (Draft& draft : drafts) {
+    if (!draft.build) continue;
+    ASSIGN_OR_RETURN(draft.built, draft.build->Finish(reporter));
+  }
+  for (const Profile::Extension* extension : PartsOf(&Profile::extension)) {
+    RETURN_IF_ERROR(AddPinned(*extension, drafts, subject, cache, reporter));
+  }
+
+  Sides sides;
+  for (const Draft& draft : drafts) {
+    ASSIGN_OR_RETURN((draft.is_target ? sides.target : sides.baseline),
+                     MakeSide(draft, subject, extensions, cache, reporter));
+  }
+  return sides;
+}
+
+}  // namespace pgresidue

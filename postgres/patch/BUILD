@@ -1,0 +1,9 @@
+load("//bazel:folder.bzl", "cc_folder")
+
+# The command line uploads the patches of a folder by the same rules.
+cc_folder(
+    name = "patch",
+    also_for = ["clients"],
+    test_deps = ["//postgres/testing"],
+    deps = ["//postgres/source"],
+)

@@ -1,0 +1,148 @@
+#include "postgres/patch/patch.h"
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/text.h"
+#include "postgres/testing/test_support.h"
+
+namespace pgresidue {
+namespace {
+
+constexpr const char* kFile = "tree/src/my file.c";
+
+std::string Text(const std::string& middle) { return "one\ntwo\n" + middle + "\nx = 4\nfive\n"; }
+
+std::string Diff(const std::string& from, const std::string& to) {
+  return absl::StrCat(
+      "--- a/src/my file.c\t\n+++ b/src/my file.c\t\n@@ -1,5 +1,5 @@\n one\n two\n-", from, "\n+",
+      to, "\n x = 4\n five\n");
+}
+
+std::string Mail(const std::string& headers, const std::string& body) {
+  return "From 0123 Mon Sep 17 00:00:00 2001\nSubject: [PATCH] Change\n" + headers + "\n" + body;
+}
+
+class PatchTest : public FolderTest {
+ protected:
+  // Applies what is at the path to a new tree.
+  absl::Status ApplyFrom(std::string_view path, const std::string& text = Text("three")) {
+    Write(kFile, text);
+    ASSIGN_OR_RETURN(const std::vector<PatchFile> patches, ReadPatches(At(path)));
+    for (const PatchFile& patch : patches)
+      RETURN_IF_ERROR(ApplyPatch(patch, At("tree"), reporter_));
+    return absl::OkStatus();
+  }
+
+  absl::Status Apply(const std::string& patch, const std::string& text = Text("three")) {
+    Write("my.patch", patch);
+    return ApplyFrom("my.patch", text);
+  }
+};
+
+TEST_F(PatchTest, AppliesEveryWayOfSavingOne) {
+  const std::string diff = Diff("three", "new");
+  Write("plain", diff);
+  Write("old/src/my file.c", Text("three"));
+  Write("new/src/my file.c", Text("new"));
+  Shell("gzip <plain >gz; xz <plain >xz; diff -cr old new >context || true");
+  std::string utf16 = "\xFF\xFE";
+  for (const char letter : absl::StrReplaceAll(diff, {{"\n", "\r\n"}})) utf16 += {letter, '\0'};
+  const std::string attachment =
+      "\n--b\nContent-Type: text/plain\n\nSee the patch.\n--b\nContent-Type: text/html\n\n" + diff +
+      "\n--b\nContent-Transfer-Encoding: base64\n\n";
+  const std::map<std::string, std::string> forms = {
+      {"plain", diff},
+      {"CRLF", absl::StrReplaceAll(diff, {{"\n", "\r\n"}})},
+      {"BOM", "\xEF\xBB\xBF" + diff},
+      {"UTF-16", utf16},
+      {"no last line end", diff.substr(0, diff.size() - 1)},
+      {"gzip", Read("gz")},
+      {"xz", Read("xz")},
+      {"context", Read("context")},
+      {"-p0", absl::StrReplaceAll(diff, {{" a/", " "}, {" b/", " "}})},
+      {"absolute",
+       absl::StrReplaceAll(diff, {{" a/", " /home/me/old/"}, {" b/", " /home/me/new/"}})},
+      {"Index", "Index: src/my file.c\n=====\n" + diff},
+      {"mail", Mail("", "From now on:\n  --- a/x\n  +++ b/x\n  @@ -1 +1 @@\n  -a\n  +b\n---\n" +
+                            diff + "-- \n2.39\n")},
+      {"mbox", Mail("", "A cover letter.\n\n") + Mail("", Diff("three", "between") + "\n") +
+                   Mail("", Diff("between", "new"))},
+      {"quoted-printable", Mail("Content-Transfer-Encoding: quoted-printable\n",
+                                absl::StrReplaceAll(diff, {{"=", "=3D"}, {"+new", "+n=\new"}}))},
+      {"attachment", Mail("Content-Type: multipart/mixed;\n boundary=\"b\"\n",
+                          attachment + absl::Base64Escape(Read("gz")) + "\n--b--\n")},
+  };
+  for (const auto& [name, form] : forms) {
+    EXPECT_EQ(Apply(form), absl::OkStatus()) << name;
+    EXPECT_EQ(Read(kFile), Text("new")) << name;
+  }
+  EXPECT_EQ(Apply(diff, "moved\n" + Text("three")), absl::OkStatus());
+  EXPECT_EQ(Read(kFile), "moved\n" + Text("new"));
+  EXPECT_THAT(reporter_.notices, IsEmpty());
+  EXPECT_EQ(Apply(diff, "ONE\ntwo\nthree\nx = 4\nfive\n"), absl::OkStatus());
+  EXPECT_THAT(reporter_.notices, ElementsAre(HasSubstr("context ignored")));
+}
+
+TEST_F(PatchTest, PutsANewFileWhereItsFolderIs) {
+  for (const std::string prefix : {"", "b/"}) {
+    ASSERT_EQ(Apply("--- /dev/null\n+++ " + prefix + "src/added.c\n@@ -0,0 +1 @@\n+x\n"),
+              absl::OkStatus());
+    EXPECT_TRUE(std::filesystem::remove(At("tree/src/added.c")));
+  }
+}
+
+TEST_F(PatchTest, OrdersAFolderByNameOrBySeries) {
+  Write("set/0000-cover-letter.patch", Mail("", "Hello\n"));
+  Write("set/2-first.patch", Diff("three", "first"));
+  Write("set/10 second.txt", Diff("first", "second"));
+  Write("set/README", "Notes\n");
+  EXPECT_EQ(ApplyFrom("set"), absl::OkStatus());
+  EXPECT_EQ(Read(kFile), Text("second"));
+
+  Write("set/series", "# Only one\r\n\r\n2-first.patch -p1 # why\r\n");
+  EXPECT_EQ(ApplyFrom("set"), absl::OkStatus());
+  EXPECT_EQ(Read(kFile), Text("first"));
+  Write("set/series", "gone.patch\n");
+  EXPECT_TRUE(IsRefused(ApplyFrom("set"), "gone.patch"));
+  Write("set/series", "\n");
+  EXPECT_TRUE(IsRefused(ApplyFrom("set"), "holds no patches"));
+}
+
+TEST_F(PatchTest, RefusesOneThatDoesNotApply) {
+  const std::string diff = Diff("three", "new");
+  EXPECT_TRUE(IsRefused(Apply(""), "my.patch: it holds no"));
+  EXPECT_TRUE(IsRefused(Apply("<html>Not found</html>"), "holds no"));
+  EXPECT_TRUE(IsRefused(Apply(diff, Text("new")), "applied already"));
+  EXPECT_TRUE(IsRefused(Apply(diff, Text("other")), "-three\n+new\n"));
+  EXPECT_TRUE(IsRefused(Apply(diff.substr(0, diff.find("+new"))), "my.patch"));
+  EXPECT_TRUE(IsRefused(Apply(absl::StrReplaceAll(diff, {{"my file", "absent"}})), "absent.c"));
+  Shell("seq 9999 | gzip | head -c 900 >my.patch");
+  EXPECT_TRUE(IsRefused(ApplyFrom("my.patch"), "cannot read the patch"));
+}
+
+TEST_F(PatchTest, StaysInsideItsTree) {
+  Write("tree/keep", "");
+  std::filesystem::create_symlink("..", At("tree/up"));
+  for (const std::string path : {"../escaped", "up/escaped"}) {
+    EXPECT_TRUE(
+        IsRefused(Apply(absl::StrCat("diff --git a/", path, " b/", path, "\n--- /dev/null\n+++ b/",
+                                     path, "\n@@ -0,0 +1 @@\n+x\n")),
+                  "my.patch"));
+    EXPECT_FALSE(Exists(At("escaped")));
+  }
+}
+
+TEST(TextTest, DecodesAndRepairsUnicode) {
+  using std::string_literals::operator""s;
+  EXPECT_EQ(Must(DecodeText("\xFE\xFF\0a\0\xE9\x20\xAC\xD8\x3D\xDE\x00"s)), "aé€😀");
+  EXPECT_EQ(Must(DecodeText("a\0\xE9\0"s)), "aé");
+  EXPECT_TRUE(IsRefused(DecodeText("\xFE\xFF\xD8\x3D"), "UTF-16"));
+  EXPECT_EQ(ValidUtf8("aé\xE9z\xC0\x80\xED\xA0\x80😀"), "aé?z?????😀");
+  EXPECT_EQ(ValidUtf8("ééé", 3), "éé...");
+  EXPECT_EQ(WithUnixLineEnds("a\nb\r\n"), "a\nb\r\n");
+  EXPECT_EQ(WithUnixLineEnds("a\rb\r"), "a\nb\n");
+}
+
+}  // namespace
+}  // namespace pgresidue

@@ -1,0 +1,12 @@
+load("//bazel:folder.bzl", "cc_folder")
+
+# The service lists and prunes the cache.
+cc_folder(
+    name = "source",
+    also_for = ["server"],
+    test_deps = ["//postgres/testing"],
+    deps = [
+        "//base",
+        "@conda//:archive",
+    ],
+)

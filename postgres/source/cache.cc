@@ -1,0 +1,158 @@
+#include "postgres/source/cache.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <cstring>
+#include <thread>
+
+#include "absl/strings/str_cat.h"
+#include "base/files.h"
+#include "base/sha256.h"
+#include "base/stop.h"
+#include "base/tools.h"
+
+namespace pgresidue {
+namespace {
+
+namespace fs = std::filesystem;
+
+// An entry is KIND/KEY, and KIND/KEY.draft while it is being made or removed. Its lock files stay
+// for good, since removing one would let two processes lock different files of one name.
+fs::path LockPath(const fs::path& entry, std::string_view purpose) {
+  return entry.parent_path() / ".locks" / absl::StrCat(entry.stem().string(), ".", purpose);
+}
+
+fs::path DraftPath(fs::path entry) { return entry.replace_extension("draft"); }
+
+absl::StatusOr<std::shared_ptr<FileLock>> OpenLock(const fs::path& path) {
+  RETURN_IF_ERROR(MakeFolders(path.parent_path()));
+  const int descriptor = open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+  if (descriptor < 0) {
+    return absl::UnavailableError(
+        absl::StrCat("cannot lock ", path.string(), ": ", std::strerror(errno)));
+  }
+  return std::make_shared<FileLock>(descriptor);
+}
+
+// Null if the entry is in use.
+std::shared_ptr<FileLock> LockIfUnused(const fs::path& entry) {
+  const auto lock = OpenLock(LockPath(entry, "use"));
+  return lock.ok() && flock((*lock)->descriptor(), LOCK_EX | LOCK_NB) == 0 ? *lock : nullptr;
+}
+
+std::uintmax_t BytesIn(const fs::path& path) {
+  struct stat status = {};
+  if (lstat(path.c_str(), &status) != 0) return 0;
+  std::uintmax_t bytes = status.st_blocks * 512;
+  if (!S_ISDIR(status.st_mode)) return bytes / std::max<nlink_t>(status.st_nlink, 1);
+  for (const fs::path& entry : ListFolder(path)) bytes += BytesIn(entry);
+  return bytes;
+}
+
+}  // namespace
+
+std::vector<CacheItem> ListCache(const fs::path& cache) {
+  std::vector<CacheItem> items;
+  for (const char* kind : {"sources", "builds", "trees", "clusters"}) {
+    for (const fs::path& path : ListFolder(cache / kind)) {
+      // The cache may be a folder that holds other things too: only what has a lock is ours.
+      struct stat status = {};
+      if (stat(LockPath(path, "use").c_str(), &status) != 0) continue;
+      items.push_back(
+          {.kind = kind,
+           .key = path.stem(),
+           .title = path == DraftPath(path) ? "unfinished" : ReadFile(path / "title").value_or(""),
+           .path = path,
+           .bytes = BytesIn(path),
+           .last_used = std::chrono::system_clock::from_time_t(status.st_mtime),
+           .in_use = LockIfUnused(path) == nullptr});
+    }
+  }
+  std::ranges::stable_sort(items, std::greater(), &CacheItem::last_used);
+  return items;
+}
+
+absl::StatusOr<std::vector<CacheItem>> PruneCache(const fs::path& cache,
+                                                  std::chrono::seconds unused_for, bool dry_run) {
+  std::vector<CacheItem> pruned;
+  for (CacheItem& item : ListCache(cache)) {
+    if (std::chrono::system_clock::now() - item.last_used < unused_for) continue;
+    const std::shared_ptr<FileLock> lock = LockIfUnused(item.path);
+    if (lock == nullptr) continue;
+    if (!dry_run) {
+      // Renamed first, so that an interrupted prune leaves nothing that looks whole.
+      const fs::path draft = DraftPath(item.path);
+      RemoveAll(draft);
+      if (Exists(item.path)) RETURN_IF_ERROR(Rename(item.path, draft));
+      RemoveAll(draft);
+      if (Exists(draft)) return absl::UnavailableError("cannot remove " + draft.string());
+    }
+    pruned.push_back(std::move(item));
+  }
+  return pruned;
+}
+
+std::string CacheKey(std::initializer_list<std::string_view> parts) {
+  std::string text;
+  for (const std::string_view part : parts) absl::StrAppend(&text, part.size(), ":", part);
+  return Sha256(text).substr(0, 20);
+}
+
+absl::StatusOr<std::shared_ptr<FileLock>> FileLock::Acquire(const fs::path& path, Mode mode,
+                                                            const std::function<void()>& on_wait) {
+  ASSIGN_OR_RETURN(std::shared_ptr<FileLock> lock, OpenLock(path));
+  const int operation = (mode == kShared ? LOCK_SH : LOCK_EX) | LOCK_NB;
+  for (bool first = true; flock(lock->descriptor(), operation) != 0; first = false) {
+    if (errno != EWOULDBLOCK && errno != EINTR) {
+      return absl::UnavailableError(
+          absl::StrCat("cannot lock ", path.string(), ": ", std::strerror(errno)));
+    }
+    if (StopRequested()) return absl::CancelledError("stopped");
+    if (first && on_wait) on_wait();
+    std::this_thread::sleep_for(std::chrono::milliseconds(25));
+  }
+  return lock;
+}
+
+FileLock::~FileLock() { close(descriptor_); }
+
+absl::StatusOr<CacheEntry> CacheEntry::Open(const fs::path& cache, std::string_view kind,
+                                            std::string_view key) {
+  RETURN_IF_ERROR(MakeFolders(cache / kind));
+  CacheEntry entry;
+  entry.path_ = fs::canonical(cache / kind) / key;
+  ASSIGN_OR_RETURN(entry.in_use_,
+                   FileLock::Acquire(LockPath(entry.path_, "use"), FileLock::kShared));
+  futimens(entry.in_use_->descriptor(), nullptr);
+  return entry;
+}
+
+bool CacheEntry::exists() const { return Exists(path_); }
+
+absl::StatusOr<std::shared_ptr<FileLock>> CacheEntry::LockForWriting(
+    const std::function<void()>& on_wait) const {
+  return FileLock::Acquire(LockPath(path_, "write"), FileLock::kExclusive, on_wait);
+}
+
+absl::Status CacheEntry::Fill(std::string_view title,
+                              const std::function<absl::Status(const fs::path&)>& make,
+                              const std::function<void()>& on_wait) const {
+  if (exists()) return absl::OkStatus();
+  ASSIGN_OR_RETURN(const std::shared_ptr<FileLock> lock, LockForWriting(on_wait));
+  if (exists()) return absl::OkStatus();
+  const fs::path draft = DraftPath(path_);
+  RemoveAll(draft);
+  RETURN_IF_ERROR(MakeFolders(draft));
+  absl::Status status = make(draft);
+  if (status.ok()) status = WriteFile(draft / "title", title);
+  if (status.ok()) status = Rename(draft, path_);
+  if (!status.ok()) RemoveAll(draft);
+  return status;
+}
+
+}  // namespace pgresidue

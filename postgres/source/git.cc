@@ -1,0 +1,114 @@
+#include "postgres/source/git.h"
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "base/tools.h"
+#include "postgres/source/archive.h"
+#include "postgres/source/download.h"
+
+namespace pgresidue {
+namespace {
+
+namespace fs = std::filesystem;
+
+absl::StatusOr<std::string> Git(const fs::path& folder, const std::vector<std::string>& arguments) {
+  ASSIGN_OR_RETURN(const fs::path tool, FindTool("git"));
+  Program git = {{tool, "--no-optional-locks", "-c", "core.fsmonitor=false", "-c", "gc.auto=0",
+                  "-c", "maintenance.auto=false", "-c", "core.autocrlf=false", "-C", folder},
+                 NetworkEnvironment()};
+  git.environment["GIT_TERMINAL_PROMPT"] = "0";
+  git.argv.insert(git.argv.end(), arguments.begin(), arguments.end());
+  absl::StatusOr<std::string> output =
+      RunChecked(git, "git " + arguments[0], absl::StatusCode::kInvalidArgument);
+  if (output.ok()) return output;
+  return absl::Status(output.status().code(), WithoutCredentials(output.status().message()));
+}
+
+absl::StatusOr<std::vector<std::string>> ListFiles(const fs::path& folder,
+                                                   std::vector<std::string> arguments) {
+  arguments.insert(arguments.end(), {"-z", "--others", "--exclude-standard"});
+  ASSIGN_OR_RETURN(const std::string output, Git(folder, arguments));
+  std::vector<std::string> files;
+  for (const std::string_view file :
+       absl::StrSplit(output, absl::ByChar('\0'), absl::SkipEmpty())) {
+    files.emplace_back(absl::StripSuffix(file, "/"));
+  }
+  return files;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<std::string>> WorkingTreeFiles(const fs::path& folder) {
+  return ListFiles(folder, {"ls-files", "--cached"});
+}
+
+absl::StatusOr<std::vector<std::string>> UnignoredFiles(const fs::path& folder) {
+  ASSIGN_OR_RETURN(const GuardedFolder empty, CreateRuntimeFolder(FolderUse::kData));
+  RETURN_IF_ERROR(Git(empty.path(), {"init", "--quiet", "--bare"}).status());
+  return ListFiles(folder, {"--git-dir=" + empty.path().string(), "--work-tree=.", "ls-files"});
+}
+
+absl::StatusOr<bool> HasUncommittedChanges(const fs::path& folder) {
+  ASSIGN_OR_RETURN(const std::string changes,
+                   Git(folder, {"status", "--porcelain", "--untracked-files=normal"}));
+  return !changes.empty();
+}
+
+absl::StatusOr<std::string> ResolveCommit(const fs::path& repository, const std::string& ref) {
+  if (ref.starts_with('-')) return absl::InvalidArgumentError(ref + " is not a git ref");
+  const absl::StatusOr<std::string> commit =
+      Git(repository, {"rev-parse", "--verify", ref + "^{commit}"});
+  if (commit.ok()) return LastLines(*commit, 1);
+  return absl::Status(commit.status().code(),
+                      absl::StrCat("cannot find the commit \"", ref, "\" in ", repository.string(),
+                                   ": ", LastLines(commit.status().message(), 4)));
+}
+
+absl::StatusOr<std::string> FetchCommit(const fs::path& repository, const std::string& url,
+                                        const std::string& ref) {
+  if (ref.starts_with('-') || absl::StrContains(ref, ':')) {
+    return absl::InvalidArgumentError(ref + " is not a git ref");
+  }
+  RETURN_IF_ERROR(MakeFolders(repository));
+  // The caller holds the only lock that counts; these are what a killed git leaves.
+  for (const char* lock : {"shallow.lock", "config.lock", "HEAD.lock", "packed-refs.lock"}) {
+    RemoveAll(repository / lock);
+  }
+  RETURN_IF_ERROR(Git(repository, {"init", "--quiet", "--bare"}).status());
+  const auto fetch = [&](std::vector<std::string> arguments) {
+    arguments.insert(arguments.begin(), {"fetch", "--quiet", "--force"});
+    return Git(repository, arguments).status();
+  };
+  if (fetch({"--depth=1", "--", url, ref + ":refs/wanted"}).ok()) {
+    return ResolveCommit(repository, "refs/wanted");
+  }
+
+  // Such as main~2, or an abbreviated commit.
+  const absl::Status history =
+      fetch({Exists(repository / "shallow") ? "--unshallow" : "--quiet", "--update-head-ok",
+             "--prune", "--", url, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"});
+  if (absl::IsInvalidArgument(history) &&
+      !absl::StrContains(history.message(), "not appear to be a git repository") &&
+      !absl::StrContains(history.message(), "not found")) {
+    return absl::UnavailableError(history.message());
+  }
+  RETURN_IF_ERROR(history);
+  absl::StatusOr<std::string> commit = ResolveCommit(repository, ref);
+  if (!absl::IsInvalidArgument(commit.status())) return commit;
+  return absl::InvalidArgumentError(
+      absl::StrCat("cannot find the commit \"", ref, "\" in ", WithoutCredentials(url)));
+}
+
+absl::Status ExportCommit(const fs::path& repository, const std::string& commit,
+                          const fs::path& folder) {
+  const fs::path archive = folder.string() + ".tar";
+  RETURN_IF_ERROR(
+      Git(repository, {"archive", "--format=tar", "--output", archive, commit}).status());
+  RETURN_IF_ERROR(Unpack(archive, folder));
+  RemoveAll(archive);
+  return absl::OkStatus();
+}
+
+}  // namespace pgresidue

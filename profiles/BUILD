@@ -1,0 +1,47 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
+
+package(default_visibility = ["//visibility:public"])
+
+# The engine depends on these two alone.
+cc_library(
+    name = "profile",
+    hdrs = ["profile.h"],
+    deps = ["//base"],
+)
+
+cc_library(
+    name = "cell_group",
+    hdrs = ["cell_group.h"],
+    deps = ["//proto:bench"],
+)
+
+genrule(
+    name = "embed",
+    srcs = glob([
+        "*/*.csv",
+        "*/*.json",
+        "*/patches/*/*.patch",
+        "*/patches/*/*.tsv",
+    ]),
+    outs = ["embedded.cc"],
+    cmd = "$(location //bazel:embed) $(SRCS) >$@",
+    tools = ["//bazel:embed"],
+)
+
+# Linked into programs and tests. A new folder needs no change here.
+cc_library(
+    name = "profiles",
+    srcs = glob(["**/*.cc"]) + ["embedded.cc"],
+    visibility = [
+        "//jobs:__subpackages__",
+        "//postgres/testing:__pkg__",
+        "//verifier:__subpackages__",
+    ],
+    deps = [
+        ":cell_group",
+        "//postgres/cluster",
+        "//proto:evidence",
+        "@conda//:re2",
+    ],
+    alwayslink = True,
+)

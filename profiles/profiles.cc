@@ -1,0 +1,13 @@
+#include "profiles/profile.h"
+
+namespace pgresidue {
+
+Profile BloomGate();
+Profile Pgtt();
+
+const std::vector<Profile>& AllProfiles() {
+  static const auto* const profiles = new std::vector<Profile>{BloomGate(), Pgtt()};
+  return *profiles;
+}
+
+}  // namespace pgresidue

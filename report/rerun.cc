@@ -1,0 +1,126 @@
+#include "report/rerun.h"
+
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/time.h"
+#include "report/format.h"
+
+namespace pgresidue::report {
+namespace {
+
+class CommandLine {
+ public:
+  void Switch(std::string_view option, bool on) {
+    if (on) absl::StrAppend(&text_, " --", option);
+  }
+  void Add(std::string_view option, std::string_view value) {
+    if (value.empty()) return;
+    absl::StrAppend(&text_, " --", option, value.starts_with('-') ? "=" : " ", ShellWord(value));
+  }
+  template <typename Values>
+  void AddEach(std::string_view option, const Values& values) {
+    for (const std::string& value : values) Add(option, value);
+  }
+  const std::string& text() const { return text_; }
+
+ private:
+  std::string text_;
+};
+
+std::string Conninfo(const v1::Connection& connection) {
+  const std::map<std::string, std::string> sorted(connection.parameters().begin(),
+                                                  connection.parameters().end());
+  return absl::StrJoin(sorted, " ", [](std::string* out, const auto& parameter) {
+    const std::string& value = parameter.second;
+    const char* quote =
+        value.empty() || value.find_first_of(" \t\n") != std::string::npos ? "'" : "";
+    absl::StrAppend(out, parameter.first, "=", quote,
+                    absl::StrReplaceAll(value, {{"\\", "\\\\"}, {"'", "\\'"}}), quote);
+  });
+}
+
+void AddServer(const std::string& prefix, const v1::ServerSpec& server, CommandLine& line) {
+  line.Add(prefix + "postgres", server.source());
+  line.Add(prefix + "install", server.install());
+  line.Add(prefix + "dsn", Conninfo(server.dsn()));
+}
+
+void AddSubject(const v1::Subject& subject, CommandLine& line) {
+  AddServer("", subject.target(), line);
+  for (const v1::Patch& patch : subject.patches()) {
+    line.Add("patch", patch.has_file() ? patch.file().name() : patch.path());
+  }
+  line.Switch("no-patch", subject.no_patch());
+  line.Add("base", subject.base_ref());
+  AddServer("baseline-", subject.baseline(), line);
+  std::string fault = subject.seeded_faults() ? "none" : "";
+  for (const v1::Setting& setting : subject.target_settings()) {
+    if (subject.seeded_faults() && setting.name() == "seeded_fault") {
+      fault = setting.value();
+    } else {
+      line.Add("set", setting.name() + "=" + setting.value());
+    }
+  }
+  line.Add("seeded-fault", fault);
+  for (const v1::Setting& setting : subject.shared_settings()) {
+    line.Add("set-both", setting.name() + "=" + setting.value());
+  }
+  line.AddEach("configure-arg", subject.configure_args());
+  line.AddEach("initdb-arg", subject.initdb_args());
+  line.AddEach("extension", subject.extensions());
+  for (const v1::File& file : subject.setup_sql()) line.Add("setup-sql", file.name());
+  line.AddEach("session-sql", subject.session_sql());
+  line.Add("table-am", subject.table_am());
+  line.Switch("disposable", subject.disposable());
+}
+
+void AddServers(const v1::Run& run, CommandLine& line) {
+  line.Add("target", run.named_target());
+  if (run.named_target().empty()) AddSubject(run.spec().subject(), line);
+}
+
+void AddSearch(const v1::Verification& search, CommandLine& line) {
+  line.Add("table-kinds", absl::StrJoin(search.table_kinds(), ","));
+  line.AddEach("skip", search.skip());
+  for (const v1::VariedSetting& setting : search.vary()) {
+    line.Add("vary", setting.name() + "=" + absl::StrJoin(setting.values(), ","));
+  }
+  line.Switch("fail-fast", search.fail_fast());
+  line.Switch("strict", search.strict());
+  line.Switch("require-skips", search.require_skips());
+  line.Switch("regress", search.regress());
+  if (search.jobs() > 0) line.Add("jobs", absl::StrCat(search.jobs()));
+  if (search.has_shard()) {
+    line.Add("shard", absl::StrCat(search.shard().index(), "/", search.shard().count()));
+  }
+  if (search.has_scenarios()) line.Add("scenarios", absl::StrCat(search.scenarios()));
+  if (search.has_duration_seconds()) {
+    line.Add("duration", absl::FormatDuration(absl::Seconds(search.duration_seconds())));
+  }
+}
+
+}  // namespace
+
+std::string TargetFlags(const v1::Run& run) {
+  CommandLine line;
+  AddServers(run, line);
+  return line.text();
+}
+
+std::string RerunCommand(const v1::Run& run, const CallerFlags& caller) {
+  if (!run.spec().has_verification()) return "";
+  CommandLine line;
+  line.Add("server", caller.server);
+  line.Add("tls-ca", caller.tls_ca);
+  AddServers(run, line);
+  line.AddEach("known", caller.known);
+  AddSearch(run.spec().verification(), line);
+  line.Add("seed", absl::StrCat(run.seed()));
+  const bool lacks_known = !run.spec().verification().known().empty() && caller.known.empty();
+  return "pgresidue verify" + line.text() + (lacks_known ? "  # and its --known files" : "");
+}
+
+}  // namespace pgresidue::report

@@ -1,0 +1,53 @@
+// What the user reads. To accept a changed summary, copy the file that the failure names.
+
+#include "report/summary.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "base/files.h"
+#include "google/protobuf/text_format.h"
+#include "report/render.h"
+#include "report/rerun.h"
+
+namespace pgresidue::report {
+namespace {
+
+using testing::HasSubstr;
+
+std::string Data(const std::string& name) { return "report/testdata/" + name; }
+
+v1::Run Sample(const std::string& name) {
+  v1::Run run;
+  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(
+      ReadFile(Data(name + ".textproto")).value(), &run));
+  return run;
+}
+
+void ExpectGolden(const std::string& name, const std::string& text) {
+  const std::string golden = ReadFile(Data(name)).value_or("");
+  if (text == golden) return;
+  const std::string actual = testing::TempDir() + name;
+  EXPECT_EQ(text, golden) << "the text is in " << actual << ": " << WriteFile(actual, text);
+}
+
+TEST(SummaryTest, MatchesTheGoldenFiles) {
+  for (const std::string name : {"fail", "pass", "refused"}) {
+    const v1::Run run = Sample(name);
+    ExpectGolden(name + ".txt", Summary(run, {.rerun = RerunCommand(run, {})}));
+  }
+  ExpectGolden("fail_verbose.txt", Summary(Sample("fail"), {.verbose = true}));
+}
+
+TEST(JsonTest, HasThePromisedNamesEvenWhenEmpty) {
+  v1::Run run;
+  run.mutable_stats();
+  for (const char* part :
+       {R"("verdict": "VERDICT_UNSPECIFIED")", R"("seed": "0")", R"("findings": [])",
+        R"("scenarios": "0")", R"("commitsChecked": "0")", R"("searchSeconds": 0)"}) {
+    EXPECT_THAT(ToJson(run), HasSubstr(part));
+  }
+}
+
+}  // namespace
+}  // namespace pgresidue::report

@@ -1,0 +1,230 @@
+// Who may call what, what is refused, and what a job cannot read.
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "server/api/listeners.h"
+#include "server/testing/testing.h"
+#include "server/worker/isolation.h"
+
+namespace pgresidue {
+namespace {
+
+namespace fs = std::filesystem;
+using absl::StatusCode;
+using testing::HasSubstr;
+
+absl::Status Send(cli::Client& client, std::string_view method, std::string_view bytes) {
+  return client.Exchange(method, bytes, std::chrono::seconds(60),
+                         {[](std::string_view) { return absl::OkStatus(); }});
+}
+
+Words Methods() {
+  const auto* service = v1::ServerInfo::descriptor()->file()->service(0);
+  Words names;
+  for (int i = 0; i < service->method_count(); ++i) names.emplace_back(service->method(i)->name());
+  return names;
+}
+
+class AccessTest : public testing::Test, protected TestService {
+ protected:
+  void StartWithTarget(Words options = {}) {
+    const std::string file = folder() / "stock.conf";
+    ASSERT_EQ(WriteFile(file, "install = " + InstalledPostgres()), absl::OkStatus());
+    options.insert(options.end(), {"--listen", "127.0.0.1:0", "--named-target", "stock=" + file});
+    Start(options);
+  }
+
+  std::unique_ptr<cli::Client> As(const std::string& name, const std::string& role) {
+    return cli::Client::To({tcp_address(), CreateToken(name, role)}).value();
+  }
+
+  static absl::Status Submit(cli::Client& client, const v1::Run& run) {
+    v1::CreateRunRequest request;
+    *request.mutable_run() = run;
+    return client.Call<v1::Run>("CreateRun", request).status();
+  }
+};
+
+TEST_F(AccessTest, EveryRpcRefusesUnauthorizedMalformedAndOversizedRequests) {
+  StartWithTarget();
+  const auto anonymous = cli::Client::To({tcp_address()}).value();
+  const auto mistaken = cli::Client::To({tcp_address(), "pgr_wrong"}).value();
+  const auto admin = As("admin", "admin");
+  const std::string oversized((16 << 20) + 1, 'x');
+  ASSERT_GE(Methods().size(), 15);
+  for (const std::string& method : Methods()) {
+    SCOPED_TRACE(method);
+    EXPECT_EQ(Send(*anonymous, method, "").code(), StatusCode::kUnauthenticated);
+    EXPECT_EQ(Send(*mistaken, method, "").code(), StatusCode::kUnauthenticated);
+    EXPECT_EQ(Send(*admin, method, "\x0a\x7f").code(), StatusCode::kInternal);
+    EXPECT_EQ(Send(*admin, method, oversized).code(), StatusCode::kResourceExhausted);
+  }
+  EXPECT_EQ(client().Call<v1::ListRunsResponse>("ListRuns", v1::ListRunsRequest())->runs_size(), 0);
+}
+
+TEST_F(AccessTest, AWrongFieldIsNamed) {
+  Start();
+  const auto problem = [&](std::string_view method, const google::protobuf::Message& request) {
+    const absl::Status status = Send(client(), method, request.SerializeAsString());
+    EXPECT_EQ(status.code(), StatusCode::kInvalidArgument) << status;
+    return std::string(status.message());
+  };
+  for (const char* method : {"GetRun", "CancelRun", "DeleteRun", "WatchRun"}) {
+    EXPECT_THAT(problem(method, v1::GetRunRequest()), HasSubstr("name:"));
+  }
+  EXPECT_THAT(problem("CompareRuns", v1::CompareRunsRequest()), HasSubstr("base_run:"));
+  EXPECT_THAT(problem("ReadArtifact", v1::ReadArtifactRequest()), HasSubstr("run:"));
+  v1::ListRunsRequest list;
+  list.set_page_token("made-up");
+  EXPECT_THAT(problem("ListRuns", list), HasSubstr("page_token:"));
+  list.set_page_size(-1);
+  EXPECT_THAT(problem("ListFindings", list), HasSubstr("page_size:"));
+
+  v1::CreateRunRequest create;
+  v1::Run& run = *create.mutable_run();
+  run.mutable_spec()->mutable_verification()->set_jobs(-1);
+  EXPECT_THAT(problem("CreateRun", create), HasSubstr("jobs"));
+  (*run.mutable_spec()
+        ->mutable_subject()
+        ->mutable_target()
+        ->mutable_dsn()
+        ->mutable_parameters())["password"] = "x";
+  EXPECT_THAT(problem("CreateRun", create), HasSubstr("belongs in secrets"));
+  (*run.mutable_labels())["a b"] = "";
+  EXPECT_THAT(problem("CreateRun", create), HasSubstr("run.labels:"));
+}
+
+TEST_F(AccessTest, RolesAllowWhatTheySayAndNoMore) {
+  StartWithTarget();
+  const auto reader = As("reader", "reader");
+  const auto runner = As("runner", "runner");
+  const auto other = As("other", "runner");
+  const auto admin = As("admin", "admin");
+  v1::Run named = LongRun();
+  named.mutable_spec()->clear_subject();
+  named.set_named_target("stock");
+  EXPECT_EQ(Submit(*reader, named).code(), StatusCode::kPermissionDenied);
+  ASSERT_EQ(Submit(*runner, named), absl::OkStatus());
+  EXPECT_EQ(Get("runs/1").spec().subject().target().install(), InstalledPostgres());
+
+  std::vector<v1::Run> with_code(6, named);
+  with_code[0].clear_named_target();
+  with_code[1].mutable_spec()->mutable_subject()->add_session_sql("SELECT 1");
+  with_code[2].mutable_spec()->mutable_verification()->add_vary()->set_name("work_mem");
+  with_code[3].mutable_spec()->mutable_script_replay();
+  with_code[4].mutable_spec()->mutable_finding_replay();
+  with_code[5].mutable_spec()->mutable_regression()->add_tests("temp");
+  for (const v1::Run& run : with_code) {
+    EXPECT_EQ(Submit(*runner, run).code(), StatusCode::kPermissionDenied) << run.DebugString();
+  }
+
+  v1::GetRunRequest request;
+  request.set_name("runs/1");
+  const std::string first = request.SerializeAsString();
+  EXPECT_EQ(Send(*reader, "GetRun", first), absl::OkStatus());
+  EXPECT_EQ(Send(*reader, "CancelRun", first).code(), StatusCode::kPermissionDenied);
+  EXPECT_EQ(Send(*other, "CancelRun", first).code(), StatusCode::kPermissionDenied);
+  EXPECT_EQ(Send(*runner, "CancelRun", first), absl::OkStatus());
+  EXPECT_EQ(Await("runs/1").creator(), "runner");
+  EXPECT_EQ(Send(*runner, "DeleteRun", first).code(), StatusCode::kPermissionDenied);
+  EXPECT_EQ(Send(*runner, "PruneBuilds", "").code(), StatusCode::kPermissionDenied);
+  EXPECT_EQ(Send(*admin, "DeleteRun", first), absl::OkStatus());
+  for (const char* method : {"CreateToken", "ListTokens", "DeleteToken"}) {
+    EXPECT_EQ(Send(*admin, method, "").code(), StatusCode::kPermissionDenied);
+  }
+
+  ASSERT_EQ(Child({Binary(), "tokens", "revoke", "reader", "--state-dir", state_dir()}).Wait(), 0);
+  EXPECT_EQ(Send(*reader, "ListRuns", "").code(), StatusCode::kUnauthenticated);
+}
+
+TEST_F(AccessTest, ServesTlsAndKeepsNoToken) {
+  const std::string key = folder() / "key.pem";
+  const std::string certificate = folder() / "certificate.pem";
+  ASSERT_EQ(Child({InstalledPostgres() + "/bin/openssl", "req", "-x509", "-newkey", "ec",
+                   "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes", "-subj", "/CN=test", "-addext",
+                   "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate})
+                .Wait(),
+            0);
+  StartWithTarget({"--tls-cert", certificate, "--tls-key", key});
+  const std::string token = CreateToken("nightly", "runner");
+  Child info({Binary(), "info", "--tls-ca", certificate},
+             {"PGRESIDUE_SERVER=" + tcp_address(), "PGRESIDUE_TOKEN=" + token});
+  EXPECT_EQ(info.Wait(), 0) << info.errors();
+  EXPECT_THAT(info.output(), testing::AllOf(HasSubstr("runner"), HasSubstr("stock")));
+  for (const std::string& address : {tcp_address(), "tls://" + tcp_address()}) {
+    EXPECT_EQ(Send(*cli::Client::To({address, token}).value(), "ListRuns", "").code(),
+              StatusCode::kUnavailable);
+  }
+  EXPECT_FALSE(absl::StrContains(process().errors(), token));
+  for (const auto& file : fs::directory_iterator(state_dir() + "/store")) {
+    EXPECT_FALSE(absl::StrContains(ReadFile(file).value(), token)) << file;
+  }
+  EXPECT_EQ(fs::status(state_dir() + "/socket").permissions(), fs::perms(0600));
+}
+
+TEST(ListenerTest, NeedsTlsBeyondLoopbackAndASocketPathThatFits) {
+  EXPECT_THAT(ParseListener("0.0.0.0:7000", false).status().message(), HasSubstr("--tls-cert"));
+  EXPECT_THAT(ParseListener("[::]:7000", false).status().message(), HasSubstr("--tls-cert"));
+  EXPECT_TRUE(ParseListener("0.0.0.0:7000", true).ok());
+  EXPECT_TRUE(ParseListener("[::1]:7000", false).ok());
+  EXPECT_FALSE(ParseListener("7000", true).ok());
+  EXPECT_THAT(ParseListener("unix:/" + std::string(107, 'x'), false).status().message(),
+              HasSubstr("107 bytes"));
+}
+
+// Set-up SQL runs in psql, as the service's user, just as a patched makefile would.
+TEST_F(AccessTest, AJobCannotReadTheStoreOrAHiddenFile) {
+  const std::string hidden = folder() / "hidden";
+  const std::string plain = folder() / "plain";
+  for (const std::string& file : {hidden, plain}) ASSERT_EQ(WriteFile(file, "x"), absl::OkStatus());
+  Start({"--hide", hidden});
+  v1::Run run = ShortRun();
+  run.mutable_spec()->mutable_subject()->add_setup_sql()->set_content(absl::StrCat(
+      "\\set sizes `for f in ", state_dir(), "/store/pgresidue.db ", hidden, " ", plain,
+      "; do cat $f 2>/dev/null | wc -c; done | tr '\\n' -`\nSELECT :'sizes'::int;\n"));
+  const v1::Run ended = Await(Create(run));
+  if (!ended.notices().empty() && absl::StrContains(ended.notices(0), "neither")) {
+    GTEST_SKIP() << ended.notices(0);
+  }
+  EXPECT_THAT(ended.reason(), HasSubstr("\"0-0-1-\""));
+}
+
+// Each means, as the user that runs the tests and, if that is root, as another.
+TEST(IsolationTest, EachMeansHidesAFolderAndLeavesItsNeighbours) {
+  constexpr int kUnavailable = 77;
+  constexpr uid_t kNobody = 65534;
+  const TemporaryFolder folder = TemporaryFolder::Create("/tmp").value();
+  const fs::path root = fs::canonical(folder.path());
+  for (const char* name : {"hidden", "open"}) {
+    fs::create_directory(root / name);
+    ASSERT_EQ(WriteFile(root / name / "file", name), absl::OkStatus());
+  }
+  fs::permissions(root, fs::perms(0755));
+  int tried = 0;
+  for (const auto hide : {HideByMounts, HideByLandlock}) {
+    for (const uid_t user : {geteuid(), geteuid() == 0 ? kNobody : geteuid()}) {
+      const pid_t child = fork();
+      if (child == 0) {
+        if (setuid(user) != 0 || prctl(PR_SET_DUMPABLE, 1) != 0) _exit(kUnavailable);
+        if (!ReadFile(root / "hidden/file").ok()) _exit(1);
+        if (!hide({root / "hidden"})) _exit(kUnavailable);
+        _exit(ReadFile(root / "hidden/file").ok() || !ReadFile(root / "open/file").ok() ? 2 : 0);
+      }
+      int status = 0;
+      waitpid(child, &status, 0);
+      if (WEXITSTATUS(status) == kUnavailable) continue;
+      EXPECT_EQ(status, 0) << "user " << user;
+      ++tried;
+    }
+  }
+  RecordProperty("means_tried", tried);
+  if (tried == 0) GTEST_SKIP() << "this kernel allows neither namespaces nor Landlock";
+}
+
+}  // namespace
+}  // namespace pgresidue

@@ -1,0 +1,201 @@
+#include "server/api/admission.h"
+
+#include <algorithm>
+#include <random>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+#include "base/sha256.h"
+#include "base/text.h"
+#include "jobs/job.h"
+#include "report/saved_findings.h"
+#include "server/store/storable.h"
+
+namespace pgresidue {
+namespace {
+
+constexpr std::size_t kMaxNameBytes = 63;
+constexpr std::size_t kMaxLabels = 32;
+constexpr std::size_t kMaxLabelValueBytes = 255;
+constexpr std::size_t kMaxRequestIdBytes = 128;
+
+std::string RoleName(v1::Role role) {
+  return absl::AsciiStrToLower(absl::StripPrefix(v1::Role_Name(role), "ROLE_"));
+}
+
+// The field by which a request for a named target would bring its own SQL, settings or arguments.
+// Jobs are listed by what is harmless, so that a new kind is refused until it is added here.
+std::string_view FieldWithOwnCode(const v1::RunSpec& spec) {
+  switch (spec.job_case()) {
+    case v1::RunSpec::JOB_NOT_SET:
+    case v1::RunSpec::kCleanup:
+      return "";
+    case v1::RunSpec::kVerification:
+      return spec.verification().vary().empty() ? "" : "run.spec.verification.vary";
+    case v1::RunSpec::kRegression:
+      return spec.regression().tests().empty() ? "" : "run.spec.regression.tests";
+    case v1::RunSpec::kBenchmark:
+      if (!spec.benchmark().data_dir().empty()) return "run.spec.benchmark.data_dir";
+      return spec.benchmark().variants().empty() ? "" : "run.spec.benchmark.variants";
+    default:
+      return "this kind of run.spec.job";
+  }
+}
+
+absl::StatusOr<v1::RunSpec> AuthorizedSpec(const Caller& caller, const v1::Run& run,
+                                           const v1::ServiceConfig& config) {
+  v1::RunSpec spec = run.spec();
+  if (run.named_target().empty()) {
+    RETURN_IF_ERROR(Require(caller, v1::ROLE_ADMIN, "a run without run.named_target"));
+    return spec;
+  }
+  if (spec.subject().ByteSizeLong() != 0) {
+    RETURN_IF_ERROR(Require(caller, v1::ROLE_ADMIN, "run.spec.subject"));
+    return absl::InvalidArgumentError("run.spec.subject: a named target cannot be changed");
+  }
+  if (const std::string_view field = FieldWithOwnCode(spec); !field.empty()) {
+    RETURN_IF_ERROR(Require(caller, v1::ROLE_ADMIN, field));
+  }
+  const auto named = config.named_targets().find(run.named_target());
+  if (named == config.named_targets().end()) {
+    RETURN_IF_ERROR(CheckName("run.named_target", run.named_target()));
+    std::vector<std::string> names;
+    for (const auto& [name, subject] : config.named_targets()) names.push_back(name);
+    std::ranges::sort(names);
+    return absl::NotFoundError(absl::StrCat("run.named_target: there is no '", run.named_target(),
+                                            "'; the service has ",
+                                            names.empty() ? "none" : absl::StrJoin(names, ", ")));
+  }
+  *spec.mutable_subject() = named->second;
+  return spec;
+}
+
+absl::Status CheckParameters(std::string_view field, const v1::ServerSpec& server) {
+  for (const auto& [keyword, value] : server.dsn().parameters()) {
+    const bool is_secret = absl::StrContains(keyword, "password") ||
+                           absl::StrContains(keyword, "secret") || keyword.starts_with("scram_");
+    const bool is_conninfo =
+        keyword == "dbname" && (absl::StrContains(value, "://") || absl::StrContains(value, '='));
+    if (is_secret || is_conninfo) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "run.spec.subject.", field, ".dsn.parameters: '", keyword, "' ",
+          is_secret ? "belongs in secrets" : "must be a name, not a connection string"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadKnownFiles(v1::RunSpec& spec) {
+  for (const v1::File& file : std::exchange(*spec.mutable_known_files(), {})) {
+    if (!spec.has_verification() && !spec.has_finding_replay()) {
+      return absl::InvalidArgumentError(
+          "run.spec.known_files: this kind of run has no use for them");
+    }
+    ASSIGN_OR_RETURN(const std::string json, DecodeText(file.content()));
+    ASSIGN_OR_RETURN(const v1::KnownFindings known, report::ParseKnownFindings(file.name(), json));
+    (spec.has_verification() ? spec.mutable_verification()->mutable_known()
+                             : spec.mutable_finding_replay()->mutable_known())
+        ->MergeFrom(known.findings());
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status Require(const Caller& caller, v1::Role role, std::string_view action) {
+  if (caller.role >= role) return absl::OkStatus();
+  return absl::PermissionDeniedError(absl::StrCat(action, " needs the role ", RoleName(role),
+                                                  ", and the token '", caller.name, "' has ",
+                                                  RoleName(caller.role)));
+}
+
+absl::Status CheckName(std::string_view field, std::string_view name) {
+  const auto allowed = [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("_-./", c);
+  };
+  if (!name.empty() && name.size() <= kMaxNameBytes && std::ranges::all_of(name, allowed)) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat(field, ": a name must be 1 to ", kMaxNameBytes, " letters, digits and _-./"));
+}
+
+absl::Status CheckRequestId(std::string_view id) {
+  if (id.size() <= kMaxRequestIdBytes) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("request_id: longer than ", kMaxRequestIdBytes, " bytes"));
+}
+
+absl::Status CheckLabels(std::string_view field,
+                         const google::protobuf::Map<std::string, std::string>& labels) {
+  if (labels.size() > kMaxLabels) {
+    return absl::InvalidArgumentError(absl::StrCat(field, ": more than ", kMaxLabels));
+  }
+  for (const auto& [key, value] : labels) {
+    RETURN_IF_ERROR(CheckName(field, key));
+    if (value.size() > kMaxLabelValueBytes) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(field, ": '", key, "' is longer than ", kMaxLabelValueBytes, " bytes"));
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest& request,
+                               const v1::ServiceConfig& config) {
+  const v1::Run& asked = request.run();
+  RETURN_IF_ERROR(Require(caller, v1::ROLE_RUNNER, "creating a run"));
+  ASSIGN_OR_RETURN(v1::RunSpec spec, AuthorizedSpec(caller, asked, config));
+  // A field that this release does not know could hold anything, and ignoring it could turn a
+  // stricter request into a pass.
+  const std::size_t size = spec.ByteSizeLong();
+  spec.DiscardUnknownFields();
+  if (spec.ByteSizeLong() != size) {
+    return absl::InvalidArgumentError("run.spec: it has a field that this service is too old for");
+  }
+  RETURN_IF_ERROR(CheckRequestId(request.request_id()));
+  RETURN_IF_ERROR(CheckLabels("run.labels", asked.labels()));
+  RETURN_IF_ERROR(CheckParameters("target", spec.subject().target()));
+  RETURN_IF_ERROR(CheckParameters("baseline", spec.subject().baseline()));
+  if (spec.job_case() == v1::RunSpec::JOB_NOT_SET) spec.mutable_verification();
+  RETURN_IF_ERROR(ReadKnownFiles(spec));
+  v1::Verification* search = spec.has_verification() ? spec.mutable_verification() : nullptr;
+  if (spec.has_fault_trials()) search = spec.mutable_fault_trials()->mutable_search();
+  if (search != nullptr && !search->has_seed()) search->set_seed(std::random_device()());
+  RETURN_IF_ERROR(ValidateJob(spec));
+  const double time_limit = config.limits().run_seconds();
+  if (time_limit > 0 && spec.verification().duration_seconds() >= time_limit) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("run.spec.verification.duration_seconds: it must be under the service's "
+                     "limit for a run, ",
+                     time_limit));
+  }
+
+  v1::Run run;
+  *run.mutable_spec() = spec;
+  for (const v1::File& file : spec.subject().setup_sql()) {
+    run.set_setup_sha256(Sha256(run.setup_sha256() + file.content()));
+  }
+  run.set_seed(search == nullptr ? 0 : search->seed());
+  run.set_named_target(asked.named_target());
+  *run.mutable_labels() = asked.labels();
+  run.set_exclusive(asked.exclusive() || asked.spec().has_benchmark());
+  run.set_creator(caller.name);
+  Admitted admitted = {Storable(std::move(run)), std::move(spec)};
+  if (!request.request_id().empty()) {
+    admitted.run.request_key = absl::StrCat(caller.name, ":", request.request_id());
+  }
+  return admitted;
+}
+
+absl::StatusOr<NewRun> AdmitEnded(const Caller& caller, v1::Run run) {
+  RETURN_IF_ERROR(CheckParameters("target", run.spec().subject().target()));
+  RETURN_IF_ERROR(CheckParameters("baseline", run.spec().subject().baseline()));
+  run.set_creator(caller.name);
+  return Storable(std::move(run));
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,163 @@
+#pragma once
+
+#include <chrono>
+#include <condition_variable>
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/status.h"
+#include "pgresidue/v1/service.pb.h"
+#include "server/store/database.h"
+#include "server/store/store_locks.h"
+
+namespace pgresidue {
+
+using RunId = std::int64_t;
+
+std::string RunName(RunId id);
+
+// A run as it is handed to the store. Nothing in it is secret.
+struct NewRun {
+  v1::Run run;
+  v1::RunSpec job;          // `run.spec` with the contents of its files.
+  std::string request_key;  // Empty if the request may not be repeated.
+  std::string target;       // What filters call its target.
+  bool needs_secrets = false;
+};
+
+// A run that has not ended.
+struct OpenJob {
+  RunId id = 0;
+  OwnerId owner = 0;
+  bool running = false;
+  bool cancelled = false;
+  bool exclusive = false;
+  bool needs_secrets = false;
+};
+
+// How a run ends.
+struct Ending {
+  static Ending Inconclusive(std::string_view reason);
+
+  v1::JobResult result;
+  bool refused = false;
+};
+
+// Runs, their events, findings and artifacts, and tokens. Every change is on disk when its call
+// returns. Thread-safe, and several processes may share one. An unknown run is NOT_FOUND.
+class Store {
+ public:
+  static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& folder);
+
+  const StoreLocks& locks() const { return *locks_; }
+
+  // The life of a run, in store.cc.
+
+  struct Created {
+    RunId id = 0;
+    bool is_new = false;  // False if the request was made before.
+  };
+  // RESOURCE_EXHAUSTED if `queue_limit` runs of that owner are waiting. With an `outcome`, the run
+  // has ended before anyone sees it.
+  absl::StatusOr<Created> Create(const NewRun& run, OwnerId owner, int queue_limit,
+                                 const Ending* ending = nullptr);
+  absl::StatusOr<v1::Run> Get(RunId id);
+  // Oldest first.
+  absl::StatusOr<std::vector<OpenJob>> OpenJobs();
+  // Marks a queued run as running and returns its work, or nothing if it has ended meanwhile.
+  absl::StatusOr<std::optional<v1::RunSpec>> Start(RunId id);
+  // Stores a progress, notice or finding under the next number, and adds it to the run.
+  absl::Status Append(RunId id, v1::RunEvent event);
+  // Puts a running run back in the queue, with what it has found.
+  absl::Status Requeue(RunId id, std::string_view notice);
+  // Ends a queued run, and marks a running one for its owner to stop.
+  absl::Status Cancel(RunId id);
+  absl::StatusOr<bool> IsCancelled(RunId id);
+  // Keeps the findings reported earlier: if one fails the run, so does the verdict. A cancelled
+  // run does not pass. Does nothing to a run that has ended.
+  absl::Status End(RunId id, const Ending& ending);
+
+  // Reading and removing, in store_queries.cc.
+
+  struct Events {
+    std::vector<v1::RunEvent> events;
+    bool ended = false;  // No event follows these.
+  };
+  // The next few. OUT_OF_RANGE if the run has no event `after`.
+  absl::StatusOr<Events> EventsAfter(RunId id, std::int64_t after);
+
+  // A page holds what comes before a position; the first page's is kFirstPage.
+  static constexpr std::int64_t kFirstPage = INT64_MAX;
+  template <typename Item>
+  struct Page {
+    std::vector<Item> items;
+    std::int64_t next = 0;  // 0 after the last page.
+  };
+  // Its time is bounded whatever the store's size, so a page may be short.
+  absl::StatusOr<Page<v1::Run>> ListRuns(const v1::RunFilter& filter, std::int64_t before,
+                                         int limit);
+  // `run` 0 means any.
+  absl::StatusOr<Page<v1::FindingRecord>> ListFindings(const v1::RunFilter& filter, RunId run,
+                                                       std::string_view fingerprint_prefix,
+                                                       std::int64_t before, int limit);
+  // FAILED_PRECONDITION if it has not ended.
+  absl::Status Delete(RunId id);
+  // Deletes ended runs, oldest first, while one is older or the store is larger than allowed; at
+  // most 100 a call. 0 is no limit. Returns how many went.
+  absl::StatusOr<int> Retain(double max_seconds, std::int64_t max_bytes);
+
+  absl::Status PutArtifact(RunId id, std::string_view name, std::string_view content);
+  absl::StatusOr<std::string> GetArtifact(RunId id, std::string_view name);
+
+  // Stores the hash of `token.secret`. ALREADY_EXISTS if the name is taken.
+  absl::Status AddToken(const v1::Token& token);
+  absl::StatusOr<std::optional<v1::Token>> FindToken(std::string_view secret);
+  absl::StatusOr<std::vector<v1::Token>> Tokens();
+  absl::Status DeleteToken(std::string_view name);
+
+  // Waiting. The count of changes rises with each of ours, and with those of other processes when
+  // NoticeOtherWriters is called.
+
+  std::uint64_t changes();
+  void WaitForChange(std::uint64_t seen, std::chrono::milliseconds timeout);
+  void NoticeOtherWriters();
+  void Wake();
+
+  // Sets aside disk space, which End gives up if that lets it store why a run failed.
+  void KeepReserve() const;
+
+ private:
+  Store() = default;
+
+  absl::Status Write(const std::function<absl::Status()>& body);
+  absl::Status Read(const std::function<absl::Status()>& body);
+
+  // These need a transaction.
+  absl::StatusOr<v1::Run> LoadBrief(RunId id);
+  absl::StatusOr<v1::Run> LoadFull(RunId id);
+  absl::Status Save(RunId id, const v1::Run& run);
+  absl::Status AddEvent(RunId id, v1::RunEvent& event);
+  absl::Status AddFindings(RunId id, const std::vector<v1::Finding>& added, v1::Run& run);
+  absl::Status EndNow(RunId id, const Ending& ending);
+  absl::Status DeleteNow(RunId id);
+
+  std::filesystem::path reserve_;
+  std::unique_ptr<StoreLocks> locks_;
+
+  std::mutex database_mutex_;
+  std::unique_ptr<Database> database_;
+  std::int64_t data_version_ = 0;
+
+  std::mutex changes_mutex_;
+  std::condition_variable changed_;
+  std::uint64_t changes_ = 0;
+};
+
+}  // namespace pgresidue

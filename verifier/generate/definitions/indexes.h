@@ -1,0 +1,25 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "verifier/generate/draft.h"
+
+namespace pgresidue {
+
+// An index that a step created, and that the session still has.
+struct Index {
+  std::string name;
+  std::string table;
+  std::string_view kind;
+  // A condition that every row meets and that the index can search for; empty if there is none.
+  std::string_view matches_all;
+};
+
+std::vector<Index> Indexes(const Draft& draft);
+
+// Appends an index of a kind that is on, if there is one.
+void AppendIndex(Draft& draft, const v1::Table& table);
+
+}  // namespace pgresidue

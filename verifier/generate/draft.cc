@@ -1,0 +1,222 @@
+#include "verifier/generate/draft.h"
+
+#include "absl/algorithm/container.h"
+#include "verifier/generate/definitions/families.h"
+#include "verifier/model/loops.h"
+
+namespace pgresidue {
+namespace {
+
+// Tags below kFirstBound go to tables that accept any. Each partition has a block above it.
+constexpr int kFirstBound = 1'000'000;
+constexpr int kPartitionTags = 100'000;
+constexpr int kPartitionsPerLevel = 8;
+
+}  // namespace
+
+Draft::Draft(const Repertoire& repertoire, std::vector<const StepKind*> kinds)
+    : repertoire_(repertoire), kinds_(std::move(kinds)) {}
+
+bool Draft::On(std::string_view kind) const {
+  return absl::c_any_of(kinds_, [&](const StepKind* each) { return each->name == kind; });
+}
+
+std::vector<int> Draft::OpenConnections() const {
+  std::vector<int> open;
+  for (int connection = 0; connection <= last_connection_; ++connection) {
+    if (model_.IsOpen(connection)) open.push_back(connection);
+  }
+  return open;
+}
+
+bool Draft::Allowed(const v1::Step& step) const {
+  return absl::c_all_of(KindsOf(step),
+                        [&](std::string_view kind) { return repertoire_.kinds.contains(kind); });
+}
+
+bool Draft::Append(v1::Step step) {
+  step.set_connection(connection_);
+  if (!Allowed(step)) return false;
+  Model next = model_;
+  const std::optional<Expectation> expectation = next.Apply(step);
+  if (!expectation) return false;
+  model_ = std::move(next);
+  Keep(std::move(step), *expectation);
+  return true;
+}
+
+bool Draft::AppendGroup(std::vector<v1::Step> steps) {
+  Model next = model_;
+  std::vector<Expectation> expectations;
+  for (const v1::Step& step : steps) {
+    std::optional<Expectation> expectation = next.Apply(step);
+    if (!expectation || !Allowed(step)) return false;
+    expectations.push_back(*std::move(expectation));
+  }
+  model_ = std::move(next);
+  ++last_group_;
+  for (size_t i = 0; i < steps.size(); ++i) {
+    steps[i].set_group(last_group_);
+    Keep(std::move(steps[i]), expectations[i]);
+  }
+  return true;
+}
+
+void Draft::Keep(v1::Step step, const Expectation& expectation) {
+  std::set<std::string>& unseen = unseen_[step.connection()];
+  for (const v1::Part& part : step.parts()) {
+    ForEachRound(part, [&](const v1::Part& round) {
+      for (const v1::Effect& effect : round.effects()) {
+        if (effect.has_add()) unseen.insert(effect.add().table());
+        // Rows read within their transaction must be looked for again after it.
+        if (effect.has_read() && expectation.committed) unseen.erase(effect.read().table());
+      }
+    });
+  }
+  for (const std::string_view kind : KindsOf(step)) {
+    if (Wants(kind)) wanted_.erase(std::string(kind));
+  }
+  just_committed_ = expectation.committed && expectation.observations.empty();
+  *scenario_.add_steps() = std::move(step);
+}
+
+std::string Draft::NewName(std::string_view letter) {
+  return absl::StrCat(kNamePrefix, letter, ++last_name_);
+}
+
+int Draft::NewTags(const v1::Table& table, int count) {
+  int& used = used_tags_[table.has_bounds() ? table.name() : ""];
+  used += count;
+  return table.bounds().first() + used - count + 1;
+}
+
+std::optional<v1::Range> Draft::NewBounds(const v1::Table& parent, bool partitioned) {
+  const int count = kPartitionTags * (partitioned ? kPartitionsPerLevel : 1);
+  int& used = used_tags_[parent.has_bounds() ? parent.name() : "bounds"];
+  if (parent.has_bounds() && used + count > parent.bounds().count()) return std::nullopt;
+  used += count;
+  return Span((parent.has_bounds() ? parent.bounds().first() : kFirstBound) + used - count, count);
+}
+
+v1::Table Draft::NewTable() {
+  v1::Table table;
+  table.set_name(NewName("t"));
+  table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
+  if (On("preserve-rows") && dice::Percent(25)) table.clear_on_commit();
+  if (On("on-commit-drop") && dice::Percent(Idle() ? 5 : 40)) {
+    table.set_on_commit(v1::Table::ON_COMMIT_DROP);
+  }
+  table.set_key(On("primary-key") && dice::Percent(50));
+  table.set_toast(On("toast") && dice::Percent(50));
+  return table;
+}
+
+std::optional<v1::Table> Draft::Pick(const Filter& filter) const {
+  if (const v1::Table* table = world().Find(focus_);
+      table != nullptr && filter(*table) && dice::Percent(70)) {
+    return *table;
+  }
+  // Tables made by a loop would crowd out the others, which have the interesting shapes.
+  std::vector<const v1::Table*> single;
+  std::vector<const v1::Table*> looped;
+  for (const auto& [name, relation] : world().relations()) {
+    if (!filter(*relation.table)) continue;
+    (FamilyMember(name) ? looped : single).push_back(relation.table.get());
+  }
+  if (!looped.empty() && (single.empty() || dice::Percent(40))) return *dice::Among(looped);
+  if (single.empty()) return std::nullopt;
+  return *dice::Among(single);
+}
+
+std::optional<v1::Table> Draft::PickTarget() const {
+  const bool any = dice::Percent(30);
+  const bool global = !repertoire_.local_tables || dice::Percent(40);
+  const auto wanted = [&](const v1::Table& each) {
+    return HoldsRows(each) && (any || DeletesRows(each));
+  };
+  if (global) {
+    if (auto table = Pick([&](const v1::Table& each) { return IsGlobal(each) && wanted(each); })) {
+      return table;
+    }
+  }
+  return Pick(wanted);
+}
+
+std::optional<int> Draft::PickRow(const v1::Table& table) const {
+  const auto found = world().relations().find(table.name());
+  if (found == world().relations().end() || found->second.rows.empty()) return std::nullopt;
+  return dice::Among(found->second.rows);
+}
+
+std::optional<v1::Part> Draft::SomeWrite(bool alone) {
+  const StepKind* kind = DrawKind(*this, [&](const StepKind& each) {
+    return each.write != nullptr && (alone || !each.stands_alone);
+  });
+  const std::optional<v1::Table> table = PickTarget();
+  if (kind == nullptr || !table) return std::nullopt;
+  return kind->write(*this, *table);
+}
+
+bool Draft::AppendWriteInBlock() {
+  const std::optional<v1::Part> write = SomeWrite(/*alone=*/true);
+  if (write && Idle()) Append(plain::Control(v1::Control::COMMAND_BEGIN));
+  return write && Append(*write);
+}
+
+std::vector<Draft::Helper> Draft::Helpers(std::string_view kind) const {
+  std::vector<Helper> alive;
+  for (auto [entry, end] = helpers_.equal_range(kind); entry != end; ++entry) {
+    if (world().Exists(entry->second.name)) alive.push_back(entry->second);
+  }
+  return alive;
+}
+
+void Draft::Remember(std::string_view kind, Helper helper) {
+  helpers_.emplace(kind, std::move(helper));
+}
+
+std::optional<std::string> Draft::HelperFor(
+    std::string_view kind, const v1::Table& table,
+    const std::function<v1::Part(const std::string&)>& create) {
+  for (const Helper& helper : Helpers(kind)) {
+    if (helper.table == table.name() && dice::Percent(90)) return helper.name;
+  }
+  std::string name = NewName(kind.substr(0, 1));
+  // An ON COMMIT DROP table outside a block is gone at once, and takes the helper with it.
+  if (!Append(create(name)) || !world().Exists(name)) return std::nullopt;
+  Remember(kind, {.name = name, .table = table.name()});
+  return name;
+}
+
+const StepKind* DrawKind(const Draft& draft, const std::function<bool(const StepKind&)>& eligible) {
+  const auto weight = [&](const StepKind& kind) {
+    constexpr int kFavour = 25;
+    return eligible(kind) ? kind.weight * (draft.Wants(kind.name) ? kFavour : 1) : 0;
+  };
+  int total = 0;
+  for (const StepKind* kind : draft.kinds()) total += weight(*kind);
+  if (total == 0) return nullptr;
+  int draw = dice::Between(1, total);
+  for (const StepKind* kind : draft.kinds()) {
+    draw -= weight(*kind);
+    if (draw <= 0) return kind;
+  }
+  return nullptr;
+}
+
+void AppendByName(Draft& draft, std::string_view name) {
+  for (const StepKind* kind : draft.kinds()) {
+    if (kind->name == name) kind->append(draft);
+  }
+}
+
+void AppendAny(Draft& draft, const std::function<bool(const StepKind&)>& eligible) {
+  const StepKind* kind = DrawKind(draft, eligible);
+  if (kind == nullptr) return;
+  if (kind->append != nullptr) return kind->append(draft);
+  const std::optional<v1::Table> table = draft.PickTarget();
+  if (!table) return;
+  if (const std::optional<v1::Part> part = kind->write(draft, *table)) draft.Append(*part);
+}
+
+}  // namespace pgresidue

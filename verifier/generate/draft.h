@@ -1,0 +1,135 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/substitute.h"
+#include "verifier/generate/dice.h"
+#include "verifier/generate/step_kind.h"
+#include "verifier/model/model.h"
+#include "verifier/scenario/parts.h"
+
+namespace pgresidue {
+
+// A scenario that is being generated. Step kinds propose steps, and the draft keeps those that the
+// model finds valid, so a kind states its preconditions once, as effects.
+class Draft {
+ public:
+  using Filter = std::function<bool(const v1::Table&)>;
+
+  // An object that a kind set up for a table and can use again, such as a view.
+  struct Helper {
+    std::string name;
+    std::string table;
+    std::string detail;
+  };
+
+  // `kinds` are those that are on in this scenario. `repertoire` must outlive the draft.
+  Draft(const Repertoire& repertoire, std::vector<const StepKind*> kinds);
+
+  const v1::Scenario& scenario() const { return scenario_; }
+  const Repertoire& repertoire() const { return repertoire_; }
+  const std::vector<const StepKind*>& kinds() const { return kinds_; }
+  bool On(std::string_view kind) const;
+  // Makes these kinds come up soon: each is favoured until the scenario has it.
+  void Want(std::set<std::string, std::less<>> kinds) { wanted_ = std::move(kinds); }
+  bool Wants(std::string_view kind) const { return wanted_.contains(kind); }
+
+  // Steps go to the current connection.
+  int connection() const { return connection_; }
+  void SwitchTo(int connection) { connection_ = connection; }
+  int NewConnection() { return ++last_connection_; }
+  std::vector<int> OpenConnections() const;
+  const Model& model() const { return model_; }
+  // Valid until the next step is appended.
+  const Session& session() const { return model_.session(connection_); }
+  const World& world() const { return session().now.world; }
+  bool Idle() const { return session().state == Session::State::kIdle; }
+
+  // Each returns false, and changes nothing, if the step is not valid or its kind is ruled out.
+  bool Append(v1::Step step);
+  bool Append(const v1::Part& part) { return Append(MakeStep({part})); }
+  // Appends a group: all of the steps, each on the connection that it names, or none.
+  bool AppendGroup(std::vector<v1::Step> steps);
+
+  // A name that nothing in the scenario has, such as pgr_t4.
+  std::string NewName(std::string_view letter);
+  // The first of `count` unused tags that `table` accepts.
+  int NewTags(const v1::Table& table, int count = 1);
+  // Unused tags for a new partition of `parent`; nothing if its own have run out.
+  std::optional<v1::Range> NewBounds(const v1::Table& parent, bool partitioned);
+  // A local table with a new name, and a shape and ON COMMIT action drawn from those that are on.
+  v1::Table NewTable();
+
+  // A table of this session. A global table counts once the session has used it.
+  std::optional<v1::Table> Pick(const Filter& filter) const;
+  // Makes Pick() favour this table, so that several steps meet on it. Empty ends that.
+  void Focus(std::string table) { focus_ = std::move(table); }
+  // A table that can hold rows, most often a DELETE ROWS one.
+  std::optional<v1::Table> PickTarget() const;
+  // The tag of one of the table's own rows.
+  std::optional<int> PickRow(const v1::Table& table) const;
+  // A statement of any kind that writes to some table; `alone` allows those that cannot be
+  // combined.
+  std::optional<v1::Part> SomeWrite(bool alone);
+
+  // Appends such a write, after a BEGIN if there is no block, so that the next step follows a write
+  // in its transaction.
+  bool AppendWriteInBlock();
+
+  // The helpers of this kind that the session still has.
+  std::vector<Helper> Helpers(std::string_view kind) const;
+  void Remember(std::string_view kind, Helper helper);
+  // Most often an earlier helper for `table`, since a second use may take another path through the
+  // server. Otherwise appends `create(name)`, which must define that name.
+  std::optional<std::string> HelperFor(std::string_view kind, const v1::Table& table,
+                                       const std::function<v1::Part(const std::string&)>& create);
+
+  // The tables that this session has written since it last read them.
+  const std::set<std::string>& unseen() { return unseen_[connection_]; }
+  bool just_committed() const { return just_committed_; }
+
+ private:
+  void Keep(v1::Step step, const Expectation& expectation);
+  bool Allowed(const v1::Step& step) const;
+
+  const Repertoire& repertoire_;
+  std::vector<const StepKind*> kinds_;
+  v1::Scenario scenario_;
+  Model model_;
+  int connection_ = 0;
+  int last_connection_ = 0;
+  int last_name_ = 0;
+  int last_group_ = 0;
+  std::map<std::string, int> used_tags_;  // By partition or partitioned table; "" for the rest.
+  std::multimap<std::string, Helper, std::less<>> helpers_;
+  std::map<int, std::set<std::string>> unseen_;
+  std::set<std::string, std::less<>> wanted_;
+  std::string focus_;
+  bool just_committed_ = false;
+};
+
+// Draws one of the kinds that `eligible` accepts, by weight; null if there is none.
+const StepKind* DrawKind(const Draft& draft, const std::function<bool(const StepKind&)>& eligible);
+
+// Draws one likewise, and lets it append its steps.
+void AppendAny(Draft& draft, const std::function<bool(const StepKind&)>& eligible);
+
+// Lets that kind append its steps, if it is on.
+void AppendByName(Draft& draft, std::string_view name);
+
+inline bool HoldsRows(const v1::Table& table) {
+  return !table.partitioned() && table.scope() != v1::Table::SCOPE_CURSOR;
+}
+
+// A local table with rows of its own and no parent.
+inline bool IsOrdinary(const v1::Table& table) {
+  return IsLocal(table) && HoldsRows(table) && table.parent().empty() && !table.has_bounds();
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,159 @@
+#include "verifier/generate/generate.h"
+
+#include <rapidcheck.h>
+
+#include <algorithm>
+
+#include "verifier/generate/definitions/families.h"
+#include "verifier/generate/definitions/global_tables.h"
+#include "verifier/generate/statements/looks.h"
+#include "verifier/generate/statements/sessions.h"
+
+namespace pgresidue {
+
+int dice::Between(int low, int high) { return *rc::gen::inRange(low, high + 1); }
+
+namespace {
+
+struct Size {
+  int tables = 0;  // In families, beside a few single tables.
+  int steps = 0;
+};
+
+// What to generate.
+struct Order {
+  Size size;
+  bool global = false;
+  KindNames wanted;
+};
+
+// Large scenarios are dear, so each size has a fixed share of the numbers, which gives it a like
+// share of the time. The periods are prime so that shards get their share, and the first of each
+// size comes early.
+Size DrawSize(int64_t number) {
+  if (number % 1499 == 250) return {dice::Between(2200, 4500), 7};
+  if (number % 181 == 30) return {dice::Between(520, 1300), 9};
+  if (number % 61 == 12) return {dice::Between(130, 350), 12};
+  if (number % 13 == 6) return {dice::Between(12, 80), 20};
+  return {0, dice::OneOf({20, 40, 40, 80})};
+}
+
+// A quarter of the numbers, spread evenly over any short run and any shard by the golden ratio.
+bool IsGlobalTurn(int64_t number) {
+  return (static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15 >> 62 == 0;
+}
+
+// A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
+// bug from hiding the rest.
+std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, const Order& order) {
+  const bool global = order.global;
+  int density = order.size.tables > 100 ? 40 : dice::OneOf({40, 100, 100, 170});
+  // What is wanted may build on any other kind.
+  if (!order.wanted.empty()) density = 250;
+  std::vector<const StepKind*> kinds;
+  for (const StepKind& kind : AllStepKinds()) {
+    int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
+    if (global && (kind.name == "second-connection" || kind.name == "reconnect")) percent = 45;
+    if (!order.wanted.empty() && kind.percent_on < 20) percent = 0;
+    if (order.wanted.contains(kind.name)) percent = 100;
+    if (dice::Percent(percent) && repertoire.kinds.contains(kind.name)) kinds.push_back(&kind);
+  }
+  return kinds;
+}
+
+void SetUp(Draft& draft, int family_tables, bool global) {
+  StartTraces(draft);
+  for (int count = dice::OneOf({0, 0, 1, 4}); count > 0; --count) AppendByName(draft, "setting");
+  if (global) {
+    for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(draft);
+  }
+  for (int count = dice::Between(0, global ? 2 : 5); count > 0; --count) {
+    AppendByName(draft, "create-table");
+    if (dice::Percent(35)) AppendByName(draft, "create-index");
+  }
+  // Families of different shapes, each within the locks that one transaction can hold.
+  constexpr int kLargestFamily = 1500;
+  constexpr int kLargestGlobalFamily = 350;
+  while (family_tables > 0) {
+    const bool split = family_tables > 10 && dice::Percent(40);
+    const int count =
+        std::min(kLargestFamily, split ? dice::Between(5, family_tables) : family_tables);
+    const bool as_global =
+        global && (count <= kLargestGlobalFamily || !draft.repertoire().local_tables);
+    CreateFamily(draft, count, as_global);
+    family_tables -= count;
+  }
+}
+
+int TablesCreated(const Draft& draft) {
+  size_t tables = draft.model().globals().relations().size();
+  for (const int connection : draft.OpenConnections()) {
+    tables += draft.model().session(connection).now.world.relations().size();
+  }
+  return static_cast<int>(tables);
+}
+
+v1::Scenario Build(const Order& order, const Repertoire& repertoire) {
+  const auto& [size, global, wanted] = order;
+  Draft draft(repertoire, DrawKinds(repertoire, order));
+  draft.Want(wanted);
+  // Room for the most tables that one step kind creates.
+  const int table_limit = repertoire.max_tables - 15;
+  SetUp(draft, std::min(size.tables, table_limit - 15), global);
+
+  // Having paid for many tables, write them all: before the other steps, or after them.
+  const bool all_first = size.tables > 0 && dice::Percent(50);
+  if (all_first) {
+    AppendByName(draft, "write-all");
+    AppendLook(draft, /*everything=*/false);
+  }
+
+  // A look's own commit can repair or disturb what a fault left, so some scenarios look seldom.
+  const int look_percent = size.tables > 0 ? 90 : dice::OneOf({100, 100, 70, 30});
+  const int survey_percent = dice::OneOf({0, 10, 50});
+  const int length = draft.scenario().steps_size() + size.steps;
+  for (int draws = 0; draws < 30 * size.steps && draft.scenario().steps_size() < length &&
+                      TablesCreated(draft) < table_limit;
+       ++draws) {
+    if (draft.world().relations().size() < 2 && dice::Percent(30)) {
+      AppendByName(draft, dice::OneOf({"create-table", "create-after-write"}));
+    }
+    const int before = draft.scenario().steps_size();
+    AppendAny(draft, [](const StepKind&) { return true; });
+    if (draft.scenario().steps_size() > before && draft.just_committed() &&
+        dice::Percent(look_percent)) {
+      AppendLook(draft, dice::Percent(survey_percent));
+      AppendByName(draft, "gone-table");
+    }
+  }
+  for (const int connection : draft.OpenConnections()) {
+    draft.SwitchTo(connection);
+    if (size.tables > 0) AppendByName(draft, all_first ? "write-many" : "write-all");
+    draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+    AppendLook(draft, /*everything=*/true);
+  }
+  return draft.scenario();
+}
+
+template <class Make>
+v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream, Make make) {
+  const rc::Random random(rc::Random::Key{{seed, static_cast<uint64_t>(number), stream, 0}});
+  return rc::gen::exec(make)(random, rc::kNominalSize).value();
+}
+
+}  // namespace
+
+v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const Repertoire& repertoire) {
+  const bool global =
+      repertoire.global_tables && (!repertoire.local_tables || IsGlobalTurn(number));
+  return WithDice(seed, number, 0, [&] { return Build({DrawSize(number), global}, repertoire); });
+}
+
+v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
+                          const Repertoire& repertoire) {
+  const bool global = repertoire.global_tables && (!repertoire.local_tables || wish.global);
+  return WithDice(seed, attempt, 1,
+                  [&] { return Build({{0, wish.steps}, global, wish.kinds}, repertoire); });
+}
+
+}  // namespace pgresidue

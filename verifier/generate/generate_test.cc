@@ -1,0 +1,142 @@
+#include "verifier/generate/generate.h"
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include "verifier/generate/schedule.h"
+#include "verifier/generate/testing.h"
+#include "verifier/model/model.h"
+#include "verifier/scenario/parts.h"
+#include "verifier/scenario/sql_text.h"
+
+namespace pgresidue {
+namespace {
+
+std::set<std::string> KindsIn(const Repertoire& repertoire, int scenarios) {
+  std::set<std::string> kinds;
+  for (int number = 0; number < scenarios; ++number) {
+    const v1::Scenario scenario = GenerateScenario(1, number, repertoire);
+    for (const v1::Step& step : scenario.steps()) {
+      for (const std::string_view kind : KindsOf(step)) kinds.emplace(kind);
+    }
+  }
+  return kinds;
+}
+
+TEST(Generate, AScenarioDependsOnlyOnItsSeedAndNumber) {
+  const Repertoire repertoire = FullRepertoire();
+  const std::string first = GenerateScenario(7, 3, repertoire).SerializeAsString();
+  EXPECT_NE(GenerateScenario(7, 4, repertoire).SerializeAsString(), first);
+  EXPECT_NE(GenerateScenario(8, 3, repertoire).SerializeAsString(), first);
+  EXPECT_EQ(GenerateScenario(7, 3, repertoire).SerializeAsString(), first);
+}
+
+TEST(Generate, ScenariosAreValidAndWithinTheLimits) {
+  Repertoire repertoire = FullRepertoire();
+  repertoire.max_connections = 2;
+  for (int number = 0; number < 400; ++number) {
+    Model model;
+    std::set<int> open;
+    const v1::Scenario scenario = GenerateScenario(2, number, repertoire);
+    for (const v1::Step& step : scenario.steps()) {
+      ASSERT_TRUE(model.Apply(step)) << number;
+      open.insert(step.connection());
+      if (!model.IsOpen(step.connection())) open.erase(step.connection());
+      ASSERT_LE(std::ssize(open), repertoire.max_connections) << number;
+      ASSERT_LE(model.session(step.connection()).now.world.relations().size(),
+                repertoire.max_tables);
+    }
+  }
+}
+
+TEST(Generate, EveryKindComesUp) {
+  const std::set<std::string> seen = KindsIn(FullRepertoire(), 1500);
+  std::set<std::string_view> names;
+  for (const StepKind& kind : AllStepKinds()) {
+    EXPECT_TRUE(names.insert(kind.name).second) << kind.name << " is listed twice";
+    EXPECT_NE(seen.contains(std::string(kind.name)), kind.arranges) << kind.name;
+  }
+}
+
+TEST(Schedule, AShortOpeningHasEveryKind) {
+  for (uint64_t seed = 0; seed < 25; ++seed) {
+    const Schedule schedule(seed, FullRepertoire());
+    KindNames seen;
+    int steps = 0;
+    for (int number = 0; number < schedule.opening_size(); ++number) {
+      const v1::Scenario scenario = schedule.At(number);
+      ASSERT_TRUE(Predict(scenario));
+      steps += scenario.steps_size();
+      for (const v1::Step& step : scenario.steps()) {
+        for (const std::string_view kind : KindsOf(step)) seen.emplace(kind);
+      }
+    }
+    for (const StepKind& kind : AllStepKinds()) {
+      EXPECT_NE(seen.contains(kind.name), kind.arranges) << kind.name << ", seed " << seed;
+    }
+    EXPECT_EQ(schedule.kinds(), seen);
+    EXPECT_LE(schedule.opening_size(), 12) << seed;
+    EXPECT_LE(steps, 900) << seed;
+  }
+}
+
+TEST(Schedule, AKindDoesNotApplyWithoutWhatItBuildsOn) {
+  Repertoire repertoire = FullRepertoire();
+  repertoire.global_tables = false;
+  repertoire.kinds.erase("partition");
+  const KindNames kinds = Schedule(1, repertoire).kinds();
+  EXPECT_THAT(kinds, testing::Each(testing::Not(
+                         testing::AnyOf("late-definition", "routed-insert", "attach-detach"))));
+  EXPECT_THAT(kinds, testing::IsSupersetOf({"merge", "no-inherit", "foreign-drop"}));
+}
+
+TEST(Look, NoStatementHasManySubqueries) {
+  v1::Part part = plain::Select("pgr_m1_{i}");
+  *part.mutable_loop() = Span(1, 120);
+  const std::vector<std::string> statements = StatementsOf(MakeStep({part}, v1::Step::FORM_LOOK));
+  ASSERT_EQ(statements.size(), 3);
+  EXPECT_THAT(statements[1], testing::StartsWith("VALUES (ARRAY(SELECT id FROM pgr_m1_51)"));
+  EXPECT_THAT(statements[2], testing::EndsWith("pgr_m1_120)::int8[])"));
+}
+
+TEST(Generate, KindsThatAreRuledOutNeverComeUp) {
+  Repertoire repertoire = FullRepertoire();
+  const std::vector<std::string> ruled_out = {"foreign-key", "copy", "savepoint", "pipeline",
+                                              "toast"};
+  for (const std::string& kind : ruled_out) repertoire.kinds.erase(kind);
+  repertoire.global_tables = false;
+  const std::set<std::string> seen = KindsIn(repertoire, 300);
+  EXPECT_THAT(seen, testing::Each(testing::Not(testing::AnyOfArray(ruled_out))));
+  EXPECT_FALSE(seen.contains("global-table"));
+}
+
+// It would wait for the snapshots of other sessions, which would look like a hang.
+TEST(Generate, NoPermanentTableIsIndexedConcurrently) {
+  Repertoire repertoire = FullRepertoire();
+  repertoire.kinds = {"create-table", "permanent-table", "concurrent-index", "concurrent-reindex"};
+  int builds = 0;
+  for (int number = 0; number < 1000; ++number) {
+    Model model;
+    const v1::Scenario scenario = GenerateScenario(3, number, repertoire);
+    for (const v1::Step& step : scenario.steps()) {
+      ASSERT_TRUE(model.Apply(step));
+      if (step.parts().empty() || !step.parts(0).kind().starts_with("concurrent-")) continue;
+      ++builds;
+      const World& world = model.session(step.connection()).now.world;
+      for (const v1::Effect& effect : step.parts(0).effects()) {
+        const v1::Table* table = world.Find(effect.need().name());
+        ASSERT_TRUE(table == nullptr || IsLocal(*table)) << number << ": " << step.parts(0).sql();
+      }
+    }
+  }
+  EXPECT_GT(builds, 100);
+}
+
+TEST(Generate, SomeScenariosHaveThousandsOfTables) {
+  Repertoire repertoire = FullRepertoire();
+  repertoire.max_tables = Repertoire().max_tables;
+  EXPECT_GT(CountTables(GenerateScenario(1, 250, repertoire)), 2000);
+}
+
+}  // namespace
+}  // namespace pgresidue

@@ -1,0 +1,70 @@
+#include "verifier/generate/schedule.h"
+
+#include <algorithm>
+
+namespace pgresidue {
+namespace {
+
+// A kind that is on in fewer scenarios than this is kept rare because servers tend to get it wrong,
+// which ends the scenario. Each gets a scenario of its own.
+constexpr int kRarePercent = 5;
+constexpr int kMostBroadScenarios = 6;
+constexpr int kAttemptsForOneKind = 6;
+
+KindNames KindsIn(const v1::Scenario& scenario) {
+  KindNames kinds;
+  for (const v1::Step& step : scenario.steps()) {
+    for (const std::string_view kind : KindsOf(step)) kinds.emplace(kind);
+  }
+  return kinds;
+}
+
+}  // namespace
+
+Schedule::Schedule(uint64_t seed, Repertoire repertoire)
+    : seed_(seed), repertoire_(std::move(repertoire)) {
+  for (int round = 0; round < kMostBroadScenarios; ++round) {
+    KindNames wished = Missing();
+    for (const StepKind& kind : AllStepKinds()) {
+      if (kind.percent_on < kRarePercent) wished.erase(std::string(kind.name));
+    }
+    if (!wished.empty()) KeepBest({wished, 70, /*global=*/round == 2}, 3);
+  }
+  for (const std::string& kind : Missing()) {
+    for (const bool global : {false, true, false, true}) {
+      if (!kinds_.contains(kind)) KeepBest({{kind}, 40, global}, kAttemptsForOneKind);
+    }
+  }
+}
+
+KindNames Schedule::Missing() const {
+  KindNames missing;
+  for (const StepKind& kind : AllStepKinds()) {
+    if (!kind.arranges && repertoire_.kinds.contains(kind.name) && !kinds_.contains(kind.name)) {
+      missing.emplace(kind.name);
+    }
+  }
+  return missing;
+}
+
+void Schedule::KeepBest(const Wish& wish, int attempts) {
+  v1::Scenario best;
+  std::ptrdiff_t most = 0;
+  for (; attempts > 0 && most < std::ssize(wish.kinds); --attempts) {
+    v1::Scenario scenario = GenerateWith(wish, seed_, attempts_++, repertoire_);
+    const auto count = std::ranges::count_if(
+        KindsIn(scenario), [&](const std::string& kind) { return wish.kinds.contains(kind); });
+    if (count <= most) continue;
+    most = count;
+    best = std::move(scenario);
+  }
+  if (most == 0) return;
+  kinds_.merge(KindsIn(best));
+  opening_.push_back(std::move(best));
+}
+
+v1::Scenario Schedule::At(int64_t number) const {
+  return number < opening_size() ? opening_[number] : GenerateScenario(seed_, number, repertoire_);
+}
+
+}  // namespace pgresidue

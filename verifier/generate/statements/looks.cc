@@ -1,0 +1,140 @@
+// Reading rows and sizes.
+
+#include "verifier/generate/statements/looks.h"
+
+#include "absl/algorithm/container.h"
+#include "verifier/generate/definitions/families.h"
+#include "verifier/generate/definitions/indexes.h"
+#include "verifier/model/loops.h"
+
+namespace pgresidue {
+namespace {
+
+constexpr size_t kMostTablesToSurvey = 40;
+
+// Nothing unless the probe of `kind` told how large such a relation is when new.
+void Measure(const Draft& draft, const std::string& table, std::string_view kind,
+             std::string_view relation, std::string sql, const v1::Effect& need,
+             std::vector<v1::Part>& parts) {
+  const auto size = draft.repertoire().new_bytes.find(kind);
+  if (size == draft.repertoire().new_bytes.end()) return;
+  v1::Effect measure;
+  measure.mutable_measure()->set_table(table);
+  measure.mutable_measure()->set_relation(relation);
+  measure.mutable_measure()->set_new_bytes(size->second);
+  parts.push_back(MakePart("measure", std::move(sql), {need, measure}));
+}
+
+void MeasureAll(const Draft& draft, const v1::Table& table, std::vector<v1::Part>& parts) {
+  const std::string& name = table.name();
+  if (!DeletesRows(table) || !HoldsRows(table) || draft.session().dirty.contains(name)) return;
+  const auto size_of = [](const std::string& relation) {
+    return absl::Substitute("SELECT pg_relation_size('$0')", relation);
+  };
+  Measure(draft, name, "measure", "the heap", size_of(name), effect::Exists(name), parts);
+  if (table.key()) {
+    Measure(draft, name, "primary-key", "the primary key", size_of(name + "_pkey"),
+            effect::Need(v1::Need::CONDITION_KEY, name), parts);
+  }
+  if (table.toast()) {
+    const v1::Effect need = effect::Need(v1::Need::CONDITION_TOAST, name);
+    const std::string toast =
+        absl::Substitute("(SELECT reltoastrelid FROM pg_class WHERE oid = '$0'::regclass)", name);
+    Measure(draft, name, "measure", "the TOAST table",
+            absl::Substitute("SELECT pg_relation_size($0)", toast), need, parts);
+    Measure(draft, name, "primary-key", "the TOAST index",
+            "SELECT pg_relation_size(indexrelid) FROM pg_index WHERE indrelid = " + toast, need,
+            parts);
+  }
+  for (const Index& index : Indexes(draft)) {
+    if (index.table != name) continue;
+    Measure(draft, name, index.kind, "an index", size_of(index.name), effect::Exists(index.name),
+            parts);
+  }
+}
+
+void Select(Draft& draft) {
+  const auto table =
+      draft.Pick([](const v1::Table& each) { return each.scope() != v1::Table::SCOPE_CURSOR; });
+  if (table) draft.Append(plain::Select(table->name()));
+}
+
+void SelectByCopy(Draft& draft) {
+  if (const auto table = draft.PickTarget()) draft.Append(CopyOut(table->name()));
+}
+
+// Puts a row where the last commit deleted one.
+void Refill(Draft& draft, const std::string& name) {
+  const v1::Table table = *draft.world().Find(name);
+  draft.Append(plain::Insert(table.name(), draft.NewTags(table)));
+  draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+  draft.Append(plain::Control(v1::Control::COMMAND_BEGIN));
+  draft.Append(plain::Insert(table.name(), draft.NewTags(table)));
+}
+
+// An index that was not reset shows a row twice, or points past the end of the heap.
+void SelectByIndex(Draft& draft) {
+  if (Indexes(draft).empty()) AppendByName(draft, "create-index");
+  const std::vector<Index> indexes = Indexes(draft);
+  const auto keyed =
+      draft.Pick([](const v1::Table& each) { return HoldsRows(each) && each.key(); });
+  std::optional<Index> index;
+  if (keyed) index = Index{.name = keyed->name(), .table = keyed->name(), .matches_all = "id > 0"};
+  if (!indexes.empty() && (!keyed || dice::Percent(70))) index = dice::Among(indexes);
+  if (!index) return;
+  if (dice::Percent(50)) Refill(draft, index->table);
+  if (draft.Helpers("index-scan").empty()) {
+    const std::string name = draft.NewName("s");
+    draft.Append(MakePart("index-scan", "SET enable_seqscan = off", {effect::Define(name)}));
+    draft.Remember("index-scan", {.name = name});
+  }
+  draft.Append(
+      MakePart("index-scan",
+               absl::Substitute("SELECT id FROM $0 WHERE $1", index->table, index->matches_all),
+               {effect::Exists(index->name), effect::Read(index->table)}));
+}
+
+}  // namespace
+
+void AppendLook(Draft& draft, bool everything) {
+  everything &= draft.world().relations().size() <= kMostTablesToSurvey;
+  std::vector<const v1::Table*> tables;
+  std::map<std::string, std::set<int>> families;
+  for (const auto& [name, relation] : draft.world().relations()) {
+    if (relation.table->scope() == v1::Table::SCOPE_CURSOR) continue;
+    // Any commit might take the rows that a table should keep.
+    if (!everything && !draft.unseen().contains(name) && relation.rows.empty()) continue;
+    if (const auto member = FamilyMember(name)) {
+      families[member->first].insert(member->second);
+    } else {
+      tables.push_back(relation.table.get());
+    }
+  }
+  // The first wrong result is the one reported: a child's rows come before its parent's, which
+  // include them, and rows come before sizes, which follow from them.
+  absl::c_stable_partition(tables, [](const v1::Table* table) { return !table->parent().empty(); });
+  std::vector<v1::Part> parts;
+  parts.reserve(tables.size());
+  for (const v1::Table* table : tables) parts.push_back(plain::Select(table->name()));
+  for (const auto& [pattern, numbers] : AsLoops(families)) {
+    *parts.emplace_back(plain::Select(pattern)).mutable_loop() = numbers;
+  }
+  if (draft.On("measure")) {
+    for (const auto& [pattern, numbers] : families) {
+      tables.push_back(draft.world().Find(InRound(pattern, dice::Among(numbers))));
+    }
+    for (const v1::Table* table : tables) MeasureAll(draft, *table, parts);
+  }
+  draft.Append(MakeStep(parts, v1::Step::FORM_LOOK));
+}
+
+std::vector<StepKind> LookSteps() {
+  return {
+      {.name = "select", .weight = 5, .percent_on = 100, .append = Select},
+      {.name = "copy-out", .weight = 3, .percent_on = 12, .append = SelectByCopy},
+      {.name = "index-scan", .weight = 10, .append = SelectByIndex, .sets = "enable_seqscan"},
+      {.name = "measure", .probe = "SELECT pg_relation_size('pgr_probe')", .percent_on = 50},
+  };
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "verifier/generate/draft.h"
+
+namespace pgresidue {
+
+// Appends one statement that reads the tables that hold rows or were written since their last look,
+// and perhaps measures them; with `everything`, also the session's other tables, apart from large
+// families.
+//
+// It is one statement because looking heals: reading a table makes even a faulty gate truncate it
+// when the look commits. That commit also clears the gate's record of the look, which a rolled-back
+// look would leave to hide the next missed access.
+void AppendLook(Draft& draft, bool everything);
+
+}  // namespace pgresidue

@@ -1,0 +1,42 @@
+// The ways that a client sends statements, other than one at a time in the simple protocol.
+
+#include "verifier/generate/draft.h"
+
+namespace pgresidue {
+namespace {
+
+// Several statements share one implicit transaction, unless a COMMIT comes between them.
+void Send(Draft& draft, v1::Step::Form form, int statements) {
+  std::vector<v1::Part> parts;
+  const bool own_block = statements > 1 && draft.Idle() && dice::Percent(30);
+  if (own_block) parts.push_back(plain::Control(v1::Control::COMMAND_BEGIN));
+  for (int i = 0; i < statements; ++i) {
+    if (std::optional<v1::Part> write = draft.SomeWrite(/*alone=*/false)) parts.push_back(*write);
+    if (own_block && i == 0) parts.push_back(plain::Control(v1::Control::COMMAND_COMMIT));
+  }
+  draft.Append(MakeStep(parts, form));
+}
+
+void SendOneString(Draft& draft) { Send(draft, v1::Step::FORM_QUERY, dice::Between(2, 4)); }
+
+void SendExtended(Draft& draft) {
+  if (!draft.Idle() && dice::Percent(25)) {
+    draft.Append(MakeStep({plain::Control(v1::Control::COMMAND_COMMIT)}, v1::Step::FORM_EXTENDED));
+  } else {
+    Send(draft, v1::Step::FORM_EXTENDED, 1);
+  }
+}
+
+void SendPipeline(Draft& draft) { Send(draft, v1::Step::FORM_EXTENDED, dice::Between(2, 4)); }
+
+}  // namespace
+
+std::vector<StepKind> ProtocolSteps() {
+  return {
+      {.name = "multi-statement", .weight = 10, .percent_on = 25, .append = SendOneString},
+      {.name = "extended-protocol", .weight = 14, .percent_on = 25, .append = SendExtended},
+      {.name = "pipeline", .weight = 10, .percent_on = 20, .append = SendPipeline},
+  };
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,106 @@
+// Connections that come and go, DISCARD, and settings that change in mid-session.
+
+#include "verifier/generate/statements/sessions.h"
+
+#include "base/text.h"
+#include "profiles/profile.h"
+
+namespace pgresidue {
+namespace {
+
+// The connection that is left may be in the middle of a transaction.
+void SwitchConnection(Draft& draft) {
+  const std::vector<int> open = draft.OpenConnections();
+  if (open.empty()) return;
+  const bool room = std::ssize(open) < draft.repertoire().max_connections;
+  draft.SwitchTo(room && (open.size() == 1 || dice::Percent(20)) ? draft.NewConnection()
+                                                                 : dice::Among(open));
+}
+
+void Reconnect(Draft& draft) {
+  if (draft.Append(MakeStep({}, v1::Step::FORM_DISCONNECT))) draft.SwitchTo(draft.NewConnection());
+}
+
+// One that may be undone while global tables are in use is the business of "undone-discard".
+void DiscardTemp(Draft& draft) {
+  if (draft.Idle() || !draft.Pick(IsGlobal))
+    draft.Append(plain::Control(v1::Control::COMMAND_DISCARD));
+}
+
+void DiscardAll(Draft& draft) {
+  draft.Append(MakePart(
+      "discard-all", "DISCARD ALL",
+      {effect::Need(v1::Need::CONDITION_NO_BLOCK), effect::Control(v1::Control::COMMAND_DISCARD)}));
+}
+
+void DiscardPlans(Draft& draft) { draft.Append(MakePart("discard-plans", "DISCARD PLANS")); }
+
+// It does nothing on a server that lacks the setting, so the baseline can run the same scenario.
+std::string SetIfPresent(std::string_view name, std::string_view value, bool local) {
+  return absl::Substitute(
+      "SELECT set_config($0, $1, $2) WHERE current_setting($0, true) IS NOT NULL", SqlLiteral(name),
+      SqlLiteral(value), local);
+}
+
+void Set(Draft& draft, const std::string& name, const std::string& value) {
+  const bool local = !draft.Idle() && dice::Percent(50);
+  draft.Append(MakePart("setting", SetIfPresent(name, value, local), {effect::Define(name)}));
+}
+
+// Half of the time it changes again after a write, which the server must not then forget.
+void VarySetting(Draft& draft) {
+  if (draft.repertoire().varied_settings.empty()) return;
+  const auto& [name, values] = dice::Among(draft.repertoire().varied_settings);
+  Set(draft, name, dice::Among(values));
+  if (dice::Percent(50) && draft.AppendWriteInBlock()) Set(draft, name, dice::Among(values));
+}
+
+// A parallel worker runs the commit code too, in the middle of the leader's transaction.
+void QueryInParallel(Draft& draft) {
+  if (draft.Idle()) return;
+  draft.Append(MakePart("parallel-query",
+                        "DO $p$BEGIN PERFORM set_config(name, 'on', true) FROM pg_settings "
+                        "WHERE name IN ('debug_parallel_query', 'force_parallel_mode'); "
+                        "PERFORM count(*) FROM pg_am; "
+                        "PERFORM set_config(name, 'off', true) FROM pg_settings "
+                        "WHERE name IN ('debug_parallel_query', 'force_parallel_mode'); END$p$"));
+}
+
+}  // namespace
+
+void StartTraces(Draft& draft) {
+  for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
+    if (!draft.On(trace->step_kind)) continue;
+    draft.Append(MakePart(trace->step_kind, SetIfPresent(trace->setting, "on", false)));
+  }
+}
+
+std::vector<StepKind> SessionSteps() {
+  std::vector<StepKind> kinds = {
+      {.name = "second-connection",
+       .weight = 7,
+       .percent_on = 15,
+       .append = SwitchConnection,
+       .arranges = true},
+      {.name = "reconnect", .weight = 2, .percent_on = 12, .append = Reconnect},
+      {.name = "discard-temp", .weight = 2, .percent_on = 18, .append = DiscardTemp},
+      {.name = "discard-all", .weight = 4, .percent_on = 14, .append = DiscardAll},
+      {.name = "discard-plans", .weight = 2, .percent_on = 10, .append = DiscardPlans},
+      {.name = "setting", .weight = 14, .percent_on = 40, .append = VarySetting},
+  };
+  for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
+    kinds.push_back({.name = trace->step_kind,
+                     .probe = trace->probe,
+                     .percent_on = 40,
+                     .sets = trace->setting,
+                     .only_reports = true});
+  }
+  kinds.push_back({.name = "parallel-query",
+                   .weight = 2,
+                   .percent_on = 5,
+                   .append = QueryInParallel,
+                   .sets = "debug_parallel_query"});
+  return kinds;
+}
+
+}  // namespace pgresidue

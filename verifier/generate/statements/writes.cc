@@ -1,0 +1,157 @@
+// Statements that name the table that they write to.
+
+#include "verifier/generate/draft.h"
+
+namespace pgresidue {
+namespace {
+
+using Write = std::optional<v1::Part>;
+
+// A statement that adds one row: $0 is the table and $1 the tag.
+v1::Part AddOne(Draft& draft, const v1::Table& table, std::string_view kind, std::string_view sql) {
+  const int tag = draft.NewTags(table);
+  return MakePart(kind, absl::Substitute(sql, table.name(), tag), {effect::Add(table.name(), tag)});
+}
+
+Write Insert(Draft& draft, const v1::Table& table) {
+  return plain::Insert(table.name(), draft.NewTags(table));
+}
+
+// Enough rows for several pages of the heap and of every kind of index.
+Write InsertMany(Draft& draft, const v1::Table& table) {
+  const int count = dice::OneOf({3, 250, 600});
+  v1::Part part = plain::Insert(table.name(), draft.NewTags(table, count), count);
+  part.set_kind("bulk-insert");
+  return part;
+}
+
+// Hashes do not compress, so the value is stored out of line.
+Write InsertLargeValue(Draft& draft, const v1::Table& table) {
+  if (!table.toast()) return std::nullopt;
+  v1::Part part = AddOne(draft, table, "toast-insert",
+                         "INSERT INTO $0 SELECT $1, string_agg(to_hex(hashint4(g)), '') "
+                         "FROM generate_series(1, 800) g");
+  *part.add_effects() = effect::Need(v1::Need::CONDITION_TOAST, table.name());
+  return part;
+}
+
+Write InsertReadingAnother(Draft& draft, const v1::Table& table) {
+  const auto source = draft.Pick(HoldsRows);
+  if (!source) return std::nullopt;
+  v1::Part part = AddOne(draft, table, "insert-select",
+                         "INSERT INTO $0 SELECT $1 + 0 * count(*) FROM " + source->name());
+  *part.add_effects() = effect::Exists(source->name());
+  return part;
+}
+
+Write Upsert(Draft& draft, const v1::Table& table) {
+  if (!table.key()) {
+    return AddOne(draft, table, "on-conflict", "INSERT INTO $0 VALUES ($1) ON CONFLICT DO NOTHING");
+  }
+  v1::Part part = AddOne(draft, table, "on-conflict",
+                         "INSERT INTO $0 VALUES ($1) ON CONFLICT (id) DO UPDATE SET note = 'u'");
+  *part.add_effects() = effect::Need(v1::Need::CONDITION_KEY, table.name());
+  return part;
+}
+
+Write Merge(Draft& draft, const v1::Table& table) {
+  return AddOne(draft, table, "merge",
+                "MERGE INTO $0 t USING (VALUES ($1)) s (id) ON t.id = s.id "
+                "WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT (id) VALUES (s.id)");
+}
+
+Write InsertInCte(Draft& draft, const v1::Table& table) {
+  const std::string_view with = "WITH w AS (INSERT INTO $0 VALUES ($1) RETURNING id) ";
+  const auto other = draft.PickTarget();
+  if (!other || dice::Percent(50)) {
+    return AddOne(draft, table, "writable-cte", absl::StrCat(with, "SELECT 1"));
+  }
+  const int tag = draft.NewTags(*other);
+  v1::Part part = AddOne(draft, table, "writable-cte",
+                         absl::StrCat(with, plain::Insert(other->name(), tag).sql()));
+  *part.add_effects() = effect::Add(other->name(), tag);
+  return part;
+}
+
+Write InsertUnderExplain(Draft& draft, const v1::Table& table) {
+  return AddOne(draft, table, "explain-analyze", "EXPLAIN ANALYZE INSERT INTO $0 VALUES ($1)");
+}
+
+Write InsertQualified(Draft& draft, const v1::Table& table) {
+  if (!IsLocal(table)) return std::nullopt;
+  return AddOne(draft, table, "qualified-name", "INSERT INTO pg_temp.$0 VALUES ($1)");
+}
+
+Write Copy(Draft& draft, const v1::Table& table) {
+  const int count = dice::OneOf({1, 1, 3});
+  return CopyIn(table.name(), draft.NewTags(table, count), count);
+}
+
+Write Delete(Draft& draft, const v1::Table& table) {
+  const std::optional<int> tag = draft.PickRow(table);
+  return tag && dice::Percent(70) ? plain::Delete(table.name(), *tag)
+                                  : plain::DeleteAll(table.name());
+}
+
+Write Update(Draft& draft, const v1::Table& table) {
+  const std::optional<int> old_tag = draft.PickRow(table);
+  if (!old_tag) {
+    return MakePart("update", absl::Substitute("UPDATE $0 SET note = 'u'", table.name()),
+                    {effect::Exists(table.name()), effect::Add(table.name(), 0, 0)});
+  }
+  const int tag = draft.NewTags(table);
+  return MakePart(
+      "update",
+      absl::Substitute("UPDATE $0 SET id = $1 WHERE id = $2", table.name(), tag, *old_tag),
+      {effect::Need(v1::Need::CONDITION_UNREFERENCED, table.name()),
+       effect::HasRow(table.name(), *old_tag), effect::Remove(table.name(), *old_tag),
+       effect::Add(table.name(), tag)});
+}
+
+Write Truncate(Draft& /*draft*/, const v1::Table& table) {
+  return MakePart("truncate", "TRUNCATE ONLY " + table.name(),
+                  {effect::Need(v1::Need::CONDITION_ALTERABLE, table.name()),
+                   effect::Need(v1::Need::CONDITION_UNREFERENCED, table.name()),
+                   effect::RemoveAll(table.name())});
+}
+
+}  // namespace
+
+std::vector<StepKind> WriteSteps() {
+  return {
+      {.name = "insert", .weight = 16, .percent_on = 100, .write = Insert},
+      {.name = "bulk-insert", .weight = 3, .percent_on = 20, .write = InsertMany},
+      {.name = "toast-insert", .weight = 10, .percent_on = 70, .write = InsertLargeValue},
+      {.name = "insert-select", .weight = 5, .percent_on = 20, .write = InsertReadingAnother},
+      {.name = "on-conflict",
+       .probe = "ALTER TABLE pgr_probe ADD PRIMARY KEY (id);"
+                "INSERT INTO pgr_probe VALUES (1) ON CONFLICT (id) DO UPDATE SET note = 'u'",
+       .weight = 6,
+       .write = Upsert},
+      {.name = "merge",
+       .probe = "MERGE INTO pgr_probe USING (SELECT 1) s ON false "
+                "WHEN NOT MATCHED THEN INSERT VALUES (1)",
+       .weight = 6,
+       .write = Merge},
+      {.name = "writable-cte",
+       .probe = "WITH w AS (INSERT INTO pgr_probe VALUES (1) RETURNING id) SELECT 1",
+       .weight = 6,
+       .write = InsertInCte},
+      {.name = "explain-analyze", .weight = 4, .percent_on = 15, .write = InsertUnderExplain},
+      {.name = "qualified-name", .weight = 4, .percent_on = 15, .write = InsertQualified},
+      {.name = "copy", .weight = 8, .percent_on = 35, .write = Copy, .stands_alone = true},
+      {.name = "delete",
+       .probe = "INSERT INTO pgr_probe VALUES (1); DELETE FROM pgr_probe",
+       .weight = 3,
+       .percent_on = 40,
+       .write = Delete},
+      {.name = "update",
+       .probe = "INSERT INTO pgr_probe VALUES (1); UPDATE pgr_probe SET id = 2",
+       .weight = 3,
+       .percent_on = 40,
+       .write = Update},
+      {.name = "truncate", .probe = "TRUNCATE pgr_probe", .weight = 3, .write = Truncate},
+  };
+}
+
+}  // namespace pgresidue

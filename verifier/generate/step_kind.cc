@@ -1,0 +1,79 @@
+#include "verifier/generate/step_kind.h"
+
+#include "verifier/model/world.h"
+
+namespace pgresidue {
+
+// Each is defined by one file of this folder.
+// clang-format off
+#define STEP_FILES(X)              \
+  X(TableSteps, kDefinition)       \
+  X(WriteSteps, kOther)            \
+  X(IndirectWriteSteps, kOther)    \
+  X(CommitTimeSteps, kOther)       \
+  X(TransactionSteps, kControl)    \
+  X(ArrangementSteps, kControl)    \
+  X(FailureSteps, kOther)          \
+  X(ProcedureSteps, kOther)        \
+  X(ProtocolSteps, kOther)         \
+  X(IndexSteps, kDefinition)       \
+  X(ForeignKeySteps, kDefinition)  \
+  X(HierarchySteps, kDefinition)   \
+  X(MaintenanceSteps, kDefinition) \
+  X(SessionSteps, kOther)          \
+  X(InterferenceSteps, kOther)     \
+  X(GlobalTableSteps, kOther)      \
+  X(FamilySteps, kOther)           \
+  X(LookSteps, kOther)
+// clang-format on
+
+#define DECLARE(function, unused) std::vector<StepKind> function();
+STEP_FILES(DECLARE)
+
+const std::vector<StepKind>& AllStepKinds() {
+  static const auto* const kinds = [] {
+    auto* all = new std::vector<StepKind>;
+#define APPEND(function, its_role)        \
+  for (StepKind kind : function()) {      \
+    kind.role = StepKind::Role::its_role; \
+    all->push_back(kind);                 \
+  }
+    STEP_FILES(APPEND)
+    return all;
+  }();
+  return *kinds;
+}
+
+std::vector<std::string_view> KindsOf(const v1::Step& step) {
+  std::vector<std::string_view> kinds;
+  const auto add_if = [&](bool has, std::string_view kind) {
+    if (has) kinds.push_back(kind);
+  };
+  const bool several = step.parts_size() > 1;
+  add_if(step.form() == v1::Step::FORM_QUERY && several, "multi-statement");
+  add_if(step.form() == v1::Step::FORM_EXTENDED, several ? "pipeline" : "extended-protocol");
+  add_if(step.form() == v1::Step::FORM_DISCONNECT, "reconnect");
+  for (const v1::Part& part : step.parts()) {
+    kinds.push_back(part.kind());
+    add_if(step.form() == v1::Step::FORM_BLOCK && !part.has_loop(), "do-block");
+    for (const v1::Effect& effect : part.effects()) {
+      if (effect.has_link()) add_if(effect.link().foreign_key(), "foreign-key");
+      if (!effect.has_create_table()) continue;
+      const v1::Table& table = effect.create_table();
+      add_if(IsGlobal(table), "global-table");
+      add_if(table.scope() == v1::Table::SCOPE_PERMANENT, "permanent-table");
+      add_if(IsTemporary(table) && table.on_commit() == v1::Table::ON_COMMIT_PRESERVE_ROWS,
+             "preserve-rows");
+      add_if(table.on_commit() == v1::Table::ON_COMMIT_DROP, "on-commit-drop");
+      add_if(table.key(), "primary-key");
+      add_if(table.toast(), "toast");
+      add_if(table.partitioned(), "partition");
+      add_if(!table.parent().empty() && !table.has_bounds(), "inheritance");
+      add_if(!table.references().empty(), "foreign-key");
+      add_if(table.deferred_checks(), "deferred-foreign-key");
+    }
+  }
+  return kinds;
+}
+
+}  // namespace pgresidue

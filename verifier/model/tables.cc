@@ -1,0 +1,98 @@
+// The tables of a session, and their rows.
+
+#include "absl/algorithm/container.h"
+#include "verifier/model/interpreter.h"
+
+namespace pgresidue {
+
+const v1::Table* Model::Interpreter::Use(const std::string& name) {
+  const v1::Table* global = model_.globals_.Find(name);
+  if (global != nullptr && !world().Exists(name)) {
+    world().CreateTable(*global);
+    expectation_.first_uses.push_back(part_);
+  }
+  return world().Find(name);
+}
+
+const v1::Table* Model::Interpreter::Access(const std::string& name) {
+  const v1::Table* table = Use(name);
+  session_.used_temporary |= table != nullptr && IsTemporary(*table);
+  return table;
+}
+
+bool Model::Interpreter::MayWrite(const v1::Table* table) const {
+  return table != nullptr && (IsTemporary(*table) || !session_.read_only);
+}
+
+bool Model::Interpreter::Write(const std::string& name) {
+  session_.pending |= session_.has_deferred_checks;
+  return MayWrite(Access(name));
+}
+
+bool Model::Interpreter::Add(const v1::Rows& rows) {
+  if (!Write(rows.table()) || !world().Add(rows)) return false;
+  if (DeletesRows(*world().Find(rows.table()))) {
+    session_.dirty.insert(rows.table());
+    session_.now.written.insert(rows.table());
+  }
+  for (int i = 0; i < rows.tags().count(); ++i) {
+    model_.fates_[rows.tags().first() + i].connection = step_.connection();
+  }
+  return true;
+}
+
+bool Model::Interpreter::CreateTable(const v1::Table& table) {
+  if (IsGlobal(table)) {
+    return session_.state == State::kImplicit && step_.parts_size() == 1 &&
+           model_.globals_.CreateTable(table);
+  }
+  const bool links = !table.parent().empty() || !table.references().empty();
+  if (table.scope() == v1::Table::SCOPE_CURSOR) {
+    if (Access(table.rows_of()) == nullptr) return false;
+    session_.pending = true;
+  } else if (session_.read_only || (links && session_.pending)) {
+    return false;
+  }
+  links_changed_ |= links;
+  session_.has_deferred_checks |= table.deferred_checks();
+  session_.created.insert(table.name());
+  return world().CreateTable(table);
+}
+
+bool Model::Interpreter::Holds(const v1::Need& need) {
+  const v1::Table* table = Use(need.name());
+  switch (need.condition()) {
+    case v1::Need::CONDITION_EXISTS:
+      return world().Exists(need.name());
+    case v1::Need::CONDITION_ALTERABLE:
+      return world().Exists(need.name()) && MayAlter();
+    case v1::Need::CONDITION_UNREFERENCED:
+      return table != nullptr && !world().IsReferenced(need.name());
+    case v1::Need::CONDITION_KEY:
+      return table != nullptr && table->key();
+    case v1::Need::CONDITION_TOAST:
+      return table != nullptr && table->toast();
+    case v1::Need::CONDITION_DELETE_ROWS:
+      return table != nullptr && DeletesRows(*table);
+    case v1::Need::CONDITION_ROW:
+      return table != nullptr &&
+             absl::c_binary_search(world().relations().at(need.name()).rows, need.tag());
+    case v1::Need::CONDITION_DESCENDANT:
+      return world().Descends(need.name(), need.other());
+    case v1::Need::CONDITION_REFERENCES:
+      return table != nullptr && absl::c_linear_search(table->references(), need.other());
+    case v1::Need::CONDITION_NO_BLOCK:
+      return session_.state == State::kImplicit && StandsAlone() &&
+             step_.form() != v1::Step::FORM_BLOCK;
+    case v1::Need::CONDITION_WRITABLE:
+      return !session_.read_only;
+    case v1::Need::CONDITION_TEMPORARY_USED:
+      return session_.used_temporary;
+    case v1::Need::CONDITION_GONE:
+      return table == nullptr && session_.created.contains(need.name());
+    default:
+      return false;
+  }
+}
+
+}  // namespace pgresidue

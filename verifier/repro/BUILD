@@ -1,0 +1,6 @@
+load("//bazel:folder.bzl", "cc_folder")
+
+cc_folder(
+    name = "repro",
+    deps = ["//verifier/trial"],
+)
