@@ -167,7 +167,7 @@ TEST_F(ServiceTest, SigtermLetsARunFinishAndKeepsTheQueue) {
   EXPECT_EQ(process().Wait(), 0);
 
   Start({"--drain", "0"});
-  EXPECT_EQ(Get(running).stats().scenarios(), 1);
+  ASSERT_EQ(Get(running).stats().scenarios(), 1) << Get(running).DebugString();
   EXPECT_EQ(Get(running).starts(), 1);
   AwaitSearching(queued);
   process().Signal(SIGTERM);
