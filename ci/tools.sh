@@ -13,6 +13,8 @@ PGRESIDUE_TOOLS=$PGRESIDUE_CACHE_DIR/tools/$(cat - "$python_tools" <<<"${conda_t
 export PGRESIDUE_TOOLS PATH=$PGRESIDUE_TOOLS/bin:$PATH
 export CGO_ENABLED=0 GOTOOLCHAIN=local GOWORK=off PYTHONNOUSERSITE=1
 unset GOROOT PYTHONHOME
+# The checks reach only package mirrors, unless this is set; empty means the makers' release.
+export PGRESIDUE_PGTT_SOURCE=${PGRESIDUE_PGTT_SOURCE-none}
 
 install_tools() {
   local conda log=$PGRESIDUE_TOOLS.log

@@ -31,7 +31,10 @@ genrule(
 # Linked into programs and tests. A new folder needs no change here.
 cc_library(
     name = "profiles",
-    srcs = glob(["**/*.cc"]) + ["embedded.cc"],
+    srcs = glob([
+        "*/*.h",
+        "**/*.cc",
+    ]) + ["embedded.cc"],
     visibility = [
         "//jobs:__subpackages__",
         "//postgres/testing:__pkg__",

@@ -29,8 +29,10 @@ struct Profile {
   // Patches of our own. A version that is given no others gets those of the first profile.
   struct Series {
     std::string_view title;
-    // Among the embedded files: MAJOR/*.patch, and faults/ with its patch and faults.tsv.
+    // Among the embedded files: MAJOR/*.patch, and faults/ with its patch and faults.tsv. A major
+    // after `newest` gets that one's patches, less the hunks of later/omit.tsv, and later/*.patch.
     std::string_view folder;
+    int newest = 0;
     std::string_view fault_setting;
     // The test that it adds to the regression suite.
     std::string_view own_test;

@@ -24,6 +24,7 @@ jobs:
     timeout-minutes: 340
     env:
       HISTORY: /tmp/nightly
+      PGRESIDUE_PGTT_SOURCE: "" # The makers' release: Ubuntu has no package of it.
     steps:
       - uses: actions/checkout@v4
         with:

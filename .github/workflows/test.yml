@@ -12,6 +12,8 @@ jobs:
   test:
     runs-on: ubuntu-24.04
     timeout-minutes: 120
+    env:
+      PGRESIDUE_PGTT_SOURCE: "" # The makers' release: Ubuntu has no package of it.
     steps:
       - uses: actions/checkout@v4
         with:
