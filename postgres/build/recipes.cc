@@ -1,6 +1,7 @@
 #include "postgres/build/recipes.h"
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/tools.h"
 #include "profiles/profile.h"
@@ -28,12 +29,38 @@ absl::Status AddEmbedded(const fs::path& folder, std::vector<PatchFile>& patches
   return absl::OkStatus();
 }
 
+// Each line of `table` is a file, and the number of one of its hunks or else "all".
+std::string Without(std::string_view table, std::string_view diff) {
+  const std::set<std::string> omitted = absl::StrSplit(table, '\n');
+  std::string kept;
+  std::string file;
+  int hunk = 0;
+  for (const std::string_view line : absl::StrSplit(diff, '\n')) {
+    if (line.starts_with("diff --git ")) {
+      file = line.substr(line.rfind(" b/") + 3);
+      hunk = 0;
+    }
+    if (line.starts_with("@@ ")) ++hunk;
+    if (omitted.contains(file + "\tall") || omitted.contains(absl::StrCat(file, "\t", hunk)))
+      continue;
+    absl::StrAppend(&kept, line, "\n");
+  }
+  return kept;
+}
+
 const Profile::Series& OurSeries() { return *PartsOf(&Profile::series).front(); }
 
 absl::StatusOr<std::vector<PatchFile>> OurPatches(int major, bool seeded_faults) {
   const fs::path folder(OurSeries().folder);
   std::vector<PatchFile> patches;
-  RETURN_IF_ERROR(AddEmbedded(folder / absl::StrCat(major), patches));
+  RETURN_IF_ERROR(AddEmbedded(folder / absl::StrCat(std::min(major, OurSeries().newest)), patches));
+  if (major > OurSeries().newest) {
+    const std::string_view omitted = EmbeddedFiles().at((folder / "later/omit.tsv").string());
+    for (PatchFile& patch : patches) {
+      for (std::string& diff : patch.diffs) diff = Without(omitted, diff);
+    }
+    RETURN_IF_ERROR(AddEmbedded(folder / "later", patches));
+  }
   if (patches.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(OurSeries().title,
                                                    " does not exist for PostgreSQL ", major,
@@ -90,22 +117,25 @@ absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertion
   if (!subject.target().has_install() && !subject.target().has_dsn()) {
     const std::string location = subject.target().has_source() ? subject.target().source() : "18";
     const int release = recipes.target_release = MajorVersion(location);
-    const bool gets_ours = subject.seeded_faults() ||
+    const bool gets_ours = subject.seeded_faults() || subject.gate() ||
                            (release != 0 && subject.patches().empty() && !subject.no_patch());
     ASSIGN_OR_RETURN(std::vector<PatchFile> patches, UserPatches(subject));
     if (gets_ours && release != 0) RETURN_IF_ERROR(OurPatches(release, false).status());
     ASSIGN_OR_RETURN(const Source source, GetSource(location, cache, reporter));
     Recipe& target = recipes.target.emplace(Unpatched(source, release, subject, assertions));
-    if (gets_ours) {
-      ASSIGN_OR_RETURN(
-          patches, OurPatches(LeadingNumber(VersionOf(source).c_str()), subject.seeded_faults()));
-      absl::StrAppend(&target.title, " with ", OurSeries().title,
-                      subject.seeded_faults() ? " and its seeded faults" : "");
-    } else if (!patches.empty()) {
+    if (!patches.empty()) {
       absl::StrAppend(
           &target.title, " with ",
           patches.size() == 1 ? patches[0].name : absl::StrCat(patches.size(), " patches"));
       target.on_failure = absl::StatusCode::kInvalidArgument;
+    }
+    if (gets_ours) {
+      ASSIGN_OR_RETURN(
+          const std::vector<PatchFile> ours,
+          OurPatches(LeadingNumber(VersionOf(source).c_str()), subject.seeded_faults()));
+      absl::StrAppend(&target.title, patches.empty() ? " with " : " and ", OurSeries().title,
+                      subject.seeded_faults() ? " and its seeded faults" : "");
+      patches.insert(patches.end(), ours.begin(), ours.end());
     }
     target.patches = std::move(patches);
 

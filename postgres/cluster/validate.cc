@@ -150,6 +150,8 @@ absl::Status ValidateSubject(const v1::Subject& subject) {
   RETURN_IF_ERROR(
       Require(!subject.seeded_faults() || (is_built && !has_patches && !subject.no_patch()),
               "seeded_faults", "needs a source, and no patch but our own"));
+  RETURN_IF_ERROR(Require(!subject.gate() || (is_built && !subject.no_patch()), "gate",
+                          "needs a source to patch"));
   if (!subject.base_ref().empty()) {
     RETURN_IF_ERROR(Require(is_built && !is_version, "base_ref", "needs a git source as target"));
     RETURN_IF_ERROR(Require(subject.baseline().kind_case() == v1::ServerSpec::KIND_NOT_SET,

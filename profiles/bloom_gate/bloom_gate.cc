@@ -52,14 +52,15 @@ std::string TracedSkips(const v1::Stats& stats) {
 
 Profile BloomGate() {
   // The values cross the gate's threshold and saturate its filter.
-  return {.settings = {{"on_commit_filter", {"on", "on", "off"}},
-                       {"on_commit_filter_hashes", {"1", "2", "3", "10"}},
-                       {"on_commit_filter_size", {"8", "16", "128", "1kB", "64kB", "1MB"}},
-                       {"on_commit_filter_threshold", {"0", "1", "2", "3", "5", "10"}}},
-          .series = {{"the bloom gate", "bloom_gate/patches", "seeded_fault", "on_commit_filter"}},
-          .trace = {{"gate-trace", "trace_on_commit_filter", "SHOW trace_on_commit_filter",
-                     CountCommit, TracedSkips}},
-          .preset = PublishedPreset()};
+  return {
+      .settings = {{"on_commit_filter", {"on", "on", "off"}},
+                   {"on_commit_filter_hashes", {"1", "2", "3", "10"}},
+                   {"on_commit_filter_size", {"8", "16", "128", "1kB", "64kB", "1MB"}},
+                   {"on_commit_filter_threshold", {"0", "1", "2", "3", "5", "10"}}},
+      .series = {{"the bloom gate", "bloom_gate/patches", 18, "seeded_fault", "on_commit_filter"}},
+      .trace = {{"gate-trace", "trace_on_commit_filter", "SHOW trace_on_commit_filter", CountCommit,
+                 TracedSkips}},
+      .preset = PublishedPreset()};
 }
 
 }  // namespace pgresidue
