@@ -10,6 +10,7 @@
 #include "jobs/kind.h"
 #include "verifier/check/check.h"
 #include "verifier/execute/attached.h"
+#include "verifier/generate/definitions/choices.h"
 #include "verifier/generate/step_kind.h"
 #include "verifier/verdict/sum.h"
 
@@ -40,6 +41,35 @@ absl::Status ValidateVary(const v1::VariedSetting& varied, const v1::Subject& su
         return Refuse("verification.vary: $0 is also set to one value", varied.name());
       }
     }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ValidateDialect(const v1::Verification& options) {
+  std::set<std::string> implementations = {"native"};
+  for (const auto* extension : PartsOf(&Profile::extension))
+    implementations.insert(extension->name);
+  if (!options.global_tables().empty() && !implementations.contains(options.global_tables())) {
+    return Refuse("verification.global_tables must be $0", absl::StrJoin(implementations, " or "));
+  }
+  if ((!options.dialect().empty() || !options.global_tables().empty()) &&
+      options.table_kinds_size() == 1 && options.table_kinds(0) == "local") {
+    return Refuse("verification.dialect and global_tables need the table kind global");
+  }
+  for (const v1::Setting& pin : options.dialect()) {
+    const auto choice = std::ranges::find(AllChoices(), pin.name(), &Choice::name);
+    if (choice == AllChoices().end()) {
+      return Refuse("verification.dialect: there is no choice '$0'; they are: $1", pin.name(),
+                    absl::StrJoin(AllChoices(), ", ", [](std::string* out, const Choice& each) {
+                      out->append(each.name);
+                    }));
+    }
+    std::set<std::string_view> values = {choice->usual,
+                                         choice->if_empty.empty() ? "refused" : choice->if_empty};
+    if (choice->may_wait) values.insert("waits");
+    if (!values.contains(pin.value()))
+      return Refuse("verification.dialect: $0 must be $1", pin.name(),
+                    absl::StrJoin(values, " or "));
   }
   return absl::OkStatus();
 }
@@ -83,7 +113,7 @@ absl::Status ValidateSearch(const v1::RunSpec& spec) {
   if (options.regress() && (subject.target().has_dsn() || subject.target().has_install())) {
     return Refuse("verification.regress needs a target that is built from source");
   }
-  return absl::OkStatus();
+  return ValidateDialect(options);
 }
 
 // With `both`, the baseline runs even if the target has no failure to excuse.

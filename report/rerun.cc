@@ -54,6 +54,7 @@ void AddSubject(const v1::Subject& subject, CommandLine& line) {
     line.Add("patch", patch.has_file() ? patch.file().name() : patch.path());
   }
   line.Switch("no-patch", subject.no_patch());
+  line.Switch("gate", subject.gate());
   line.Add("base", subject.base_ref());
   AddServer("baseline-", subject.baseline(), line);
   std::string fault = subject.seeded_faults() ? "none" : "";
@@ -84,6 +85,9 @@ void AddServers(const v1::Run& run, CommandLine& line) {
 
 void AddSearch(const v1::Verification& search, CommandLine& line) {
   line.Add("table-kinds", absl::StrJoin(search.table_kinds(), ","));
+  line.Add("global-tables", search.global_tables());
+  for (const v1::Setting& pin : search.dialect())
+    line.Add("dialect", pin.name() + "=" + pin.value());
   line.AddEach("skip", search.skip());
   for (const v1::VariedSetting& setting : search.vary()) {
     line.Add("vary", setting.name() + "=" + absl::StrJoin(setting.values(), ","));

@@ -109,13 +109,33 @@ std::string Exercised(const v1::Run& run, bool verbose) {
   }
   for (const std::string& gap : Gaps(run)) add(gap);
   if (!run.evidence().global_tables().empty()) {
-    add("global tables: ", run.evidence().global_tables());
+    add("global tables: ", run.evidence().global_tables(),
+        stats.global_commits_checked() == 0
+            ? ""
+            : ", in " + Counted(stats.global_commits_checked(), "checked commit"));
+  }
+  if (stats.waits() + stats.deadlocks() > 0) {
+    add(Counted(stats.waits(), "wait"), " for another session's lock, and ",
+        Counted(stats.deadlocks(), "deadlock"));
   }
   if (!verbose) return text;
   return absl::StrCat(text, Labelled("Steps", Counts(stats.steps_by_kind())),
                       Labelled("Tables", Counts(stats.tables_by_kind())),
                       Labelled("Checks", Counts(stats.checks_by_property())),
                       Labelled("Digest", absl::StrFormat("%016x", stats.scenario_digest())));
+}
+
+// That of an extension is the same in every run, so it is shown only on request.
+std::string DialectTable(const v1::Evidence& evidence, bool verbose) {
+  std::vector<std::vector<std::string>> rows = {{"GLOBAL TABLES", "CHOICE", "ANSWER", ""}};
+  for (const v1::DialectChoice& choice : evidence.global_dialect()) {
+    if (!verbose && choice.implementation() != "native" && choice.pinned().empty()) continue;
+    rows.push_back(
+        {choice.implementation(), choice.name(),
+         choice.value() + (choice.pinned().empty() ? "" : " (pinned: " + choice.pinned() + ")"),
+         choice.detail()});
+  }
+  return rows.size() == 1 ? "" : Table(rows);
 }
 
 std::string Regress(const v1::RegressResult& regress) {
@@ -301,7 +321,8 @@ std::string FindingInFull(const v1::Finding& finding) {
   add("SQLSTATE", finding.sqlstate());
   add("Needs", absl::StrJoin(finding.features(), ", "));
   // A script's finding comes of no search, and its repro is the script.
-  const bool of_script = finding.repro_sql().empty() && finding.isolation_spec().empty();
+  const bool of_script = finding.repro_sql().empty() && finding.isolation_spec().empty() &&
+                         finding.pgbench_script().empty();
   if (of_script && finding.attempts() > 0) {
     add("Met",
         absl::StrCat("in ", finding.reproduced(), " of ", Counted(finding.attempts(), "run")));
@@ -325,6 +346,10 @@ std::string FindingInFull(const v1::Finding& finding) {
     absl::StrAppend(&text, "\n# Repro, for PostgreSQL's isolationtester\n",
                     Indented(finding.isolation_spec(), 0), "# End of repro\n");
   }
+  if (!finding.pgbench_script().empty()) {
+    absl::StrAppend(&text, "\n-- Repro, for pgbench\n", Indented(finding.pgbench_script(), 0),
+                    "-- End of repro\n");
+  }
   if (!finding.server_log().empty()) {
     absl::StrAppend(&text, "\n  The end of the server's log:\n",
                     Indented(LastLines(finding.server_log()), 4));
@@ -336,6 +361,7 @@ std::string Summary(const v1::Run& run, const SummaryOptions& options) {
   std::vector<std::string> sections = {Servers(run, options.verbose)};
   sections.push_back(BenchmarkText(run.benchmark()));
   sections.push_back(FaultTable(run.fault_report()));
+  sections.push_back(DialectTable(run.evidence(), options.verbose));
   int number = 0;
   for (const v1::Finding& finding : run.findings()) {
     const bool in_full = finding.fails_run() || options.verbose;

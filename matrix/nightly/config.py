@@ -15,7 +15,7 @@ _LONGEST_TIME = 7 * 86400
 _OURS = {"seed", "shard", "server", "state-dir", "tls-ca", "detach", "help", "print-request"}
 _OURS |= {"json", "junit", "markdown", "html", "csv", "chart"}
 _OF_A_SEARCH = {"duration", "scenarios", "jobs", "table-kinds", "fail-fast", "skip", "vary"}
-_OF_A_SEARCH |= {"require-skips", "regress"}
+_OF_A_SEARCH |= {"require-skips", "regress", "global-tables", "dialect"}
 
 
 class BadInput(Exception):

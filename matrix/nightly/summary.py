@@ -80,6 +80,7 @@ def compare(
         finding = record.finding
         text = [finding.get(name, "") for name in ("property", "summary")]
         repro = finding.get("reproSql") or finding.get("isolationSpec", "")
+        repro = repro or finding.get("pgbenchScript", "")
         changes.append(
             FindingChange(
                 *key, change, verdict, remark, record.first_night, text[0], text[1], repro

@@ -24,34 +24,6 @@ std::string_view Field(const PGresult* result, int code) {
   return value == nullptr ? "" : value;
 }
 
-bool AwaitInput(int socket, Clock::time_point deadline) {
-  pollfd watched = {.fd = socket, .events = POLLIN};
-  while (poll(&watched, 1, 50) <= 0) {
-    if (StopRequested() || Clock::now() > deadline) return false;
-  }
-  return Clock::now() <= deadline;
-}
-
-// False if the deadline passes first. A lost connection shows in the next result.
-bool Receive(PGconn* connection, Clock::time_point deadline) {
-  if (PQstatus(connection) != CONNECTION_OK) return true;
-  if (!AwaitInput(PQsocket(connection), deadline)) return false;
-  PQconsumeInput(connection);
-  return true;
-}
-
-bool ReceiveCopy(PGconn* connection, Clock::time_point deadline, Reply& reply) {
-  char* line = nullptr;
-  while (PQstatus(connection) == CONNECTION_OK) {
-    const int length = PQgetCopyData(connection, &line, /*async=*/1);
-    if (length < 0) break;
-    if (length == 0 && !Receive(connection, deadline)) return false;
-    if (length > 0 && reply.rows.size() < kMostRows) reply.rows.emplace_back(line, length - 1);
-    PQfreemem(line);
-  }
-  return true;
-}
-
 void Record(const PGresult* result, Reply& reply) {
   if (PQresultStatus(result) == PGRES_FATAL_ERROR && reply.message.empty()) {
     reply.sqlstate = Field(result, PG_DIAG_SQLSTATE);
@@ -99,6 +71,11 @@ Connection::~Connection() { PQfinish(connection_); }
 
 int Connection::backend_pid() const { return PQbackendPID(connection_); }
 
+bool Connection::in_transaction() const {
+  const PGTransactionStatusType status = PQtransactionStatus(connection_);
+  return status == PQTRANS_INTRANS || status == PQTRANS_INERROR;
+}
+
 Reply Connection::Query(const std::string& sql, Patience patience, std::string_view copy_data) {
   return Collect(PQsendQuery(connection_, sql.c_str()) == 1, patience, copy_data);
 }
@@ -114,13 +91,41 @@ Reply Connection::Pipeline(const std::vector<std::string>& statements, Patience 
   return reply;
 }
 
+bool Connection::AwaitInput(int socket) {
+  pollfd watched = {.fd = socket, .events = POLLIN};
+  for (int pause = 5; poll(&watched, 1, pause) <= 0; pause = std::min(2 * pause, 50)) {
+    if (on_silence && on_silence()) deadline_ = Clock::now() + patience_;
+    if (StopRequested() || Clock::now() > deadline_) return false;
+  }
+  return Clock::now() <= deadline_;
+}
+
+bool Connection::Receive() {
+  if (PQstatus(connection_) != CONNECTION_OK) return true;
+  if (!AwaitInput(PQsocket(connection_))) return false;
+  PQconsumeInput(connection_);
+  return true;
+}
+
+bool Connection::ReceiveCopy(Reply& reply) {
+  char* line = nullptr;
+  while (PQstatus(connection_) == CONNECTION_OK) {
+    const int length = PQgetCopyData(connection_, &line, /*async=*/1);
+    if (length < 0) break;
+    if (length == 0 && !Receive()) return false;
+    if (length > 0 && reply.rows.size() < kMostRows) reply.rows.emplace_back(line, length - 1);
+    PQfreemem(line);
+  }
+  return true;
+}
+
 Reply Connection::Collect(bool sent, Patience patience, std::string_view copy_data) {
-  const Clock::time_point deadline = Clock::now() + patience;
+  deadline_ = Clock::now() + (patience_ = patience);
   const bool pipelined = PQpipelineStatus(connection_) != PQ_PIPELINE_OFF;
   Reply reply;
   for (bool done = !sent; !done;) {
     while (PQisBusy(connection_) == 1 && PQstatus(connection_) == CONNECTION_OK) {
-      if (!Receive(connection_, deadline)) return {.end = Reply::End::kNoAnswer};
+      if (!Receive()) return {.end = Reply::End::kNoAnswer};
     }
     const std::unique_ptr<PGresult, void (*)(PGresult*)> result(PQgetResult(connection_), PQclear);
     const ExecStatusType status = result ? PQresultStatus(result.get()) : PGRES_EMPTY_QUERY;
@@ -128,7 +133,7 @@ Reply Connection::Collect(bool sent, Patience patience, std::string_view copy_da
     if (status == PGRES_COPY_IN) {
       PQputCopyData(connection_, copy_data.data(), static_cast<int>(copy_data.size()));
       PQputCopyEnd(connection_, nullptr);
-    } else if (status == PGRES_COPY_OUT && !ReceiveCopy(connection_, deadline, reply)) {
+    } else if (status == PGRES_COPY_OUT && !ReceiveCopy(reply)) {
       return {.end = Reply::End::kNoAnswer};
     }
     done = PQstatus(connection_) != CONNECTION_OK ||
@@ -155,10 +160,10 @@ bool Connection::Close(Patience patience) {
   const int socket = fcntl(PQsocket(connection_), F_DUPFD_CLOEXEC, 0);
   PQfinish(std::exchange(connection_, nullptr));
   if (socket < 0) return true;
-  const Clock::time_point deadline = Clock::now() + patience;
+  deadline_ = Clock::now() + (patience_ = patience);
   std::array<char, 4096> ignored;
   bool closed = false;
-  while (!closed && AwaitInput(socket, deadline)) {
+  while (!closed && AwaitInput(socket)) {
     closed = read(socket, ignored.data(), ignored.size()) <= 0;
   }
   close(socket);

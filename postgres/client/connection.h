@@ -64,11 +64,20 @@ class Connection {
   int backend_pid() const;
   // Whether the server has said that it ends this session because another process crashed.
   bool told_of_crash() const { return told_of_crash_; }
+  bool in_transaction() const;
   std::function<void(const Notice&)> on_notice;
+  // Called now and then while the server is silent. True starts the patience afresh.
+  std::function<bool()> on_silence;
 
  private:
   Reply Collect(bool sent, Patience patience, std::string_view copy_data);
+  // These are false if the patience ends first. A lost connection shows in the next result.
+  bool AwaitInput(int socket);
+  bool Receive();
+  bool ReceiveCopy(Reply& reply);
 
+  Patience patience_{};
+  std::chrono::steady_clock::time_point deadline_;
   pg_conn* connection_ = nullptr;
   bool told_of_crash_ = false;
 };

@@ -57,6 +57,7 @@ std::string Configuration(const ClusterPlan& plan, const fs::path& folder) {
                                      {"max_prepared_transactions", "4"},
                                      // The lock table then holds over 80,000 objects.
                                      {"max_locks_per_transaction", "1536"},
+                                     {"deadlock_timeout", "100ms"},
                                      {"log_checkpoints", "off"},
                                      {"log_min_messages", "log"}});
     if (plan.install.major >= 11) settings.emplace_back("jit", "off");

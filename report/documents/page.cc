@@ -94,6 +94,7 @@ void DescribeFinding(const v1::Finding& finding, int number, bool in_full, Page&
   };
   code("Repro, for psql -X -v ON_ERROR_STOP=1 -f", "sql", finding.repro_sql());
   code("Repro, for PostgreSQL's isolationtester", "text", finding.isolation_spec());
+  code("Repro, for pgbench", "sql", finding.pgbench_script());
   code("The end of the server's log", "text", finding.server_log());
 }
 
@@ -137,6 +138,13 @@ void DescribeExercised(const v1::Run& run, Detail detail, Page& page) {
   }
   for (const auto& [why, what] : by_reason) facts.Add("Ruled out", what, ": ", why);
   facts.WriteTo(page, "What was exercised");
+  Facts dialect;
+  for (const v1::DialectChoice& choice : evidence.global_dialect()) {
+    if (detail == Detail::kBrief && choice.implementation() != "native") continue;
+    dialect.Add(choice.implementation() + " " + choice.name(), choice.value(),
+                choice.detail().empty() ? "" : " (" + choice.detail() + ")");
+  }
+  dialect.WriteTo(page, "The dialect of global tables");
   if (detail == Detail::kBrief) return;
   for (const auto& [title, counts] : {std::pair("Checks by property", &stats.checks_by_property()),
                                       {"Steps by kind", &stats.steps_by_kind()},

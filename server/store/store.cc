@@ -23,6 +23,7 @@ using Blob = Database::Blob;
 v1::Finding Brief(v1::Finding finding) {
   finding.clear_repro_sql();
   finding.clear_isolation_spec();
+  finding.clear_pgbench_script();
   finding.clear_expected();
   finding.clear_seen();
   finding.clear_server_log();

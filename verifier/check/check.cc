@@ -7,14 +7,15 @@ Property NoCrash();
 Property SessionIsolation();
 Property EmptyAfterCommit();
 Property NoLostRows();
+Property NothingLeftBehind();
 Property SameOutcome();
 Property StorageReset();
 Property SpaceReclaimed();
 
 const std::vector<Property>& AllProperties() {
   static const auto* const properties = new std::vector<Property>{
-      NoCrash(),     SessionIsolation(), EmptyAfterCommit(), NoLostRows(),
-      SameOutcome(), StorageReset(),     SpaceReclaimed(),
+      NoCrash(),           SessionIsolation(), EmptyAfterCommit(), NoLostRows(),
+      NothingLeftBehind(), SameOutcome(),      StorageReset(),     SpaceReclaimed(),
   };
   return *properties;
 }

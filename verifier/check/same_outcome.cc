@@ -21,7 +21,8 @@ std::string Words(std::string_view message) {
 std::optional<Violation> CheckOutcome(const StepTrial& trial) {
   const Outcome& outcome = trial.outcome;
   const std::string& right = trial.expectation.sqlstate;
-  if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate == kNotEmptySqlstate)
+  if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate == kNotEmptySqlstate ||
+      outcome.sqlstate == kLeftBehindSqlstate)
     return std::nullopt;
   if (trial.expectation.Allows(outcome.sqlstate)) {
     return FindRowFault(trial, RowFault::kStray, "has rows that should not be there");

@@ -1,4 +1,4 @@
-// The properties that compare the size of an emptied table's files with their size when new.
+// The properties about files: those of an emptied table, and those of a session that has ended.
 
 #include <algorithm>
 
@@ -48,6 +48,24 @@ Property StorageReset() { return {"storage-reset", CheckSizes<false>, Count<fals
 // Rolled-back rows go when they do on stock: at the next commit that uses any temporary table.
 Property SpaceReclaimed() {
   return {"space-reclaimed", CheckSizes<true>, Count<true>, /*only_when_strict=*/true};
+}
+
+// A session that ends or is terminated leaves no files or catalog rows.
+Property NothingLeftBehind() {
+  return {"nothing-left-behind",
+          [](const StepTrial& trial) -> std::optional<Violation> {
+            const Outcome& outcome = trial.outcome;
+            if (outcome.sqlstate != kLeftBehindSqlstate) return std::nullopt;
+            return Violation{.sqlstate = outcome.sqlstate,
+                             .symptom = outcome.message,
+                             .expected = "nothing",
+                             .seen = outcome.message,
+                             .summary = "A session that ended left " + outcome.message + "."};
+          },
+          [](const StepTrial& trial) {
+            return !trial.step.parts().empty() && trial.step.parts(0).kind() == "session-end" ? 1
+                                                                                              : 0;
+          }};
 }
 
 }  // namespace pgresidue

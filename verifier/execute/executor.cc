@@ -4,6 +4,7 @@
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
 #include "verifier/execute/sessions.h"
+#include "verifier/execute/turns.h"
 #include "verifier/scenario/sql_text.h"
 
 namespace pgresidue {
@@ -29,10 +30,14 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
                                       const std::function<bool(const History&)>& go_on) {
   History history;
   if (scenario.steps().empty()) return history;
-  Sessions sessions(*server_, HasGlobalTables(scenario), patience, history);
+  Sessions sessions(*server_, NeedsExtension(scenario), patience, history);
+  Turns turns(scenario, prediction, sessions);
   End end = End::kAnswered;
   for (int i = 0; i < scenario.steps_size() && !StopRequested(); ++i) {
-    const Outcome& outcome = history.steps.emplace_back(sessions.Run(scenario.steps(i)));
+    std::optional<Outcome> next = turns.Next();
+    history.deadlocked = !next;
+    if (!next) break;
+    const Outcome& outcome = history.steps.emplace_back(*std::move(next));
     end = outcome.end;
     if (end != End::kAnswered) break;
     if (!prediction.steps[i].Allows(outcome.sqlstate)) {
@@ -41,6 +46,7 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
     }
     if (go_on && !go_on(history)) break;
   }
+  history.order = turns.order();
   if (end == End::kAnswered && !StopRequested()) {
     Keep(sessions.CloseAll(), history);
     if (history.aftermath) end = history.aftermath->end;
@@ -66,7 +72,7 @@ absl::StatusOr<PsqlRun> Executor::RunRepro(const v1::Scenario& scenario, const s
   End end = psql.exit_code == kConnectionLost ? End::kConnectionLost : End::kAnswered;
   if (psql.timed_out) end = End::kNoAnswer;
   History history;
-  Sessions none(*server_, HasGlobalTables(scenario), PatienceFor(scenario), history);
+  Sessions none(*server_, NeedsExtension(scenario), PatienceFor(scenario), history);
   if (end == End::kAnswered) server_->RollBackPrepared();
   RETURN_IF_ERROR(TidyUp(scenario, end, none, history));
   // A crash in our own tidying is not the script's doing.

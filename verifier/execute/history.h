@@ -24,6 +24,8 @@ struct Outcome {
   // For each read or measurement, the numbers that it returned, in ascending order.
   std::vector<std::vector<int64_t>> values;
   Moment moment = Moment::kStep;
+  // Whether it waited for a lock of another of the scenario's sessions.
+  bool waited = false;
 
   bool ok() const { return end == End::kAnswered && sqlstate.empty(); }
 };
@@ -31,6 +33,10 @@ struct Outcome {
 struct History {
   // Shorter than the scenario if it was ended early.
   std::vector<Outcome> steps;
+  // The steps in the order that they were sent, if a wait changed that.
+  std::vector<int> order;
+  // Whether the step after the last gave way in a deadlock.
+  bool deadlocked = false;
   // What first went wrong after the last of those steps.
   std::optional<Outcome> aftermath;
   // How a server process died, such as "signal 11" or the failed assertion; empty if none did.

@@ -53,7 +53,7 @@ absl::StatusOr<std::unique_ptr<ScenarioServer>> ScenarioServer::Open(const Side&
 }
 
 absl::Status ScenarioServer::OpenJanitor() {
-  ASSIGN_OR_RETURN(janitor_, OpenSession(/*global_tables=*/false));
+  ASSIGN_OR_RETURN(janitor_, OpenSession(/*loads_extension=*/false));
   ASSIGN_OR_RETURN(extension_, FindExtension(*janitor_, "SELECT extname FROM pg_extension"));
   if (is_private()) return absl::OkStatus();
   return Require(
@@ -61,19 +61,20 @@ absl::Status ScenarioServer::OpenJanitor() {
       "taking the run's advisory lock");
 }
 
-std::vector<std::string> ScenarioServer::Prelude(bool global_tables) const {
+std::vector<std::string> ScenarioServer::Prelude(bool loads_extension) const {
   std::vector<std::string> prelude(subject_.session_sql().begin(), subject_.session_sql().end());
   if (!subject_.table_am().empty()) {
     prelude.push_back("SET default_table_access_method = " + SqlLiteral(subject_.table_am()));
   }
-  if (global_tables && extension_ != nullptr && is_private()) {
+  if (loads_extension && extension_ != nullptr && is_private()) {
     prelude.push_back("LOAD '" + extension_->name + "'");
   }
   return prelude;
 }
 
-Reply ScenarioServer::StartSession(Connection& connection, bool global_tables, Patience patience) {
-  std::vector<std::string> statements = Prelude(global_tables);
+Reply ScenarioServer::StartSession(Connection& connection, bool loads_extension,
+                                   Patience patience) {
+  std::vector<std::string> statements = Prelude(loads_extension);
   if (!is_private()) {
     // They end our work, and free our locks, even if this process is killed or cut off.
     statements.insert(statements.begin(),
@@ -87,9 +88,9 @@ Reply ScenarioServer::StartSession(Connection& connection, bool global_tables, P
   return {};
 }
 
-absl::StatusOr<std::unique_ptr<Connection>> ScenarioServer::OpenSession(bool global_tables) {
+absl::StatusOr<std::unique_ptr<Connection>> ScenarioServer::OpenSession(bool loads_extension) {
   ASSIGN_OR_RETURN(std::unique_ptr<Connection> connection, Connect());
-  const Reply reply = StartSession(*connection, global_tables, std::chrono::seconds(30));
+  const Reply reply = StartSession(*connection, loads_extension, std::chrono::seconds(30));
   if (reply.end == Reply::End::kAnswered && !reply.ok()) {
     return absl::InvalidArgumentError("a session could not start (--session-sql, --table-am): " +
                                       reply.message);

@@ -33,11 +33,11 @@ class ScenarioServer final : public ServerWrapper {
   const Profile::Extension* extension() const { return extension_; }
 
   // The statements that start a session, as a repro shows them.
-  std::vector<std::string> Prelude(bool global_tables) const;
+  std::vector<std::string> Prelude(bool loads_extension) const;
   // Opens and starts a session. INVALID_ARGUMENT if the user's SQL fails.
-  absl::StatusOr<std::unique_ptr<Connection>> OpenSession(bool global_tables);
+  absl::StatusOr<std::unique_ptr<Connection>> OpenSession(bool loads_extension);
   // Runs the prelude, which DISCARD ALL undoes, up to the first statement that fails.
-  Reply StartSession(Connection& connection, bool global_tables, Patience patience);
+  Reply StartSession(Connection& connection, bool loads_extension, Patience patience);
   // A session that stays open between scenarios, and has no temporary table.
   Connection& janitor() { return *janitor_; }
 

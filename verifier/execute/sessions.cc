@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
@@ -28,8 +29,10 @@ std::vector<int64_t> SortedNumbers(const std::vector<std::string>& texts) {
 
 Outcome Sessions::OutcomeOf(const Reply& reply, Connection& connection, Moment moment) {
   if (reply.end == Outcome::End::kNoAnswer && !server_.is_private()) connection.Cancel();
-  one_died_ |= reply.end == Outcome::End::kConnectionLost && reply.sqlstate.empty() &&
-               !connection.told_of_crash();
+  if (reply.end == Outcome::End::kConnectionLost && reply.sqlstate.empty() &&
+      !connection.told_of_crash()) {
+    one_died_ = true;
+  }
   return {.end = reply.end,
           .sqlstate = reply.sqlstate,
           .message = server_.FromServerNames(reply.message),
@@ -37,6 +40,7 @@ Outcome Sessions::OutcomeOf(const Reply& reply, Connection& connection, Moment m
 }
 
 Outcome Sessions::Open(int number) {
+  if (open_.contains(number)) return {};
   auto opened = server_.Connect();
   if (!opened.ok()) {
     return {.end = Outcome::End::kConnectionLost,
@@ -44,18 +48,23 @@ Outcome Sessions::Open(int number) {
   }
   Connection& connection = *(open_[number] = *std::move(opened));
   connection.on_notice = [this](const Notice& notice) {
+    const std::lock_guard lock(notices_mutex_);
     if (history_.notices.size() < kMostNotices) history_.notices.push_back(notice);
   };
-  return OutcomeOf(server_.StartSession(connection, global_tables_, patience_), connection,
+  connection.on_silence = [this, number] { return on_silence && on_silence(number); };
+  // A pooler tells its clients a number of its own.
+  pids_[number] =
+      server_.is_private()
+          ? absl::StrCat(connection.backend_pid())
+          : absl::StrJoin(connection.Query("SELECT pg_backend_pid()", patience_).rows, "");
+  return OutcomeOf(server_.StartSession(connection, loads_extension_, patience_), connection,
                    Moment::kStep);
 }
 
 Outcome Sessions::Run(const v1::Step& step) {
   if (step.form() == v1::Step::FORM_DISCONNECT) return Close(step.connection());
-  if (!open_.contains(step.connection())) {
-    if (Outcome opened = Open(step.connection()); !opened.ok()) return opened;
-  }
-  Connection& connection = *open_[step.connection()];
+  if (Outcome opened = Open(step.connection()); !opened.ok()) return opened;
+  Connection& connection = *open_.at(step.connection());
   std::vector<std::string> statements = StatementsOf(step);
   for (std::string& sql : statements) sql = server_.ToServerNames(sql);
   Reply reply =
@@ -63,7 +72,7 @@ Outcome Sessions::Run(const v1::Step& step) {
           ? connection.Pipeline(statements, patience_)
           : connection.Query(absl::StrJoin(statements, "; "), patience_, step.parts(0).copy_data());
   if (reply.ok() && statements[0] == "DISCARD ALL") {
-    reply = server_.StartSession(connection, global_tables_, patience_);
+    reply = server_.StartSession(connection, loads_extension_, patience_);
   }
   for (const v1::Effect& effect : step.parts(0).effects()) {
     if (effect.fail().optional()) spoilt_.insert(step.connection());
@@ -80,11 +89,33 @@ Outcome Sessions::Run(const v1::Step& step) {
   return outcome;
 }
 
+void Sessions::EndTransaction(int number) {
+  const auto found = open_.find(number);
+  if (found != open_.end() && found->second->in_transaction())
+    found->second->Query("COMMIT", patience_);
+}
+
+void Sessions::Cancel(int number) {
+  server_.janitor().Query("SELECT pg_cancel_backend(" + pids_.at(number) + ")");
+}
+
+std::vector<int> Sessions::BlockersOf(int number) {
+  std::vector<int> blockers;
+  if (pids_.size() < 2) return blockers;
+  const Reply blocking = server_.janitor().Query(
+      "SELECT unnest(pg_blocking_pids(" + pids_.at(number) + "))", patience_);
+  for (const auto& [other, pid] : pids_) {
+    if (std::ranges::count(blocking.rows, pid) > 0) blockers.push_back(other);
+  }
+  return blockers;
+}
+
 // Waits for the backend to exit, so that a crash while it drops its tables belongs to this scenario
 // and its work does not compete with the next.
 Outcome Sessions::Close(int number) {
   const std::unique_ptr<Connection> connection = std::move(open_.extract(number).mapped());
   const int pid = connection->backend_pid();
+  const absl::Cleanup forget = [&] { pids_.erase(number); };
   // A pooler may hand the session on as it is.
   for (const char* sql : {"ROLLBACK", "DISCARD ALL"}) {
     if (server_.is_private() || spoilt_.contains(number)) break;
@@ -113,7 +144,7 @@ Outcome Sessions::Drop(const std::vector<v1::Table>& tables) {
   // The janitor is quicker than a new session, but has not run the prelude of global tables. And
   // without a log, it must survive the session that drops to be told that this has crashed.
   Connection* connection = &server_.janitor();
-  if (global_tables_ || !server_.is_private()) {
+  if (loads_extension_ || !server_.is_private()) {
     if (Outcome opened = Open(kTidyingConnection); !opened.ok()) {
       opened.moment = Moment::kTidying;
       return opened;

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <atomic>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <set>
 
 #include "verifier/execute/history.h"
@@ -10,17 +12,32 @@
 namespace pgresidue {
 
 // The sessions of one scenario, each opened at its first step. Every statement that is sent, also
-// to start or end a session, gives an outcome. For one thread.
+// to start or end a session, gives an outcome. Threads may run steps of different open sessions.
 class Sessions {
  public:
   // The arguments must outlive it. `history` gets what the sessions are told on the side.
-  Sessions(ScenarioServer& server, bool global_tables, Patience patience, History& history)
-      : server_(server), global_tables_(global_tables), patience_(patience), history_(history) {}
+  Sessions(ScenarioServer& server, bool loads_extension, Patience patience, History& history)
+      : server_(server),
+        loads_extension_(loads_extension),
+        patience_(patience),
+        history_(history) {}
 
+  // Succeeds at once if it is open.
+  Outcome Open(int number);
   Outcome Run(const v1::Step& step);
+  // Commits what the session has left open, so that it holds no lock.
+  void EndTransaction(int number);
+  void Cancel(int number);
+  // Those of these sessions that it waits for, as the server says.
+  std::vector<int> BlockersOf(int number);
+  // Called while a session has no answer. True starts its patience afresh.
+  std::function<bool(int number)> on_silence;
   Outcome CloseAll();
   // Disconnects without waiting, as after a hang.
-  void Abandon() { open_.clear(); }
+  void Abandon() {
+    open_.clear();
+    pids_.clear();
+  }
   // Drops tables that outlive the sessions, after abandoning any that are still open.
   Outcome Drop(const std::vector<v1::Table>& tables);
 
@@ -28,18 +45,19 @@ class Sessions {
   bool one_died() const { return one_died_; }
 
  private:
-  Outcome Open(int number);
   Outcome Close(int number);
   Outcome OutcomeOf(const Reply& reply, Connection& connection, Moment moment);
 
   ScenarioServer& server_;
-  const bool global_tables_;
+  const bool loads_extension_;
   const Patience patience_;
   History& history_;
   std::map<int, std::unique_ptr<Connection>> open_;
   // Those in which the scenario has allowed for a defect of PostgreSQL's, which may outlast it.
   std::set<int> spoilt_;
-  bool one_died_ = false;
+  std::map<int, std::string> pids_;
+  std::mutex notices_mutex_;
+  std::atomic<bool> one_died_ = false;
 };
 
 }  // namespace pgresidue

@@ -27,7 +27,7 @@ constexpr auto kUnsuitable = std::to_array<Unsuitable>({
 
 absl::StatusOr<SessionSettings> ReadSessionSettings(ScenarioServer& server) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Connection> session,
-                   server.OpenSession(/*global_tables=*/false));
+                   server.OpenSession(/*loads_extension=*/false));
   const Reply reply = session->Query("SELECT name || '=' || setting FROM pg_settings");
   RETURN_IF_ERROR(Require(reply, "reading the server's settings"));
   session->Close(std::chrono::seconds(3));

@@ -14,8 +14,19 @@ constexpr int kPartitionsPerLevel = 8;
 
 }  // namespace
 
-Draft::Draft(const Repertoire& repertoire, std::vector<const StepKind*> kinds)
-    : repertoire_(repertoire), kinds_(std::move(kinds)) {}
+Draft::Draft(const Repertoire& repertoire, std::vector<const StepKind*> kinds,
+             const Dialect* dialect)
+    : repertoire_(repertoire), kinds_(std::move(kinds)), dialect_(dialect) {}
+
+bool Draft::Permits(std::string_view choice, const v1::Table& table) const {
+  // A server may refuse it while another session uses the table, which is a choice of its own.
+  return IsLocal(table) || (IsGlobal(table) && dialect_->Allows(choice) &&
+                            OpenConnections() == std::vector{connection_});
+}
+
+bool Draft::HasRoom(int connections) const {
+  return Idle() && std::ssize(OpenConnections()) + connections <= repertoire_.max_connections;
+}
 
 bool Draft::On(std::string_view kind) const {
   return absl::c_any_of(kinds_, [&](const StepKind* each) { return each->name == kind; });
@@ -36,6 +47,7 @@ bool Draft::Allowed(const v1::Step& step) const {
 
 bool Draft::Append(v1::Step step) {
   step.set_connection(connection_);
+  step.set_concurrent(racing_);
   if (!Allowed(step)) return false;
   Model next = model_;
   const std::optional<Expectation> expectation = next.Apply(step);
@@ -48,7 +60,8 @@ bool Draft::Append(v1::Step step) {
 bool Draft::AppendGroup(std::vector<v1::Step> steps) {
   Model next = model_;
   std::vector<Expectation> expectations;
-  for (const v1::Step& step : steps) {
+  for (v1::Step& step : steps) {
+    step.set_group(last_group_ + 1);
     std::optional<Expectation> expectation = next.Apply(step);
     if (!expectation || !Allowed(step)) return false;
     expectations.push_back(*std::move(expectation));
@@ -56,7 +69,6 @@ bool Draft::AppendGroup(std::vector<v1::Step> steps) {
   model_ = std::move(next);
   ++last_group_;
   for (size_t i = 0; i < steps.size(); ++i) {
-    steps[i].set_group(last_group_);
     Keep(std::move(steps[i]), expectations[i]);
   }
   return true;
@@ -67,6 +79,8 @@ void Draft::Keep(v1::Step step, const Expectation& expectation) {
   for (const v1::Part& part : step.parts()) {
     ForEachRound(part, [&](const v1::Part& round) {
       for (const v1::Effect& effect : round.effects()) {
+        if (IsGlobal(effect.create_table()) && step.group() == 0)
+          definitions_.push_back(effect.create_table().name());
         if (effect.has_add()) unseen.insert(effect.add().table());
         // Rows read within their transaction must be looked for again after it.
         if (effect.has_read() && expectation.committed) unseen.erase(effect.read().table());
@@ -109,6 +123,11 @@ v1::Table Draft::NewTable() {
   table.set_key(On("primary-key") && dice::Percent(50));
   table.set_toast(On("toast") && dice::Percent(50));
   return table;
+}
+
+std::optional<v1::Table> Draft::PickDefinition() const {
+  if (definitions_.empty()) return std::nullopt;
+  return *model_.globals().Find(dice::Among(definitions_));
 }
 
 std::optional<v1::Table> Draft::Pick(const Filter& filter) const {
@@ -217,6 +236,18 @@ void AppendAny(Draft& draft, const std::function<bool(const StepKind&)>& eligibl
   const std::optional<v1::Table> table = draft.PickTarget();
   if (!table) return;
   if (const std::optional<v1::Part> part = kind->write(draft, *table)) draft.Append(*part);
+}
+
+v1::Step On(int connection, const v1::Part& part) {
+  v1::Step step = MakeStep({part});
+  step.set_connection(connection);
+  return step;
+}
+
+v1::Step Disconnect(int connection) {
+  v1::Step step = MakeStep({}, v1::Step::FORM_DISCONNECT);
+  step.set_connection(connection);
+  return step;
 }
 
 }  // namespace pgresidue

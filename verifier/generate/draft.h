@@ -29,12 +29,20 @@ class Draft {
     std::string detail;
   };
 
-  // `kinds` are those that are on in this scenario. `repertoire` must outlive the draft.
-  Draft(const Repertoire& repertoire, std::vector<const StepKind*> kinds);
+  // `kinds` are those that are on in this scenario. `dialect` is that of its global tables, or null
+  // if it has none. It and `repertoire` must outlive the draft.
+  Draft(const Repertoire& repertoire, std::vector<const StepKind*> kinds, const Dialect* dialect);
 
   const v1::Scenario& scenario() const { return scenario_; }
   const Repertoire& repertoire() const { return repertoire_; }
   const std::vector<const StepKind*>& kinds() const { return kinds_; }
+  const Dialect* dialect() const { return dialect_; }
+  // Whether the table is a local one, or a global one whose dialect allows this.
+  bool Permits(std::string_view choice, const v1::Table& table) const;
+  // Whether the session is idle, and so many more connections may be opened.
+  bool HasRoom(int connections) const;
+  // While this is on, appended steps are concurrent.
+  void set_racing(bool racing) { racing_ = racing; }
   bool On(std::string_view kind) const;
   // Makes these kinds come up soon: each is favoured until the scenario has it.
   void Want(std::set<std::string, std::less<>> kinds) { wanted_ = std::move(kinds); }
@@ -66,6 +74,8 @@ class Draft {
   // A local table with a new name, and a shape and ON COMMIT action drawn from those that are on.
   v1::Table NewTable();
 
+  // One of the global tables that were defined outside a group, or nothing.
+  std::optional<v1::Table> PickDefinition() const;
   // A table of this session. A global table counts once the session has used it.
   std::optional<v1::Table> Pick(const Filter& filter) const;
   // Makes Pick() favour this table, so that several steps meet on it. Empty ends that.
@@ -100,6 +110,8 @@ class Draft {
 
   const Repertoire& repertoire_;
   std::vector<const StepKind*> kinds_;
+  const Dialect* dialect_;
+  bool racing_ = false;
   v1::Scenario scenario_;
   Model model_;
   int connection_ = 0;
@@ -110,6 +122,7 @@ class Draft {
   std::multimap<std::string, Helper, std::less<>> helpers_;
   std::map<int, std::set<std::string>> unseen_;
   std::set<std::string, std::less<>> wanted_;
+  std::vector<std::string> definitions_;
   std::string focus_;
   bool just_committed_ = false;
 };
@@ -131,5 +144,9 @@ inline bool HoldsRows(const v1::Table& table) {
 inline bool IsOrdinary(const v1::Table& table) {
   return IsLocal(table) && HoldsRows(table) && table.parent().empty() && !table.has_bounds();
 }
+
+// For the steps of a group.
+v1::Step On(int connection, const v1::Part& part);
+v1::Step Disconnect(int connection);
 
 }  // namespace pgresidue

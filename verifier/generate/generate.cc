@@ -38,9 +38,11 @@ Size DrawSize(int64_t number) {
   return {0, dice::OneOf({20, 40, 40, 80})};
 }
 
-// A quarter of the numbers, spread evenly over any short run and any shard by the golden ratio.
-bool IsGlobalTurn(int64_t number) {
-  return (static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15 >> 62 == 0;
+// A quarter of the numbers, or half if the tables are the server's own code, spread evenly over any
+// short run and any shard by the golden ratio.
+bool IsGlobalTurn(int64_t number, const Repertoire& repertoire) {
+  const bool native = std::ranges::any_of(repertoire.dialects, &Dialect::native);
+  return (static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15 >> 62 <= (native ? 1 : 0);
 }
 
 // A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
@@ -95,7 +97,9 @@ int TablesCreated(const Draft& draft) {
 
 v1::Scenario Build(const Order& order, const Repertoire& repertoire) {
   const auto& [size, global, wanted] = order;
-  Draft draft(repertoire, DrawKinds(repertoire, order));
+  const Dialect* dialect = global ? &repertoire.dialects.front() : nullptr;
+  if (global && repertoire.dialects.size() > 1) dialect = &dice::Among(repertoire.dialects);
+  Draft draft(repertoire, DrawKinds(repertoire, order), dialect);
   draft.Want(wanted);
   // Room for the most tables that one step kind creates.
   const int table_limit = repertoire.max_tables - 15;
@@ -144,14 +148,14 @@ v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream, Make make)
 }  // namespace
 
 v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const Repertoire& repertoire) {
-  const bool global =
-      repertoire.global_tables && (!repertoire.local_tables || IsGlobalTurn(number));
+  const bool global = !repertoire.dialects.empty() &&
+                      (!repertoire.local_tables || IsGlobalTurn(number, repertoire));
   return WithDice(seed, number, 0, [&] { return Build({DrawSize(number), global}, repertoire); });
 }
 
 v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
                           const Repertoire& repertoire) {
-  const bool global = repertoire.global_tables && (!repertoire.local_tables || wish.global);
+  const bool global = !repertoire.dialects.empty() && (!repertoire.local_tables || wish.global);
   return WithDice(seed, attempt, 1,
                   [&] { return Build({{0, wish.steps}, global, wish.kinds}, repertoire); });
 }

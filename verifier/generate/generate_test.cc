@@ -82,7 +82,7 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
 
 TEST(Schedule, AKindDoesNotApplyWithoutWhatItBuildsOn) {
   Repertoire repertoire = FullRepertoire();
-  repertoire.global_tables = false;
+  repertoire.dialects.clear();
   repertoire.kinds.erase("partition");
   const KindNames kinds = Schedule(1, repertoire).kinds();
   EXPECT_THAT(kinds, testing::Each(testing::Not(
@@ -104,7 +104,7 @@ TEST(Generate, KindsThatAreRuledOutNeverComeUp) {
   const std::vector<std::string> ruled_out = {"foreign-key", "copy", "savepoint", "pipeline",
                                               "toast"};
   for (const std::string& kind : ruled_out) repertoire.kinds.erase(kind);
-  repertoire.global_tables = false;
+  repertoire.dialects.clear();
   const std::set<std::string> seen = KindsIn(repertoire, 300);
   EXPECT_THAT(seen, testing::Each(testing::Not(testing::AnyOfArray(ruled_out))));
   EXPECT_FALSE(seen.contains("global-table"));

@@ -28,7 +28,7 @@ Schedule::Schedule(uint64_t seed, Repertoire repertoire)
     for (const StepKind& kind : AllStepKinds()) {
       if (kind.percent_on < kRarePercent) wished.erase(std::string(kind.name));
     }
-    if (!wished.empty()) KeepBest({wished, 70, /*global=*/round == 2}, 3);
+    if (!wished.empty()) KeepBest({wished, 70, /*global=*/round == 2 || round == 4}, 3);
   }
   for (const std::string& kind : Missing()) {
     for (const bool global : {false, true, false, true}) {

@@ -23,6 +23,8 @@ namespace pgresidue {
   X(SessionSteps, kOther)          \
   X(InterferenceSteps, kOther)     \
   X(GlobalTableSteps, kOther)      \
+  X(ChoiceSteps, kOther)           \
+  X(RaceSteps, kControl)           \
   X(FamilySteps, kOther)           \
   X(LookSteps, kOther)
 // clang-format on
@@ -44,6 +46,17 @@ const std::vector<StepKind>& AllStepKinds() {
   return *kinds;
 }
 
+v1::Table Dialect::Global(v1::Table table) const {
+  table.set_scope(v1::Table::SCOPE_GLOBAL);
+  if (table.on_commit() == v1::Table::ON_COMMIT_DROP) table.clear_on_commit();
+  table.set_native(native);
+  table.set_read_only_refused(answers.contains("write-in-read-only") &&
+                              !Allows("write-in-read-only"));
+  table.set_truncate_not_undone(answers.contains("truncate-rollback") &&
+                                !Is("truncate-rollback", "restores"));
+  return table;
+}
+
 std::vector<std::string_view> KindsOf(const v1::Step& step) {
   std::vector<std::string_view> kinds;
   const auto add_if = [&](bool has, std::string_view kind) {
@@ -53,6 +66,7 @@ std::vector<std::string_view> KindsOf(const v1::Step& step) {
   add_if(step.form() == v1::Step::FORM_QUERY && several, "multi-statement");
   add_if(step.form() == v1::Step::FORM_EXTENDED, several ? "pipeline" : "extended-protocol");
   add_if(step.form() == v1::Step::FORM_DISCONNECT, "reconnect");
+  add_if(step.concurrent(), "race");
   for (const v1::Part& part : step.parts()) {
     kinds.push_back(part.kind());
     add_if(step.form() == v1::Step::FORM_BLOCK && !part.has_loop(), "do-block");

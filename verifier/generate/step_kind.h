@@ -51,11 +51,33 @@ const std::vector<StepKind>& AllStepKinds();
 // it creates.
 std::vector<std::string_view> KindsOf(const v1::Step& step);
 
+// One implementation of global temporary tables, and its answers to the choices of choices.h.
+struct Dialect {
+  struct Answer {
+    std::string value;
+    std::string sqlstate;  // Of a refusal.
+  };
+
+  bool native = false;
+  std::map<std::string, Answer, std::less<>> answers;
+
+  bool Is(std::string_view choice, std::string_view value) const {
+    const auto found = answers.find(choice);
+    return found != answers.end() && found->second.value == value;
+  }
+  bool Allows(std::string_view choice) const { return Is(choice, "allowed"); }
+  // The table as a global one of this dialect.
+  v1::Table Global(v1::Table table) const;
+};
+
 // What scenarios may contain: the server's probed abilities, less what the user left out.
 struct Repertoire {
   std::set<std::string, std::less<>> kinds;
   bool local_tables = true;
-  bool global_tables = false;
+  // Empty if there are no global tables.
+  std::vector<Dialect> dialects;
+  // Whether sessions may be terminated.
+  bool private_server = false;
   int max_tables = 5000;
   int max_connections = 3;
   // Settings that sessions change as they go, and the values that they draw from.

@@ -34,6 +34,7 @@ class Model::Interpreter {
   bool Write(const std::string& name);
   bool Add(const v1::Rows& rows);
   bool CreateTable(const v1::Table& table);
+  bool Drop(const std::string& name);
   bool Holds(const v1::Need& need);
 
   // In looks.cc.

@@ -8,6 +8,7 @@ bool Model::Interpreter::Look(const std::string& name) {
   // A held cursor returns a copy from before the commit.
   if (world().Find(name)->scope() == v1::Table::SCOPE_CURSOR) return true;
   expectation_.commits_checked += std::exchange(session_.commits_since_look, 0);
+  expectation_.global_commits_checked += std::exchange(session_.global_commits_since_look, 0);
   if (session_.just_emptied.erase(name) != 0) {
     ++(IsGlobal(*world().Find(name)) ? expectation_.global_deletions_observed
                                      : expectation_.local_deletions_observed);

@@ -53,12 +53,11 @@ bool Model::Interpreter::Apply(const v1::Effect& effect) {
         return world().Exists(name) || model_.globals_.Exists(name);
       });
     case v1::Effect::kDrop:
-      if (!world().Exists(effect.drop()) || model_.globals_.Exists(effect.drop())) return false;
-      world().Drop(effect.drop());
-      return true;
+      return Drop(effect.drop());
     case v1::Effect::kLink:
       links_changed_ = true;
-      return MayAlter() && world().Link(effect.link());
+      return MayAlter() && !model_.globals_.Exists(effect.link().table()) &&
+             world().Link(effect.link());
     case v1::Effect::kNeed:
       return Holds(effect.need());
     case v1::Effect::kAdd:
@@ -91,7 +90,7 @@ bool Model::Interpreter::Apply(const v1::Effect& effect) {
 std::optional<Expectation> Model::Apply(const v1::Step& step) {
   std::optional<Expectation> expectation;
   if (step.form() == v1::Step::FORM_DISCONNECT) {
-    if (sessions_.erase(step.connection()) != 0) expectation.emplace();
+    if (!step.concurrent() && sessions_.erase(step.connection()) != 0) expectation.emplace();
     closed_.insert(step.connection());
   } else if (!closed_.contains(step.connection())) {
     expectation = Interpreter(*this, step).Run();

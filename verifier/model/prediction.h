@@ -14,6 +14,8 @@ namespace pgresidue {
 
 // Raised by a scenario's own SQL when a table that must be empty is not.
 inline constexpr char kNotEmptySqlstate[] = "ZR001";
+// Likewise, when a session that has ended has left something behind.
+inline constexpr char kLeftBehindSqlstate[] = "ZR002";
 
 // The right result of one read or measurement.
 struct Observation {
@@ -43,6 +45,7 @@ struct Expectation {
   std::vector<int> first_uses;
   // Counts for Stats, which defines them.
   int commits_checked = 0;
+  int global_commits_checked = 0;
   int local_deletions_observed = 0;
   int global_deletions_observed = 0;
   int tables_listed = 0;

@@ -34,6 +34,9 @@ struct Session {
   bool read_only = false;
   bool pending = false;
   bool used_temporary = false;
+  bool used_global = false;
+  // Whether it has used a table that every server refuses to prepare a transaction after.
+  bool bars_prepare = false;
 
   // Once a foreign key is deferred, any write may leave a check pending.
   bool has_deferred_checks = false;
@@ -46,6 +49,7 @@ struct Session {
   // Tables that the last commit deleted rows from, and that nothing has read since.
   std::set<std::string> just_emptied;
   int commits_since_look = 0;
+  int global_commits_since_look = 0;
 };
 
 }  // namespace pgresidue

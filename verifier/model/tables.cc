@@ -8,7 +8,7 @@ namespace pgresidue {
 const v1::Table* Model::Interpreter::Use(const std::string& name) {
   const v1::Table* global = model_.globals_.Find(name);
   if (global != nullptr && !world().Exists(name)) {
-    world().CreateTable(*global);
+    world().Adopt(model_.globals_, name);
     expectation_.first_uses.push_back(part_);
   }
   return world().Find(name);
@@ -16,12 +16,16 @@ const v1::Table* Model::Interpreter::Use(const std::string& name) {
 
 const v1::Table* Model::Interpreter::Access(const std::string& name) {
   const v1::Table* table = Use(name);
-  session_.used_temporary |= table != nullptr && IsTemporary(*table);
+  if (table == nullptr || !IsTemporary(*table)) return table;
+  session_.used_temporary = true;
+  session_.used_global |= IsGlobal(*table);
+  session_.bars_prepare |= IsLocal(*table) || !table->native();
   return table;
 }
 
 bool Model::Interpreter::MayWrite(const v1::Table* table) const {
-  return table != nullptr && (IsTemporary(*table) || !session_.read_only);
+  return table != nullptr && (!session_.read_only || IsLocal(*table) ||
+                              (IsGlobal(*table) && !table->read_only_refused()));
 }
 
 bool Model::Interpreter::Write(const std::string& name) {
@@ -43,8 +47,10 @@ bool Model::Interpreter::Add(const v1::Rows& rows) {
 
 bool Model::Interpreter::CreateTable(const v1::Table& table) {
   if (IsGlobal(table)) {
-    return session_.state == State::kImplicit && step_.parts_size() == 1 &&
-           model_.globals_.CreateTable(table);
+    // The model does not undo a definition, so only a group may have more in its transaction.
+    return session_.state == State::kImplicit && (step_.parts_size() == 1 || step_.group() != 0) &&
+           !step_.concurrent() && model_.globals_.CreateTable(table) &&
+           model_.globals_.ForeignKeysAllowCommit();
   }
   const bool links = !table.parent().empty() || !table.references().empty();
   if (table.scope() == v1::Table::SCOPE_CURSOR) {
@@ -59,12 +65,28 @@ bool Model::Interpreter::CreateTable(const v1::Table& table) {
   return world().CreateTable(table);
 }
 
+bool Model::Interpreter::Drop(const std::string& name) {
+  if (!model_.globals_.Exists(name)) {
+    const bool existed = world().Exists(name);
+    world().Drop(name);
+    return existed;
+  }
+  model_.globals_.Drop(name);
+  for (auto& [connection, session] : model_.sessions_) session.now.world.Drop(name);
+  return step_.group() != 0;
+}
+
 bool Model::Interpreter::Holds(const v1::Need& need) {
   const v1::Table* table = Use(need.name());
   switch (need.condition()) {
     case v1::Need::CONDITION_EXISTS:
       return world().Exists(need.name());
     case v1::Need::CONDITION_ALTERABLE:
+      // What cannot be rolled back must be a transaction by itself.
+      if (table != nullptr && IsGlobal(*table) && table->truncate_not_undone() &&
+          (session_.state != State::kImplicit || !StandsAlone())) {
+        return false;
+      }
       return world().Exists(need.name()) && MayAlter();
     case v1::Need::CONDITION_UNREFERENCED:
       return table != nullptr && !world().IsReferenced(need.name());
@@ -87,7 +109,7 @@ bool Model::Interpreter::Holds(const v1::Need& need) {
     case v1::Need::CONDITION_WRITABLE:
       return !session_.read_only;
     case v1::Need::CONDITION_TEMPORARY_USED:
-      return session_.used_temporary;
+      return session_.bars_prepare;
     case v1::Need::CONDITION_GONE:
       return table == nullptr && session_.created.contains(need.name());
     default:

@@ -134,6 +134,7 @@ void Model::Interpreter::RunOnCommitActions() {
   if (!session_.used_temporary || listed == 0) return;
 
   ++session_.commits_since_look;
+  if (session_.used_global) ++session_.global_commits_since_look;
   expectation_.tables_listed = std::max(expectation_.tables_listed, listed);
   expectation_.tables_touched =
       std::max<int>(expectation_.tables_touched, session_.now.written.size());
@@ -147,6 +148,7 @@ void Model::Interpreter::Finish() {
   session_.at_begin = {};
   session_.savepoints.clear();
   session_.read_only = session_.pending = session_.used_temporary = false;
+  session_.used_global = session_.bars_prepare = false;
 }
 
 }  // namespace pgresidue

@@ -12,14 +12,15 @@ bool Contains(const v1::Range& range, int tag) {
 }
 
 bool MayDescend(const v1::Table& child, const v1::Table* parent) {
-  if (parent == nullptr || !IsLocal(child) || IsGlobal(*parent)) return false;
+  if (parent == nullptr || !IsTemporary(child) || IsGlobal(*parent) != IsGlobal(child))
+    return false;
   if (child.toast() && !parent->toast()) return false;
   if (!parent->partitioned()) return !child.partitioned() && !child.has_bounds();
-  return IsLocal(*parent) && child.has_bounds() && (parent->key() || !child.key());
+  return IsTemporary(*parent) && child.has_bounds() && (parent->key() || !child.key());
 }
 
 bool MayReference(const v1::Table& table, const v1::Table* other) {
-  return other != nullptr && other->key() && IsLocal(table) && IsLocal(*other);
+  return other != nullptr && other->key() && IsTemporary(table) && table.scope() == other->scope();
 }
 
 }  // namespace
@@ -71,6 +72,21 @@ bool World::CreateTable(const v1::Table& table) {
   has_links_ |= !table.parent().empty() || !table.references().empty();
   return absl::c_all_of(table.references(),
                         [&](const std::string& other) { return MayReference(table, Find(other)); });
+}
+
+void World::Adopt(const World& definitions, const std::string& name) {
+  const v1::Table* table = definitions.Find(name);
+  if (table == nullptr || !relations_.emplace(name, definitions.relations_.at(name)).second) return;
+  if (!definitions.has_links_) return;
+  has_links_ = true;
+  Adopt(definitions, table->parent());
+  for (const std::string& other : table->references()) Adopt(definitions, other);
+  for (const auto& [other, relation] : definitions.relations_) {
+    if (relation.table->parent() == name ||
+        absl::c_linear_search(relation.table->references(), name)) {
+      Adopt(definitions, other);
+    }
+  }
 }
 
 void World::CreateObject(const v1::Object& object) {

@@ -38,6 +38,8 @@ class World {
   std::vector<int> Rows(const std::string& name, bool descendants) const;
 
   bool CreateTable(const v1::Table& table);
+  // Takes a table from a world without rows, with all that are related to it there.
+  void Adopt(const World& definitions, const std::string& name);
   void CreateObject(const v1::Object& object);
   bool Link(const v1::Link& link);
   // Takes descendants and dependent objects with it.

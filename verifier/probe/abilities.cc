@@ -3,9 +3,11 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "base/text.h"
 #include "verifier/execute/attached.h"
+#include "verifier/probe/dialect.h"
 #include "verifier/probe/prober.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/scenario/sql_text.h"
@@ -18,10 +20,11 @@ constexpr char kGlobalTable[] = "global-table";
 
 // Tables are global if a second connection has the definition. Stock PostgreSQL accepts the keyword
 // and makes a local table.
-std::vector<v1::Step> GlobalTableProbe(const Profile::Extension* to_create) {
+std::vector<v1::Step> GlobalTableProbe(bool native, const Profile::Extension* to_create) {
   v1::Table table;
   table.set_name("pgr_probe_global");
   table.set_scope(v1::Table::SCOPE_GLOBAL);
+  table.set_native(native);
   std::vector<v1::Step> steps = {MakeStep({plain::CreateTable(table)}),
                                  MakeStep({}, v1::Step::FORM_DISCONNECT),
                                  MakeStep({plain::Select(table.name())})};
@@ -196,36 +199,113 @@ class Survey {
     return absl::OkStatus();
   }
 
-  // Why global tables are left out of the search; empty if they are not.
-  absl::StatusOr<std::string> WhyNoGlobalTables() {
-    // Our own clusters create the extension if they have it and can.
-    const Profile::Extension* const created = server_.extension();
-    const Profile::Extension* offered = created;
-    if (offered == nullptr && server_.is_private()) {
-      offered = FindExtension(server_.janitor(), "SELECT name FROM pg_available_extensions")
-                    .value_or(nullptr);
+  const Dialect* BaselineDialect(bool native) const {
+    if (baseline_ == nullptr) return nullptr;
+    const auto found = std::ranges::find(baseline_->repertoire.dialects, native, &Dialect::native);
+    return found == baseline_->repertoire.dialects.end() ? nullptr : &*found;
+  }
+
+  absl::Status ProbeDialect(const std::string& implementation, Dialect& dialect) {
+    const Dialect unknown{.native = dialect.native};
+    const Dialect* const theirs = BaselineDialect(dialect.native);
+    for (const Choice& choice : AllChoices()) {
+      const Experiment experiment =
+          choice.Expecting({std::string(choice.usual)}, {unknown, "pgr_t1", "pgr_t2"});
+      if (!IsPossible(experiment.steps)) continue;
+      ASSIGN_OR_RETURN(const Answer answer, prober_.Ask(experiment.steps));
+      if (!answer.outcome) break;
+      const Reading reading =
+          ReadChoice(choice, experiment.question, answer.history, !answer.violations.empty());
+      const bool is_lost = theirs != nullptr && theirs->Is(choice.name, choice.usual);
+      if ((reading.answer.value == "broken" || is_lost) && !IsSkipped("global-choice"))
+        Suspect(answer);
+      dialect.answers[std::string(choice.name)] = reading.answer;
+      v1::DialectChoice& shown = *found_.evidence.add_global_dialect();
+      shown.set_name(choice.name);
+      shown.set_value(reading.answer.value);
+      shown.set_implementation(implementation);
+      shown.set_detail(reading.detail);
+      for (const v1::Setting& pin : options_.dialect()) {
+        if (pin.name() == choice.name) shown.set_pinned(pin.value());
+      }
     }
+    return absl::OkStatus();
+  }
+
+  // Whether the server has all that the steps need, apart from what they ask.
+  bool IsPossible(const std::vector<v1::Step>& steps) const {
+    return absl::c_all_of(steps, [&](const v1::Step& step) {
+      return step.connection() < found_.repertoire.max_connections &&
+             absl::c_none_of(
+                 KindsOf(step),
+                 [&](std::string_view kind) {
+                   return found_.evidence.ruled_out().contains(kind) ||
+                          found_.evidence.lost().contains(kind);
+                 });
+    });
+  }
+
+  // Why an implementation is left out of the search; empty if it is not. Null is the server's own.
+  absl::StatusOr<std::string> Try(const Profile::Extension* extension) {
+    const bool native = extension == nullptr;
+    const std::string name = native ? "native" : extension->name;
     ASSIGN_OR_RETURN(const Answer answer,
-                     prober_.Ask(GlobalTableProbe(created == nullptr ? offered : nullptr)));
+                     prober_.Ask(GlobalTableProbe(
+                         native, server_.extension() == nullptr ? extension : nullptr)));
     if (answer.ok()) found_.shown.insert(kGlobalTable);
     if (!answer.refused()) {
       Suspect(answer);
-      found_.evidence.set_global_tables(offered != nullptr ? offered->name : "native");
+      std::string& names = *found_.evidence.mutable_global_tables();
+      absl::StrAppend(&names, names.empty() ? "" : " and ", name);
+      Dialect& dialect = found_.repertoire.dialects.emplace_back(Dialect{.native = native});
+      if (answer.ok()) RETURN_IF_ERROR(ProbeDialect(name, dialect));
       return "";
     }
-    // A target that was never given the baseline's extension has lost nothing.
-    if (IsLost(kGlobalTable, answer) && ((offered != nullptr && server_.is_private()) ||
-                                         baseline_->evidence.global_tables() == "native")) {
+    if (IsLost(kGlobalTable, answer) && BaselineDialect(native) != nullptr &&
+        (native || server_.is_private())) {
       Suspect(answer);
       (*found_.evidence.mutable_lost())[kGlobalTable] = answer.outcome->message;
       return "the baseline has them, and the target has lost them";
     }
     if (answer.outcome->sqlstate != "42P01") return answer.outcome->message;
-    if (created == nullptr) return "the server has none: GLOBAL makes a local table";
+    if (native) return "the server has none: GLOBAL makes a local table";
     return absl::Substitute(
         "$0 is installed but not active in our sessions; activate it with --session-sql "
         "\"LOAD '$0'\", or have session_preload_libraries name it",
-        created->name);
+        name);
+  }
+
+  // Why global tables are left out of the search; empty if they are not.
+  absl::StatusOr<std::string> WhyNoGlobalTables() {
+    // Our own clusters create the extension if they have it and can.
+    const Profile::Extension* extension = server_.extension();
+    if (extension == nullptr && server_.is_private()) {
+      extension = FindExtension(server_.janitor(), "SELECT name FROM pg_available_extensions")
+                      .value_or(nullptr);
+    }
+    // One that every session has loaded shows by its settings, and hides the server's own tables.
+    const bool always_loaded =
+        extension != nullptr && absl::c_any_of(found_.settings, [&](const auto& setting) {
+          return setting.first.starts_with(extension->name + ".");
+        });
+    const std::string& wanted = options_.global_tables();
+    std::string reason;
+    if (extension != nullptr && (wanted == extension->name ||
+                                 (wanted.empty() && (server_.is_private() || always_loaded)))) {
+      ASSIGN_OR_RETURN(reason, Try(extension));
+    } else if (!wanted.empty() && wanted != "native") {
+      return "the server does not have " + wanted;
+    }
+    if (wanted == "native" && always_loaded)
+      return extension->name + " is loaded in every session, and hides native ones";
+    if (wanted == "native" || (wanted.empty() && !always_loaded)) {
+      ASSIGN_OR_RETURN(const std::string of_native, Try(nullptr));
+      if (reason.empty()) reason = of_native;
+    }
+    if (!found_.repertoire.dialects.empty()) return "";
+    return extension != nullptr && wanted.empty() && !server_.is_private() && !always_loaded
+               ? Try(extension)
+               : reason;
   }
 
   absl::Status ProbeTableKinds() {
@@ -244,14 +324,15 @@ class Survey {
       ASSIGN_OR_RETURN(const std::string reason, WhyNoGlobalTables());
       if (!reason.empty()) untested["global"] = reason;
       // Whoever installed an extension depends on it, and would read a pass as covering it.
-      if (!reason.empty() && (!all || server_.extension() != nullptr)) {
+      if (!reason.empty() && (!all || server_.extension() != nullptr ||
+                              !options_.global_tables().empty() || !options_.dialect().empty())) {
         FallShort(
             absl::UnimplementedError("global temporary tables could not be tested: " + reason),
             evidence);
       }
     }
     found_.repertoire.local_tables = !untested.contains("local");
-    found_.repertoire.global_tables = !untested.contains("global");
+    found_.repertoire.private_server = server_.is_private();
     for (const char* kind : {"local", "global"}) {
       if (!untested.contains(kind)) evidence.add_table_kinds(kind);
     }
@@ -270,9 +351,12 @@ class Survey {
 }  // namespace
 
 std::string Abilities::Lacking(const v1::Scenario& scenario) const {
-  if (HasGlobalTables(scenario) && !repertoire.global_tables &&
-      !evidence.lost().contains(kGlobalTable)) {
-    return "global temporary tables: " + evidence.untested_table_kinds().at("global");
+  if (const auto table = AnyGlobalTable(scenario);
+      table && !evidence.lost().contains(kGlobalTable)) {
+    if (repertoire.dialects.empty())
+      return "global temporary tables: " + evidence.untested_table_kinds().at("global");
+    if (table->native() && absl::c_none_of(repertoire.dialects, std::mem_fn(&Dialect::native)))
+      return "native global temporary tables";
   }
   if (CountTables(scenario) > repertoire.max_tables) {
     return absl::StrCat(CountTables(scenario), " tables");

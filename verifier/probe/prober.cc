@@ -69,7 +69,7 @@ absl::StatusOr<Answer> Prober::Ask(std::vector<v1::Step> steps) {
   v1::Scenario scenario;
   for (v1::Step& step : steps) (*scenario.add_steps() = std::move(step)).set_group(1);
   ASSIGN_OR_RETURN(Trial trial, Run(scenario));
-  return Answer{trial.history.steps.back(), std::move(trial.violations)};
+  return Answer{trial.history.steps.back(), std::move(trial.violations), trial.history};
 }
 
 }  // namespace pgresidue

@@ -22,6 +22,8 @@ struct Answer {
   std::optional<Outcome> outcome;
   // What went wrong, judged as in any scenario.
   std::vector<Counterexample> violations;
+  // Of steps that were asked as such.
+  History history;
 
   bool ok() const { return outcome && outcome->ok(); }
   // Whether all that went wrong is a refusal, or an error with the SQLSTATE `also`.

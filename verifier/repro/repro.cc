@@ -78,10 +78,38 @@ bool Interleaves(const v1::Scenario& scenario) {
     const int previous = scenario.steps(i - 1).connection();
     const int next = scenario.steps(i).connection();
     if (next == previous) continue;
-    if (left.contains(next) || model.session(previous).state != Session::State::kIdle) return true;
+    // A session that stays open may be what matters, as when it holds rows of a global table.
+    const bool stays = model.IsOpen(previous) && scenario.steps(i).group() != 0;
+    if (left.contains(next) || stays || model.session(previous).state != Session::State::kIdle)
+      return true;
     left.insert(previous);
   }
   return false;
+}
+
+const Observation& WrongObservation(const Counterexample& example) {
+  return example.prediction.steps.back().observations[*example.violation.observation];
+}
+
+std::string WrongQuery(const Counterexample& example) {
+  const Observation& wrong = WrongObservation(example);
+  return InRound(example.scenario.steps().rbegin()->parts(wrong.part).sql(), wrong.round);
+}
+
+// A statement that fails with kAssertFailure unless the wrong observation comes out right.
+std::string AssertionOf(const Counterexample& example) {
+  const Observation& wrong = WrongObservation(example);
+  const std::string query = WrongQuery(example);
+  constexpr size_t kMostListed = 20;
+  std::string holds =
+      absl::Substitute("ARRAY($0 ORDER BY 1) = '{$1}'", query, absl::StrJoin(wrong.rows, ","));
+  if (wrong.measure) {
+    holds = absl::Substitute("($0) <= $1", query, wrong.measure->new_bytes());
+  } else if (wrong.rows.size() > kMostListed) {
+    holds = absl::Substitute("cardinality(ARRAY($0)) = $1", query, wrong.rows.size());
+  }
+  return absl::Substitute("DO $$$$BEGIN ASSERT $0, $1; END$$$$", holds,
+                          SqlLiteral("expected " + example.violation.expected));
 }
 
 class PsqlWriter {
@@ -138,31 +166,6 @@ class PsqlWriter {
     StartSession();
   }
 
-  const Observation& WrongObservation() const {
-    return example_.prediction.steps.back().observations[*example_.violation.observation];
-  }
-
-  std::string WrongQuery() const {
-    const Observation& wrong = WrongObservation();
-    return InRound(example_.scenario.steps().rbegin()->parts(wrong.part).sql(), wrong.round);
-  }
-
-  // A statement that fails with kAssertFailure unless the wrong observation comes out right.
-  std::string Assertion() const {
-    const Observation& wrong = WrongObservation();
-    const std::string query = WrongQuery();
-    constexpr size_t kMostListed = 20;
-    std::string holds =
-        absl::Substitute("ARRAY($0 ORDER BY 1) = '{$1}'", query, absl::StrJoin(wrong.rows, ","));
-    if (wrong.measure) {
-      holds = absl::Substitute("($0) <= $1", query, wrong.measure->new_bytes());
-    } else if (wrong.rows.size() > kMostListed) {
-      holds = absl::Substitute("cardinality(ARRAY($0)) = $1", query, wrong.rows.size());
-    }
-    return absl::Substitute("DO $$$$BEGIN ASSERT $0, $1; END$$$$", holds,
-                            SqlLiteral("expected " + example_.violation.expected));
-  }
-
   // The SQLSTATE that the faulty server gives in place of the right one.
   std::string WrongSqlstate() const {
     const Violation& violation = example_.violation;
@@ -186,11 +189,11 @@ class PsqlWriter {
       const bool asserts = i + 1 == steps.size() && example_.violation.observation;
       if (steps[i].form() == v1::Step::FORM_EXTENDED || !steps[i].parts(0).copy_data().empty() ||
           !example_.prediction.steps[i].sqlstate.empty() ||
-          (asserts && !WrongQuery().starts_with("SELECT "))) {
+          (asserts && !WrongQuery(example_).starts_with("SELECT "))) {
         return false;
       }
-      round.push_back(
-          SqlLiteral(asserts ? Assertion() : absl::StrJoin(StatementsOf(steps[i]), "; ")));
+      round.push_back(SqlLiteral(asserts ? AssertionOf(example_)
+                                         : absl::StrJoin(StatementsOf(steps[i]), "; ")));
       if (steps[i].parts(0).sql() != "DISCARD ALL") continue;
       for (const std::string& sql : context_.prelude) round.push_back(SqlLiteral(sql));
     }
@@ -210,15 +213,15 @@ class PsqlWriter {
       Step(step);
       return {"SQLSTATE", expectation.sqlstate.empty() ? "00000" : expectation.sqlstate};
     }
-    const Observation& wrong = WrongObservation();
-    const std::string query = WrongQuery();
+    const Observation& wrong = WrongObservation(example_);
+    const std::string query = WrongQuery(example_);
     // Inside another statement, a query might reach a global table by another path.
     if (!wrong.measure && (wrong.global || !absl::StartsWith(query, "SELECT "))) {
       // psql counts the rows of a COPY only if they do not go to its own output.
       Statement(query, absl::EndsWith(query, " TO STDOUT") ? " \\g /dev/null" : ";");
       return {"ROW_COUNT", std::to_string(wrong.rows.size())};
     }
-    Statement(Assertion());
+    Statement(AssertionOf(example_));
     return {"SQLSTATE", "00000"};
   }
 
@@ -305,7 +308,14 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
     ++repro.statements;
   };
   for (const std::string& sql : context.setup) add(example.scenario.steps(0).connection(), sql);
-  for (const v1::Step& step : example.scenario.steps()) {
+  const int last = example.scenario.steps_size() - 1;
+  int wrong = 0;
+  Model model;
+  for (int turn = 0; turn < std::max<int>(last + 1, example.order.size()); ++turn) {
+    const int index = example.order.empty() ? turn : example.order[turn];
+    if (index > last) continue;
+    const v1::Step& step = example.scenario.steps(index);
+    model.Apply(step);
     if (!sessions.contains(step.connection()) || repro.statements == std::ssize(context.setup)) {
       for (const std::string& sql : context.prelude) add(step.connection(), sql);
     }
@@ -318,11 +328,19 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
     } else {
       add(step.connection(), absl::StrJoin(StatementsOf(step), "; "));
     }
+    if (index == last) wrong = number;
+  }
+  // The last step may be waiting for them.
+  for (const auto& [connection, steps] : sessions) {
+    if (!example.order.empty() && connection != example.scenario.steps(last).connection() &&
+        model.session(connection).state != Session::State::kIdle) {
+      add(connection, "COMMIT");
+    }
   }
   std::string& spec = repro.isolation_spec = Comment(context.remarks, "# ");
   absl::StrAppend(
       &spec,
-      Comment({absl::Substitute("Step s$0 must give $1.", number, example.violation.expected)},
+      Comment({absl::Substitute("Step s$0 must give $1.", wrong, example.violation.expected)},
               "# "));
   std::string drops;
   for (const v1::Table& table : SharedTables(example.scenario)) {
@@ -336,6 +354,48 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
     absl::StrAppend(&spec, "\nsession \"c", connection, "\"\n", steps, "teardown { ROLLBACK; }\n");
   }
   absl::StrAppend(&spec, "\n", permutation, "\n");
+  return repro;
+}
+
+// Each client is one connection, and each of its transactions one run of the scenario. Nothing if a
+// step is more than pgbench can send.
+std::optional<Repro> WritePgbenchScript(const Counterexample& example,
+                                        const ReproContext& context) {
+  Repro repro;
+  std::vector<std::string> remarks = context.remarks;
+  remarks.emplace_back("First run these once:");
+  for (const auto* statements : {&context.setup, &context.prelude}) {
+    for (const std::string& sql : *statements) remarks.push_back("  " + sql + ";");
+  }
+  std::map<int, std::string> clients;
+  for (int i = 0; i < example.scenario.steps_size(); ++i) {
+    const v1::Step& step = example.scenario.steps(i);
+    if (step.parts().empty()) continue;
+    const bool is_last = i + 1 == example.scenario.steps_size();
+    if (absl::StrContains(step.parts(0).sql(), "COPY ") ||
+        !example.prediction.steps[i].sqlstate.empty())
+      return std::nullopt;
+    const std::string sql = is_last && example.violation.observation
+                                ? AssertionOf(example)
+                                : absl::StrJoin(SeparateStatements(step), " \\; ");
+    v1::Scenario alone;
+    *alone.add_steps() = step;
+    if (SharedTables(alone).empty()) {
+      absl::StrAppend(&clients[step.connection()], sql, ";\n");
+    } else {
+      remarks.push_back("  " + sql + ";");
+    }
+    repro.statements += CountStatements(step);
+  }
+  remarks.push_back(absl::Substitute("Then: pgbench -n -C -c $0 -j $0 -t $1 -f THIS_FILE",
+                                     clients.size(), 10 * example.repetition.times));
+  repro.pgbench = Comment(remarks, "-- ");
+  for (const std::string& sql : context.prelude) absl::StrAppend(&repro.pgbench, sql, "\n;\n");
+  int number = 0;
+  for (const auto& [connection, sql] : clients) {
+    absl::StrAppend(&repro.pgbench, "\\if :client_id = ", number++, "\n", sql,
+                    "ROLLBACK;\n\\endif\n");
+  }
   return repro;
 }
 
@@ -357,6 +417,9 @@ std::string PsqlText(const v1::Step& step) {
 }
 
 Repro WriteRepro(const Counterexample& example, const ReproContext& context) {
+  if (std::ranges::any_of(example.scenario.steps(), &v1::Step::concurrent)) {
+    return WritePgbenchScript(example, context).value_or(WriteIsolationSpec(example, context));
+  }
   return Interleaves(example.scenario) ? WriteIsolationSpec(example, context)
                                        : PsqlWriter(example, context).Write();
 }

@@ -17,13 +17,15 @@ struct ReproContext {
   std::vector<std::string> prelude;
 };
 
-// Exactly one of the two texts is set.
+// Exactly one of the three texts is set.
 struct Repro {
   // Fails under `psql -X -v ON_ERROR_STOP=1 -f` on the faulty server alone, and drops the tables
   // that would outlive it either way.
   std::string psql;
   // For isolationtester, when connections interleave.
   std::string isolation_spec;
+  // For pgbench, when they must run at once.
+  std::string pgbench;
   int statements = 0;
   // Whether the text repeats itself as the counterexample's repetition asks.
   bool repeats = false;

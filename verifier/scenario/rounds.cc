@@ -53,7 +53,8 @@ std::optional<int> FirstStepOfRound(const v1::Scenario& scenario) {
   bool adds = false;
   for (int first = scenario.steps_size() - 1; first >= 0; --first) {
     const v1::Step& step = scenario.steps(first);
-    if (step.parts().empty() || step.connection() != scenario.steps().rbegin()->connection() ||
+    if (step.parts().empty() || step.concurrent() ||
+        step.connection() != scenario.steps().rbegin()->connection() ||
         HasEffect(step, OutlivesDiscard)) {
       break;
     }

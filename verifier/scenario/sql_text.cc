@@ -95,10 +95,11 @@ int CountTables(const v1::Scenario& scenario) {
   return count;
 }
 
-bool HasGlobalTables(const v1::Scenario& scenario) {
-  bool found = false;
-  ForEachCreation(scenario,
-                  [&](const v1::Table& table, const v1::Part&) { found |= IsGlobal(table); });
+std::optional<v1::Table> AnyGlobalTable(const v1::Scenario& scenario) {
+  std::optional<v1::Table> found;
+  ForEachCreation(scenario, [&](const v1::Table& table, const v1::Part&) {
+    if (IsGlobal(table)) found = table;
+  });
   return found;
 }
 

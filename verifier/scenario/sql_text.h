@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -20,6 +21,15 @@ std::vector<v1::Table> SharedTables(const v1::Scenario& scenario);
 // How many tables a scenario creates.
 int CountTables(const v1::Scenario& scenario);
 
-bool HasGlobalTables(const v1::Scenario& scenario);
+// All global tables of a scenario are of one implementation.
+std::optional<v1::Table> AnyGlobalTable(const v1::Scenario& scenario);
+inline bool HasGlobalTables(const v1::Scenario& scenario) {
+  return AnyGlobalTable(scenario).has_value();
+}
+// Whether its sessions load the extension that gives global tables, if the server has one.
+inline bool NeedsExtension(const v1::Scenario& scenario) {
+  const std::optional<v1::Table> table = AnyGlobalTable(scenario);
+  return table && !table->native();
+}
 
 }  // namespace pgresidue

@@ -12,6 +12,7 @@ absl::StatusOr<Abilities> ProbeBaseline(const v1::Verification& options, const v
                                         const Side& baseline) {
   v1::Verification asked;
   *asked.mutable_table_kinds() = options.table_kinds();
+  asked.set_global_tables(options.global_tables());
   ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server, ScenarioServer::Open(baseline, subject));
   Executor executor(std::move(server));
   return ProbeAbilities(executor, subject, asked, /*jobs=*/1, /*baseline=*/nullptr);

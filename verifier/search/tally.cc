@@ -21,6 +21,7 @@ std::string KindOf(const v1::Table& table) {
 void TallyStep(const StepTrial& trial, const Skipped& skipped, v1::Stats& stats) {
   const Expectation& expectation = trial.expectation;
   stats.set_steps(stats.steps() + 1);
+  if (trial.outcome.waited) stats.set_waits(stats.waits() + 1);
   for (const std::string_view kind : KindsOf(trial.step)) ++(*stats.mutable_steps_by_kind())[kind];
   if (!expectation.first_uses.empty()) {
     (*stats.mutable_steps_by_kind())["first-use"] += std::ssize(expectation.first_uses);
@@ -40,6 +41,8 @@ void TallyStep(const StepTrial& trial, const Skipped& skipped, v1::Stats& stats)
   // Skipping a property lets a scenario go on past wrong rows, but earns no credit for them.
   if (ReadsAreRight(trial)) {
     stats.set_commits_checked(stats.commits_checked() + expectation.commits_checked);
+    stats.set_global_commits_checked(stats.global_commits_checked() +
+                                     expectation.global_commits_checked);
     (*stats.mutable_deletions_observed())["local"] += expectation.local_deletions_observed;
     (*stats.mutable_deletions_observed())["global"] += expectation.global_deletions_observed;
   }
@@ -54,6 +57,7 @@ void TallyStep(const StepTrial& trial, const Skipped& skipped, v1::Stats& stats)
 void Tally(const v1::Scenario& scenario, const Prediction& prediction, const History& history,
            const Skipped& skipped, v1::Stats& stats) {
   stats.set_scenarios(stats.scenarios() + 1);
+  if (history.deadlocked) stats.set_deadlocks(stats.deadlocks() + 1);
   const uint64_t hash =
       std::stoull(Sha256(scenario.SerializeAsString()).substr(0, 16), nullptr, 16);
   stats.set_scenario_digest(stats.scenario_digest() + hash);

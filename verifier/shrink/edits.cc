@@ -185,6 +185,7 @@ v1::Scenario Splice(const v1::Scenario& scenario, int first, int last,
     for (size_t r = 0; i == first && r < replacement.size(); ++r) {
       *result.add_steps() = replacement[r];
       result.mutable_steps()->rbegin()->set_connection(step.connection());
+      result.mutable_steps()->rbegin()->set_concurrent(step.concurrent());
     }
     if ((i < first || i >= last) && !groups.contains(step.group())) *result.add_steps() = step;
   }
@@ -264,12 +265,18 @@ v1::Scenario WithoutKind(v1::Scenario scenario, std::string_view kind) {
   return scenario;
 }
 
+v1::Scenario InTurns(v1::Scenario scenario) {
+  for (v1::Step& step : *scenario.mutable_steps()) step.clear_concurrent();
+  return scenario;
+}
+
 v1::Scenario OnOneConnection(v1::Scenario scenario) {
   const auto grouped = [](const v1::Step& step) { return step.group() != 0; };
   if (std::ranges::any_of(scenario.steps(), grouped)) return scenario;
   v1::Scenario result;
   for (v1::Step& step : *scenario.mutable_steps()) {
     step.clear_connection();
+    step.clear_concurrent();
     if (step.form() != v1::Step::FORM_DISCONNECT) *result.add_steps() = step;
   }
   return result;

@@ -30,4 +30,7 @@ v1::Scenario WithoutKind(v1::Scenario scenario, std::string_view kind);
 // The scenario with every step on one connection.
 v1::Scenario OnOneConnection(v1::Scenario scenario);
 
+// With no step concurrent.
+v1::Scenario InTurns(v1::Scenario scenario);
+
 }  // namespace pgresidue

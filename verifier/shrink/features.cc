@@ -100,8 +100,8 @@ Features FeaturesOf(const v1::Scenario& scenario, const Prediction& prediction) 
       if (IsFeature(kind)) features.emplace(kind);
     }
     for (const v1::Part& part : step.parts()) {
-      if (part.kind() == "setting" && !part.effects().empty()) {
-        features.insert("setting:" + part.effects(0).create_object().name());
+      if ((part.kind() == "setting" || part.kind() == "global-choice") && !part.effects().empty()) {
+        features.insert(part.kind() + ":" + part.effects(0).create_object().name());
       }
     }
     for (const int part : prediction.steps[i].first_uses) {
@@ -111,6 +111,7 @@ Features FeaturesOf(const v1::Scenario& scenario, const Prediction& prediction) 
     if (step.connection() != scenario.steps(0).connection()) features.insert("second-connection");
     if (prediction.steps[i].tables_touched > kMany) features.insert("many-tables-written");
   }
+  if (HasGlobalTables(scenario) && !NeedsExtension(scenario)) features.insert("native");
   if (CountTables(scenario) > kMany) features.insert("many-tables");
   return features;
 }
@@ -126,7 +127,8 @@ std::string FingerprintOfSymptom(const Violation& violation) {
   return "v2-" + Hash(violation, {}, "not minimal");
 }
 
-std::string FingerprintV1(const Violation& violation, const Features& features) {
+std::string FingerprintV1(const Violation& violation, Features features) {
+  features.erase("native");
   return "v1-" + Hash(violation, features, "");
 }
 

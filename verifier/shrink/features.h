@@ -24,6 +24,6 @@ std::string Fingerprint(const Counterexample& minimal);
 std::string FingerprintOfSymptom(const Violation& violation);
 
 // The first version, which lacks the outline. Known-findings files hold these.
-std::string FingerprintV1(const Violation& violation, const Features& features);
+std::string FingerprintV1(const Violation& violation, Features features);
 
 }  // namespace pgresidue

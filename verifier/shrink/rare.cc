@@ -5,6 +5,7 @@
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/scenario/rounds.h"
+#include "verifier/scenario/sql_text.h"
 #include "verifier/shrink/edits.h"
 #include "verifier/shrink/folding.h"
 
@@ -24,6 +25,7 @@ v1::Scenario PlainCommit(const Counterexample& example) {
   if (const auto wrong = example.violation.observation;
       wrong && example.prediction.steps.back().observations[*wrong].global) {
     table.set_scope(v1::Table::SCOPE_GLOBAL);
+    table.set_native(!NeedsExtension(example.scenario));
   }
   v1::Scenario scenario;
   *scenario.add_steps() = Bystanders(scenario, std::min(listed, kMostBystanders));

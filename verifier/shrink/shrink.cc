@@ -28,6 +28,7 @@ class Shrinker {
     int before = 0;
     do {
       before = successes_;
+      Try(InTurns(scenario()));
       FocusLook();
       NarrowFamilies();
       Try(OnOneConnection(scenario()));

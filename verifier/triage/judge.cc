@@ -27,7 +27,7 @@ constexpr int kMostTablesWithDefaultLocks = 1000;
 
 ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject,
                        ScenarioServer& server) {
-  const bool global = HasGlobalTables(example.scenario);
+  const bool global = NeedsExtension(example.scenario);
   ReproContext context{
       .remarks = {absl::StrCat(example.violation.property, ": ", example.violation.summary)},
       .prelude = server.Prelude(global)};
@@ -152,8 +152,9 @@ absl::StatusOr<Attribution> Judge::Compare(const Counterexample& example) {
   // A baseline that stopped short with nothing to show ended wrongly in a way that is skipped.
   if (const int last = static_cast<int>(theirs.history.steps.size()) - 1;
       theirs.violations.empty() && !example.repetition.in_rounds && last < example.violation.step) {
-    return Attribution{.reason = "the baseline does not get there: " +
-                                 theirs.history.steps[last].message};
+    return Attribution{
+        .reason = "the baseline does not get there: " +
+                  (theirs.history.deadlocked ? "a deadlock" : theirs.history.steps[last].message)};
   }
   return Attribute(example, theirs.violations);
 }
@@ -173,6 +174,7 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   finding.set_summary(violation.summary);
   finding.set_repro_sql(repro.psql);
   finding.set_isolation_spec(repro.isolation_spec);
+  finding.set_pgbench_script(repro.pgbench);
   finding.set_repro_statements(repro.statements);
   finding.set_sqlstate(violation.sqlstate);
   finding.set_expected(violation.expected);
@@ -186,7 +188,8 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   finding.set_rate(example.repetition.rate);
   if (example.repetition.in_rounds) finding.set_rounds(example.repetition.times);
   const v1::KnownFinding* known = Find(plan_.options.known(), finding);
-  if (known == nullptr && attribution.origin != v1::ORIGIN_PATCH) {
+  if (known == nullptr && attribution.origin != v1::ORIGIN_PATCH &&
+      NeedsExtension(example.scenario)) {
     known = Find(plan_.shipped.findings(), finding);
   }
   if (known != nullptr && minimal) {
@@ -203,7 +206,7 @@ bool Judge::MightBeKnown(const v1::Finding& finding) const {
     return entry.property().empty() || entry.property() == finding.property();
   };
   return absl::c_any_of(plan_.options.known(), fits) ||
-         (finding.origin() != v1::ORIGIN_PATCH && HasGlobalTables(finding.scenario()) &&
+         (finding.origin() != v1::ORIGIN_PATCH && NeedsExtension(finding.scenario()) &&
           absl::c_any_of(plan_.shipped.findings(), fits));
 }
 

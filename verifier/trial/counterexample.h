@@ -23,6 +23,8 @@ struct Counterexample {
   Violation violation;
   std::string server_log;
   Repetition repetition;
+  // As History has it.
+  std::vector<int> order;
 
   // The table whose rows or size were wrong; empty for other violations.
   std::string WrongTable() const {

@@ -45,6 +45,7 @@ absl::StatusOr<Trial> RunTrial(Executor& executor, const v1::Scenario& scenario,
   for (Violation& violation : Check(scenario, prediction, trial.history, options.skipped)) {
     trial.violations.push_back(
         MakeCounterexample(scenario, prediction, std::move(violation), trial.history.server_log));
+    trial.violations.back().order = trial.history.order;
   }
   return trial;
 }

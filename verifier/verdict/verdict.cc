@@ -38,6 +38,11 @@ std::string Failures(const v1::JobResult& result) {
   std::vector<std::string> causes;
   const auto failing = std::ranges::count_if(result.findings(), &v1::Finding::fails_run);
   if (failing > 0) causes.push_back(Counted(failing, "new finding"));
+  for (const v1::DialectChoice& choice : result.evidence().global_dialect()) {
+    if (choice.pinned().empty() || choice.pinned() == choice.value()) continue;
+    causes.push_back(absl::Substitute("the dialect has $0=$1, and $2 is pinned", choice.name(),
+                                      choice.value(), choice.pinned()));
+  }
   std::vector<std::string> broken;
   for (const std::string& test : result.regress().target_failures()) {
     if (!absl::c_linear_search(result.regress().baseline_failures(), test)) broken.push_back(test);

@@ -212,6 +212,8 @@ absl::Status SetVerification(const Arguments& arguments, v1::Verification& verif
     AddWords(assignment.second, *setting.mutable_values());
     if (setting.values().empty()) return value.Error("it has no values");
   }
+  verification.set_global_tables(arguments.Text("global-tables"));
+  RETURN_IF_ERROR(AddSettings(arguments.All("dialect"), *verification.mutable_dialect()));
   verification.set_fail_fast(arguments.IsOn("fail-fast"));
   verification.set_strict(arguments.IsOn("strict"));
   verification.set_require_skips(arguments.IsOn("require-skips"));
@@ -293,6 +295,7 @@ absl::StatusOr<v1::Subject> MakeSubject(const Arguments& arguments, Host host) {
   if (subject.baseline().ByteSizeLong() == 0) subject.clear_baseline();
   for (const Value& value : arguments.All("patch")) RETURN_IF_ERROR(AddPatch(value, host, subject));
   subject.set_no_patch(arguments.IsOn("no-patch"));
+  subject.set_gate(arguments.IsOn("gate"));
   subject.set_base_ref(arguments.Text("base"));
   RETURN_IF_ERROR(AddSettings(arguments.All("set"), *subject.mutable_target_settings()));
   RETURN_IF_ERROR(AddSettings(arguments.All("set-both"), *subject.mutable_shared_settings()));

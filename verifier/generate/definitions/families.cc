@@ -88,7 +88,7 @@ void CreateFamily(Draft& draft, int count, bool global) {
     table.set_toast(false);
   }
   if (global) {
-    table.set_scope(v1::Table::SCOPE_GLOBAL);
+    table = draft.dialect()->Global(table);
   } else if (count <= kMostShapedTables && draft.On("foreign-key")) {
     const auto other =
         draft.Pick([](const v1::Table& each) { return IsOrdinary(each) && each.key(); });

@@ -81,7 +81,9 @@ void DropForeignKey(Draft& draft) {
 
 // The key's check reads the referenced table, perhaps during the commit.
 void InsertReference(Draft& draft) {
-  const auto table = PickReferrer(draft);
+  const auto table = draft.Pick([](const v1::Table& each) {
+    return (IsOrdinary(each) || IsGlobal(each)) && !each.references().empty();
+  });
   if (!table) return;
   const v1::Table other = *draft.world().Find(dice::Among(table->references()));
   if (!draft.PickRow(other) && HoldsRows(other)) {

@@ -9,7 +9,8 @@ namespace {
 void Alter(Draft& draft, std::string_view kind, std::string_view sql,
            v1::Need::Condition condition = v1::Need::CONDITION_EXISTS) {
   const auto table = draft.Pick([&](const v1::Table& each) {
-    return IsLocal(each) && HoldsRows(each) && (each.key() || condition != v1::Need::CONDITION_KEY);
+    return draft.Permits(kind, each) && HoldsRows(each) &&
+           (each.key() || condition != v1::Need::CONDITION_KEY);
   });
   if (!table) return;
   draft.Append(MakePart(kind, absl::Substitute(sql, table->name(), draft.NewName("n")),
@@ -43,7 +44,10 @@ void Lock(Draft& draft) {
 
 // A volatile default rewrites the table. A text column gives it a TOAST table that it lacked.
 void AddColumn(Draft& draft) {
-  const auto table = draft.Pick(IsOrdinary);
+  const auto table = draft.Pick([&](const v1::Table& each) {
+    return IsOrdinary(each) || (draft.Permits("rewrite", each) && draft.Permits("serial", each) &&
+                                HoldsRows(each) && each.parent().empty());
+  });
   if (!table) return;
   const std::string_view type = dice::OneOf({"float8 DEFAULT random()", "text", "serial"});
   draft.Append(MakePart(

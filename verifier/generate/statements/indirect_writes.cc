@@ -75,6 +75,17 @@ Write SecurityDefiner(Draft& draft, const v1::Table& table) {
                  kCallHelper);
 }
 
+// An extension may find its tables through the search path, which such a function restores.
+Write FunctionWithSetting(Draft& draft, const v1::Table& table) {
+  const std::string_view head = dice::OneOf(
+      {"SET search_path FROM CURRENT AS $$f$$BEGIN", "SET synchronous_commit = off AS $$f$$BEGIN",
+       "AS $$f$$BEGIN PERFORM set_config('search_path', current_setting('search_path'), true);"});
+  return Through(draft, table, "function-setting",
+                 absl::StrCat("CREATE FUNCTION pg_temp.$0(int) RETURNS void LANGUAGE plpgsql ",
+                              head, " INSERT INTO $1 VALUES ($$1); END$$f$$"),
+                 kCallHelper);
+}
+
 Write BeforeTrigger(Draft& draft, const v1::Table& table) {
   return WriteByTrigger(draft, table, "before-trigger", "BEFORE");
 }
@@ -94,6 +105,7 @@ std::vector<StepKind> IndirectWriteSteps() {
       {.name = "sql-function", .weight = 6, .percent_on = 20, .write = SqlFunction},
       {.name = "plpgsql-function", .weight = 7, .percent_on = 20, .write = PlpgsqlFunction},
       {.name = "security-definer", .weight = 5, .percent_on = 10, .write = SecurityDefiner},
+      {.name = "function-setting", .weight = 5, .percent_on = 10, .write = FunctionWithSetting},
       {.name = "before-trigger",
        .probe = kTriggerProbe,
        .weight = 6,

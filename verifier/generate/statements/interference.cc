@@ -1,25 +1,12 @@
-// What one session can do to another's temporary tables.
+// What one session can do to another's temporary tables, and see of them.
 
 #include "verifier/generate/draft.h"
 
 namespace pgresidue {
 namespace {
 
-v1::Step On(int connection, const v1::Part& part) {
-  v1::Step step = MakeStep({part});
-  step.set_connection(connection);
-  return step;
-}
-
-v1::Step Disconnect(int connection) {
-  v1::Step step = MakeStep({}, v1::Step::FORM_DISCONNECT);
-  step.set_connection(connection);
-  return step;
-}
-
 bool HasRoom(const Draft& draft, int connections) {
-  return draft.repertoire().local_tables && draft.Idle() &&
-         std::ssize(draft.OpenConnections()) + connections <= draft.repertoire().max_connections;
+  return draft.repertoire().local_tables && draft.HasRoom(connections);
 }
 
 v1::Table EmptiedTable(Draft& draft) {
@@ -99,6 +86,60 @@ void DropFromAnotherSession(Draft& draft) {
   });
 }
 
+// A session notes its files and ends, or is terminated. The next one gives them 2 s to go.
+void EndSession(Draft& draft) {
+  if (!HasRoom(draft, 2)) return;
+  v1::Table notes;
+  notes.set_name(draft.NewName("t"));
+  notes.set_scope(v1::Table::SCOPE_PERMANENT);
+  notes.set_toast(true);
+  v1::Table table = EmptiedTable(draft);
+  table.set_key(true);
+  if (dice::Percent(50)) table.clear_on_commit();
+  if (draft.dialect() != nullptr) table = draft.dialect()->Global(table);
+  const int first = draft.NewConnection();
+  const int user = draft.NewConnection();
+  const int next = draft.NewConnection();
+  std::vector<v1::Step> steps = {On(first, plain::CreateTable(notes)), Disconnect(first)};
+  steps.insert(steps.end() - (IsGlobal(table) ? 1 : 0),
+               On(IsGlobal(table) ? first : user, plain::CreateTable(table)));
+  steps.push_back(On(user, plain::Insert(table.name(), draft.NewTags(table))));
+  steps.push_back(On(
+      user,
+      MakePart("insert",
+               absl::Substitute("INSERT INTO $0 SELECT pg_backend_pid(), pg_relation_filepath(oid) "
+                                "FROM pg_class WHERE oid = '$1'::regclass OR oid IN (SELECT "
+                                "indexrelid FROM pg_index WHERE indrelid = '$1'::regclass)",
+                                notes.name(), table.name()))));
+  if (dice::Percent(50)) {
+    steps.push_back(On(user, plain::Control(v1::Control::COMMAND_BEGIN)));
+    steps.push_back(On(user, plain::Insert(table.name(), draft.NewTags(table))));
+  }
+  const bool terminates = draft.repertoire().private_server && dice::Percent(50);
+  if (terminates) {
+    steps.push_back(
+        On(next, MakePart("select", "SELECT pg_terminate_backend(min(id)) FROM " + notes.name())));
+  } else {
+    steps.push_back(Disconnect(user));
+  }
+  steps.push_back(
+      On(next,
+         MakePart(
+             "session-end",
+             absl::Substitute(
+                 "DO $$d$$DECLARE remains text; BEGIN FOR i IN 1..400 LOOP remains = CASE "
+                 "WHEN EXISTS (SELECT FROM $0 WHERE (pg_stat_file(note, true)).size >= 0) THEN 'a "
+                 "file' "
+                 "WHEN EXISTS (SELECT FROM pg_class WHERE relname = '$1' AND relpersistence = 't' "
+                 "AND relnamespace::regnamespace::text ~ '^pg_temp') THEN 'a catalog row' END; "
+                 "IF remains IS NULL THEN RETURN; END IF; PERFORM pg_sleep(0.005); END LOOP; "
+                 "RAISE '%', remains USING ERRCODE = '$2'; END$$d$$",
+                 notes.name(), table.name(), kLeftBehindSqlstate))));
+  if (terminates) steps.push_back(Disconnect(user));
+  steps.push_back(Disconnect(next));
+  draft.AppendGroup(std::move(steps));
+}
+
 }  // namespace
 
 std::vector<StepKind> InterferenceSteps() {
@@ -114,6 +155,11 @@ std::vector<StepKind> InterferenceSteps() {
        .weight = 4,
        .percent_on = 4,
        .append = DropFromAnotherSession},
+      {.name = "session-end",
+       .probe = "CREATE TABLE pgr_notes (); SELECT FROM pg_stat_file('PG_VERSION')",
+       .weight = 4,
+       .percent_on = 8,
+       .append = EndSession},
   };
 }
 

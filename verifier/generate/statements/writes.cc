@@ -108,7 +108,8 @@ Write Update(Draft& draft, const v1::Table& table) {
        effect::Add(table.name(), tag)});
 }
 
-Write Truncate(Draft& /*draft*/, const v1::Table& table) {
+Write Truncate(Draft& draft, const v1::Table& table) {
+  if (IsGlobal(table) && !draft.dialect()->Allows("truncate")) return std::nullopt;
   return MakePart("truncate", "TRUNCATE ONLY " + table.name(),
                   {effect::Need(v1::Need::CONDITION_ALTERABLE, table.name()),
                    effect::Need(v1::Need::CONDITION_UNREFERENCED, table.name()),

@@ -69,7 +69,7 @@ def assert_pass(run: v1.Run) -> None:
     parts = [f"{run.name}, seed {run.seed}: {outcome}: {run.reason}"]
     parts += (
         f"{finding.property} [{finding.fingerprint}]: {finding.summary}\n"
-        f"{finding.repro_sql or finding.isolation_spec}"
+        f"{finding.repro_sql or finding.isolation_spec or finding.pgbench_script}"
         for finding in run.findings
         if finding.fails_run
     )
