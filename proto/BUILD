@@ -15,7 +15,10 @@ proto_cc_library(
 proto_cc_library(
     name = "finding",
     src = "pgresidue/v1/finding.proto",
-    imports = [":scenario"],
+    imports = [
+        ":scenario",
+        ":target",
+    ],
 )
 
 proto_cc_library(
@@ -38,6 +41,7 @@ proto_cc_library(
         ":evidence",
         ":faults",
         ":finding",
+        ":patch",
         ":target",
     ],
 )
@@ -52,6 +56,12 @@ proto_cc_library(
 proto_cc_library(
     name = "faults",
     src = "pgresidue/v1/faults.proto",
+    copts = ["-O0"],
+)
+
+proto_cc_library(
+    name = "patch",
+    src = "pgresidue/v1/patch.proto",
     copts = ["-O0"],
 )
 

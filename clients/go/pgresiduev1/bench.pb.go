@@ -111,7 +111,10 @@ type Benchmark struct {
 	// thresholds. `workloads` and `tables` then narrow it.
 	Preset string `protobuf:"bytes,11,opt,name=preset,proto3" json:"preset,omitempty"`
 	// Lets pgbench and the servers run on any CPU, instead of sharing one.
-	NoPin         bool `protobuf:"varint,12,opt,name=no_pin,json=noPin,proto3" json:"no_pin,omitempty"`
+	NoPin bool `protobuf:"varint,12,opt,name=no_pin,json=noPin,proto3" json:"no_pin,omitempty"`
+	// A pgbench script of at most 64 KB, to time in place of `workloads`. `tables` is then 0 by default,
+	// and counts tables that the script does not use.
+	Script        *File `protobuf:"bytes,13,opt,name=script,proto3" json:"script,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -228,6 +231,13 @@ func (x *Benchmark) GetNoPin() bool {
 		return x.NoPin
 	}
 	return false
+}
+
+func (x *Benchmark) GetScript() *File {
+	if x != nil {
+		return x.Script
+	}
+	return nil
 }
 
 // One way to configure the target.
@@ -908,7 +918,7 @@ var File_pgresidue_v1_bench_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_bench_proto_rawDesc = "" +
 	"\n" +
-	"\x18pgresidue/v1/bench.proto\x12\fpgresidue.v1\x1a\x19pgresidue/v1/target.proto\"\xc4\x03\n" +
+	"\x18pgresidue/v1/bench.proto\x12\fpgresidue.v1\x1a\x19pgresidue/v1/target.proto\"\xf0\x03\n" +
 	"\tBenchmark\x12\x1c\n" +
 	"\tworkloads\x18\x01 \x03(\tR\tworkloads\x12\x16\n" +
 	"\x06tables\x18\x02 \x03(\x05R\x06tables\x12\x1f\n" +
@@ -924,7 +934,8 @@ const file_pgresidue_v1_bench_proto_rawDesc = "" +
 	"fail_below\x18\n" +
 	" \x01(\x01H\x03R\tfailBelow\x88\x01\x01\x12\x16\n" +
 	"\x06preset\x18\v \x01(\tR\x06preset\x12\x15\n" +
-	"\x06no_pin\x18\f \x01(\bR\x05noPinB\n" +
+	"\x06no_pin\x18\f \x01(\bR\x05noPin\x12*\n" +
+	"\x06script\x18\r \x01(\v2\x12.pgresidue.v1.FileR\x06scriptB\n" +
 	"\n" +
 	"\b_touchedB\t\n" +
 	"\a_roundsB\x10\n" +
@@ -1023,27 +1034,29 @@ var file_pgresidue_v1_bench_proto_goTypes = []any{
 	(*Interval)(nil),           // 6: pgresidue.v1.Interval
 	(*BenchmarkSample)(nil),    // 7: pgresidue.v1.BenchmarkSample
 	(*PublishedRates)(nil),     // 8: pgresidue.v1.PublishedRates
-	(*Setting)(nil),            // 9: pgresidue.v1.Setting
+	(*File)(nil),               // 9: pgresidue.v1.File
+	(*Setting)(nil),            // 10: pgresidue.v1.Setting
 }
 var file_pgresidue_v1_bench_proto_depIdxs = []int32{
 	2,  // 0: pgresidue.v1.Benchmark.variants:type_name -> pgresidue.v1.BenchmarkVariant
-	9,  // 1: pgresidue.v1.BenchmarkVariant.settings:type_name -> pgresidue.v1.Setting
-	5,  // 2: pgresidue.v1.BenchmarkResult.cells:type_name -> pgresidue.v1.BenchmarkCell
-	4,  // 3: pgresidue.v1.BenchmarkResult.machine:type_name -> pgresidue.v1.BenchmarkMachine
-	9,  // 4: pgresidue.v1.BenchmarkResult.target_settings:type_name -> pgresidue.v1.Setting
-	9,  // 5: pgresidue.v1.BenchmarkResult.baseline_settings:type_name -> pgresidue.v1.Setting
-	2,  // 6: pgresidue.v1.BenchmarkCell.variant:type_name -> pgresidue.v1.BenchmarkVariant
-	6,  // 7: pgresidue.v1.BenchmarkCell.ratio_interval:type_name -> pgresidue.v1.Interval
-	0,  // 8: pgresidue.v1.BenchmarkCell.outcome:type_name -> pgresidue.v1.BenchmarkCell.Outcome
-	7,  // 9: pgresidue.v1.BenchmarkCell.baseline:type_name -> pgresidue.v1.BenchmarkSample
-	7,  // 10: pgresidue.v1.BenchmarkCell.target:type_name -> pgresidue.v1.BenchmarkSample
-	6,  // 11: pgresidue.v1.BenchmarkCell.kept_interval:type_name -> pgresidue.v1.Interval
-	8,  // 12: pgresidue.v1.BenchmarkCell.published:type_name -> pgresidue.v1.PublishedRates
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	9,  // 1: pgresidue.v1.Benchmark.script:type_name -> pgresidue.v1.File
+	10, // 2: pgresidue.v1.BenchmarkVariant.settings:type_name -> pgresidue.v1.Setting
+	5,  // 3: pgresidue.v1.BenchmarkResult.cells:type_name -> pgresidue.v1.BenchmarkCell
+	4,  // 4: pgresidue.v1.BenchmarkResult.machine:type_name -> pgresidue.v1.BenchmarkMachine
+	10, // 5: pgresidue.v1.BenchmarkResult.target_settings:type_name -> pgresidue.v1.Setting
+	10, // 6: pgresidue.v1.BenchmarkResult.baseline_settings:type_name -> pgresidue.v1.Setting
+	2,  // 7: pgresidue.v1.BenchmarkCell.variant:type_name -> pgresidue.v1.BenchmarkVariant
+	6,  // 8: pgresidue.v1.BenchmarkCell.ratio_interval:type_name -> pgresidue.v1.Interval
+	0,  // 9: pgresidue.v1.BenchmarkCell.outcome:type_name -> pgresidue.v1.BenchmarkCell.Outcome
+	7,  // 10: pgresidue.v1.BenchmarkCell.baseline:type_name -> pgresidue.v1.BenchmarkSample
+	7,  // 11: pgresidue.v1.BenchmarkCell.target:type_name -> pgresidue.v1.BenchmarkSample
+	6,  // 12: pgresidue.v1.BenchmarkCell.kept_interval:type_name -> pgresidue.v1.Interval
+	8,  // 13: pgresidue.v1.BenchmarkCell.published:type_name -> pgresidue.v1.PublishedRates
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_bench_proto_init() }

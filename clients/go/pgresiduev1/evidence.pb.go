@@ -175,9 +175,15 @@ type Stats struct {
 	// Scenarios that ended at a wrong result, so that the rest of them was not judged.
 	ScenariosEndedEarly int64 `protobuf:"varint,17,opt,name=scenarios_ended_early,json=scenariosEndedEarly,proto3" json:"scenarios_ended_early,omitempty"`
 	// Times that trouble was let go. `Evidence.let_go` describes the first of them.
-	Incidents     int64 `protobuf:"varint,18,opt,name=incidents,proto3" json:"incidents,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Incidents int64 `protobuf:"varint,18,opt,name=incidents,proto3" json:"incidents,omitempty"`
+	// Steps that waited for another session's lock.
+	Waits int64 `protobuf:"varint,19,opt,name=waits,proto3" json:"waits,omitempty"`
+	// Scenarios that ended at a deadlock between their sessions, which is no violation.
+	Deadlocks int64 `protobuf:"varint,20,opt,name=deadlocks,proto3" json:"deadlocks,omitempty"`
+	// Those of `commits_checked` whose transaction used a global table.
+	GlobalCommitsChecked int64 `protobuf:"varint,21,opt,name=global_commits_checked,json=globalCommitsChecked,proto3" json:"global_commits_checked,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *Stats) Reset() {
@@ -336,6 +342,27 @@ func (x *Stats) GetIncidents() int64 {
 	return 0
 }
 
+func (x *Stats) GetWaits() int64 {
+	if x != nil {
+		return x.Waits
+	}
+	return 0
+}
+
+func (x *Stats) GetDeadlocks() int64 {
+	if x != nil {
+		return x.Deadlocks
+	}
+	return 0
+}
+
+func (x *Stats) GetGlobalCommitsChecked() int64 {
+	if x != nil {
+		return x.GlobalCommitsChecked
+	}
+	return 0
+}
+
 // Sums over the commits that the bloom gate traced.
 type GateTrace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -444,7 +471,7 @@ type Evidence struct {
 	RuledOut map[string]string `protobuf:"bytes,6,rep,name=ruled_out,json=ruledOut,proto3" json:"ruled_out,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The minimum that a pass needs, in a sentence.
 	Minimum string `protobuf:"bytes,7,opt,name=minimum,proto3" json:"minimum,omitempty"`
-	// The implementation of global temporary tables: "pgtt" or "native".
+	// The implementation of global temporary tables: "pgtt", "native" or "pgtt and native".
 	GlobalTables string `protobuf:"bytes,8,opt,name=global_tables,json=globalTables,proto3" json:"global_tables,omitempty"`
 	// What kept the search from doing all that was asked, such as an interrupt; empty if nothing did.
 	Shortfall string `protobuf:"bytes,9,opt,name=shortfall,proto3" json:"shortfall,omitempty"`
@@ -465,8 +492,12 @@ type Evidence struct {
 	LeftoversRemoved int32 `protobuf:"varint,16,opt,name=leftovers_removed,json=leftoversRemoved,proto3" json:"leftovers_removed,omitempty"`
 	// The kind of `shortfall`.
 	ShortfallCause Evidence_Cause `protobuf:"varint,17,opt,name=shortfall_cause,json=shortfallCause,proto3,enum=pgresidue.v1.Evidence_Cause" json:"shortfall_cause,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// How the target's global temporary tables behave where implementations differ.
+	GlobalDialect []*DialectChoice `protobuf:"bytes,18,rep,name=global_dialect,json=globalDialect,proto3" json:"global_dialect,omitempty"`
+	// The step kinds and properties that the request narrowed the search to.
+	Only          []string `protobuf:"bytes,19,rep,name=only,proto3" json:"only,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Evidence) Reset() {
@@ -618,6 +649,102 @@ func (x *Evidence) GetShortfallCause() Evidence_Cause {
 	return Evidence_CAUSE_UNSPECIFIED
 }
 
+func (x *Evidence) GetGlobalDialect() []*DialectChoice {
+	if x != nil {
+		return x.GlobalDialect
+	}
+	return nil
+}
+
+func (x *Evidence) GetOnly() []string {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
+// One way in which implementations of global temporary tables differ, and a server's answer.
+type DialectChoice struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The choice, such as "write-in-read-only".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The answer, such as "allowed" or "refused". It is "broken" if trying it gave a finding.
+	Value string `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	// Whose answer it is: "pgtt" or "native".
+	Implementation string `protobuf:"bytes,3,opt,name=implementation,proto3" json:"implementation,omitempty"`
+	// For a refusal, its SQLSTATE and words.
+	Detail string `protobuf:"bytes,4,opt,name=detail,proto3" json:"detail,omitempty"`
+	// The answer that the request pinned, if it did. Another one fails the run.
+	Pinned        string `protobuf:"bytes,5,opt,name=pinned,proto3" json:"pinned,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DialectChoice) Reset() {
+	*x = DialectChoice{}
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DialectChoice) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DialectChoice) ProtoMessage() {}
+
+func (x *DialectChoice) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DialectChoice.ProtoReflect.Descriptor instead.
+func (*DialectChoice) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *DialectChoice) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DialectChoice) GetValue() string {
+	if x != nil {
+		return x.Value
+	}
+	return ""
+}
+
+func (x *DialectChoice) GetImplementation() string {
+	if x != nil {
+		return x.Implementation
+	}
+	return ""
+}
+
+func (x *DialectChoice) GetDetail() string {
+	if x != nil {
+		return x.Detail
+	}
+	return ""
+}
+
+func (x *DialectChoice) GetPinned() string {
+	if x != nil {
+		return x.Pinned
+	}
+	return ""
+}
+
 // Trouble that was not held against the server, such as a hang that did not recur.
 type Incident struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -631,7 +758,7 @@ type Incident struct {
 
 func (x *Incident) Reset() {
 	*x = Incident{}
-	mi := &file_pgresidue_v1_evidence_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +770,7 @@ func (x *Incident) String() string {
 func (*Incident) ProtoMessage() {}
 
 func (x *Incident) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_evidence_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +783,7 @@ func (x *Incident) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Incident.ProtoReflect.Descriptor instead.
 func (*Incident) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Incident) GetScenarioNumber() int64 {
@@ -691,13 +818,17 @@ type ScriptEvidence struct {
 	Attempts map[string]*Attempts `protobuf:"bytes,6,rep,name=attempts,proto3" json:"attempts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// The sides, "target" and "baseline", on which the script's global tables are local ones.
 	GlobalTablesMadeLocal []string `protobuf:"bytes,7,rep,name=global_tables_made_local,json=globalTablesMadeLocal,proto3" json:"global_tables_made_local,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// Commits after which the session's temporary tables were checked for rows.
+	CommitsChecked int32 `protobuf:"varint,8,opt,name=commits_checked,json=commitsChecked,proto3" json:"commits_checked,omitempty"`
+	// Whether there was no baseline, so that only the properties were checked.
+	WithoutBaseline bool `protobuf:"varint,9,opt,name=without_baseline,json=withoutBaseline,proto3" json:"without_baseline,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ScriptEvidence) Reset() {
 	*x = ScriptEvidence{}
-	mi := &file_pgresidue_v1_evidence_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -709,7 +840,7 @@ func (x *ScriptEvidence) String() string {
 func (*ScriptEvidence) ProtoMessage() {}
 
 func (x *ScriptEvidence) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_evidence_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -722,7 +853,7 @@ func (x *ScriptEvidence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScriptEvidence.ProtoReflect.Descriptor instead.
 func (*ScriptEvidence) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{4}
+	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ScriptEvidence) GetStatements() int32 {
@@ -774,6 +905,20 @@ func (x *ScriptEvidence) GetGlobalTablesMadeLocal() []string {
 	return nil
 }
 
+func (x *ScriptEvidence) GetCommitsChecked() int32 {
+	if x != nil {
+		return x.CommitsChecked
+	}
+	return 0
+}
+
+func (x *ScriptEvidence) GetWithoutBaseline() bool {
+	if x != nil {
+		return x.WithoutBaseline
+	}
+	return false
+}
+
 // How statements of one purpose fared.
 type Attempts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -787,7 +932,7 @@ type Attempts struct {
 
 func (x *Attempts) Reset() {
 	*x = Attempts{}
-	mi := &file_pgresidue_v1_evidence_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +944,7 @@ func (x *Attempts) String() string {
 func (*Attempts) ProtoMessage() {}
 
 func (x *Attempts) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_evidence_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_evidence_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +957,7 @@ func (x *Attempts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempts.ProtoReflect.Descriptor instead.
 func (*Attempts) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{5}
+	return file_pgresidue_v1_evidence_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Attempts) GetRun() int32 {
@@ -833,7 +978,8 @@ var File_pgresidue_v1_evidence_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpgresidue/v1/evidence.proto\x12\fpgresidue.v1\"\x9a\t\n" +
+	"\x1bpgresidue/v1/evidence.proto\x12\fpgresidue.v1\"\x84\n" +
+	"\n" +
 	"\x05Stats\x12\x1c\n" +
 	"\tscenarios\x18\x01 \x01(\x03R\tscenarios\x12'\n" +
 	"\x0fcommits_checked\x18\x02 \x01(\x03R\x0ecommitsChecked\x12%\n" +
@@ -856,7 +1002,10 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"gate_trace\x18\x0f \x01(\v2\x17.pgresidue.v1.GateTraceR\tgateTrace\x12*\n" +
 	"\x11peak_memory_bytes\x18\x10 \x01(\x03R\x0fpeakMemoryBytes\x122\n" +
 	"\x15scenarios_ended_early\x18\x11 \x01(\x03R\x13scenariosEndedEarly\x12\x1c\n" +
-	"\tincidents\x18\x12 \x01(\x03R\tincidents\x1aD\n" +
+	"\tincidents\x18\x12 \x01(\x03R\tincidents\x12\x14\n" +
+	"\x05waits\x18\x13 \x01(\x03R\x05waits\x12\x1c\n" +
+	"\tdeadlocks\x18\x14 \x01(\x03R\tdeadlocks\x124\n" +
+	"\x16global_commits_checked\x18\x15 \x01(\x03R\x14globalCommitsChecked\x1aD\n" +
 	"\x16DeletionsObservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
@@ -875,7 +1024,7 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\askipped\x18\x03 \x01(\x03R\askipped\x12!\n" +
 	"\fother_tables\x18\x04 \x01(\x03R\votherTables\x12'\n" +
 	"\x0ffalse_positives\x18\x05 \x01(\x03R\x0efalsePositives\x12:\n" +
-	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\x96\t\n" +
+	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\xee\t\n" +
 	"\bEvidence\x122\n" +
 	"\x05skips\x18\x01 \x01(\x0e2\x1c.pgresidue.v1.Evidence.SkipsR\x05skips\x12!\n" +
 	"\fskips_method\x18\x02 \x01(\tR\vskipsMethod\x12\x1f\n" +
@@ -896,7 +1045,9 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x06script\x18\x0e \x01(\v2\x1c.pgresidue.v1.ScriptEvidenceR\x06script\x12+\n" +
 	"\x11findings_replayed\x18\x0f \x01(\x05R\x10findingsReplayed\x12+\n" +
 	"\x11leftovers_removed\x18\x10 \x01(\x05R\x10leftoversRemoved\x12E\n" +
-	"\x0fshortfall_cause\x18\x11 \x01(\x0e2\x1c.pgresidue.v1.Evidence.CauseR\x0eshortfallCause\x1aE\n" +
+	"\x0fshortfall_cause\x18\x11 \x01(\x0e2\x1c.pgresidue.v1.Evidence.CauseR\x0eshortfallCause\x12B\n" +
+	"\x0eglobal_dialect\x18\x12 \x03(\v2\x1b.pgresidue.v1.DialectChoiceR\rglobalDialect\x12\x12\n" +
+	"\x04only\x18\x13 \x03(\tR\x04only\x1aE\n" +
 	"\x17UntestedTableKindsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -916,10 +1067,16 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\rCAUSE_STOPPED\x10\x01\x12\x11\n" +
 	"\rCAUSE_TROUBLE\x10\x02\x12\x15\n" +
 	"\x11CAUSE_UNSUPPORTED\x10\x03\x12\x10\n" +
-	"\fCAUSE_SHARDS\x10\x04\"U\n" +
+	"\fCAUSE_SHARDS\x10\x04\"\x91\x01\n" +
+	"\rDialectChoice\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\x12&\n" +
+	"\x0eimplementation\x18\x03 \x01(\tR\x0eimplementation\x12\x16\n" +
+	"\x06detail\x18\x04 \x01(\tR\x06detail\x12\x16\n" +
+	"\x06pinned\x18\x05 \x01(\tR\x06pinned\"U\n" +
 	"\bIncident\x12'\n" +
 	"\x0fscenario_number\x18\x01 \x01(\x03R\x0escenarioNumber\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription\"\x9a\x03\n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\"\xee\x03\n" +
 	"\x0eScriptEvidence\x12\x1e\n" +
 	"\n" +
 	"statements\x18\x01 \x01(\x05R\n" +
@@ -929,7 +1086,9 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x12first_shared_error\x18\x04 \x01(\tR\x10firstSharedError\x12#\n" +
 	"\rstopped_early\x18\x05 \x01(\bR\fstoppedEarly\x12F\n" +
 	"\battempts\x18\x06 \x03(\v2*.pgresidue.v1.ScriptEvidence.AttemptsEntryR\battempts\x127\n" +
-	"\x18global_tables_made_local\x18\a \x03(\tR\x15globalTablesMadeLocal\x1aS\n" +
+	"\x18global_tables_made_local\x18\a \x03(\tR\x15globalTablesMadeLocal\x12'\n" +
+	"\x0fcommits_checked\x18\b \x01(\x05R\x0ecommitsChecked\x12)\n" +
+	"\x10without_baseline\x18\t \x01(\bR\x0fwithoutBaseline\x1aS\n" +
 	"\rAttemptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.pgresidue.v1.AttemptsR\x05value:\x028\x01\"4\n" +
@@ -950,45 +1109,47 @@ func file_pgresidue_v1_evidence_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_evidence_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pgresidue_v1_evidence_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_pgresidue_v1_evidence_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pgresidue_v1_evidence_proto_goTypes = []any{
 	(Evidence_Skips)(0),    // 0: pgresidue.v1.Evidence.Skips
 	(Evidence_Cause)(0),    // 1: pgresidue.v1.Evidence.Cause
 	(*Stats)(nil),          // 2: pgresidue.v1.Stats
 	(*GateTrace)(nil),      // 3: pgresidue.v1.GateTrace
 	(*Evidence)(nil),       // 4: pgresidue.v1.Evidence
-	(*Incident)(nil),       // 5: pgresidue.v1.Incident
-	(*ScriptEvidence)(nil), // 6: pgresidue.v1.ScriptEvidence
-	(*Attempts)(nil),       // 7: pgresidue.v1.Attempts
-	nil,                    // 8: pgresidue.v1.Stats.DeletionsObservedEntry
-	nil,                    // 9: pgresidue.v1.Stats.StepsByKindEntry
-	nil,                    // 10: pgresidue.v1.Stats.TablesByKindEntry
-	nil,                    // 11: pgresidue.v1.Stats.ChecksByPropertyEntry
-	nil,                    // 12: pgresidue.v1.Evidence.UntestedTableKindsEntry
-	nil,                    // 13: pgresidue.v1.Evidence.RuledOutEntry
-	nil,                    // 14: pgresidue.v1.Evidence.LostEntry
-	nil,                    // 15: pgresidue.v1.ScriptEvidence.AttemptsEntry
+	(*DialectChoice)(nil),  // 5: pgresidue.v1.DialectChoice
+	(*Incident)(nil),       // 6: pgresidue.v1.Incident
+	(*ScriptEvidence)(nil), // 7: pgresidue.v1.ScriptEvidence
+	(*Attempts)(nil),       // 8: pgresidue.v1.Attempts
+	nil,                    // 9: pgresidue.v1.Stats.DeletionsObservedEntry
+	nil,                    // 10: pgresidue.v1.Stats.StepsByKindEntry
+	nil,                    // 11: pgresidue.v1.Stats.TablesByKindEntry
+	nil,                    // 12: pgresidue.v1.Stats.ChecksByPropertyEntry
+	nil,                    // 13: pgresidue.v1.Evidence.UntestedTableKindsEntry
+	nil,                    // 14: pgresidue.v1.Evidence.RuledOutEntry
+	nil,                    // 15: pgresidue.v1.Evidence.LostEntry
+	nil,                    // 16: pgresidue.v1.ScriptEvidence.AttemptsEntry
 }
 var file_pgresidue_v1_evidence_proto_depIdxs = []int32{
-	8,  // 0: pgresidue.v1.Stats.deletions_observed:type_name -> pgresidue.v1.Stats.DeletionsObservedEntry
-	9,  // 1: pgresidue.v1.Stats.steps_by_kind:type_name -> pgresidue.v1.Stats.StepsByKindEntry
-	10, // 2: pgresidue.v1.Stats.tables_by_kind:type_name -> pgresidue.v1.Stats.TablesByKindEntry
-	11, // 3: pgresidue.v1.Stats.checks_by_property:type_name -> pgresidue.v1.Stats.ChecksByPropertyEntry
+	9,  // 0: pgresidue.v1.Stats.deletions_observed:type_name -> pgresidue.v1.Stats.DeletionsObservedEntry
+	10, // 1: pgresidue.v1.Stats.steps_by_kind:type_name -> pgresidue.v1.Stats.StepsByKindEntry
+	11, // 2: pgresidue.v1.Stats.tables_by_kind:type_name -> pgresidue.v1.Stats.TablesByKindEntry
+	12, // 3: pgresidue.v1.Stats.checks_by_property:type_name -> pgresidue.v1.Stats.ChecksByPropertyEntry
 	3,  // 4: pgresidue.v1.Stats.gate_trace:type_name -> pgresidue.v1.GateTrace
 	0,  // 5: pgresidue.v1.Evidence.skips:type_name -> pgresidue.v1.Evidence.Skips
-	12, // 6: pgresidue.v1.Evidence.untested_table_kinds:type_name -> pgresidue.v1.Evidence.UntestedTableKindsEntry
-	13, // 7: pgresidue.v1.Evidence.ruled_out:type_name -> pgresidue.v1.Evidence.RuledOutEntry
-	14, // 8: pgresidue.v1.Evidence.lost:type_name -> pgresidue.v1.Evidence.LostEntry
-	5,  // 9: pgresidue.v1.Evidence.let_go:type_name -> pgresidue.v1.Incident
-	6,  // 10: pgresidue.v1.Evidence.script:type_name -> pgresidue.v1.ScriptEvidence
+	13, // 6: pgresidue.v1.Evidence.untested_table_kinds:type_name -> pgresidue.v1.Evidence.UntestedTableKindsEntry
+	14, // 7: pgresidue.v1.Evidence.ruled_out:type_name -> pgresidue.v1.Evidence.RuledOutEntry
+	15, // 8: pgresidue.v1.Evidence.lost:type_name -> pgresidue.v1.Evidence.LostEntry
+	6,  // 9: pgresidue.v1.Evidence.let_go:type_name -> pgresidue.v1.Incident
+	7,  // 10: pgresidue.v1.Evidence.script:type_name -> pgresidue.v1.ScriptEvidence
 	1,  // 11: pgresidue.v1.Evidence.shortfall_cause:type_name -> pgresidue.v1.Evidence.Cause
-	15, // 12: pgresidue.v1.ScriptEvidence.attempts:type_name -> pgresidue.v1.ScriptEvidence.AttemptsEntry
-	7,  // 13: pgresidue.v1.ScriptEvidence.AttemptsEntry.value:type_name -> pgresidue.v1.Attempts
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	5,  // 12: pgresidue.v1.Evidence.global_dialect:type_name -> pgresidue.v1.DialectChoice
+	16, // 13: pgresidue.v1.ScriptEvidence.attempts:type_name -> pgresidue.v1.ScriptEvidence.AttemptsEntry
+	8,  // 14: pgresidue.v1.ScriptEvidence.AttemptsEntry.value:type_name -> pgresidue.v1.Attempts
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_evidence_proto_init() }
@@ -1002,7 +1163,7 @@ func file_pgresidue_v1_evidence_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_evidence_proto_rawDesc), len(file_pgresidue_v1_evidence_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   14,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -139,7 +139,14 @@ type Finding struct {
 	// last steps. Otherwise 0.
 	Rounds int32 `protobuf:"varint,27,opt,name=rounds,proto3" json:"rounds,omitempty"`
 	// For such a bug, the measured share of rounds, or else of whole runs, that show it. Otherwise 0.
-	Rate          float64 `protobuf:"fixed64,28,opt,name=rate,proto3" json:"rate,omitempty"`
+	Rate float64 `protobuf:"fixed64,28,opt,name=rate,proto3" json:"rate,omitempty"`
+	// A script for pgbench, in place of the other repros, when sessions must run at once. Its first
+	// lines say how to run it.
+	PgbenchScript string `protobuf:"bytes,29,opt,name=pgbench_script,json=pgbenchScript,proto3" json:"pgbench_script,omitempty"`
+	// The calls that led to a crash, innermost first, with files and lines if we built the server.
+	Backtrace []string `protobuf:"bytes,30,rep,name=backtrace,proto3" json:"backtrace,omitempty"`
+	// For a finding of a user's scripts, in place of `scenario`. Unset if they are over 256 KB.
+	Workload      *Workload `protobuf:"bytes,31,opt,name=workload,proto3" json:"workload,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -370,6 +377,91 @@ func (x *Finding) GetRate() float64 {
 	return 0
 }
 
+func (x *Finding) GetPgbenchScript() string {
+	if x != nil {
+		return x.PgbenchScript
+	}
+	return ""
+}
+
+func (x *Finding) GetBacktrace() []string {
+	if x != nil {
+		return x.Backtrace
+	}
+	return nil
+}
+
+func (x *Finding) GetWorkload() *Workload {
+	if x != nil {
+		return x.Workload
+	}
+	return nil
+}
+
+// A user's psql scripts.
+type Workload struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// They run in order in one database, each in a session of its own.
+	Scripts []*File `protobuf:"bytes,1,rep,name=scripts,proto3" json:"scripts,omitempty"`
+	// The files that they include with \i or \ir.
+	Included []*File `protobuf:"bytes,2,rep,name=included,proto3" json:"included,omitempty"`
+	// The folder that the names of the files, and those after \i, are relative to.
+	Folder        string `protobuf:"bytes,3,opt,name=folder,proto3" json:"folder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Workload) Reset() {
+	*x = Workload{}
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Workload) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Workload) ProtoMessage() {}
+
+func (x *Workload) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Workload.ProtoReflect.Descriptor instead.
+func (*Workload) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Workload) GetScripts() []*File {
+	if x != nil {
+		return x.Scripts
+	}
+	return nil
+}
+
+func (x *Workload) GetIncluded() []*File {
+	if x != nil {
+		return x.Included
+	}
+	return nil
+}
+
+func (x *Workload) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
 // A known-findings file, in protobuf's JSON mapping.
 type KnownFindings struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -383,7 +475,7 @@ type KnownFindings struct {
 
 func (x *KnownFindings) Reset() {
 	*x = KnownFindings{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +487,7 @@ func (x *KnownFindings) String() string {
 func (*KnownFindings) ProtoMessage() {}
 
 func (x *KnownFindings) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +500,7 @@ func (x *KnownFindings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KnownFindings.ProtoReflect.Descriptor instead.
 func (*KnownFindings) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{1}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *KnownFindings) GetFormatVersion() int32 {
@@ -442,7 +534,7 @@ type KnownFinding struct {
 
 func (x *KnownFinding) Reset() {
 	*x = KnownFinding{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -454,7 +546,7 @@ func (x *KnownFinding) String() string {
 func (*KnownFinding) ProtoMessage() {}
 
 func (x *KnownFinding) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -467,7 +559,7 @@ func (x *KnownFinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KnownFinding.ProtoReflect.Descriptor instead.
 func (*KnownFinding) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *KnownFinding) GetFingerprint() string {
@@ -502,7 +594,7 @@ var File_pgresidue_v1_finding_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\n" +
-	"\x1apgresidue/v1/finding.proto\x12\fpgresidue.v1\x1a\x1bpgresidue/v1/scenario.proto\"\x94\a\n" +
+	"\x1apgresidue/v1/finding.proto\x12\fpgresidue.v1\x1a\x1bpgresidue/v1/scenario.proto\x1a\x19pgresidue/v1/target.proto\"\x8d\b\n" +
 	"\aFinding\x12\x1a\n" +
 	"\bproperty\x18\x01 \x01(\tR\bproperty\x12,\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x14.pgresidue.v1.OriginR\x06origin\x12 \n" +
@@ -535,7 +627,14 @@ const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\rorigin_reason\x18\x19 \x01(\tR\foriginReason\x12\x1c\n" +
 	"\tundecided\x18\x1a \x01(\bR\tundecided\x12\x16\n" +
 	"\x06rounds\x18\x1b \x01(\x05R\x06rounds\x12\x12\n" +
-	"\x04rate\x18\x1c \x01(\x01R\x04rate\"n\n" +
+	"\x04rate\x18\x1c \x01(\x01R\x04rate\x12%\n" +
+	"\x0epgbench_script\x18\x1d \x01(\tR\rpgbenchScript\x12\x1c\n" +
+	"\tbacktrace\x18\x1e \x03(\tR\tbacktrace\x122\n" +
+	"\bworkload\x18\x1f \x01(\v2\x16.pgresidue.v1.WorkloadR\bworkload\"\x80\x01\n" +
+	"\bWorkload\x12,\n" +
+	"\ascripts\x18\x01 \x03(\v2\x12.pgresidue.v1.FileR\ascripts\x12.\n" +
+	"\bincluded\x18\x02 \x03(\v2\x12.pgresidue.v1.FileR\bincluded\x12\x16\n" +
+	"\x06folder\x18\x03 \x01(\tR\x06folder\"n\n" +
 	"\rKnownFindings\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\x05R\rformatVersion\x126\n" +
 	"\bfindings\x18\x02 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\bfindings\"~\n" +
@@ -563,23 +662,28 @@ func file_pgresidue_v1_finding_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_finding_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_finding_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_pgresidue_v1_finding_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_pgresidue_v1_finding_proto_goTypes = []any{
 	(Origin)(0),           // 0: pgresidue.v1.Origin
 	(*Finding)(nil),       // 1: pgresidue.v1.Finding
-	(*KnownFindings)(nil), // 2: pgresidue.v1.KnownFindings
-	(*KnownFinding)(nil),  // 3: pgresidue.v1.KnownFinding
-	(*Scenario)(nil),      // 4: pgresidue.v1.Scenario
+	(*Workload)(nil),      // 2: pgresidue.v1.Workload
+	(*KnownFindings)(nil), // 3: pgresidue.v1.KnownFindings
+	(*KnownFinding)(nil),  // 4: pgresidue.v1.KnownFinding
+	(*Scenario)(nil),      // 5: pgresidue.v1.Scenario
+	(*File)(nil),          // 6: pgresidue.v1.File
 }
 var file_pgresidue_v1_finding_proto_depIdxs = []int32{
 	0, // 0: pgresidue.v1.Finding.origin:type_name -> pgresidue.v1.Origin
-	4, // 1: pgresidue.v1.Finding.scenario:type_name -> pgresidue.v1.Scenario
-	3, // 2: pgresidue.v1.KnownFindings.findings:type_name -> pgresidue.v1.KnownFinding
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	5, // 1: pgresidue.v1.Finding.scenario:type_name -> pgresidue.v1.Scenario
+	2, // 2: pgresidue.v1.Finding.workload:type_name -> pgresidue.v1.Workload
+	6, // 3: pgresidue.v1.Workload.scripts:type_name -> pgresidue.v1.File
+	6, // 4: pgresidue.v1.Workload.included:type_name -> pgresidue.v1.File
+	4, // 5: pgresidue.v1.KnownFindings.findings:type_name -> pgresidue.v1.KnownFinding
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_finding_proto_init() }
@@ -588,13 +692,14 @@ func file_pgresidue_v1_finding_proto_init() {
 		return
 	}
 	file_pgresidue_v1_scenario_proto_init()
+	file_pgresidue_v1_target_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_finding_proto_rawDesc), len(file_pgresidue_v1_finding_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

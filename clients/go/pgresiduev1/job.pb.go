@@ -94,9 +94,12 @@ type RunSpec struct {
 	//	*RunSpec_Regression
 	//	*RunSpec_Benchmark
 	//	*RunSpec_FaultTrials
+	//	*RunSpec_Mutation
+	//	*RunSpec_Bisection
+	//	*RunSpec_Shell
 	Job isRunSpec_Job `protobuf_oneof:"job"`
 	// Input only: known-findings files, or the JSON of runs or findings. The service adds what they
-	// list to the `known` of a verification or a replay of findings.
+	// list to the `known` of a verification or a replay.
 	KnownFiles    []*File `protobuf:"bytes,9,rep,name=known_files,json=knownFiles,proto3" json:"known_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -209,6 +212,33 @@ func (x *RunSpec) GetFaultTrials() *FaultTrials {
 	return nil
 }
 
+func (x *RunSpec) GetMutation() *Mutation {
+	if x != nil {
+		if x, ok := x.Job.(*RunSpec_Mutation); ok {
+			return x.Mutation
+		}
+	}
+	return nil
+}
+
+func (x *RunSpec) GetBisection() *Bisection {
+	if x != nil {
+		if x, ok := x.Job.(*RunSpec_Bisection); ok {
+			return x.Bisection
+		}
+	}
+	return nil
+}
+
+func (x *RunSpec) GetShell() *Shell {
+	if x != nil {
+		if x, ok := x.Job.(*RunSpec_Shell); ok {
+			return x.Shell
+		}
+	}
+	return nil
+}
+
 func (x *RunSpec) GetKnownFiles() []*File {
 	if x != nil {
 		return x.KnownFiles
@@ -231,7 +261,7 @@ type RunSpec_FindingReplay struct {
 }
 
 type RunSpec_ScriptReplay struct {
-	// Compare a psql script's results on target and baseline.
+	// Check the properties on psql scripts, and compare their results with the baseline's.
 	ScriptReplay *ScriptReplay `protobuf:"bytes,4,opt,name=script_replay,json=scriptReplay,proto3,oneof"`
 }
 
@@ -255,6 +285,21 @@ type RunSpec_FaultTrials struct {
 	FaultTrials *FaultTrials `protobuf:"bytes,8,opt,name=fault_trials,json=faultTrials,proto3,oneof"`
 }
 
+type RunSpec_Mutation struct {
+	// Search small wrong versions of the patch.
+	Mutation *Mutation `protobuf:"bytes,10,opt,name=mutation,proto3,oneof"`
+}
+
+type RunSpec_Bisection struct {
+	// Find the commit or patch with which a finding first shows.
+	Bisection *Bisection `protobuf:"bytes,11,opt,name=bisection,proto3,oneof"`
+}
+
+type RunSpec_Shell struct {
+	// Keep a server running for someone to look into.
+	Shell *Shell `protobuf:"bytes,12,opt,name=shell,proto3,oneof"`
+}
+
 func (*RunSpec_Verification) isRunSpec_Job() {}
 
 func (*RunSpec_FindingReplay) isRunSpec_Job() {}
@@ -268,6 +313,12 @@ func (*RunSpec_Regression) isRunSpec_Job() {}
 func (*RunSpec_Benchmark) isRunSpec_Job() {}
 
 func (*RunSpec_FaultTrials) isRunSpec_Job() {}
+
+func (*RunSpec_Mutation) isRunSpec_Job() {}
+
+func (*RunSpec_Bisection) isRunSpec_Job() {}
+
+func (*RunSpec_Shell) isRunSpec_Job() {}
 
 // A search with no fault selected, and then one for each seeded fault and seed. Each is stored as a
 // run of its own, with the label "fault". It fails if a fault is missed.
@@ -344,6 +395,181 @@ func (x *FaultTrials) GetRegress() string {
 	return ""
 }
 
+// A search that counts the changed lines, and then a brief one for each mutant of those that ran.
+type Mutation struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Each mutant's search; 8 seconds by default. Its shard divides the mutants.
+	Search *Verification `protobuf:"bytes,1,opt,name=search,proto3" json:"search,omitempty"`
+	// The time for all mutants; building is not counted. 0 means 10 minutes.
+	BudgetSeconds float64 `protobuf:"fixed64,2,opt,name=budget_seconds,json=budgetSeconds,proto3" json:"budget_seconds,omitempty"`
+	// Fails the run if a smaller share of the mutants that were tried is killed: from 0 to 1.
+	FailBelow     float64 `protobuf:"fixed64,3,opt,name=fail_below,json=failBelow,proto3" json:"fail_below,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Mutation) Reset() {
+	*x = Mutation{}
+	mi := &file_pgresidue_v1_job_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Mutation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Mutation) ProtoMessage() {}
+
+func (x *Mutation) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_job_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Mutation.ProtoReflect.Descriptor instead.
+func (*Mutation) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Mutation) GetSearch() *Verification {
+	if x != nil {
+		return x.Search
+	}
+	return nil
+}
+
+func (x *Mutation) GetBudgetSeconds() float64 {
+	if x != nil {
+		return x.BudgetSeconds
+	}
+	return 0
+}
+
+func (x *Mutation) GetFailBelow() float64 {
+	if x != nil {
+		return x.FailBelow
+	}
+	return 0
+}
+
+// A binary search along the target's git history or, without `good`, along its patches.
+type Bisection struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The finding, with its scenario or workload.
+	Finding *Finding `protobuf:"bytes,1,opt,name=finding,proto3" json:"finding,omitempty"`
+	// A commit that does not show it.
+	Good string `protobuf:"bytes,2,opt,name=good,proto3" json:"good,omitempty"`
+	// A later one that does. Empty means that of the target's source.
+	Bad           string `protobuf:"bytes,3,opt,name=bad,proto3" json:"bad,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Bisection) Reset() {
+	*x = Bisection{}
+	mi := &file_pgresidue_v1_job_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Bisection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Bisection) ProtoMessage() {}
+
+func (x *Bisection) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_job_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Bisection.ProtoReflect.Descriptor instead.
+func (*Bisection) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Bisection) GetFinding() *Finding {
+	if x != nil {
+		return x.Finding
+	}
+	return nil
+}
+
+func (x *Bisection) GetGood() string {
+	if x != nil {
+		return x.Good
+	}
+	return ""
+}
+
+func (x *Bisection) GetBad() string {
+	if x != nil {
+		return x.Bad
+	}
+	return ""
+}
+
+// A new cluster that runs until the run is cancelled, or for 8 hours. `Progress.socket_folder` says
+// where it is.
+type Shell struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Starts the baseline instead of the target.
+	Baseline      bool `protobuf:"varint,1,opt,name=baseline,proto3" json:"baseline,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shell) Reset() {
+	*x = Shell{}
+	mi := &file_pgresidue_v1_job_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shell) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shell) ProtoMessage() {}
+
+func (x *Shell) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_job_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shell.ProtoReflect.Descriptor instead.
+func (*Shell) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *Shell) GetBaseline() bool {
+	if x != nil {
+		return x.Baseline
+	}
+	return false
+}
+
 // A search for violations.
 type Verification struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -375,14 +601,29 @@ type Verification struct {
 	// Also runs `make check` on both sides.
 	Regress bool `protobuf:"varint,12,opt,name=regress,proto3" json:"regress,omitempty"`
 	// Runs only a share of the scenarios. Unset means all.
-	Shard         *Shard `protobuf:"bytes,13,opt,name=shard,proto3" json:"shard,omitempty"`
+	Shard *Shard `protobuf:"bytes,13,opt,name=shard,proto3" json:"shard,omitempty"`
+	// Which implementation of global temporary tables to test: "native", or an extension such as
+	// "pgtt". Empty means all that the target has.
+	GlobalTables string `protobuf:"bytes,14,opt,name=global_tables,json=globalTables,proto3" json:"global_tables,omitempty"`
+	// Choices of `Evidence.global_dialect`, each with the answer that it must have.
+	Dialect []*Setting `protobuf:"bytes,15,rep,name=dialect,proto3" json:"dialect,omitempty"`
+	// Searches only these step kinds, with what they need, and checks only these properties, beside
+	// no-crash and same-outcome. A list without one sort leaves that sort as it is.
+	Only []string `protobuf:"bytes,16,rep,name=only,proto3" json:"only,omitempty"`
+	// Counts which of the lines that differ from the baseline's source are executed. The artifact
+	// "coverage.info" has the counts in lcov's format.
+	Coverage bool `protobuf:"varint,17,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// Implies `coverage`, and makes the run inconclusive below this percentage.
+	RequireCoverage float64 `protobuf:"fixed64,18,opt,name=require_coverage,json=requireCoverage,proto3" json:"require_coverage,omitempty"`
+	// Implies `coverage`, and counts every line of these files of the source instead.
+	CoverFiles    []string `protobuf:"bytes,19,rep,name=cover_files,json=coverFiles,proto3" json:"cover_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Verification) Reset() {
 	*x = Verification{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -394,7 +635,7 @@ func (x *Verification) String() string {
 func (*Verification) ProtoMessage() {}
 
 func (x *Verification) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -407,7 +648,7 @@ func (x *Verification) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Verification.ProtoReflect.Descriptor instead.
 func (*Verification) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Verification) GetLimit() isVerification_Limit {
@@ -512,6 +753,48 @@ func (x *Verification) GetShard() *Shard {
 	return nil
 }
 
+func (x *Verification) GetGlobalTables() string {
+	if x != nil {
+		return x.GlobalTables
+	}
+	return ""
+}
+
+func (x *Verification) GetDialect() []*Setting {
+	if x != nil {
+		return x.Dialect
+	}
+	return nil
+}
+
+func (x *Verification) GetOnly() []string {
+	if x != nil {
+		return x.Only
+	}
+	return nil
+}
+
+func (x *Verification) GetCoverage() bool {
+	if x != nil {
+		return x.Coverage
+	}
+	return false
+}
+
+func (x *Verification) GetRequireCoverage() float64 {
+	if x != nil {
+		return x.RequireCoverage
+	}
+	return 0
+}
+
+func (x *Verification) GetCoverFiles() []string {
+	if x != nil {
+		return x.CoverFiles
+	}
+	return nil
+}
+
 type isVerification_Limit interface {
 	isVerification_Limit()
 }
@@ -543,7 +826,7 @@ type Shard struct {
 
 func (x *Shard) Reset() {
 	*x = Shard{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -555,7 +838,7 @@ func (x *Shard) String() string {
 func (*Shard) ProtoMessage() {}
 
 func (x *Shard) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -568,7 +851,7 @@ func (x *Shard) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shard.ProtoReflect.Descriptor instead.
 func (*Shard) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Shard) GetIndex() int32 {
@@ -598,7 +881,7 @@ type VariedSetting struct {
 
 func (x *VariedSetting) Reset() {
 	*x = VariedSetting{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -610,7 +893,7 @@ func (x *VariedSetting) String() string {
 func (*VariedSetting) ProtoMessage() {}
 
 func (x *VariedSetting) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -623,7 +906,7 @@ func (x *VariedSetting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use VariedSetting.ProtoReflect.Descriptor instead.
 func (*VariedSetting) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *VariedSetting) GetName() string {
@@ -643,7 +926,7 @@ func (x *VariedSetting) GetValues() []string {
 // A replay of saved findings.
 type FindingReplay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The findings, each with its scenario.
+	// The findings, each with its scenario or workload.
 	Findings []*Finding `protobuf:"bytes,1,rep,name=findings,proto3" json:"findings,omitempty"`
 	// Makes space-reclaimed fail the run.
 	Strict bool `protobuf:"varint,2,opt,name=strict,proto3" json:"strict,omitempty"`
@@ -655,7 +938,7 @@ type FindingReplay struct {
 
 func (x *FindingReplay) Reset() {
 	*x = FindingReplay{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -667,7 +950,7 @@ func (x *FindingReplay) String() string {
 func (*FindingReplay) ProtoMessage() {}
 
 func (x *FindingReplay) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -680,7 +963,7 @@ func (x *FindingReplay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindingReplay.ProtoReflect.Descriptor instead.
 func (*FindingReplay) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FindingReplay) GetFindings() []*Finding {
@@ -707,15 +990,19 @@ func (x *FindingReplay) GetKnown() []*KnownFinding {
 // A replay of a user's psql script.
 type ScriptReplay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The script.
-	Script        *File `protobuf:"bytes,1,opt,name=script,proto3" json:"script,omitempty"`
+	// The script, if there is one and it includes no file.
+	Script *File `protobuf:"bytes,1,opt,name=script,proto3" json:"script,omitempty"`
+	// Otherwise, the scripts and their files.
+	Workload *Workload `protobuf:"bytes,2,opt,name=workload,proto3" json:"workload,omitempty"`
+	// Findings that do not fail the run.
+	Known         []*KnownFinding `protobuf:"bytes,3,rep,name=known,proto3" json:"known,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ScriptReplay) Reset() {
 	*x = ScriptReplay{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -727,7 +1014,7 @@ func (x *ScriptReplay) String() string {
 func (*ScriptReplay) ProtoMessage() {}
 
 func (x *ScriptReplay) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -740,12 +1027,26 @@ func (x *ScriptReplay) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScriptReplay.ProtoReflect.Descriptor instead.
 func (*ScriptReplay) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ScriptReplay) GetScript() *File {
 	if x != nil {
 		return x.Script
+	}
+	return nil
+}
+
+func (x *ScriptReplay) GetWorkload() *Workload {
+	if x != nil {
+		return x.Workload
+	}
+	return nil
+}
+
+func (x *ScriptReplay) GetKnown() []*KnownFinding {
+	if x != nil {
+		return x.Known
 	}
 	return nil
 }
@@ -759,7 +1060,7 @@ type Cleanup struct {
 
 func (x *Cleanup) Reset() {
 	*x = Cleanup{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -771,7 +1072,7 @@ func (x *Cleanup) String() string {
 func (*Cleanup) ProtoMessage() {}
 
 func (x *Cleanup) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -784,7 +1085,7 @@ func (x *Cleanup) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cleanup.ProtoReflect.Descriptor instead.
 func (*Cleanup) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 // A run of PostgreSQL's regression suite. It fails if a test fails on the target and not on the
@@ -801,7 +1102,7 @@ type Regression struct {
 
 func (x *Regression) Reset() {
 	*x = Regression{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +1114,7 @@ func (x *Regression) String() string {
 func (*Regression) ProtoMessage() {}
 
 func (x *Regression) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1127,7 @@ func (x *Regression) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Regression.ProtoReflect.Descriptor instead.
 func (*Regression) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Regression) GetTests() []string {
@@ -854,13 +1155,16 @@ type Progress struct {
 	Scenarios int64 `protobuf:"varint,3,opt,name=scenarios,proto3" json:"scenarios,omitempty"`
 	// Commits checked so far.
 	CommitsChecked int64 `protobuf:"varint,4,opt,name=commits_checked,json=commitsChecked,proto3" json:"commits_checked,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Once a shell's server is ready: the folder of its socket, on the service's host. The port is 5432,
+	// and the user and the database are "postgres".
+	SocketFolder  string `protobuf:"bytes,5,opt,name=socket_folder,json=socketFolder,proto3" json:"socket_folder,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -872,7 +1176,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -885,7 +1189,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Progress) GetPhase() string {
@@ -916,6 +1220,13 @@ func (x *Progress) GetCommitsChecked() int64 {
 	return 0
 }
 
+func (x *Progress) GetSocketFolder() string {
+	if x != nil {
+		return x.SocketFolder
+	}
+	return ""
+}
+
 // What `make check` gave on both sides.
 type RegressResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -931,7 +1242,7 @@ type RegressResult struct {
 
 func (x *RegressResult) Reset() {
 	*x = RegressResult{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[10]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -943,7 +1254,7 @@ func (x *RegressResult) String() string {
 func (*RegressResult) ProtoMessage() {}
 
 func (x *RegressResult) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[10]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -956,7 +1267,7 @@ func (x *RegressResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RegressResult.ProtoReflect.Descriptor instead.
 func (*RegressResult) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *RegressResult) GetTests() int32 {
@@ -1004,14 +1315,20 @@ type JobResult struct {
 	// What a benchmark measured.
 	Benchmark *BenchmarkResult `protobuf:"bytes,10,opt,name=benchmark,proto3" json:"benchmark,omitempty"`
 	// How the seeded faults fared.
-	FaultReport   *FaultReport `protobuf:"bytes,11,opt,name=fault_report,json=faultReport,proto3" json:"fault_report,omitempty"`
+	FaultReport *FaultReport `protobuf:"bytes,11,opt,name=fault_report,json=faultReport,proto3" json:"fault_report,omitempty"`
+	// Which changed lines were executed, if that was asked for.
+	Coverage *Coverage `protobuf:"bytes,12,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// How the mutants fared.
+	Mutation *MutationResult `protobuf:"bytes,13,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	// Where the finding first shows.
+	Bisection     *BisectionResult `protobuf:"bytes,14,opt,name=bisection,proto3" json:"bisection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *JobResult) Reset() {
 	*x = JobResult{}
-	mi := &file_pgresidue_v1_job_proto_msgTypes[11]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1023,7 +1340,7 @@ func (x *JobResult) String() string {
 func (*JobResult) ProtoMessage() {}
 
 func (x *JobResult) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_job_proto_msgTypes[11]
+	mi := &file_pgresidue_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1036,7 +1353,7 @@ func (x *JobResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobResult.ProtoReflect.Descriptor instead.
 func (*JobResult) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *JobResult) GetVerdict() Verdict {
@@ -1116,11 +1433,32 @@ func (x *JobResult) GetFaultReport() *FaultReport {
 	return nil
 }
 
+func (x *JobResult) GetCoverage() *Coverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+func (x *JobResult) GetMutation() *MutationResult {
+	if x != nil {
+		return x.Mutation
+	}
+	return nil
+}
+
+func (x *JobResult) GetBisection() *BisectionResult {
+	if x != nil {
+		return x.Bisection
+	}
+	return nil
+}
+
 var File_pgresidue_v1_job_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x16pgresidue/v1/job.proto\x12\fpgresidue.v1\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x19pgresidue/v1/target.proto\"\xa9\x04\n" +
+	"\x16pgresidue/v1/job.proto\x12\fpgresidue.v1\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xc5\x05\n" +
 	"\aRunSpec\x12/\n" +
 	"\asubject\x18\x01 \x01(\v2\x15.pgresidue.v1.SubjectR\asubject\x12@\n" +
 	"\fverification\x18\x02 \x01(\v2\x1a.pgresidue.v1.VerificationH\x00R\fverification\x12D\n" +
@@ -1131,7 +1469,11 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"regression\x18\x06 \x01(\v2\x18.pgresidue.v1.RegressionH\x00R\n" +
 	"regression\x127\n" +
 	"\tbenchmark\x18\a \x01(\v2\x17.pgresidue.v1.BenchmarkH\x00R\tbenchmark\x12>\n" +
-	"\ffault_trials\x18\b \x01(\v2\x19.pgresidue.v1.FaultTrialsH\x00R\vfaultTrials\x123\n" +
+	"\ffault_trials\x18\b \x01(\v2\x19.pgresidue.v1.FaultTrialsH\x00R\vfaultTrials\x124\n" +
+	"\bmutation\x18\n" +
+	" \x01(\v2\x16.pgresidue.v1.MutationH\x00R\bmutation\x127\n" +
+	"\tbisection\x18\v \x01(\v2\x17.pgresidue.v1.BisectionH\x00R\tbisection\x12+\n" +
+	"\x05shell\x18\f \x01(\v2\x13.pgresidue.v1.ShellH\x00R\x05shell\x123\n" +
 	"\vknown_files\x18\t \x03(\v2\x12.pgresidue.v1.FileR\n" +
 	"knownFilesB\x05\n" +
 	"\x03job\"\x89\x01\n" +
@@ -1139,7 +1481,18 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\x06search\x18\x01 \x01(\v2\x1a.pgresidue.v1.VerificationR\x06search\x12\x16\n" +
 	"\x06faults\x18\x02 \x03(\tR\x06faults\x12\x14\n" +
 	"\x05seeds\x18\x03 \x01(\x05R\x05seeds\x12\x18\n" +
-	"\aregress\x18\x04 \x01(\tR\aregress\"\xd1\x03\n" +
+	"\aregress\x18\x04 \x01(\tR\aregress\"\x84\x01\n" +
+	"\bMutation\x122\n" +
+	"\x06search\x18\x01 \x01(\v2\x1a.pgresidue.v1.VerificationR\x06search\x12%\n" +
+	"\x0ebudget_seconds\x18\x02 \x01(\x01R\rbudgetSeconds\x12\x1d\n" +
+	"\n" +
+	"fail_below\x18\x03 \x01(\x01R\tfailBelow\"b\n" +
+	"\tBisection\x12/\n" +
+	"\afinding\x18\x01 \x01(\v2\x15.pgresidue.v1.FindingR\afinding\x12\x12\n" +
+	"\x04good\x18\x02 \x01(\tR\x04good\x12\x10\n" +
+	"\x03bad\x18\x03 \x01(\tR\x03bad\"#\n" +
+	"\x05Shell\x12\x1a\n" +
+	"\bbaseline\x18\x01 \x01(\bR\bbaseline\"\xa3\x05\n" +
 	"\fVerification\x12+\n" +
 	"\x10duration_seconds\x18\x01 \x01(\x01H\x00R\x0fdurationSeconds\x12\x1e\n" +
 	"\tscenarios\x18\x02 \x01(\x03H\x00R\tscenarios\x12\x17\n" +
@@ -1155,7 +1508,14 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	" \x01(\bR\frequireSkips\x12/\n" +
 	"\x04vary\x18\v \x03(\v2\x1b.pgresidue.v1.VariedSettingR\x04vary\x12\x18\n" +
 	"\aregress\x18\f \x01(\bR\aregress\x12)\n" +
-	"\x05shard\x18\r \x01(\v2\x13.pgresidue.v1.ShardR\x05shardB\a\n" +
+	"\x05shard\x18\r \x01(\v2\x13.pgresidue.v1.ShardR\x05shard\x12#\n" +
+	"\rglobal_tables\x18\x0e \x01(\tR\fglobalTables\x12/\n" +
+	"\adialect\x18\x0f \x03(\v2\x15.pgresidue.v1.SettingR\adialect\x12\x12\n" +
+	"\x04only\x18\x10 \x03(\tR\x04only\x12\x1a\n" +
+	"\bcoverage\x18\x11 \x01(\bR\bcoverage\x12)\n" +
+	"\x10require_coverage\x18\x12 \x01(\x01R\x0frequireCoverage\x12\x1f\n" +
+	"\vcover_files\x18\x13 \x03(\tR\n" +
+	"coverFilesB\a\n" +
 	"\x05limitB\a\n" +
 	"\x05_seed\"3\n" +
 	"\x05Shard\x12\x14\n" +
@@ -1167,24 +1527,27 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\rFindingReplay\x121\n" +
 	"\bfindings\x18\x01 \x03(\v2\x15.pgresidue.v1.FindingR\bfindings\x12\x16\n" +
 	"\x06strict\x18\x02 \x01(\bR\x06strict\x120\n" +
-	"\x05known\x18\x03 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\x05known\":\n" +
+	"\x05known\x18\x03 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\x05known\"\xa0\x01\n" +
 	"\fScriptReplay\x12*\n" +
-	"\x06script\x18\x01 \x01(\v2\x12.pgresidue.v1.FileR\x06script\"\t\n" +
+	"\x06script\x18\x01 \x01(\v2\x12.pgresidue.v1.FileR\x06script\x122\n" +
+	"\bworkload\x18\x02 \x01(\v2\x16.pgresidue.v1.WorkloadR\bworkload\x120\n" +
+	"\x05known\x18\x03 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\x05known\"\t\n" +
 	"\aCleanup\"S\n" +
 	"\n" +
 	"Regression\x12\x14\n" +
 	"\x05tests\x18\x01 \x03(\tR\x05tests\x12/\n" +
-	"\x14on_commit_tests_only\x18\x02 \x01(\bR\x11onCommitTestsOnly\"\x95\x01\n" +
+	"\x14on_commit_tests_only\x18\x02 \x01(\bR\x11onCommitTestsOnly\"\xba\x01\n" +
 	"\bProgress\x12\x14\n" +
 	"\x05phase\x18\x01 \x01(\tR\x05phase\x12\x1f\n" +
 	"\bfraction\x18\x02 \x01(\x01H\x00R\bfraction\x88\x01\x01\x12\x1c\n" +
 	"\tscenarios\x18\x03 \x01(\x03R\tscenarios\x12'\n" +
-	"\x0fcommits_checked\x18\x04 \x01(\x03R\x0ecommitsCheckedB\v\n" +
+	"\x0fcommits_checked\x18\x04 \x01(\x03R\x0ecommitsChecked\x12#\n" +
+	"\rsocket_folder\x18\x05 \x01(\tR\fsocketFolderB\v\n" +
 	"\t_fraction\"{\n" +
 	"\rRegressResult\x12\x14\n" +
 	"\x05tests\x18\x01 \x01(\x05R\x05tests\x12'\n" +
 	"\x0ftarget_failures\x18\x02 \x03(\tR\x0etargetFailures\x12+\n" +
-	"\x11baseline_failures\x18\x03 \x03(\tR\x10baselineFailures\"\xa8\x04\n" +
+	"\x11baseline_failures\x18\x03 \x03(\tR\x10baselineFailures\"\xd3\x05\n" +
 	"\tJobResult\x12/\n" +
 	"\averdict\x18\x01 \x01(\x0e2\x15.pgresidue.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06reason\x18\x02 \x01(\tR\x06reason\x12)\n" +
@@ -1197,7 +1560,10 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\aregress\x18\t \x01(\v2\x1b.pgresidue.v1.RegressResultR\aregress\x12;\n" +
 	"\tbenchmark\x18\n" +
 	" \x01(\v2\x1d.pgresidue.v1.BenchmarkResultR\tbenchmark\x12<\n" +
-	"\ffault_report\x18\v \x01(\v2\x19.pgresidue.v1.FaultReportR\vfaultReport*`\n" +
+	"\ffault_report\x18\v \x01(\v2\x19.pgresidue.v1.FaultReportR\vfaultReport\x122\n" +
+	"\bcoverage\x18\f \x01(\v2\x16.pgresidue.v1.CoverageR\bcoverage\x128\n" +
+	"\bmutation\x18\r \x01(\v2\x1c.pgresidue.v1.MutationResultR\bmutation\x12;\n" +
+	"\tbisection\x18\x0e \x01(\v2\x1d.pgresidue.v1.BisectionResultR\tbisection*`\n" +
 	"\aVerdict\x12\x17\n" +
 	"\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fVERDICT_PASS\x10\x01\x12\x10\n" +
@@ -1217,63 +1583,82 @@ func file_pgresidue_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_pgresidue_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_pgresidue_v1_job_proto_goTypes = []any{
 	(Verdict)(0),              // 0: pgresidue.v1.Verdict
 	(*RunSpec)(nil),           // 1: pgresidue.v1.RunSpec
 	(*FaultTrials)(nil),       // 2: pgresidue.v1.FaultTrials
-	(*Verification)(nil),      // 3: pgresidue.v1.Verification
-	(*Shard)(nil),             // 4: pgresidue.v1.Shard
-	(*VariedSetting)(nil),     // 5: pgresidue.v1.VariedSetting
-	(*FindingReplay)(nil),     // 6: pgresidue.v1.FindingReplay
-	(*ScriptReplay)(nil),      // 7: pgresidue.v1.ScriptReplay
-	(*Cleanup)(nil),           // 8: pgresidue.v1.Cleanup
-	(*Regression)(nil),        // 9: pgresidue.v1.Regression
-	(*Progress)(nil),          // 10: pgresidue.v1.Progress
-	(*RegressResult)(nil),     // 11: pgresidue.v1.RegressResult
-	(*JobResult)(nil),         // 12: pgresidue.v1.JobResult
-	(*Subject)(nil),           // 13: pgresidue.v1.Subject
-	(*Benchmark)(nil),         // 14: pgresidue.v1.Benchmark
-	(*File)(nil),              // 15: pgresidue.v1.File
-	(*KnownFinding)(nil),      // 16: pgresidue.v1.KnownFinding
-	(*Finding)(nil),           // 17: pgresidue.v1.Finding
-	(*Stats)(nil),             // 18: pgresidue.v1.Stats
-	(*Evidence)(nil),          // 19: pgresidue.v1.Evidence
-	(*ServerDescription)(nil), // 20: pgresidue.v1.ServerDescription
-	(*BenchmarkResult)(nil),   // 21: pgresidue.v1.BenchmarkResult
-	(*FaultReport)(nil),       // 22: pgresidue.v1.FaultReport
+	(*Mutation)(nil),          // 3: pgresidue.v1.Mutation
+	(*Bisection)(nil),         // 4: pgresidue.v1.Bisection
+	(*Shell)(nil),             // 5: pgresidue.v1.Shell
+	(*Verification)(nil),      // 6: pgresidue.v1.Verification
+	(*Shard)(nil),             // 7: pgresidue.v1.Shard
+	(*VariedSetting)(nil),     // 8: pgresidue.v1.VariedSetting
+	(*FindingReplay)(nil),     // 9: pgresidue.v1.FindingReplay
+	(*ScriptReplay)(nil),      // 10: pgresidue.v1.ScriptReplay
+	(*Cleanup)(nil),           // 11: pgresidue.v1.Cleanup
+	(*Regression)(nil),        // 12: pgresidue.v1.Regression
+	(*Progress)(nil),          // 13: pgresidue.v1.Progress
+	(*RegressResult)(nil),     // 14: pgresidue.v1.RegressResult
+	(*JobResult)(nil),         // 15: pgresidue.v1.JobResult
+	(*Subject)(nil),           // 16: pgresidue.v1.Subject
+	(*Benchmark)(nil),         // 17: pgresidue.v1.Benchmark
+	(*File)(nil),              // 18: pgresidue.v1.File
+	(*Finding)(nil),           // 19: pgresidue.v1.Finding
+	(*KnownFinding)(nil),      // 20: pgresidue.v1.KnownFinding
+	(*Setting)(nil),           // 21: pgresidue.v1.Setting
+	(*Workload)(nil),          // 22: pgresidue.v1.Workload
+	(*Stats)(nil),             // 23: pgresidue.v1.Stats
+	(*Evidence)(nil),          // 24: pgresidue.v1.Evidence
+	(*ServerDescription)(nil), // 25: pgresidue.v1.ServerDescription
+	(*BenchmarkResult)(nil),   // 26: pgresidue.v1.BenchmarkResult
+	(*FaultReport)(nil),       // 27: pgresidue.v1.FaultReport
+	(*Coverage)(nil),          // 28: pgresidue.v1.Coverage
+	(*MutationResult)(nil),    // 29: pgresidue.v1.MutationResult
+	(*BisectionResult)(nil),   // 30: pgresidue.v1.BisectionResult
 }
 var file_pgresidue_v1_job_proto_depIdxs = []int32{
-	13, // 0: pgresidue.v1.RunSpec.subject:type_name -> pgresidue.v1.Subject
-	3,  // 1: pgresidue.v1.RunSpec.verification:type_name -> pgresidue.v1.Verification
-	6,  // 2: pgresidue.v1.RunSpec.finding_replay:type_name -> pgresidue.v1.FindingReplay
-	7,  // 3: pgresidue.v1.RunSpec.script_replay:type_name -> pgresidue.v1.ScriptReplay
-	8,  // 4: pgresidue.v1.RunSpec.cleanup:type_name -> pgresidue.v1.Cleanup
-	9,  // 5: pgresidue.v1.RunSpec.regression:type_name -> pgresidue.v1.Regression
-	14, // 6: pgresidue.v1.RunSpec.benchmark:type_name -> pgresidue.v1.Benchmark
+	16, // 0: pgresidue.v1.RunSpec.subject:type_name -> pgresidue.v1.Subject
+	6,  // 1: pgresidue.v1.RunSpec.verification:type_name -> pgresidue.v1.Verification
+	9,  // 2: pgresidue.v1.RunSpec.finding_replay:type_name -> pgresidue.v1.FindingReplay
+	10, // 3: pgresidue.v1.RunSpec.script_replay:type_name -> pgresidue.v1.ScriptReplay
+	11, // 4: pgresidue.v1.RunSpec.cleanup:type_name -> pgresidue.v1.Cleanup
+	12, // 5: pgresidue.v1.RunSpec.regression:type_name -> pgresidue.v1.Regression
+	17, // 6: pgresidue.v1.RunSpec.benchmark:type_name -> pgresidue.v1.Benchmark
 	2,  // 7: pgresidue.v1.RunSpec.fault_trials:type_name -> pgresidue.v1.FaultTrials
-	15, // 8: pgresidue.v1.RunSpec.known_files:type_name -> pgresidue.v1.File
-	3,  // 9: pgresidue.v1.FaultTrials.search:type_name -> pgresidue.v1.Verification
-	16, // 10: pgresidue.v1.Verification.known:type_name -> pgresidue.v1.KnownFinding
-	5,  // 11: pgresidue.v1.Verification.vary:type_name -> pgresidue.v1.VariedSetting
-	4,  // 12: pgresidue.v1.Verification.shard:type_name -> pgresidue.v1.Shard
-	17, // 13: pgresidue.v1.FindingReplay.findings:type_name -> pgresidue.v1.Finding
-	16, // 14: pgresidue.v1.FindingReplay.known:type_name -> pgresidue.v1.KnownFinding
-	15, // 15: pgresidue.v1.ScriptReplay.script:type_name -> pgresidue.v1.File
-	0,  // 16: pgresidue.v1.JobResult.verdict:type_name -> pgresidue.v1.Verdict
-	18, // 17: pgresidue.v1.JobResult.stats:type_name -> pgresidue.v1.Stats
-	19, // 18: pgresidue.v1.JobResult.evidence:type_name -> pgresidue.v1.Evidence
-	17, // 19: pgresidue.v1.JobResult.findings:type_name -> pgresidue.v1.Finding
-	20, // 20: pgresidue.v1.JobResult.target:type_name -> pgresidue.v1.ServerDescription
-	20, // 21: pgresidue.v1.JobResult.baseline:type_name -> pgresidue.v1.ServerDescription
-	11, // 22: pgresidue.v1.JobResult.regress:type_name -> pgresidue.v1.RegressResult
-	21, // 23: pgresidue.v1.JobResult.benchmark:type_name -> pgresidue.v1.BenchmarkResult
-	22, // 24: pgresidue.v1.JobResult.fault_report:type_name -> pgresidue.v1.FaultReport
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	3,  // 8: pgresidue.v1.RunSpec.mutation:type_name -> pgresidue.v1.Mutation
+	4,  // 9: pgresidue.v1.RunSpec.bisection:type_name -> pgresidue.v1.Bisection
+	5,  // 10: pgresidue.v1.RunSpec.shell:type_name -> pgresidue.v1.Shell
+	18, // 11: pgresidue.v1.RunSpec.known_files:type_name -> pgresidue.v1.File
+	6,  // 12: pgresidue.v1.FaultTrials.search:type_name -> pgresidue.v1.Verification
+	6,  // 13: pgresidue.v1.Mutation.search:type_name -> pgresidue.v1.Verification
+	19, // 14: pgresidue.v1.Bisection.finding:type_name -> pgresidue.v1.Finding
+	20, // 15: pgresidue.v1.Verification.known:type_name -> pgresidue.v1.KnownFinding
+	8,  // 16: pgresidue.v1.Verification.vary:type_name -> pgresidue.v1.VariedSetting
+	7,  // 17: pgresidue.v1.Verification.shard:type_name -> pgresidue.v1.Shard
+	21, // 18: pgresidue.v1.Verification.dialect:type_name -> pgresidue.v1.Setting
+	19, // 19: pgresidue.v1.FindingReplay.findings:type_name -> pgresidue.v1.Finding
+	20, // 20: pgresidue.v1.FindingReplay.known:type_name -> pgresidue.v1.KnownFinding
+	18, // 21: pgresidue.v1.ScriptReplay.script:type_name -> pgresidue.v1.File
+	22, // 22: pgresidue.v1.ScriptReplay.workload:type_name -> pgresidue.v1.Workload
+	20, // 23: pgresidue.v1.ScriptReplay.known:type_name -> pgresidue.v1.KnownFinding
+	0,  // 24: pgresidue.v1.JobResult.verdict:type_name -> pgresidue.v1.Verdict
+	23, // 25: pgresidue.v1.JobResult.stats:type_name -> pgresidue.v1.Stats
+	24, // 26: pgresidue.v1.JobResult.evidence:type_name -> pgresidue.v1.Evidence
+	19, // 27: pgresidue.v1.JobResult.findings:type_name -> pgresidue.v1.Finding
+	25, // 28: pgresidue.v1.JobResult.target:type_name -> pgresidue.v1.ServerDescription
+	25, // 29: pgresidue.v1.JobResult.baseline:type_name -> pgresidue.v1.ServerDescription
+	14, // 30: pgresidue.v1.JobResult.regress:type_name -> pgresidue.v1.RegressResult
+	26, // 31: pgresidue.v1.JobResult.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	27, // 32: pgresidue.v1.JobResult.fault_report:type_name -> pgresidue.v1.FaultReport
+	28, // 33: pgresidue.v1.JobResult.coverage:type_name -> pgresidue.v1.Coverage
+	29, // 34: pgresidue.v1.JobResult.mutation:type_name -> pgresidue.v1.MutationResult
+	30, // 35: pgresidue.v1.JobResult.bisection:type_name -> pgresidue.v1.BisectionResult
+	36, // [36:36] is the sub-list for method output_type
+	36, // [36:36] is the sub-list for method input_type
+	36, // [36:36] is the sub-list for extension type_name
+	36, // [36:36] is the sub-list for extension extendee
+	0,  // [0:36] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_job_proto_init() }
@@ -1285,6 +1670,7 @@ func file_pgresidue_v1_job_proto_init() {
 	file_pgresidue_v1_evidence_proto_init()
 	file_pgresidue_v1_faults_proto_init()
 	file_pgresidue_v1_finding_proto_init()
+	file_pgresidue_v1_patch_proto_init()
 	file_pgresidue_v1_target_proto_init()
 	file_pgresidue_v1_job_proto_msgTypes[0].OneofWrappers = []any{
 		(*RunSpec_Verification)(nil),
@@ -1294,19 +1680,22 @@ func file_pgresidue_v1_job_proto_init() {
 		(*RunSpec_Regression)(nil),
 		(*RunSpec_Benchmark)(nil),
 		(*RunSpec_FaultTrials)(nil),
+		(*RunSpec_Mutation)(nil),
+		(*RunSpec_Bisection)(nil),
+		(*RunSpec_Shell)(nil),
 	}
-	file_pgresidue_v1_job_proto_msgTypes[2].OneofWrappers = []any{
+	file_pgresidue_v1_job_proto_msgTypes[5].OneofWrappers = []any{
 		(*Verification_DurationSeconds)(nil),
 		(*Verification_Scenarios)(nil),
 	}
-	file_pgresidue_v1_job_proto_msgTypes[9].OneofWrappers = []any{}
+	file_pgresidue_v1_job_proto_msgTypes[12].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_job_proto_rawDesc), len(file_pgresidue_v1_job_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -216,7 +216,13 @@ type Run struct {
 	// The SHA-256 of the setup scripts, whose contents `spec` leaves out; empty if there are none.
 	SetupSha256 string `protobuf:"bytes,27,opt,name=setup_sha256,json=setupSha256,proto3" json:"setup_sha256,omitempty"`
 	// How the seeded faults fared.
-	FaultReport   *FaultReport `protobuf:"bytes,28,opt,name=fault_report,json=faultReport,proto3" json:"fault_report,omitempty"`
+	FaultReport *FaultReport `protobuf:"bytes,28,opt,name=fault_report,json=faultReport,proto3" json:"fault_report,omitempty"`
+	// Which changed lines were executed, if that was asked for.
+	Coverage *Coverage `protobuf:"bytes,29,opt,name=coverage,proto3" json:"coverage,omitempty"`
+	// How the mutants fared.
+	Mutation *MutationResult `protobuf:"bytes,30,opt,name=mutation,proto3" json:"mutation,omitempty"`
+	// Where the finding first shows.
+	Bisection     *BisectionResult `protobuf:"bytes,31,opt,name=bisection,proto3" json:"bisection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -443,6 +449,27 @@ func (x *Run) GetSetupSha256() string {
 func (x *Run) GetFaultReport() *FaultReport {
 	if x != nil {
 		return x.FaultReport
+	}
+	return nil
+}
+
+func (x *Run) GetCoverage() *Coverage {
+	if x != nil {
+		return x.Coverage
+	}
+	return nil
+}
+
+func (x *Run) GetMutation() *MutationResult {
+	if x != nil {
+		return x.Mutation
+	}
+	return nil
+}
+
+func (x *Run) GetBisection() *BisectionResult {
+	if x != nil {
+		return x.Bisection
 	}
 	return nil
 }
@@ -836,7 +863,7 @@ var File_pgresidue_v1_run_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x19pgresidue/v1/target.proto\"\x83\v\n" +
+	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xae\f\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.pgresidue.v1.Run.StateR\x05state\x12/\n" +
@@ -868,7 +895,10 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\tbenchmark\x18\x19 \x01(\v2\x1d.pgresidue.v1.BenchmarkResultR\tbenchmark\x122\n" +
 	"\x06merged\x18\x1a \x01(\v2\x1a.pgresidue.v1.MergedShardsR\x06merged\x12!\n" +
 	"\fsetup_sha256\x18\x1b \x01(\tR\vsetupSha256\x12<\n" +
-	"\ffault_report\x18\x1c \x01(\v2\x19.pgresidue.v1.FaultReportR\vfaultReport\x1a9\n" +
+	"\ffault_report\x18\x1c \x01(\v2\x19.pgresidue.v1.FaultReportR\vfaultReport\x122\n" +
+	"\bcoverage\x18\x1d \x01(\v2\x16.pgresidue.v1.CoverageR\bcoverage\x128\n" +
+	"\bmutation\x18\x1e \x01(\v2\x1c.pgresidue.v1.MutationResultR\bmutation\x12;\n" +
+	"\tbisection\x18\x1f \x01(\v2\x1d.pgresidue.v1.BisectionResultR\tbisection\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
@@ -952,6 +982,9 @@ var file_pgresidue_v1_run_proto_goTypes = []any{
 	(*Progress)(nil),              // 16: pgresidue.v1.Progress
 	(*BenchmarkResult)(nil),       // 17: pgresidue.v1.BenchmarkResult
 	(*FaultReport)(nil),           // 18: pgresidue.v1.FaultReport
+	(*Coverage)(nil),              // 19: pgresidue.v1.Coverage
+	(*MutationResult)(nil),        // 20: pgresidue.v1.MutationResult
+	(*BisectionResult)(nil),       // 21: pgresidue.v1.BisectionResult
 }
 var file_pgresidue_v1_run_proto_depIdxs = []int32{
 	1,  // 0: pgresidue.v1.Run.state:type_name -> pgresidue.v1.Run.State
@@ -972,20 +1005,23 @@ var file_pgresidue_v1_run_proto_depIdxs = []int32{
 	17, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
 	3,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
 	18, // 17: pgresidue.v1.Run.fault_report:type_name -> pgresidue.v1.FaultReport
-	9,  // 18: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
-	9,  // 19: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
-	15, // 20: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
-	16, // 21: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
-	11, // 22: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
-	2,  // 23: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
-	11, // 24: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
-	15, // 25: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
-	15, // 26: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	19, // 18: pgresidue.v1.Run.coverage:type_name -> pgresidue.v1.Coverage
+	20, // 19: pgresidue.v1.Run.mutation:type_name -> pgresidue.v1.MutationResult
+	21, // 20: pgresidue.v1.Run.bisection:type_name -> pgresidue.v1.BisectionResult
+	9,  // 21: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
+	9,  // 22: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
+	15, // 23: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
+	16, // 24: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
+	11, // 25: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
+	2,  // 26: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
+	11, // 27: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
+	15, // 28: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
+	15, // 29: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
+	30, // [30:30] is the sub-list for method output_type
+	30, // [30:30] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_run_proto_init() }
@@ -998,6 +1034,7 @@ func file_pgresidue_v1_run_proto_init() {
 	file_pgresidue_v1_faults_proto_init()
 	file_pgresidue_v1_finding_proto_init()
 	file_pgresidue_v1_job_proto_init()
+	file_pgresidue_v1_patch_proto_init()
 	file_pgresidue_v1_target_proto_init()
 	file_pgresidue_v1_run_proto_msgTypes[3].OneofWrappers = []any{
 		(*RunEvent_Progress)(nil),

@@ -144,7 +144,7 @@ func (x Table_Scope) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Table_Scope.Descriptor instead.
 func (Table_Scope) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{5, 0}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{6, 0}
 }
 
 // What a commit does to it.
@@ -201,7 +201,7 @@ func (x Table_OnCommit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Table_OnCommit.Descriptor instead.
 func (Table_OnCommit) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{5, 1}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{6, 1}
 }
 
 // What must hold.
@@ -302,7 +302,7 @@ func (x Need_Condition) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Need_Condition.Descriptor instead.
 func (Need_Condition) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{8, 0}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{10, 0}
 }
 
 // The command.
@@ -375,14 +375,15 @@ func (x Control_Command) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Control_Command.Descriptor instead.
 func (Control_Command) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{12, 0}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{14, 0}
 }
 
 // A sequence of steps that starts with no session and no table. It holds the SQL, and the
 // effects from which the model works out every right result.
 type Scenario struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The steps, run one at a time.
+	// The steps, run one at a time unless they are `concurrent`. While one waits for a lock, the later
+	// steps of the session that holds it run first.
 	Steps         []*Step `protobuf:"bytes,1,rep,name=steps,proto3" json:"steps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -436,7 +437,13 @@ type Step struct {
 	Parts []*Part `protobuf:"bytes,3,rep,name=parts,proto3" json:"parts,omitempty"`
 	// Steps with the same non-zero number mean something only together, so shrinking keeps or
 	// removes all of them.
-	Group         int32 `protobuf:"varint,4,opt,name=group,proto3" json:"group,omitempty"`
+	Group int32 `protobuf:"varint,4,opt,name=group,proto3" json:"group,omitempty"`
+	// Adjacent steps that have this run at once, each connection's in their order.
+	Concurrent bool `protobuf:"varint,5,opt,name=concurrent,proto3" json:"concurrent,omitempty"`
+	// What its SQL runs within, innermost first.
+	Places []*Place `protobuf:"bytes,6,rep,name=places,proto3" json:"places,omitempty"`
+	// With FORM_DISCONNECT: the whole server stops as in a crash, and recovers.
+	Restart       bool `protobuf:"varint,7,opt,name=restart,proto3" json:"restart,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -499,6 +506,101 @@ func (x *Step) GetGroup() int32 {
 	return 0
 }
 
+func (x *Step) GetConcurrent() bool {
+	if x != nil {
+		return x.Concurrent
+	}
+	return false
+}
+
+func (x *Step) GetPlaces() []*Place {
+	if x != nil {
+		return x.Places
+	}
+	return nil
+}
+
+func (x *Step) GetRestart() bool {
+	if x != nil {
+		return x.Restart
+	}
+	return false
+}
+
+// Something that any statement can run within, such as a trigger.
+type Place struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The step kind that made it.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// The SQL before the statement.
+	Before string `protobuf:"bytes,2,opt,name=before,proto3" json:"before,omitempty"`
+	// The SQL after it.
+	After string `protobuf:"bytes,3,opt,name=after,proto3" json:"after,omitempty"`
+	// If set, the statement is sent as it is, and the whole then fails with this SQLSTATE. Otherwise
+	// the statement becomes a string constant.
+	Sqlstate      string `protobuf:"bytes,4,opt,name=sqlstate,proto3" json:"sqlstate,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Place) Reset() {
+	*x = Place{}
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Place) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Place) ProtoMessage() {}
+
+func (x *Place) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Place.ProtoReflect.Descriptor instead.
+func (*Place) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Place) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Place) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
+}
+
+func (x *Place) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *Place) GetSqlstate() string {
+	if x != nil {
+		return x.Sqlstate
+	}
+	return ""
+}
+
 // A piece of SQL and what it does.
 type Part struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -518,7 +620,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -530,7 +632,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -543,7 +645,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Part) GetKind() string {
@@ -594,7 +696,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -606,7 +708,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -619,7 +721,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Range) GetFirst() int32 {
@@ -656,6 +758,7 @@ type Effect struct {
 	//	*Effect_Pend
 	//	*Effect_Link
 	//	*Effect_AssertEmpty
+	//	*Effect_MayWarn
 	Kind          isEffect_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -663,7 +766,7 @@ type Effect struct {
 
 func (x *Effect) Reset() {
 	*x = Effect{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -675,7 +778,7 @@ func (x *Effect) String() string {
 func (*Effect) ProtoMessage() {}
 
 func (x *Effect) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -688,7 +791,7 @@ func (x *Effect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Effect.ProtoReflect.Descriptor instead.
 func (*Effect) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{4}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Effect) GetKind() isEffect_Kind {
@@ -815,6 +918,15 @@ func (x *Effect) GetAssertEmpty() string {
 	return ""
 }
 
+func (x *Effect) GetMayWarn() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Effect_MayWarn); ok {
+			return x.MayWarn
+		}
+	}
+	return false
+}
+
 type isEffect_Kind interface {
 	isEffect_Kind()
 }
@@ -884,6 +996,11 @@ type Effect_AssertEmpty struct {
 	AssertEmpty string `protobuf:"bytes,13,opt,name=assert_empty,json=assertEmpty,proto3,oneof"`
 }
 
+type Effect_MayWarn struct {
+	// May give a warning.
+	MayWarn bool `protobuf:"varint,14,opt,name=may_warn,json=mayWarn,proto3,oneof"`
+}
+
 func (*Effect_CreateTable) isEffect_Kind() {}
 
 func (*Effect_CreateObject) isEffect_Kind() {}
@@ -910,6 +1027,8 @@ func (*Effect_Link) isEffect_Kind() {}
 
 func (*Effect_AssertEmpty) isEffect_Kind() {}
 
+func (*Effect_MayWarn) isEffect_Kind() {}
+
 // A table. Its first column, id, holds a tag that no other row of the table has.
 type Table struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -934,14 +1053,22 @@ type Table struct {
 	// Whether its foreign keys are checked at commit.
 	DeferredChecks bool `protobuf:"varint,10,opt,name=deferred_checks,json=deferredChecks,proto3" json:"deferred_checks,omitempty"`
 	// For a cursor, the table whose rows it holds.
-	RowsOf        string `protobuf:"bytes,11,opt,name=rows_of,json=rowsOf,proto3" json:"rows_of,omitempty"`
+	RowsOf string `protobuf:"bytes,11,opt,name=rows_of,json=rowsOf,proto3" json:"rows_of,omitempty"`
+	// For a global table, whether it is the server's own, so that no extension is loaded for it.
+	Native bool `protobuf:"varint,12,opt,name=native,proto3" json:"native,omitempty"`
+	// For a global table, whether a read-only transaction may not write to it.
+	ReadOnlyRefused bool `protobuf:"varint,13,opt,name=read_only_refused,json=readOnlyRefused,proto3" json:"read_only_refused,omitempty"`
+	// For a global table, whether a rollback leaves its TRUNCATE in effect.
+	TruncateNotUndone bool `protobuf:"varint,14,opt,name=truncate_not_undone,json=truncateNotUndone,proto3" json:"truncate_not_undone,omitempty"`
+	// What else it is created with.
+	Shapes        []*Shape `protobuf:"bytes,15,rep,name=shapes,proto3" json:"shapes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -953,7 +1080,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -966,7 +1093,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{5}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Table) GetName() string {
@@ -1046,6 +1173,164 @@ func (x *Table) GetRowsOf() string {
 	return ""
 }
 
+func (x *Table) GetNative() bool {
+	if x != nil {
+		return x.Native
+	}
+	return false
+}
+
+func (x *Table) GetReadOnlyRefused() bool {
+	if x != nil {
+		return x.ReadOnlyRefused
+	}
+	return false
+}
+
+func (x *Table) GetTruncateNotUndone() bool {
+	if x != nil {
+		return x.TruncateNotUndone
+	}
+	return false
+}
+
+func (x *Table) GetShapes() []*Shape {
+	if x != nil {
+		return x.Shapes
+	}
+	return nil
+}
+
+// A trait of a table that changes nothing about its rows.
+type Shape struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The step kind that made it.
+	Kind string `protobuf:"bytes,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// What it adds to the definition.
+	//
+	// Types that are valid to be assigned to Clause:
+	//
+	//	*Shape_Element
+	//	*Shape_Parameter
+	//	*Shape_Tablespace
+	//	*Shape_Typed
+	Clause        isShape_Clause `protobuf_oneof:"clause"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Shape) Reset() {
+	*x = Shape{}
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Shape) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Shape) ProtoMessage() {}
+
+func (x *Shape) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Shape.ProtoReflect.Descriptor instead.
+func (*Shape) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Shape) GetKind() string {
+	if x != nil {
+		return x.Kind
+	}
+	return ""
+}
+
+func (x *Shape) GetClause() isShape_Clause {
+	if x != nil {
+		return x.Clause
+	}
+	return nil
+}
+
+func (x *Shape) GetElement() string {
+	if x != nil {
+		if x, ok := x.Clause.(*Shape_Element); ok {
+			return x.Element
+		}
+	}
+	return ""
+}
+
+func (x *Shape) GetParameter() string {
+	if x != nil {
+		if x, ok := x.Clause.(*Shape_Parameter); ok {
+			return x.Parameter
+		}
+	}
+	return ""
+}
+
+func (x *Shape) GetTablespace() string {
+	if x != nil {
+		if x, ok := x.Clause.(*Shape_Tablespace); ok {
+			return x.Tablespace
+		}
+	}
+	return ""
+}
+
+func (x *Shape) GetTyped() bool {
+	if x != nil {
+		if x, ok := x.Clause.(*Shape_Typed); ok {
+			return x.Typed
+		}
+	}
+	return false
+}
+
+type isShape_Clause interface {
+	isShape_Clause()
+}
+
+type Shape_Element struct {
+	// A column or constraint, in which "$0" is the table's name.
+	Element string `protobuf:"bytes,2,opt,name=element,proto3,oneof"`
+}
+
+type Shape_Parameter struct {
+	// A storage parameter and its value.
+	Parameter string `protobuf:"bytes,3,opt,name=parameter,proto3,oneof"`
+}
+
+type Shape_Tablespace struct {
+	// The tablespace.
+	Tablespace string `protobuf:"bytes,4,opt,name=tablespace,proto3,oneof"`
+}
+
+type Shape_Typed struct {
+	// Makes it a table of a composite type.
+	Typed bool `protobuf:"varint,5,opt,name=typed,proto3,oneof"`
+}
+
+func (*Shape_Element) isShape_Clause() {}
+
+func (*Shape_Parameter) isShape_Clause() {}
+
+func (*Shape_Tablespace) isShape_Clause() {}
+
+func (*Shape_Typed) isShape_Clause() {}
+
 // A change in how two tables are related.
 type Link struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -1063,7 +1348,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1075,7 +1360,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1088,7 +1373,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{6}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Link) GetTable() string {
@@ -1132,7 +1417,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1144,7 +1429,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1157,7 +1442,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{7}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Object) GetName() string {
@@ -1191,7 +1476,7 @@ type Need struct {
 
 func (x *Need) Reset() {
 	*x = Need{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1203,7 +1488,7 @@ func (x *Need) String() string {
 func (*Need) ProtoMessage() {}
 
 func (x *Need) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1216,7 +1501,7 @@ func (x *Need) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Need.ProtoReflect.Descriptor instead.
 func (*Need) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{8}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Need) GetCondition() Need_Condition {
@@ -1262,7 +1547,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1274,7 +1559,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1287,7 +1572,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{9}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Rows) GetTable() string {
@@ -1324,7 +1609,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[10]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1336,7 +1621,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[10]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1349,7 +1634,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{10}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Read) GetTable() string {
@@ -1381,7 +1666,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[11]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +1678,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[11]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +1691,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{11}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Measure) GetTable() string {
@@ -1449,7 +1734,7 @@ type Control struct {
 
 func (x *Control) Reset() {
 	*x = Control{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[12]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1461,7 +1746,7 @@ func (x *Control) String() string {
 func (*Control) ProtoMessage() {}
 
 func (x *Control) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[12]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1474,7 +1759,7 @@ func (x *Control) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Control.ProtoReflect.Descriptor instead.
 func (*Control) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{12}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Control) GetCommand() Control_Command {
@@ -1527,7 +1812,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[13]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1539,7 +1824,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[13]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1552,7 +1837,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{13}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Failure) GetSqlstate() string {
@@ -1582,14 +1867,19 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\n" +
 	"\x1bpgresidue/v1/scenario.proto\x12\fpgresidue.v1\"4\n" +
 	"\bScenario\x12(\n" +
-	"\x05steps\x18\x01 \x03(\v2\x12.pgresidue.v1.StepR\x05steps\"\x8c\x02\n" +
+	"\x05steps\x18\x01 \x03(\v2\x12.pgresidue.v1.StepR\x05steps\"\xf3\x02\n" +
 	"\x04Step\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x05R\n" +
 	"connection\x12+\n" +
 	"\x04form\x18\x02 \x01(\x0e2\x17.pgresidue.v1.Step.FormR\x04form\x12(\n" +
 	"\x05parts\x18\x03 \x03(\v2\x12.pgresidue.v1.PartR\x05parts\x12\x14\n" +
-	"\x05group\x18\x04 \x01(\x05R\x05group\"w\n" +
+	"\x05group\x18\x04 \x01(\x05R\x05group\x12\x1e\n" +
+	"\n" +
+	"concurrent\x18\x05 \x01(\bR\n" +
+	"concurrent\x12+\n" +
+	"\x06places\x18\x06 \x03(\v2\x13.pgresidue.v1.PlaceR\x06places\x12\x18\n" +
+	"\arestart\x18\a \x01(\bR\arestart\"w\n" +
 	"\x04Form\x12\x14\n" +
 	"\x10FORM_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1598,7 +1888,12 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\n" +
 	"FORM_BLOCK\x10\x02\x12\r\n" +
 	"\tFORM_LOOK\x10\x03\x12\x13\n" +
-	"\x0fFORM_DISCONNECT\x10\x04\x1a\x02\x10\x01\"\xa2\x01\n" +
+	"\x0fFORM_DISCONNECT\x10\x04\x1a\x02\x10\x01\"e\n" +
+	"\x05Place\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
+	"\x06before\x18\x02 \x01(\tR\x06before\x12\x14\n" +
+	"\x05after\x18\x03 \x01(\tR\x05after\x12\x1a\n" +
+	"\bsqlstate\x18\x04 \x01(\tR\bsqlstate\"\xa2\x01\n" +
 	"\x04Part\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12.\n" +
@@ -1607,7 +1902,7 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\x04loop\x18\x05 \x01(\v2\x13.pgresidue.v1.RangeR\x04loop\"3\n" +
 	"\x05Range\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x05R\x05first\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x05R\x05count\"\xbf\x04\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"\xdc\x04\n" +
 	"\x06Effect\x128\n" +
 	"\fcreate_table\x18\x01 \x01(\v2\x13.pgresidue.v1.TableH\x00R\vcreateTable\x12;\n" +
 	"\rcreate_object\x18\x02 \x01(\v2\x14.pgresidue.v1.ObjectH\x00R\fcreateObject\x12\x14\n" +
@@ -1622,8 +1917,9 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	" \x01(\v2\x15.pgresidue.v1.FailureH\x00R\x04fail\x12\x14\n" +
 	"\x04pend\x18\v \x01(\bH\x00R\x04pend\x12(\n" +
 	"\x04link\x18\f \x01(\v2\x12.pgresidue.v1.LinkH\x00R\x04link\x12#\n" +
-	"\fassert_empty\x18\r \x01(\tH\x00R\vassertEmptyB\x06\n" +
-	"\x04kind\"\xdd\x04\n" +
+	"\fassert_empty\x18\r \x01(\tH\x00R\vassertEmpty\x12\x1b\n" +
+	"\bmay_warn\x18\x0e \x01(\bH\x00R\amayWarnB\x06\n" +
+	"\x04kind\"\xfe\x05\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x19.pgresidue.v1.Table.ScopeR\x05scope\x129\n" +
@@ -1638,7 +1934,11 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"references\x12'\n" +
 	"\x0fdeferred_checks\x18\n" +
 	" \x01(\bR\x0edeferredChecks\x12\x17\n" +
-	"\arows_of\x18\v \x01(\tR\x06rowsOf\"l\n" +
+	"\arows_of\x18\v \x01(\tR\x06rowsOf\x12\x16\n" +
+	"\x06native\x18\f \x01(\bR\x06native\x12*\n" +
+	"\x11read_only_refused\x18\r \x01(\bR\x0freadOnlyRefused\x12.\n" +
+	"\x13truncate_not_undone\x18\x0e \x01(\bR\x11truncateNotUndone\x12+\n" +
+	"\x06shapes\x18\x0f \x03(\v2\x13.pgresidue.v1.ShapeR\x06shapes\"l\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vSCOPE_LOCAL\x10\x00\x12\x10\n" +
@@ -1649,7 +1949,16 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\x15ON_COMMIT_UNSPECIFIED\x10\x00\x12\x1b\n" +
 	"\x17ON_COMMIT_PRESERVE_ROWS\x10\x00\x12\x19\n" +
 	"\x15ON_COMMIT_DELETE_ROWS\x10\x01\x12\x12\n" +
-	"\x0eON_COMMIT_DROP\x10\x02\x1a\x02\x10\x01\"k\n" +
+	"\x0eON_COMMIT_DROP\x10\x02\x1a\x02\x10\x01\"\x9b\x01\n" +
+	"\x05Shape\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x1a\n" +
+	"\aelement\x18\x02 \x01(\tH\x00R\aelement\x12\x1e\n" +
+	"\tparameter\x18\x03 \x01(\tH\x00R\tparameter\x12 \n" +
+	"\n" +
+	"tablespace\x18\x04 \x01(\tH\x00R\n" +
+	"tablespace\x12\x16\n" +
+	"\x05typed\x18\x05 \x01(\bH\x00R\x05typedB\b\n" +
+	"\x06clause\"k\n" +
 	"\x04Link\x12\x14\n" +
 	"\x05table\x18\x01 \x01(\tR\x05table\x12\x14\n" +
 	"\x05other\x18\x02 \x01(\tR\x05other\x12\x1f\n" +
@@ -1728,7 +2037,7 @@ func file_pgresidue_v1_scenario_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_scenario_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_pgresidue_v1_scenario_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_pgresidue_v1_scenario_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_pgresidue_v1_scenario_proto_goTypes = []any{
 	(Step_Form)(0),       // 0: pgresidue.v1.Step.Form
 	(Table_Scope)(0),     // 1: pgresidue.v1.Table.Scope
@@ -1737,46 +2046,50 @@ var file_pgresidue_v1_scenario_proto_goTypes = []any{
 	(Control_Command)(0), // 4: pgresidue.v1.Control.Command
 	(*Scenario)(nil),     // 5: pgresidue.v1.Scenario
 	(*Step)(nil),         // 6: pgresidue.v1.Step
-	(*Part)(nil),         // 7: pgresidue.v1.Part
-	(*Range)(nil),        // 8: pgresidue.v1.Range
-	(*Effect)(nil),       // 9: pgresidue.v1.Effect
-	(*Table)(nil),        // 10: pgresidue.v1.Table
-	(*Link)(nil),         // 11: pgresidue.v1.Link
-	(*Object)(nil),       // 12: pgresidue.v1.Object
-	(*Need)(nil),         // 13: pgresidue.v1.Need
-	(*Rows)(nil),         // 14: pgresidue.v1.Rows
-	(*Read)(nil),         // 15: pgresidue.v1.Read
-	(*Measure)(nil),      // 16: pgresidue.v1.Measure
-	(*Control)(nil),      // 17: pgresidue.v1.Control
-	(*Failure)(nil),      // 18: pgresidue.v1.Failure
+	(*Place)(nil),        // 7: pgresidue.v1.Place
+	(*Part)(nil),         // 8: pgresidue.v1.Part
+	(*Range)(nil),        // 9: pgresidue.v1.Range
+	(*Effect)(nil),       // 10: pgresidue.v1.Effect
+	(*Table)(nil),        // 11: pgresidue.v1.Table
+	(*Shape)(nil),        // 12: pgresidue.v1.Shape
+	(*Link)(nil),         // 13: pgresidue.v1.Link
+	(*Object)(nil),       // 14: pgresidue.v1.Object
+	(*Need)(nil),         // 15: pgresidue.v1.Need
+	(*Rows)(nil),         // 16: pgresidue.v1.Rows
+	(*Read)(nil),         // 17: pgresidue.v1.Read
+	(*Measure)(nil),      // 18: pgresidue.v1.Measure
+	(*Control)(nil),      // 19: pgresidue.v1.Control
+	(*Failure)(nil),      // 20: pgresidue.v1.Failure
 }
 var file_pgresidue_v1_scenario_proto_depIdxs = []int32{
 	6,  // 0: pgresidue.v1.Scenario.steps:type_name -> pgresidue.v1.Step
 	0,  // 1: pgresidue.v1.Step.form:type_name -> pgresidue.v1.Step.Form
-	7,  // 2: pgresidue.v1.Step.parts:type_name -> pgresidue.v1.Part
-	9,  // 3: pgresidue.v1.Part.effects:type_name -> pgresidue.v1.Effect
-	8,  // 4: pgresidue.v1.Part.loop:type_name -> pgresidue.v1.Range
-	10, // 5: pgresidue.v1.Effect.create_table:type_name -> pgresidue.v1.Table
-	12, // 6: pgresidue.v1.Effect.create_object:type_name -> pgresidue.v1.Object
-	13, // 7: pgresidue.v1.Effect.need:type_name -> pgresidue.v1.Need
-	14, // 8: pgresidue.v1.Effect.add:type_name -> pgresidue.v1.Rows
-	14, // 9: pgresidue.v1.Effect.remove:type_name -> pgresidue.v1.Rows
-	15, // 10: pgresidue.v1.Effect.read:type_name -> pgresidue.v1.Read
-	16, // 11: pgresidue.v1.Effect.measure:type_name -> pgresidue.v1.Measure
-	17, // 12: pgresidue.v1.Effect.control:type_name -> pgresidue.v1.Control
-	18, // 13: pgresidue.v1.Effect.fail:type_name -> pgresidue.v1.Failure
-	11, // 14: pgresidue.v1.Effect.link:type_name -> pgresidue.v1.Link
-	1,  // 15: pgresidue.v1.Table.scope:type_name -> pgresidue.v1.Table.Scope
-	2,  // 16: pgresidue.v1.Table.on_commit:type_name -> pgresidue.v1.Table.OnCommit
-	8,  // 17: pgresidue.v1.Table.bounds:type_name -> pgresidue.v1.Range
-	3,  // 18: pgresidue.v1.Need.condition:type_name -> pgresidue.v1.Need.Condition
-	8,  // 19: pgresidue.v1.Rows.tags:type_name -> pgresidue.v1.Range
-	4,  // 20: pgresidue.v1.Control.command:type_name -> pgresidue.v1.Control.Command
-	21, // [21:21] is the sub-list for method output_type
-	21, // [21:21] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	8,  // 2: pgresidue.v1.Step.parts:type_name -> pgresidue.v1.Part
+	7,  // 3: pgresidue.v1.Step.places:type_name -> pgresidue.v1.Place
+	10, // 4: pgresidue.v1.Part.effects:type_name -> pgresidue.v1.Effect
+	9,  // 5: pgresidue.v1.Part.loop:type_name -> pgresidue.v1.Range
+	11, // 6: pgresidue.v1.Effect.create_table:type_name -> pgresidue.v1.Table
+	14, // 7: pgresidue.v1.Effect.create_object:type_name -> pgresidue.v1.Object
+	15, // 8: pgresidue.v1.Effect.need:type_name -> pgresidue.v1.Need
+	16, // 9: pgresidue.v1.Effect.add:type_name -> pgresidue.v1.Rows
+	16, // 10: pgresidue.v1.Effect.remove:type_name -> pgresidue.v1.Rows
+	17, // 11: pgresidue.v1.Effect.read:type_name -> pgresidue.v1.Read
+	18, // 12: pgresidue.v1.Effect.measure:type_name -> pgresidue.v1.Measure
+	19, // 13: pgresidue.v1.Effect.control:type_name -> pgresidue.v1.Control
+	20, // 14: pgresidue.v1.Effect.fail:type_name -> pgresidue.v1.Failure
+	13, // 15: pgresidue.v1.Effect.link:type_name -> pgresidue.v1.Link
+	1,  // 16: pgresidue.v1.Table.scope:type_name -> pgresidue.v1.Table.Scope
+	2,  // 17: pgresidue.v1.Table.on_commit:type_name -> pgresidue.v1.Table.OnCommit
+	9,  // 18: pgresidue.v1.Table.bounds:type_name -> pgresidue.v1.Range
+	12, // 19: pgresidue.v1.Table.shapes:type_name -> pgresidue.v1.Shape
+	3,  // 20: pgresidue.v1.Need.condition:type_name -> pgresidue.v1.Need.Condition
+	9,  // 21: pgresidue.v1.Rows.tags:type_name -> pgresidue.v1.Range
+	4,  // 22: pgresidue.v1.Control.command:type_name -> pgresidue.v1.Control.Command
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_scenario_proto_init() }
@@ -1784,7 +2097,7 @@ func file_pgresidue_v1_scenario_proto_init() {
 	if File_pgresidue_v1_scenario_proto != nil {
 		return
 	}
-	file_pgresidue_v1_scenario_proto_msgTypes[4].OneofWrappers = []any{
+	file_pgresidue_v1_scenario_proto_msgTypes[5].OneofWrappers = []any{
 		(*Effect_CreateTable)(nil),
 		(*Effect_CreateObject)(nil),
 		(*Effect_Drop)(nil),
@@ -1798,6 +2111,13 @@ func file_pgresidue_v1_scenario_proto_init() {
 		(*Effect_Pend)(nil),
 		(*Effect_Link)(nil),
 		(*Effect_AssertEmpty)(nil),
+		(*Effect_MayWarn)(nil),
+	}
+	file_pgresidue_v1_scenario_proto_msgTypes[7].OneofWrappers = []any{
+		(*Shape_Element)(nil),
+		(*Shape_Parameter)(nil),
+		(*Shape_Tablespace)(nil),
+		(*Shape_Typed)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1805,7 +2125,7 @@ func file_pgresidue_v1_scenario_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_scenario_proto_rawDesc), len(file_pgresidue_v1_scenario_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   14,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

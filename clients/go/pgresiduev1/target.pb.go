@@ -45,7 +45,8 @@ type Subject struct {
 	ConfigureArgs []string `protobuf:"bytes,9,rep,name=configure_args,json=configureArgs,proto3" json:"configure_args,omitempty"`
 	// More arguments for initdb, on both sides.
 	InitdbArgs []string `protobuf:"bytes,10,rep,name=initdb_args,json=initdbArgs,proto3" json:"initdb_args,omitempty"`
-	// psql scripts that run once in each new cluster, on both sides.
+	// psql scripts that run once in each new cluster, on both sides. Each may be compressed, or the
+	// output of pg_dump in its plain or custom format.
 	SetupSql []*File `protobuf:"bytes,11,rep,name=setup_sql,json=setupSql,proto3" json:"setup_sql,omitempty"`
 	// SQL that starts every session, on both sides.
 	SessionSql []string `protobuf:"bytes,12,rep,name=session_sql,json=sessionSql,proto3" json:"session_sql,omitempty"`
@@ -54,7 +55,11 @@ type Subject struct {
 	// PGXS extensions to build into both sides: each a folder, a tarball or GIT_URL#REF.
 	Extensions []string `protobuf:"bytes,14,rep,name=extensions,proto3" json:"extensions,omitempty"`
 	// Declares that attached servers may be crashed and loaded freely.
-	Disposable    bool `protobuf:"varint,15,opt,name=disposable,proto3" json:"disposable,omitempty"`
+	Disposable bool `protobuf:"varint,15,opt,name=disposable,proto3" json:"disposable,omitempty"`
+	// Applies the bloom gate to the target's source, after any other patches.
+	Gate bool `protobuf:"varint,16,opt,name=gate,proto3" json:"gate,omitempty"`
+	// Builds both sides with AddressSanitizer and UndefinedBehaviorSanitizer.
+	Sanitize      bool `protobuf:"varint,17,opt,name=sanitize,proto3" json:"sanitize,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,6 +195,20 @@ func (x *Subject) GetExtensions() []string {
 func (x *Subject) GetDisposable() bool {
 	if x != nil {
 		return x.Disposable
+	}
+	return false
+}
+
+func (x *Subject) GetGate() bool {
+	if x != nil {
+		return x.Gate
+	}
+	return false
+}
+
+func (x *Subject) GetSanitize() bool {
+	if x != nil {
+		return x.Sanitize
 	}
 	return false
 }
@@ -737,7 +756,7 @@ var File_pgresidue_v1_target_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"\n" +
-	"\x19pgresidue/v1/target.proto\x12\fpgresidue.v1\"\xf0\x04\n" +
+	"\x19pgresidue/v1/target.proto\x12\fpgresidue.v1\"\xa0\x05\n" +
 	"\aSubject\x120\n" +
 	"\x06target\x18\x01 \x01(\v2\x18.pgresidue.v1.ServerSpecR\x06target\x12-\n" +
 	"\apatches\x18\x02 \x03(\v2\x13.pgresidue.v1.PatchR\apatches\x12\x19\n" +
@@ -760,7 +779,9 @@ const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"extensions\x12\x1e\n" +
 	"\n" +
 	"disposable\x18\x0f \x01(\bR\n" +
-	"disposable\"x\n" +
+	"disposable\x12\x12\n" +
+	"\x04gate\x18\x10 \x01(\bR\x04gate\x12\x1a\n" +
+	"\bsanitize\x18\x11 \x01(\bR\bsanitize\"x\n" +
 	"\n" +
 	"ServerSpec\x12\x18\n" +
 	"\x06source\x18\x01 \x01(\tH\x00R\x06source\x12\x1a\n" +

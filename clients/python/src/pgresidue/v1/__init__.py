@@ -5,6 +5,7 @@ from pgresidue.v1.evidence_pb2 import *
 from pgresidue.v1.faults_pb2 import *
 from pgresidue.v1.finding_pb2 import *
 from pgresidue.v1.job_pb2 import *
+from pgresidue.v1.patch_pb2 import *
 from pgresidue.v1.run_pb2 import *
 from pgresidue.v1.scenario_pb2 import *
 from pgresidue.v1.service_pb2 import *

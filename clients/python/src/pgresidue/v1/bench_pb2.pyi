@@ -40,6 +40,7 @@ class Benchmark(_message.Message):
     FAIL_BELOW_FIELD_NUMBER: _builtins.int
     PRESET_FIELD_NUMBER: _builtins.int
     NO_PIN_FIELD_NUMBER: _builtins.int
+    SCRIPT_FIELD_NUMBER: _builtins.int
     indexes: _builtins.bool
     """Gives each table a primary key."""
     touched: _builtins.int
@@ -76,6 +77,12 @@ class Benchmark(_message.Message):
     def variants(self) -> _containers.RepeatedCompositeFieldContainer[Global___BenchmarkVariant]:
         """Settings of the target to compare, at most 16. Empty means the target as it is."""
 
+    @_builtins.property
+    def script(self) -> _target_pb2.File:
+        """A pgbench script of at most 64 KB, to time in place of `workloads`. `tables` is then 0 by default,
+        and counts tables that the script does not use.
+        """
+
     def __init__(
         self,
         *,
@@ -91,10 +98,11 @@ class Benchmark(_message.Message):
         fail_below: _builtins.float | None = ...,
         preset: _builtins.str = ...,
         no_pin: _builtins.bool = ...,
+        script: _target_pb2.File | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_touched", b"_touched", "fail_below", b"fail_below", "round_seconds", b"round_seconds", "rounds", b"rounds", "touched", b"touched"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_touched", b"_touched", "fail_below", b"fail_below", "round_seconds", b"round_seconds", "rounds", b"rounds", "script", b"script", "touched", b"touched"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_touched", b"_touched", "data_dir", b"data_dir", "fail_below", b"fail_below", "indexes", b"indexes", "no_pin", b"no_pin", "preset", b"preset", "round_seconds", b"round_seconds", "rounds", b"rounds", "table_kinds", b"table_kinds", "tables", b"tables", "touched", b"touched", "variants", b"variants", "workloads", b"workloads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_touched", b"_touched", "data_dir", b"data_dir", "fail_below", b"fail_below", "indexes", b"indexes", "no_pin", b"no_pin", "preset", b"preset", "round_seconds", b"round_seconds", "rounds", b"rounds", "script", b"script", "table_kinds", b"table_kinds", "tables", b"tables", "touched", b"touched", "variants", b"variants", "workloads", b"workloads"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fail_below: _TypeAlias = _typing.Literal["fail_below"]  # noqa: Y015
     _WhichOneofArgType__fail_below: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below"]  # noqa: Y015

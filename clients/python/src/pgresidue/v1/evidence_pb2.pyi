@@ -123,6 +123,9 @@ class Stats(_message.Message):
     PEAK_MEMORY_BYTES_FIELD_NUMBER: _builtins.int
     SCENARIOS_ENDED_EARLY_FIELD_NUMBER: _builtins.int
     INCIDENTS_FIELD_NUMBER: _builtins.int
+    WAITS_FIELD_NUMBER: _builtins.int
+    DEADLOCKS_FIELD_NUMBER: _builtins.int
+    GLOBAL_COMMITS_CHECKED_FIELD_NUMBER: _builtins.int
     scenarios: _builtins.int
     """Scenarios run."""
     commits_checked: _builtins.int
@@ -151,6 +154,12 @@ class Stats(_message.Message):
     """Scenarios that ended at a wrong result, so that the rest of them was not judged."""
     incidents: _builtins.int
     """Times that trouble was let go. `Evidence.let_go` describes the first of them."""
+    waits: _builtins.int
+    """Steps that waited for another session's lock."""
+    deadlocks: _builtins.int
+    """Scenarios that ended at a deadlock between their sessions, which is no violation."""
+    global_commits_checked: _builtins.int
+    """Those of `commits_checked` whose transaction used a global table."""
     @_builtins.property
     def deletions_observed(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Times that a commit had rows to delete from a table, and the session saw that table empty
@@ -194,10 +203,13 @@ class Stats(_message.Message):
         peak_memory_bytes: _builtins.int = ...,
         scenarios_ended_early: _builtins.int = ...,
         incidents: _builtins.int = ...,
+        waits: _builtins.int = ...,
+        deadlocks: _builtins.int = ...,
+        global_commits_checked: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["gate_trace", b"gate_trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks_by_property", b"checks_by_property", "commits_checked", b"commits_checked", "deletions_observed", b"deletions_observed", "gate_trace", b"gate_trace", "incidents", b"incidents", "most_tables_listed", b"most_tables_listed", "most_tables_touched", b"most_tables_touched", "peak_memory_bytes", b"peak_memory_bytes", "scenario_digest", b"scenario_digest", "scenarios", b"scenarios", "scenarios_ended_early", b"scenarios_ended_early", "search_seconds", b"search_seconds", "steps", b"steps", "steps_by_kind", b"steps_by_kind", "tables_by_kind", b"tables_by_kind", "triage_seconds", b"triage_seconds", "violations", b"violations", "violations_not_shrunk", b"violations_not_shrunk"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks_by_property", b"checks_by_property", "commits_checked", b"commits_checked", "deadlocks", b"deadlocks", "deletions_observed", b"deletions_observed", "gate_trace", b"gate_trace", "global_commits_checked", b"global_commits_checked", "incidents", b"incidents", "most_tables_listed", b"most_tables_listed", "most_tables_touched", b"most_tables_touched", "peak_memory_bytes", b"peak_memory_bytes", "scenario_digest", b"scenario_digest", "scenarios", b"scenarios", "scenarios_ended_early", b"scenarios_ended_early", "search_seconds", b"search_seconds", "steps", b"steps", "steps_by_kind", b"steps_by_kind", "tables_by_kind", b"tables_by_kind", "triage_seconds", b"triage_seconds", "violations", b"violations", "violations_not_shrunk", b"violations_not_shrunk", "waits", b"waits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -382,6 +394,8 @@ class Evidence(_message.Message):
     FINDINGS_REPLAYED_FIELD_NUMBER: _builtins.int
     LEFTOVERS_REMOVED_FIELD_NUMBER: _builtins.int
     SHORTFALL_CAUSE_FIELD_NUMBER: _builtins.int
+    GLOBAL_DIALECT_FIELD_NUMBER: _builtins.int
+    ONLY_FIELD_NUMBER: _builtins.int
     skips: Global___Evidence.Skips.ValueType
     """Whether commits skip tables that the transaction did not touch."""
     skips_method: _builtins.str
@@ -389,7 +403,7 @@ class Evidence(_message.Message):
     minimum: _builtins.str
     """The minimum that a pass needs, in a sentence."""
     global_tables: _builtins.str
-    """The implementation of global temporary tables: "pgtt" or "native"."""
+    """The implementation of global temporary tables: "pgtt", "native" or "pgtt and native"."""
     shortfall: _builtins.str
     """What kept the search from doing all that was asked, such as an interrupt; empty if nothing did."""
     findings_replayed: _builtins.int
@@ -436,6 +450,14 @@ class Evidence(_message.Message):
     def script(self) -> Global___ScriptEvidence:
         """How far a user's script came."""
 
+    @_builtins.property
+    def global_dialect(self) -> _containers.RepeatedCompositeFieldContainer[Global___DialectChoice]:
+        """How the target's global temporary tables behave where implementations differ."""
+
+    @_builtins.property
+    def only(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The step kinds and properties that the request narrowed the search to."""
+
     def __init__(
         self,
         *,
@@ -456,14 +478,54 @@ class Evidence(_message.Message):
         findings_replayed: _builtins.int = ...,
         leftovers_removed: _builtins.int = ...,
         shortfall_cause: Global___Evidence.Cause.ValueType = ...,
+        global_dialect: _abc.Iterable[Global___DialectChoice] | None = ...,
+        only: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings_replayed", b"findings_replayed", "global_tables", b"global_tables", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "shortfall_cause", b"shortfall_cause", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "step_kinds", b"step_kinds", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings_replayed", b"findings_replayed", "global_dialect", b"global_dialect", "global_tables", b"global_tables", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "only", b"only", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "shortfall_cause", b"shortfall_cause", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "step_kinds", b"step_kinds", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Evidence: _TypeAlias = Evidence  # noqa: Y015
+
+@_typing.final
+class DialectChoice(_message.Message):
+    """One way in which implementations of global temporary tables differ, and a server's answer."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    IMPLEMENTATION_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
+    PINNED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The choice, such as "write-in-read-only"."""
+    value: _builtins.str
+    """The answer, such as "allowed" or "refused". It is "broken" if trying it gave a finding."""
+    implementation: _builtins.str
+    """Whose answer it is: "pgtt" or "native"."""
+    detail: _builtins.str
+    """For a refusal, its SQLSTATE and words."""
+    pinned: _builtins.str
+    """The answer that the request pinned, if it did. Another one fails the run."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        value: _builtins.str = ...,
+        implementation: _builtins.str = ...,
+        detail: _builtins.str = ...,
+        pinned: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["detail", b"detail", "implementation", b"implementation", "name", b"name", "pinned", b"pinned", "value", b"value"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DialectChoice: _TypeAlias = DialectChoice  # noqa: Y015
 
 @_typing.final
 class Incident(_message.Message):
@@ -525,6 +587,8 @@ class ScriptEvidence(_message.Message):
     STOPPED_EARLY_FIELD_NUMBER: _builtins.int
     ATTEMPTS_FIELD_NUMBER: _builtins.int
     GLOBAL_TABLES_MADE_LOCAL_FIELD_NUMBER: _builtins.int
+    COMMITS_CHECKED_FIELD_NUMBER: _builtins.int
+    WITHOUT_BASELINE_FIELD_NUMBER: _builtins.int
     statements: _builtins.int
     """Statements that the baseline ran."""
     compared: _builtins.int
@@ -535,6 +599,10 @@ class ScriptEvidence(_message.Message):
     """The place and words of the first of those."""
     stopped_early: _builtins.bool
     """Whether psql gave up before the script's end."""
+    commits_checked: _builtins.int
+    """Commits after which the session's temporary tables were checked for rows."""
+    without_baseline: _builtins.bool
+    """Whether there was no baseline, so that only the properties were checked."""
     @_builtins.property
     def attempts(self) -> _containers.MessageMap[_builtins.str, Global___Attempts]:
         """By purpose: "work" is all but transaction control, settings and DROP; "temporary tables" and
@@ -555,10 +623,12 @@ class ScriptEvidence(_message.Message):
         stopped_early: _builtins.bool = ...,
         attempts: _abc.Mapping[_builtins.str, Global___Attempts] | None = ...,
         global_tables_made_local: _abc.Iterable[_builtins.str] | None = ...,
+        commits_checked: _builtins.int = ...,
+        without_baseline: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "compared", b"compared", "first_shared_error", b"first_shared_error", "global_tables_made_local", b"global_tables_made_local", "shared_errors", b"shared_errors", "statements", b"statements", "stopped_early", b"stopped_early"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "commits_checked", b"commits_checked", "compared", b"compared", "first_shared_error", b"first_shared_error", "global_tables_made_local", b"global_tables_made_local", "shared_errors", b"shared_errors", "statements", b"statements", "stopped_early", b"stopped_early", "without_baseline", b"without_baseline"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

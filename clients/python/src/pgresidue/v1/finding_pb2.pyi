@@ -9,6 +9,7 @@ from google.protobuf import message as _message
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from pgresidue.v1 import scenario_pb2 as _scenario_pb2
+from pgresidue.v1 import target_pb2 as _target_pb2
 import builtins as _builtins
 import sys
 import typing as _typing
@@ -82,6 +83,9 @@ class Finding(_message.Message):
     UNDECIDED_FIELD_NUMBER: _builtins.int
     ROUNDS_FIELD_NUMBER: _builtins.int
     RATE_FIELD_NUMBER: _builtins.int
+    PGBENCH_SCRIPT_FIELD_NUMBER: _builtins.int
+    BACKTRACE_FIELD_NUMBER: _builtins.int
+    WORKLOAD_FIELD_NUMBER: _builtins.int
     property: _builtins.str
     """The property, such as "empty-after-commit"."""
     origin: Global___Origin.ValueType
@@ -138,6 +142,10 @@ class Finding(_message.Message):
     """
     rate: _builtins.float
     """For such a bug, the measured share of rounds, or else of whole runs, that show it. Otherwise 0."""
+    pgbench_script: _builtins.str
+    """A script for pgbench, in place of the other repros, when sessions must run at once. Its first
+    lines say how to run it.
+    """
     @_builtins.property
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the repro needs, such as "foreign-key". The fingerprint covers these."""
@@ -149,6 +157,14 @@ class Finding(_message.Message):
     @_builtins.property
     def former_fingerprints(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What earlier releases call it. A known-findings file may list it by one of these."""
+
+    @_builtins.property
+    def backtrace(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The calls that led to a crash, innermost first, with files and lines if we built the server."""
+
+    @_builtins.property
+    def workload(self) -> Global___Workload:
+        """For a finding of a user's scripts, in place of `scenario`. Unset if they are over 256 KB."""
 
     def __init__(
         self,
@@ -181,14 +197,51 @@ class Finding(_message.Message):
         undecided: _builtins.bool = ...,
         rounds: _builtins.int = ...,
         rate: _builtins.float = ...,
+        pgbench_script: _builtins.str = ...,
+        backtrace: _abc.Iterable[_builtins.str] | None = ...,
+        workload: Global___Workload | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["scenario", b"scenario"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scenario", b"scenario", "workload", b"workload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "expected", b"expected", "fails_run", b"fails_run", "features", b"features", "fingerprint", b"fingerprint", "former_fingerprints", b"former_fingerprints", "found_after_seconds", b"found_after_seconds", "isolation_spec", b"isolation_spec", "known", b"known", "known_reason", b"known_reason", "minimal", b"minimal", "note", b"note", "occurrences", b"occurrences", "origin", b"origin", "origin_reason", b"origin_reason", "property", b"property", "rate", b"rate", "repro_sql", b"repro_sql", "repro_statements", b"repro_statements", "reproduced", b"reproduced", "rounds", b"rounds", "scenario", b"scenario", "scenario_number", b"scenario_number", "seen", b"seen", "server_log", b"server_log", "sqlstate", b"sqlstate", "summary", b"summary", "undecided", b"undecided"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "backtrace", b"backtrace", "expected", b"expected", "fails_run", b"fails_run", "features", b"features", "fingerprint", b"fingerprint", "former_fingerprints", b"former_fingerprints", "found_after_seconds", b"found_after_seconds", "isolation_spec", b"isolation_spec", "known", b"known", "known_reason", b"known_reason", "minimal", b"minimal", "note", b"note", "occurrences", b"occurrences", "origin", b"origin", "origin_reason", b"origin_reason", "pgbench_script", b"pgbench_script", "property", b"property", "rate", b"rate", "repro_sql", b"repro_sql", "repro_statements", b"repro_statements", "reproduced", b"reproduced", "rounds", b"rounds", "scenario", b"scenario", "scenario_number", b"scenario_number", "seen", b"seen", "server_log", b"server_log", "sqlstate", b"sqlstate", "summary", b"summary", "undecided", b"undecided", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Finding: _TypeAlias = Finding  # noqa: Y015
+
+@_typing.final
+class Workload(_message.Message):
+    """A user's psql scripts."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCRIPTS_FIELD_NUMBER: _builtins.int
+    INCLUDED_FIELD_NUMBER: _builtins.int
+    FOLDER_FIELD_NUMBER: _builtins.int
+    folder: _builtins.str
+    """The folder that the names of the files, and those after \\i, are relative to."""
+    @_builtins.property
+    def scripts(self) -> _containers.RepeatedCompositeFieldContainer[_target_pb2.File]:
+        """They run in order in one database, each in a session of its own."""
+
+    @_builtins.property
+    def included(self) -> _containers.RepeatedCompositeFieldContainer[_target_pb2.File]:
+        """The files that they include with \\i or \\ir."""
+
+    def __init__(
+        self,
+        *,
+        scripts: _abc.Iterable[_target_pb2.File] | None = ...,
+        included: _abc.Iterable[_target_pb2.File] | None = ...,
+        folder: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["folder", b"folder", "included", b"included", "scripts", b"scripts"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Workload: _TypeAlias = Workload  # noqa: Y015
 
 @_typing.final
 class KnownFindings(_message.Message):

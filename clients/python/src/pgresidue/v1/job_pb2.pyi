@@ -12,6 +12,7 @@ from pgresidue.v1 import bench_pb2 as _bench_pb2
 from pgresidue.v1 import evidence_pb2 as _evidence_pb2
 from pgresidue.v1 import faults_pb2 as _faults_pb2
 from pgresidue.v1 import finding_pb2 as _finding_pb2
+from pgresidue.v1 import patch_pb2 as _patch_pb2
 from pgresidue.v1 import target_pb2 as _target_pb2
 import builtins as _builtins
 import sys
@@ -66,6 +67,9 @@ class RunSpec(_message.Message):
     REGRESSION_FIELD_NUMBER: _builtins.int
     BENCHMARK_FIELD_NUMBER: _builtins.int
     FAULT_TRIALS_FIELD_NUMBER: _builtins.int
+    MUTATION_FIELD_NUMBER: _builtins.int
+    BISECTION_FIELD_NUMBER: _builtins.int
+    SHELL_FIELD_NUMBER: _builtins.int
     KNOWN_FILES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def subject(self) -> _target_pb2.Subject:
@@ -81,7 +85,7 @@ class RunSpec(_message.Message):
 
     @_builtins.property
     def script_replay(self) -> Global___ScriptReplay:
-        """Compare a psql script's results on target and baseline."""
+        """Check the properties on psql scripts, and compare their results with the baseline's."""
 
     @_builtins.property
     def cleanup(self) -> Global___Cleanup:
@@ -100,9 +104,21 @@ class RunSpec(_message.Message):
         """Try the verifier on seeded faults."""
 
     @_builtins.property
+    def mutation(self) -> Global___Mutation:
+        """Search small wrong versions of the patch."""
+
+    @_builtins.property
+    def bisection(self) -> Global___Bisection:
+        """Find the commit or patch with which a finding first shows."""
+
+    @_builtins.property
+    def shell(self) -> Global___Shell:
+        """Keep a server running for someone to look into."""
+
+    @_builtins.property
     def known_files(self) -> _containers.RepeatedCompositeFieldContainer[_target_pb2.File]:
         """Input only: known-findings files, or the JSON of runs or findings. The service adds what they
-        list to the `known` of a verification or a replay of findings.
+        list to the `known` of a verification or a replay.
         """
 
     def __init__(
@@ -116,13 +132,16 @@ class RunSpec(_message.Message):
         regression: Global___Regression | None = ...,
         benchmark: _bench_pb2.Benchmark | None = ...,
         fault_trials: Global___FaultTrials | None = ...,
+        mutation: Global___Mutation | None = ...,
+        bisection: Global___Bisection | None = ...,
+        shell: Global___Shell | None = ...,
         known_files: _abc.Iterable[_target_pb2.File] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "cleanup", b"cleanup", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "regression", b"regression", "script_replay", b"script_replay", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "bisection", b"bisection", "cleanup", b"cleanup", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "mutation", b"mutation", "regression", b"regression", "script_replay", b"script_replay", "shell", b"shell", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "cleanup", b"cleanup", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "known_files", b"known_files", "regression", b"regression", "script_replay", b"script_replay", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "bisection", b"bisection", "cleanup", b"cleanup", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "known_files", b"known_files", "mutation", b"mutation", "regression", b"regression", "script_replay", b"script_replay", "shell", b"shell", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_job: _TypeAlias = _typing.Literal["verification", "finding_replay", "script_replay", "cleanup", "regression", "benchmark", "fault_trials"]  # noqa: Y015
+    _WhichOneofReturnType_job: _TypeAlias = _typing.Literal["verification", "finding_replay", "script_replay", "cleanup", "regression", "benchmark", "fault_trials", "mutation", "bisection", "shell"]  # noqa: Y015
     _WhichOneofArgType_job: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_job) -> _WhichOneofReturnType_job | None: ...
 
@@ -171,6 +190,94 @@ class FaultTrials(_message.Message):
 Global___FaultTrials: _TypeAlias = FaultTrials  # noqa: Y015
 
 @_typing.final
+class Mutation(_message.Message):
+    """A search that counts the changed lines, and then a brief one for each mutant of those that ran."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEARCH_FIELD_NUMBER: _builtins.int
+    BUDGET_SECONDS_FIELD_NUMBER: _builtins.int
+    FAIL_BELOW_FIELD_NUMBER: _builtins.int
+    budget_seconds: _builtins.float
+    """The time for all mutants; building is not counted. 0 means 10 minutes."""
+    fail_below: _builtins.float
+    """Fails the run if a smaller share of the mutants that were tried is killed: from 0 to 1."""
+    @_builtins.property
+    def search(self) -> Global___Verification:
+        """Each mutant's search; 8 seconds by default. Its shard divides the mutants."""
+
+    def __init__(
+        self,
+        *,
+        search: Global___Verification | None = ...,
+        budget_seconds: _builtins.float = ...,
+        fail_below: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["search", b"search"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["budget_seconds", b"budget_seconds", "fail_below", b"fail_below", "search", b"search"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Mutation: _TypeAlias = Mutation  # noqa: Y015
+
+@_typing.final
+class Bisection(_message.Message):
+    """A binary search along the target's git history or, without `good`, along its patches."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FINDING_FIELD_NUMBER: _builtins.int
+    GOOD_FIELD_NUMBER: _builtins.int
+    BAD_FIELD_NUMBER: _builtins.int
+    good: _builtins.str
+    """A commit that does not show it."""
+    bad: _builtins.str
+    """A later one that does. Empty means that of the target's source."""
+    @_builtins.property
+    def finding(self) -> _finding_pb2.Finding:
+        """The finding, with its scenario or workload."""
+
+    def __init__(
+        self,
+        *,
+        finding: _finding_pb2.Finding | None = ...,
+        good: _builtins.str = ...,
+        bad: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["finding", b"finding"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bad", b"bad", "finding", b"finding", "good", b"good"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Bisection: _TypeAlias = Bisection  # noqa: Y015
+
+@_typing.final
+class Shell(_message.Message):
+    """A new cluster that runs until the run is cancelled, or for 8 hours. `Progress.socket_folder` says
+    where it is.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BASELINE_FIELD_NUMBER: _builtins.int
+    baseline: _builtins.bool
+    """Starts the baseline instead of the target."""
+    def __init__(
+        self,
+        *,
+        baseline: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Shell: _TypeAlias = Shell  # noqa: Y015
+
+@_typing.final
 class Verification(_message.Message):
     """A search for violations."""
 
@@ -189,6 +296,12 @@ class Verification(_message.Message):
     VARY_FIELD_NUMBER: _builtins.int
     REGRESS_FIELD_NUMBER: _builtins.int
     SHARD_FIELD_NUMBER: _builtins.int
+    GLOBAL_TABLES_FIELD_NUMBER: _builtins.int
+    DIALECT_FIELD_NUMBER: _builtins.int
+    ONLY_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    REQUIRE_COVERAGE_FIELD_NUMBER: _builtins.int
+    COVER_FILES_FIELD_NUMBER: _builtins.int
     duration_seconds: _builtins.float
     """After this much search time; building is not counted."""
     scenarios: _builtins.int
@@ -205,6 +318,16 @@ class Verification(_message.Message):
     """Makes the run inconclusive unless the server was seen to skip a table."""
     regress: _builtins.bool
     """Also runs `make check` on both sides."""
+    global_tables: _builtins.str
+    """Which implementation of global temporary tables to test: "native", or an extension such as
+    "pgtt". Empty means all that the target has.
+    """
+    coverage: _builtins.bool
+    """Counts which of the lines that differ from the baseline's source are executed. The artifact
+    "coverage.info" has the counts in lcov's format.
+    """
+    require_coverage: _builtins.float
+    """Implies `coverage`, and makes the run inconclusive below this percentage."""
     @_builtins.property
     def table_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """"local", "global" or both. Empty means all that the target supports."""
@@ -225,6 +348,20 @@ class Verification(_message.Message):
     def shard(self) -> Global___Shard:
         """Runs only a share of the scenarios. Unset means all."""
 
+    @_builtins.property
+    def dialect(self) -> _containers.RepeatedCompositeFieldContainer[_target_pb2.Setting]:
+        """Choices of `Evidence.global_dialect`, each with the answer that it must have."""
+
+    @_builtins.property
+    def only(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Searches only these step kinds, with what they need, and checks only these properties, beside
+        no-crash and same-outcome. A list without one sort leaves that sort as it is.
+        """
+
+    @_builtins.property
+    def cover_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Implies `coverage`, and counts every line of these files of the source instead."""
+
     def __init__(
         self,
         *,
@@ -241,10 +378,16 @@ class Verification(_message.Message):
         vary: _abc.Iterable[Global___VariedSetting] | None = ...,
         regress: _builtins.bool = ...,
         shard: Global___Shard | None = ...,
+        global_tables: _builtins.str = ...,
+        dialect: _abc.Iterable[_target_pb2.Setting] | None = ...,
+        only: _abc.Iterable[_builtins.str] | None = ...,
+        coverage: _builtins.bool = ...,
+        require_coverage: _builtins.float = ...,
+        cover_files: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "duration_seconds", b"duration_seconds", "limit", b"limit", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "duration_seconds", b"duration_seconds", "fail_fast", b"fail_fast", "jobs", b"jobs", "known", b"known", "limit", b"limit", "regress", b"regress", "require_skips", b"require_skips", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard", "skip", b"skip", "strict", b"strict", "table_kinds", b"table_kinds", "vary", b"vary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "cover_files", b"cover_files", "coverage", b"coverage", "dialect", b"dialect", "duration_seconds", b"duration_seconds", "fail_fast", b"fail_fast", "global_tables", b"global_tables", "jobs", b"jobs", "known", b"known", "limit", b"limit", "only", b"only", "regress", b"regress", "require_coverage", b"require_coverage", "require_skips", b"require_skips", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard", "skip", b"skip", "strict", b"strict", "table_kinds", b"table_kinds", "vary", b"vary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
@@ -324,7 +467,7 @@ class FindingReplay(_message.Message):
     """Makes space-reclaimed fail the run."""
     @_builtins.property
     def findings(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.Finding]:
-        """The findings, each with its scenario."""
+        """The findings, each with its scenario or workload."""
 
     @_builtins.property
     def known(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.KnownFinding]:
@@ -352,18 +495,30 @@ class ScriptReplay(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     SCRIPT_FIELD_NUMBER: _builtins.int
+    WORKLOAD_FIELD_NUMBER: _builtins.int
+    KNOWN_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def script(self) -> _target_pb2.File:
-        """The script."""
+        """The script, if there is one and it includes no file."""
+
+    @_builtins.property
+    def workload(self) -> _finding_pb2.Workload:
+        """Otherwise, the scripts and their files."""
+
+    @_builtins.property
+    def known(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.KnownFinding]:
+        """Findings that do not fail the run."""
 
     def __init__(
         self,
         *,
         script: _target_pb2.File | None = ...,
+        workload: _finding_pb2.Workload | None = ...,
+        known: _abc.Iterable[_finding_pb2.KnownFinding] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "workload", b"workload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["script", b"script"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["known", b"known", "script", b"script", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -426,6 +581,7 @@ class Progress(_message.Message):
     FRACTION_FIELD_NUMBER: _builtins.int
     SCENARIOS_FIELD_NUMBER: _builtins.int
     COMMITS_CHECKED_FIELD_NUMBER: _builtins.int
+    SOCKET_FOLDER_FIELD_NUMBER: _builtins.int
     phase: _builtins.str
     """What it is doing, such as "building PostgreSQL 18.6" or "searching"."""
     fraction: _builtins.float
@@ -434,6 +590,10 @@ class Progress(_message.Message):
     """Scenarios run so far."""
     commits_checked: _builtins.int
     """Commits checked so far."""
+    socket_folder: _builtins.str
+    """Once a shell's server is ready: the folder of its socket, on the service's host. The port is 5432,
+    and the user and the database are "postgres".
+    """
     def __init__(
         self,
         *,
@@ -441,10 +601,11 @@ class Progress(_message.Message):
         fraction: _builtins.float | None = ...,
         scenarios: _builtins.int = ...,
         commits_checked: _builtins.int = ...,
+        socket_folder: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fraction", b"_fraction", "fraction", b"fraction"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fraction", b"_fraction", "commits_checked", b"commits_checked", "fraction", b"fraction", "phase", b"phase", "scenarios", b"scenarios"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fraction", b"_fraction", "commits_checked", b"commits_checked", "fraction", b"fraction", "phase", b"phase", "scenarios", b"scenarios", "socket_folder", b"socket_folder"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fraction: _TypeAlias = _typing.Literal["fraction"]  # noqa: Y015
     _WhichOneofArgType__fraction: _TypeAlias = _typing.Literal["_fraction", b"_fraction"]  # noqa: Y015
@@ -503,6 +664,9 @@ class JobResult(_message.Message):
     REGRESS_FIELD_NUMBER: _builtins.int
     BENCHMARK_FIELD_NUMBER: _builtins.int
     FAULT_REPORT_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    MUTATION_FIELD_NUMBER: _builtins.int
+    BISECTION_FIELD_NUMBER: _builtins.int
     verdict: Global___Verdict.ValueType
     """The answer."""
     reason: _builtins.str
@@ -543,6 +707,18 @@ class JobResult(_message.Message):
     def fault_report(self) -> _faults_pb2.FaultReport:
         """How the seeded faults fared."""
 
+    @_builtins.property
+    def coverage(self) -> _patch_pb2.Coverage:
+        """Which changed lines were executed, if that was asked for."""
+
+    @_builtins.property
+    def mutation(self) -> _patch_pb2.MutationResult:
+        """How the mutants fared."""
+
+    @_builtins.property
+    def bisection(self) -> _patch_pb2.BisectionResult:
+        """Where the finding first shows."""
+
     def __init__(
         self,
         *,
@@ -557,10 +733,13 @@ class JobResult(_message.Message):
         regress: Global___RegressResult | None = ...,
         benchmark: _bench_pb2.BenchmarkResult | None = ...,
         fault_report: _faults_pb2.FaultReport | None = ...,
+        coverage: _patch_pb2.Coverage | None = ...,
+        mutation: _patch_pb2.MutationResult | None = ...,
+        bisection: _patch_pb2.BisectionResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "evidence", b"evidence", "fault_report", b"fault_report", "regress", b"regress", "stats", b"stats", "target", b"target"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "coverage", b"coverage", "evidence", b"evidence", "fault_report", b"fault_report", "mutation", b"mutation", "regress", b"regress", "stats", b"stats", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "evidence", b"evidence", "fault_report", b"fault_report", "findings", b"findings", "notices", b"notices", "reason", b"reason", "regress", b"regress", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "coverage", b"coverage", "evidence", b"evidence", "fault_report", b"fault_report", "findings", b"findings", "mutation", b"mutation", "notices", b"notices", "reason", b"reason", "regress", b"regress", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -14,6 +14,7 @@ from pgresidue.v1 import evidence_pb2 as _evidence_pb2
 from pgresidue.v1 import faults_pb2 as _faults_pb2
 from pgresidue.v1 import finding_pb2 as _finding_pb2
 from pgresidue.v1 import job_pb2 as _job_pb2
+from pgresidue.v1 import patch_pb2 as _patch_pb2
 from pgresidue.v1 import target_pb2 as _target_pb2
 import builtins as _builtins
 import sys
@@ -157,6 +158,9 @@ class Run(_message.Message):
     MERGED_FIELD_NUMBER: _builtins.int
     SETUP_SHA256_FIELD_NUMBER: _builtins.int
     FAULT_REPORT_FIELD_NUMBER: _builtins.int
+    COVERAGE_FIELD_NUMBER: _builtins.int
+    MUTATION_FIELD_NUMBER: _builtins.int
+    BISECTION_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"runs/" and a number that is never used again."""
     state: Global___Run.State.ValueType
@@ -249,6 +253,18 @@ class Run(_message.Message):
     def fault_report(self) -> _faults_pb2.FaultReport:
         """How the seeded faults fared."""
 
+    @_builtins.property
+    def coverage(self) -> _patch_pb2.Coverage:
+        """Which changed lines were executed, if that was asked for."""
+
+    @_builtins.property
+    def mutation(self) -> _patch_pb2.MutationResult:
+        """How the mutants fared."""
+
+    @_builtins.property
+    def bisection(self) -> _patch_pb2.BisectionResult:
+        """Where the finding first shows."""
+
     def __init__(
         self,
         *,
@@ -280,10 +296,13 @@ class Run(_message.Message):
         merged: Global___MergedShards | None = ...,
         setup_sha256: _builtins.str = ...,
         fault_report: _faults_pb2.FaultReport | None = ...,
+        coverage: _patch_pb2.Coverage | None = ...,
+        mutation: _patch_pb2.MutationResult | None = ...,
+        bisection: _patch_pb2.BisectionResult | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "create_time", b"create_time", "end_time", b"end_time", "evidence", b"evidence", "fault_report", b"fault_report", "merged", b"merged", "progress", b"progress", "regress", b"regress", "spec", b"spec", "start_time", b"start_time", "stats", b"stats", "target", b"target"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "coverage", b"coverage", "create_time", b"create_time", "end_time", b"end_time", "evidence", b"evidence", "fault_report", b"fault_report", "merged", b"merged", "mutation", b"mutation", "progress", b"progress", "regress", b"regress", "spec", b"spec", "start_time", b"start_time", "stats", b"stats", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "cancelled", b"cancelled", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "fault_report", b"fault_report", "findings", b"findings", "labels", b"labels", "merged", b"merged", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "cancelled", b"cancelled", "coverage", b"coverage", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "fault_report", b"fault_report", "findings", b"findings", "labels", b"labels", "merged", b"merged", "mutation", b"mutation", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

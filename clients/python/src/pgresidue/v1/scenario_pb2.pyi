@@ -30,7 +30,9 @@ class Scenario(_message.Message):
     STEPS_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def steps(self) -> _containers.RepeatedCompositeFieldContainer[Global___Step]:
-        """The steps, run one at a time."""
+        """The steps, run one at a time unless they are `concurrent`. While one waits for a lock, the later
+        steps of the session that holds it run first.
+        """
 
     def __init__(
         self,
@@ -90,6 +92,9 @@ class Step(_message.Message):
     FORM_FIELD_NUMBER: _builtins.int
     PARTS_FIELD_NUMBER: _builtins.int
     GROUP_FIELD_NUMBER: _builtins.int
+    CONCURRENT_FIELD_NUMBER: _builtins.int
+    PLACES_FIELD_NUMBER: _builtins.int
+    RESTART_FIELD_NUMBER: _builtins.int
     connection: _builtins.int
     """The connection, opened at its first step."""
     form: Global___Step.Form.ValueType
@@ -98,9 +103,17 @@ class Step(_message.Message):
     """Steps with the same non-zero number mean something only together, so shrinking keeps or
     removes all of them.
     """
+    concurrent: _builtins.bool
+    """Adjacent steps that have this run at once, each connection's in their order."""
+    restart: _builtins.bool
+    """With FORM_DISCONNECT: the whole server stops as in a crash, and recovers."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
         """The parts, in order."""
+
+    @_builtins.property
+    def places(self) -> _containers.RepeatedCompositeFieldContainer[Global___Place]:
+        """What its SQL runs within, innermost first."""
 
     def __init__(
         self,
@@ -109,14 +122,53 @@ class Step(_message.Message):
         form: Global___Step.Form.ValueType = ...,
         parts: _abc.Iterable[Global___Part] | None = ...,
         group: _builtins.int = ...,
+        concurrent: _builtins.bool = ...,
+        places: _abc.Iterable[Global___Place] | None = ...,
+        restart: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["connection", b"connection", "form", b"form", "group", b"group", "parts", b"parts"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrent", b"concurrent", "connection", b"connection", "form", b"form", "group", b"group", "parts", b"parts", "places", b"places", "restart", b"restart"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Step: _TypeAlias = Step  # noqa: Y015
+
+@_typing.final
+class Place(_message.Message):
+    """Something that any statement can run within, such as a trigger."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    SQLSTATE_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """The step kind that made it."""
+    before: _builtins.str
+    """The SQL before the statement."""
+    after: _builtins.str
+    """The SQL after it."""
+    sqlstate: _builtins.str
+    """If set, the statement is sent as it is, and the whole then fails with this SQLSTATE. Otherwise
+    the statement becomes a string constant.
+    """
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        before: _builtins.str = ...,
+        after: _builtins.str = ...,
+        sqlstate: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "kind", b"kind", "sqlstate", b"sqlstate"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Place: _TypeAlias = Place  # noqa: Y015
 
 @_typing.final
 class Part(_message.Message):
@@ -205,12 +257,15 @@ class Effect(_message.Message):
     PEND_FIELD_NUMBER: _builtins.int
     LINK_FIELD_NUMBER: _builtins.int
     ASSERT_EMPTY_FIELD_NUMBER: _builtins.int
+    MAY_WARN_FIELD_NUMBER: _builtins.int
     drop: _builtins.str
     """Drops the named table or object, and all that depends on it."""
     pend: _builtins.bool
     """Leaves a cursor or trigger event pending, which rules out DDL until the transaction ends."""
     assert_empty: _builtins.str
     """Raises SQLSTATE ZR001 if the named table has a row."""
+    may_warn: _builtins.bool
+    """May give a warning."""
     @_builtins.property
     def create_table(self) -> Global___Table:
         """Creates a table."""
@@ -267,12 +322,13 @@ class Effect(_message.Message):
         pend: _builtins.bool = ...,
         link: Global___Link | None = ...,
         assert_empty: _builtins.str = ...,
+        may_warn: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "assert_empty", b"assert_empty", "control", b"control", "create_object", b"create_object", "create_table", b"create_table", "drop", b"drop", "fail", b"fail", "kind", b"kind", "link", b"link", "measure", b"measure", "need", b"need", "pend", b"pend", "read", b"read", "remove", b"remove"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "assert_empty", b"assert_empty", "control", b"control", "create_object", b"create_object", "create_table", b"create_table", "drop", b"drop", "fail", b"fail", "kind", b"kind", "link", b"link", "may_warn", b"may_warn", "measure", b"measure", "need", b"need", "pend", b"pend", "read", b"read", "remove", b"remove"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "assert_empty", b"assert_empty", "control", b"control", "create_object", b"create_object", "create_table", b"create_table", "drop", b"drop", "fail", b"fail", "kind", b"kind", "link", b"link", "measure", b"measure", "need", b"need", "pend", b"pend", "read", b"read", "remove", b"remove"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "assert_empty", b"assert_empty", "control", b"control", "create_object", b"create_object", "create_table", b"create_table", "drop", b"drop", "fail", b"fail", "kind", b"kind", "link", b"link", "may_warn", b"may_warn", "measure", b"measure", "need", b"need", "pend", b"pend", "read", b"read", "remove", b"remove"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["create_table", "create_object", "drop", "need", "add", "remove", "read", "measure", "control", "fail", "pend", "link", "assert_empty"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["create_table", "create_object", "drop", "need", "add", "remove", "read", "measure", "control", "fail", "pend", "link", "assert_empty", "may_warn"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -353,6 +409,10 @@ class Table(_message.Message):
     REFERENCES_FIELD_NUMBER: _builtins.int
     DEFERRED_CHECKS_FIELD_NUMBER: _builtins.int
     ROWS_OF_FIELD_NUMBER: _builtins.int
+    NATIVE_FIELD_NUMBER: _builtins.int
+    READ_ONLY_REFUSED_FIELD_NUMBER: _builtins.int
+    TRUNCATE_NOT_UNDONE_FIELD_NUMBER: _builtins.int
+    SHAPES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name. The name of every table and object starts with "pgr_"."""
     scope: Global___Table.Scope.ValueType
@@ -371,6 +431,12 @@ class Table(_message.Message):
     """Whether its foreign keys are checked at commit."""
     rows_of: _builtins.str
     """For a cursor, the table whose rows it holds."""
+    native: _builtins.bool
+    """For a global table, whether it is the server's own, so that no extension is loaded for it."""
+    read_only_refused: _builtins.bool
+    """For a global table, whether a read-only transaction may not write to it."""
+    truncate_not_undone: _builtins.bool
+    """For a global table, whether a rollback leaves its TRUNCATE in effect."""
     @_builtins.property
     def bounds(self) -> Global___Range:
         """For a partition, the tags that it accepts."""
@@ -378,6 +444,10 @@ class Table(_message.Message):
     @_builtins.property
     def references(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The tables that its foreign keys reference."""
+
+    @_builtins.property
+    def shapes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Shape]:
+        """What else it is created with."""
 
     def __init__(
         self,
@@ -393,14 +463,58 @@ class Table(_message.Message):
         references: _abc.Iterable[_builtins.str] | None = ...,
         deferred_checks: _builtins.bool = ...,
         rows_of: _builtins.str = ...,
+        native: _builtins.bool = ...,
+        read_only_refused: _builtins.bool = ...,
+        truncate_not_undone: _builtins.bool = ...,
+        shapes: _abc.Iterable[Global___Shape] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds", "deferred_checks", b"deferred_checks", "key", b"key", "name", b"name", "on_commit", b"on_commit", "parent", b"parent", "partitioned", b"partitioned", "references", b"references", "rows_of", b"rows_of", "scope", b"scope", "toast", b"toast"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds", "deferred_checks", b"deferred_checks", "key", b"key", "name", b"name", "native", b"native", "on_commit", b"on_commit", "parent", b"parent", "partitioned", b"partitioned", "read_only_refused", b"read_only_refused", "references", b"references", "rows_of", b"rows_of", "scope", b"scope", "shapes", b"shapes", "toast", b"toast", "truncate_not_undone", b"truncate_not_undone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Table: _TypeAlias = Table  # noqa: Y015
+
+@_typing.final
+class Shape(_message.Message):
+    """A trait of a table that changes nothing about its rows."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KIND_FIELD_NUMBER: _builtins.int
+    ELEMENT_FIELD_NUMBER: _builtins.int
+    PARAMETER_FIELD_NUMBER: _builtins.int
+    TABLESPACE_FIELD_NUMBER: _builtins.int
+    TYPED_FIELD_NUMBER: _builtins.int
+    kind: _builtins.str
+    """The step kind that made it."""
+    element: _builtins.str
+    """A column or constraint, in which "$0" is the table's name."""
+    parameter: _builtins.str
+    """A storage parameter and its value."""
+    tablespace: _builtins.str
+    """The tablespace."""
+    typed: _builtins.bool
+    """Makes it a table of a composite type."""
+    def __init__(
+        self,
+        *,
+        kind: _builtins.str = ...,
+        element: _builtins.str = ...,
+        parameter: _builtins.str = ...,
+        tablespace: _builtins.str = ...,
+        typed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["clause", b"clause", "element", b"element", "parameter", b"parameter", "tablespace", b"tablespace", "typed", b"typed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["clause", b"clause", "element", b"element", "kind", b"kind", "parameter", b"parameter", "tablespace", b"tablespace", "typed", b"typed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_clause: _TypeAlias = _typing.Literal["element", "parameter", "tablespace", "typed"]  # noqa: Y015
+    _WhichOneofArgType_clause: _TypeAlias = _typing.Literal["clause", b"clause"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_clause) -> _WhichOneofReturnType_clause | None: ...
+
+Global___Shape: _TypeAlias = Shape  # noqa: Y015
 
 @_typing.final
 class Link(_message.Message):

@@ -41,6 +41,8 @@ class Subject(_message.Message):
     TABLE_AM_FIELD_NUMBER: _builtins.int
     EXTENSIONS_FIELD_NUMBER: _builtins.int
     DISPOSABLE_FIELD_NUMBER: _builtins.int
+    GATE_FIELD_NUMBER: _builtins.int
+    SANITIZE_FIELD_NUMBER: _builtins.int
     no_patch: _builtins.bool
     """Leaves a version without the bloom gate."""
     seeded_faults: _builtins.bool
@@ -51,6 +53,10 @@ class Subject(_message.Message):
     """The access method of every table, on both sides."""
     disposable: _builtins.bool
     """Declares that attached servers may be crashed and loaded freely."""
+    gate: _builtins.bool
+    """Applies the bloom gate to the target's source, after any other patches."""
+    sanitize: _builtins.bool
+    """Builds both sides with AddressSanitizer and UndefinedBehaviorSanitizer."""
     @_builtins.property
     def target(self) -> Global___ServerSpec:
         """The target. Unset means PostgreSQL 18."""
@@ -81,7 +87,9 @@ class Subject(_message.Message):
 
     @_builtins.property
     def setup_sql(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
-        """psql scripts that run once in each new cluster, on both sides."""
+        """psql scripts that run once in each new cluster, on both sides. Each may be compressed, or the
+        output of pg_dump in its plain or custom format.
+        """
 
     @_builtins.property
     def session_sql(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
@@ -109,10 +117,12 @@ class Subject(_message.Message):
         table_am: _builtins.str = ...,
         extensions: _abc.Iterable[_builtins.str] | None = ...,
         disposable: _builtins.bool = ...,
+        gate: _builtins.bool = ...,
+        sanitize: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_ref", b"base_ref", "baseline", b"baseline", "configure_args", b"configure_args", "disposable", b"disposable", "extensions", b"extensions", "initdb_args", b"initdb_args", "no_patch", b"no_patch", "patches", b"patches", "seeded_faults", b"seeded_faults", "session_sql", b"session_sql", "setup_sql", b"setup_sql", "shared_settings", b"shared_settings", "table_am", b"table_am", "target", b"target", "target_settings", b"target_settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_ref", b"base_ref", "baseline", b"baseline", "configure_args", b"configure_args", "disposable", b"disposable", "extensions", b"extensions", "gate", b"gate", "initdb_args", b"initdb_args", "no_patch", b"no_patch", "patches", b"patches", "sanitize", b"sanitize", "seeded_faults", b"seeded_faults", "session_sql", b"session_sql", "setup_sql", b"setup_sql", "shared_settings", b"shared_settings", "table_am", b"table_am", "target", b"target", "target_settings", b"target_settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
