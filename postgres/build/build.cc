@@ -5,8 +5,10 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/files.h"
+#include "base/sha256.h"
 #include "base/tools.h"
 #include "postgres/build/derive.h"
+#include "postgres/build/last_words.h"
 #include "postgres/build/make.h"
 
 namespace pgresidue {
@@ -15,16 +17,22 @@ namespace {
 namespace fs = std::filesystem;
 
 // Change it whenever the same recipe would give a different entry.
-constexpr std::string_view kBuildFormat = "1";
+constexpr std::string_view kBuildFormat = "2";
 
 std::vector<std::string> ConfigureArguments(const Recipe& recipe, const fs::path& compiler) {
   std::vector<std::string> arguments = {
-      "--prefix=/install", "--enable-option-checking=fatal", "--enable-depend", "--without-icu",
-      "--without-readline", "--without-zlib",
+      "--prefix=/install", "--enable-option-checking=fatal", "--enable-depend", "--enable-debug",
+      "--without-icu", "--without-readline", "--without-zlib",
       // Older releases are not valid C23, the default of newer compilers.
-      absl::StrCat("CC=", compiler.string(), " -std=gnu17"),
+      absl::StrCat(
+          "CC=", compiler.string(), " -std=gnu17",
+          recipe.sanitize ? " -fsanitize=address,undefined -fno-sanitize-recover=all" : ""),
       // A search is worth more with a build that is ready sooner; a benchmark needs the usual one.
-      recipe.assertions ? "CFLAGS=-O1 -pipe" : "CFLAGS=-O2 -pipe"};
+      absl::StrCat("CFLAGS=",
+                   recipe.sanitize     ? "-O0"
+                   : recipe.assertions ? "-O1 -fno-var-tracking-assignments"
+                                       : "-O2",
+                   " -pipe")};
   if (recipe.assertions) arguments.emplace_back("--enable-cassert");
   arguments.insert(arguments.end(), recipe.configure_args.begin(), recipe.configure_args.end());
   return arguments;
@@ -32,6 +40,7 @@ std::vector<std::string> ConfigureArguments(const Recipe& recipe, const fs::path
 
 Environment BuildEnvironment() {
   Environment environment = CleanEnvironment();
+  environment["ASAN_OPTIONS"] = "detect_leaks=0";  // The build runs programs that it has made.
   if (Toolchain().empty()) return environment;
   // For such as --with-icu. These are searched last, so the toolchain's own libpq never wins.
   environment["C_INCLUDE_PATH"] = Toolchain() / "include";
@@ -97,12 +106,48 @@ void ClampTimes(const fs::path& tree, const Manifest& manifest) {
   }
 }
 
-absl::Status MakeInstall(MakeSession& session, const fs::path& tree, const fs::path& destination) {
-  for (const char* folder : {".", "contrib"}) {
+// The mark makes a counted file differ from itself uncounted, so that it is compiled again.
+absl::Status Instrument(const Instruments& instruments, const fs::path& tree) {
+  for (const auto& [path, text] : instruments.replaced)
+    RETURN_IF_ERROR(WriteFile(tree / path, text));
+  for (const std::string& path : instruments.counted) {
+    ASSIGN_OR_RETURN(const std::string text, ReadFile(tree / path));
+    RETURN_IF_ERROR(WriteFile(tree / path, text + "\n/* Compiled with counters. */\n"));
+  }
+  return absl::OkStatus();
+}
+
+// PostgreSQL's makefiles add PROFILE to the flags of each command, and make expands it anew for
+// each.
+std::string CountingFlags(const std::vector<std::string>& counted) {
+  return absl::StrCat(
+      "PROFILE=$(if $(filter %.o,$@),$(if $(filter $(subdir)/$(basename $@),$(basename ",
+      absl::StrJoin(counted, " "), ")),--coverage -O0),--coverage -u __gcov_dump)");
+}
+
+absl::Status MakeInstall(const Recipe& recipe, MakeSession& session, const fs::path& tree,
+                         const fs::path& destination) {
+  const std::vector<std::string>& counted = recipe.instruments.counted;
+  std::vector<std::string> folders = {".", "contrib"};
+  if (std::ranges::count(recipe.configure_args, "--enable-injection-points") > 0)
+    folders.emplace_back("src/test/modules/injection_points");
+  for (const std::string& folder : folders) {
     if (!IsFolder(tree / folder)) continue;
     // With this run path, the programs find their own libpq wherever the install is.
-    RETURN_IF_ERROR(session.Make(
-        {"-C", folder, "install", "rpathdir=$$ORIGIN/../lib", "DESTDIR=" + destination.string()}));
+    std::vector<std::string> arguments = {"-C", folder, "install", "rpathdir=$$ORIGIN/../lib",
+                                          "DESTDIR=" + destination.string()};
+    if (!counted.empty()) arguments.push_back(CountingFlags(counted));
+    RETURN_IF_ERROR(session.Make(std::move(arguments)));
+  }
+  for (fs::path notes : counted) {
+    if (!Exists(tree / notes.replace_extension("gcno"))) continue;
+    RETURN_IF_ERROR(
+        Copy(tree / notes, destination / "install/share/postgresql" / kNotesFolder / notes));
+  }
+  // A sanitizer must be the first library, and prints a backtrace of its own.
+  if (const fs::path modules = destination / "install/lib/postgresql";
+      !recipe.sanitize && IsFolder(modules)) {
+    RETURN_IF_ERROR(BuildLastWords(modules));
   }
   const fs::path suite = tree / "src/test/regress";
   if (!Exists(suite / "pg_regress")) return absl::OkStatus();
@@ -114,6 +159,14 @@ absl::Status MakeInstall(MakeSession& session, const fs::path& tree, const fs::p
 absl::StatusOr<GuardedFolder> CreateScratchFolder(const fs::path& cache) {
   RETURN_IF_ERROR(MakeFolders(cache / "scratch"));
   return GuardedFolder::Create(cache / "scratch");
+}
+
+absl::Status WritePatched(const Recipe& recipe, const fs::path& folder, Reporter& reporter) {
+  RETURN_IF_ERROR(CopyTree(recipe.source.root, recipe.source.manifest, folder));
+  ClampTimes(folder, recipe.source.manifest);
+  for (const PatchFile& patch : recipe.patches)
+    RETURN_IF_ERROR(ApplyPatch(patch, folder, reporter));
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Reporter& reporter) {
@@ -132,6 +185,9 @@ absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Repor
                                  absl::StrCat(fs::file_size(compiler, ignored))});
   std::string patches;
   for (const PatchFile& patch : recipe.patches) patches += patch.sha256;
+  for (const auto& [path, text] : recipe.instruments.replaced)
+    absl::StrAppend(&patches, path, Sha256(text));
+  patches += absl::StrJoin(recipe.instruments.counted, " ");
   ASSIGN_OR_RETURN(
       build.entry_,
       CacheEntry::Open(cache, "builds", CacheKey({build.options_key_, source.sha256, patches})));
@@ -144,13 +200,10 @@ absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Repor
     reporter.Phase("preparing " + recipe.title, std::nullopt);
     ASSIGN_OR_RETURN(GuardedFolder scratch, CreateScratchFolder(cache));
     build.scratch_.emplace(std::move(scratch));
-    RETURN_IF_ERROR(CopyTree(source.root, source.manifest, build.patched()));
-    ClampTimes(build.patched(), source.manifest);
+    RETURN_IF_ERROR(WritePatched(recipe, build.patched(), reporter));
+    RETURN_IF_ERROR(Instrument(recipe.instruments, build.patched()));
     build.manifest_ = source.manifest;
-    for (const PatchFile& patch : recipe.patches) {
-      RETURN_IF_ERROR(ApplyPatch(patch, build.patched(), reporter));
-    }
-    if (!recipe.patches.empty()) {
+    if (!patches.empty()) {
       ASSIGN_OR_RETURN(build.manifest_, ScanTree(build.patched()));
       if (build.manifest_ == source.manifest) {
         return absl::InvalidArgumentError("the patches leave the source as it was");
@@ -204,7 +257,7 @@ absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
     RETURN_IF_ERROR(Rename(patched(), workplace.tree()));
     RETURN_IF_ERROR(session.Configure("./configure", arguments_));
   }
-  absl::Status status = MakeInstall(session, workplace.tree(), destination);
+  absl::Status status = MakeInstall(recipe_, session, workplace.tree(), destination);
   if (!session.was_interrupted()) status.Update(workplace.Record(manifest_, status.ok()));
   return status;
 }

@@ -3,6 +3,7 @@
 // Builds of PostgreSQL, cached by source, patches and options.
 
 #include <filesystem>
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -16,11 +17,25 @@
 
 namespace pgresidue {
 
+// Changes to the patched source that are ours, and not the user's.
+struct Instruments {
+  // By path, the text that a file gets.
+  std::map<std::string, std::string> replaced;
+  // The files of the server to compile with gcov's counters. The rest stay as fast as they were.
+  std::vector<std::string> counted;
+};
+
+// Below an install's share folder: gcov's notes for the counted files, by their paths in the
+// source.
+inline constexpr char kNotesFolder[] = "gcov-notes";
+
 struct Recipe {
   Source source;
   std::vector<PatchFile> patches;
   bool assertions = true;
   std::vector<std::string> configure_args;
+  bool sanitize = false;
+  Instruments instruments;
 
   // These do not affect the result.
   std::string title;
@@ -55,6 +70,10 @@ class Build {
   std::optional<GuardedFolder> scratch_;
   Manifest manifest_;  // Of the patched source.
 };
+
+// Writes the recipe's source, with its patches, to a new folder.
+absl::Status WritePatched(const Recipe& recipe, const std::filesystem::path& folder,
+                          Reporter& reporter);
 
 // A folder for work in progress, on the cache's file system.
 absl::StatusOr<GuardedFolder> CreateScratchFolder(const std::filesystem::path& cache);

@@ -41,6 +41,11 @@ absl::StatusOr<std::filesystem::path> FindCompiler() {
   return compiler.ok() ? compiler : FindTool("gcc");
 }
 
+absl::StatusOr<std::filesystem::path> FindCompilerTool(const std::string& name) {
+  const absl::StatusOr<std::filesystem::path> tool = FindTool("x86_64-conda-linux-gnu-" + name);
+  return tool.ok() ? tool : FindTool(name);
+}
+
 MakeSession::MakeSession(Options options, Reporter& reporter)
     : options_(std::move(options)), reporter_(reporter) {}
 

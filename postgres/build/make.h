@@ -13,6 +13,9 @@ namespace pgresidue {
 // The toolchain's C compiler, or else the machine's.
 absl::StatusOr<std::filesystem::path> FindCompiler();
 
+// Likewise a program that goes with it, such as gcov.
+absl::StatusOr<std::filesystem::path> FindCompilerTool(const std::string& name);
+
 // Runs the commands of one build in its folder, with one log and one progress bar.
 class MakeSession {
  public:

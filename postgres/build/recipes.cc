@@ -88,7 +88,9 @@ Recipe Unpatched(Source source, int release, const v1::Subject& subject, bool as
   Recipe recipe = {
       .assertions = assertions,
       .configure_args = {subject.configure_args().begin(), subject.configure_args().end()},
-      .title = "PostgreSQL " + VersionOf(source)};
+      .sanitize = subject.sanitize(),
+      .title =
+          absl::StrCat(subject.sanitize() ? "sanitized " : "", "PostgreSQL ", VersionOf(source))};
   if (!source.commit.empty()) {
     absl::StrAppend(&recipe.title, " at ", source.commit.substr(0, 10),
                     source.uncommitted_changes ? " plus uncommitted changes" : "");

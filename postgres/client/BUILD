@@ -5,5 +5,6 @@ cc_folder(
     deps = [
         "//base",
         "@conda//:libpq",
+        "@conda//:re2",
     ],
 )

@@ -59,6 +59,10 @@ absl::Status Connection::Open(ConnectionParameters parameters) {
       [](void* owner, const PGresult* notice) {
         Connection& connection = *static_cast<Connection*>(owner);
         connection.told_of_crash_ |= Field(notice, PG_DIAG_SQLSTATE) == "57P02";
+        if (connection.warning_.empty() &&
+            Field(notice, PG_DIAG_SEVERITY_NONLOCALIZED) == "WARNING") {
+          connection.warning_ = Field(notice, PG_DIAG_MESSAGE_PRIMARY);
+        }
         if (!connection.on_notice) return;
         connection.on_notice({std::string(Field(notice, PG_DIAG_MESSAGE_PRIMARY)),
                               std::string(Field(notice, PG_DIAG_MESSAGE_DETAIL))});
@@ -139,6 +143,7 @@ Reply Connection::Collect(bool sent, Patience patience, std::string_view copy_da
     done = PQstatus(connection_) != CONNECTION_OK ||
            (pipelined ? status == PGRES_PIPELINE_SYNC : result == nullptr);
   }
+  reply.warning = std::exchange(warning_, "");
   // An error without a SQLSTATE is libpq's own, and means that the protocol has broken down.
   if (!sent || PQstatus(connection_) != CONNECTION_OK ||
       (reply.sqlstate.empty() && !reply.message.empty())) {

@@ -28,6 +28,8 @@ struct Reply {
   std::string sqlstate;
   std::string message;
   std::string detail;
+  // The message of the first WARNING.
+  std::string warning;
   // The first column of every row that any statement returned, and the lines of COPY TO.
   std::vector<std::string> rows;
 
@@ -80,6 +82,7 @@ class Connection {
   std::chrono::steady_clock::time_point deadline_;
   pg_conn* connection_ = nullptr;
   bool told_of_crash_ = false;
+  std::string warning_;
 };
 
 // Runs SQL on a new connection, for at most 60 s. UNAVAILABLE with libpq's words if there is no

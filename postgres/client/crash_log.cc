@@ -1,6 +1,8 @@
 #include "postgres/client/crash_log.h"
 
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "re2/re2.h"
 
 namespace pgresidue {
 namespace {
@@ -33,7 +35,23 @@ bool ReportsDeath(std::string_view log) { return !Death(log).empty(); }
 std::string CrashInLog(std::string_view log) {
   const std::string_view assertion = Excerpt(log, "TRAP: ", ", Line");
   if (!assertion.empty()) return std::string(assertion);
+  static const RE2 address(R"(SUMMARY: (AddressSanitizer: \S+) .* in (\S+))", RE2::Latin1);
+  static const RE2 undefined(R"(([\w.]+):\d+:\d+: runtime error: ([a-z ]*[a-z]))", RE2::Latin1);
+  std::string what;
+  std::string where;
+  if (RE2::PartialMatch(log, address, &what, &where) ||
+      RE2::PartialMatch(log, undefined, &where, &what)) {
+    return absl::StrCat(what, " in ", where);
+  }
   return absl::StrContains(log, "PANIC:  ") ? "PANIC" : std::string(Death(log));
+}
+
+std::vector<Complaint> ComplaintsInLog(std::string_view log) {
+  static const RE2 line(R"(\] ([0-9A-Z]{5}) (?:WARNING|ERROR|FATAL):  (.*))", RE2::Latin1);
+  std::vector<Complaint> complaints;
+  for (Complaint next; RE2::FindAndConsume(&log, line, &next.sqlstate, &next.message);)
+    complaints.push_back(next);
+  return complaints;
 }
 
 }  // namespace pgresidue

@@ -32,6 +32,11 @@ class Server {
   // data. For an attached server, waits up to 30 s until it accepts connections.
   virtual absl::Status Renew() = 0;
 
+  // Stops a private cluster as a crash would, and starts it again on the same data.
+  virtual absl::Status Restart() {
+    return absl::UnimplementedError("a running server is not restarted");
+  }
+
   // UNAVAILABLE with libpq's words.
   absl::StatusOr<std::unique_ptr<Connection>> Connect() const {
     std::unique_ptr<Connection> connection = NewConnection();
@@ -55,6 +60,7 @@ class ServerWrapper : public Server {
   std::filesystem::path psql() const override { return inner_->psql(); }
   std::string TakeLog() override { return inner_->TakeLog(); }
   absl::Status Renew() override { return inner_->Renew(); }
+  absl::Status Restart() override { return inner_->Restart(); }
   std::unique_ptr<Connection> NewConnection() const override { return inner_->NewConnection(); }
 
  private:

@@ -8,6 +8,8 @@ cc_folder(
     deps = [
         "//postgres/build",
         "//postgres/client",
+        "//postgres/scripts",
+        "//proto:finding",
     ],
 )
 

@@ -18,6 +18,8 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "base/tools.h"
+#include "postgres/build/build.h"
+#include "postgres/build/last_words.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
 
@@ -59,7 +61,8 @@ std::string Configuration(const ClusterPlan& plan, const fs::path& folder) {
                                      {"max_locks_per_transaction", "1536"},
                                      {"deadlock_timeout", "100ms"},
                                      {"log_checkpoints", "off"},
-                                     {"log_min_messages", "log"}});
+                                     {"log_line_prefix", kLogLinePrefix},
+                                     {"log_min_error_statement", "panic"}});
     if (plan.install.major >= 11) settings.emplace_back("jit", "off");
   }
   settings.insert(settings.end(), plan.settings.begin(), plan.settings.end());
@@ -107,10 +110,17 @@ class Cluster final : public Server {
   absl::Status Renew() override {
     Stop();
     TakeLog();
+    RETURN_IF_ERROR(CreateData());
     RETURN_IF_ERROR(Start());
     RETURN_IF_ERROR(SetUp());
     TakeLog();
     return absl::OkStatus();
+  }
+
+  absl::Status Restart() override {
+    Kill();
+    RemoveAll(data() / "postmaster.pid");
+    return Start();
   }
 
  private:
@@ -123,6 +133,11 @@ class Cluster final : public Server {
   }
 
   void Stop() {
+    Kill();
+    RemoveAll(data());
+  }
+
+  void Kill() {
     postmaster_.reset();
     // A postmaster that was killed leaves its System V segment, whose key and id are on line 7.
     if (const std::vector<std::string> lines = PidFileLines(); lines.size() > 7) {
@@ -131,25 +146,32 @@ class Cluster final : public Server {
       const int id = LeadingNumber(rest);
       if (key != IPC_PRIVATE && shmget(key, 0, 0) == id) shmctl(id, IPC_RMID, nullptr);
     }
-    RemoveAll(data());
     for (const char* name : {".s.PGSQL.5432", ".s.PGSQL.5432.lock"}) {
       RemoveAll(folder_.path() / name);
     }
   }
 
-  absl::Status Start() {
-    const Install& install = plan_.install;
-    RETURN_IF_ERROR(Copy(plan_.initial_data.path() / "data", data(), {.owner = Owner(install)}));
+  absl::Status CreateData() const {
+    RETURN_IF_ERROR(
+        Copy(plan_.initial_data.path() / "data", data(), {.owner = Owner(plan_.install)}));
     const fs::path file = data() / "postgresql.conf";
     ASSIGN_OR_RETURN(const std::string initial, ReadFile(file));
     RETURN_IF_ERROR(WriteFile(file, initial + Configuration(plan_, folder_.path())));
     chmod(file.c_str(), 0644);
+    return absl::OkStatus();
+  }
 
+  absl::Status Start() {
+    const Install& install = plan_.install;
+    Environment environment = install.environment;
+    if (Exists(install.modules / kLastWordsLibrary))
+      environment["LD_PRELOAD"] = install.modules / kLastWordsLibrary;
+    if (plan_.counts) environment["GCOV_PREFIX"] = plan_.counts->path();
     const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     const absl::Cleanup closer = [nothing] { close(nothing); };
     ASSIGN_OR_RETURN(postmaster_,
                      Supervised::Start({.argv = {install.bin / "postgres", "-D", data()},
-                                        .environment = install.environment,
+                                        .environment = environment,
                                         .folder = data(),
                                         .account = install.account,
                                         .polite_signal = SIGQUIT},
@@ -271,6 +293,10 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
   RETURN_IF_ERROR(plan.initial_data.Fill(
       "new data for " + install.bin.parent_path().string(),
       [&](const fs::path& draft) { return RunInitdb(plan.install, initdb_args, draft / "data"); }));
+  if (IsFolder(plan.install.share / kNotesFolder)) {
+    ASSIGN_OR_RETURN(GuardedFolder counts, CreateClusterFolder(plan.install));
+    plan.counts = std::make_shared<GuardedFolder>(std::move(counts));
+  }
   return plan;
 }
 

@@ -33,6 +33,8 @@ struct ClusterPlan {
   const Profile::Extension* extension = nullptr;
   // If set, an empty folder of the install's account that takes the data. It stays the caller's.
   std::filesystem::path data_folder;
+  // If the install has counters: where all clusters of this plan and its copies add to them.
+  std::shared_ptr<GuardedFolder> counts;
 };
 
 // Runs initdb, unless the cache has its output. INVALID_ARGUMENT if initdb fails.

@@ -11,6 +11,7 @@
 #include "postgres/client/attached.h"
 #include "postgres/cluster/cluster.h"
 #include "postgres/cluster/regress.h"
+#include "postgres/scripts/dump.h"
 
 namespace pgresidue {
 namespace {
@@ -134,11 +135,11 @@ absl::Status AddSetUp(const v1::Subject& subject, bool is_target, ClusterPlan& p
     if (is_target) plan.settings.emplace_back(setting.name(), setting.value());
   }
   for (const v1::File& file : subject.setup_sql()) {
-    const absl::StatusOr<std::string> script = DecodeText(file.content());
+    const absl::StatusOr<std::string> script = SetUpScript(file.content());
     if (!script.ok()) {
       return absl::InvalidArgumentError(absl::StrCat(file.name(), ": ", script.status().message()));
     }
-    plan.setup_scripts.emplace_back(file.name(), WithUnixLineEnds(*script));
+    plan.setup_scripts.emplace_back(file.name(), *script);
   }
   plan.table_am = subject.table_am();
   return absl::OkStatus();
@@ -208,19 +209,26 @@ absl::StatusOr<RegressOutcome> Side::Regress(const RegressOptions&, Reporter&) c
 }
 
 absl::StatusOr<Sides> Provision(const v1::Subject& subject, bool assertions, const fs::path& cache,
-                                Reporter& reporter) {
+                                Reporter& reporter, const Variation& variation) {
   RETURN_IF_ERROR(ValidateSubject(subject));
   ForgetLibpqEnvironment();
 
   // Whatever can be refused without compiling is refused first.
   ASSIGN_OR_RETURN(Recipes recipes, ChooseRecipes(subject, assertions, cache, reporter));
+  if (recipes.target) recipes.target->instruments = variation.instruments;
+  if (variation.without_baseline) {
+    recipes.baseline.reset();
+    recipes.baseline_release = 0;
+  }
   std::vector<Source> extensions;
   for (const std::string& location : subject.extensions()) {
     ASSIGN_OR_RETURN(extensions.emplace_back(), GetSource(location, cache, reporter));
   }
   // The baseline is built first, for the target to derive from.
-  std::array<Draft, 2> drafts = {Draft{subject.baseline(), false, recipes.baseline_release},
-                                 Draft{subject.target(), true, recipes.target_release}};
+  std::array<Draft, 2> drafts = {
+      Draft{variation.without_baseline ? v1::ServerSpec::default_instance() : subject.baseline(),
+            false, recipes.baseline_release},
+      Draft{subject.target(), true, recipes.target_release}};
   for (Draft& draft : drafts) {
     if (std::optional<Recipe>& recipe = draft.is_target ? recipes.target : recipes.baseline) {
       ASSIGN_OR_RETURN(Build build, Build::Prepare(*std::move(recipe), cache, reporter));

@@ -10,6 +10,7 @@
 #include "base/reporter.h"
 #include "base/status.h"
 #include "pgresidue/v1/target.pb.h"
+#include "postgres/build/build.h"
 #include "postgres/client/server.h"
 #include "profiles/profile.h"
 
@@ -63,12 +64,19 @@ struct Sides {
   std::unique_ptr<Side> baseline;  // Null if there is none.
 };
 
+// What a job may need otherwise than the subject says.
+struct Variation {
+  Instruments instruments;  // Of the target.
+  bool without_baseline = false;
+};
+
 // Refuses a subject that contradicts itself or is past a limit. Quick and thread-safe.
 absl::Status ValidateSubject(const v1::Subject& subject);
 
 // Fetches, patches and builds what the cache lacks. `assertions` applies to what we build.
 // Removes libpq's PG* variables from the process, so no other thread may be running.
 absl::StatusOr<Sides> Provision(const v1::Subject& subject, bool assertions,
-                                const std::filesystem::path& cache, Reporter& reporter);
+                                const std::filesystem::path& cache, Reporter& reporter,
+                                const Variation& variation = {});
 
 }  // namespace pgresidue

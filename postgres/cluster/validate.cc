@@ -161,6 +161,8 @@ absl::Status ValidateSubject(const v1::Subject& subject) {
   RETURN_IF_ERROR(
       Require(subject.configure_args().empty() || is_built || subject.baseline().has_source(),
               "configure_args", "no server is built from source"));
+  RETURN_IF_ERROR(Require(!subject.sanitize() || is_built, "sanitize",
+                          "needs a target that is built from source"));
   if (target.has_dsn()) {
     RETURN_IF_ERROR(Require(subject.target_settings().empty(), "target_settings",
                             "a running server is not reconfigured; use session SQL to SET them"));

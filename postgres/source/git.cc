@@ -77,28 +77,49 @@ absl::StatusOr<std::string> FetchCommit(const fs::path& repository, const std::s
     RemoveAll(repository / lock);
   }
   RETURN_IF_ERROR(Git(repository, {"init", "--quiet", "--bare"}).status());
-  const auto fetch = [&](std::vector<std::string> arguments) {
-    arguments.insert(arguments.begin(), {"fetch", "--quiet", "--force"});
-    return Git(repository, arguments).status();
-  };
-  if (fetch({"--depth=1", "--", url, ref + ":refs/wanted"}).ok()) {
+  if (Git(repository, {"fetch", "--quiet", "--force", "--depth=1", "--", url, ref + ":refs/wanted"})
+          .ok()) {
     return ResolveCommit(repository, "refs/wanted");
   }
-
   // Such as main~2, or an abbreviated commit.
-  const absl::Status history =
-      fetch({Exists(repository / "shallow") ? "--unshallow" : "--quiet", "--update-head-ok",
-             "--prune", "--", url, "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"});
-  if (absl::IsInvalidArgument(history) &&
-      !absl::StrContains(history.message(), "not appear to be a git repository") &&
-      !absl::StrContains(history.message(), "not found")) {
-    return absl::UnavailableError(history.message());
-  }
-  RETURN_IF_ERROR(history);
+  RETURN_IF_ERROR(FetchHistory(repository, url));
   absl::StatusOr<std::string> commit = ResolveCommit(repository, ref);
   if (!absl::IsInvalidArgument(commit.status())) return commit;
   return absl::InvalidArgumentError(
       absl::StrCat("cannot find the commit \"", ref, "\" in ", WithoutCredentials(url)));
+}
+
+absl::Status FetchHistory(const fs::path& repository, const std::string& url) {
+  absl::Status status = Git(repository, {"fetch", "--quiet", "--force",
+                                         Exists(repository / "shallow") ? "--unshallow" : "--quiet",
+                                         "--update-head-ok", "--prune", "--", url,
+                                         "refs/heads/*:refs/heads/*", "refs/tags/*:refs/tags/*"})
+                            .status();
+  if (absl::IsInvalidArgument(status) &&
+      !absl::StrContains(status.message(), "not appear to be a git repository") &&
+      !absl::StrContains(status.message(), "not found")) {
+    return absl::UnavailableError(status.message());
+  }
+  return status;
+}
+
+absl::StatusOr<std::vector<std::string>> CommitsBetween(const fs::path& repository,
+                                                        const std::vector<std::string>& good,
+                                                        const std::string& bad) {
+  std::vector<std::string> arguments = {"rev-list", "--bisect-all", bad, "--not"};
+  arguments.insert(arguments.end(), good.begin(), good.end());
+  ASSIGN_OR_RETURN(const std::string output, Git(repository, arguments));
+  std::vector<std::string> commits;
+  for (const std::string_view line : absl::StrSplit(output, '\n', absl::SkipEmpty()))
+    commits.emplace_back(line.substr(0, line.find(' ')));
+  return commits;
+}
+
+absl::StatusOr<std::string> SubjectOf(const fs::path& repository, const std::string& commit) {
+  ASSIGN_OR_RETURN(
+      const std::string subject,
+      Git(repository, {"show", "--no-patch", "--no-show-signature", "--format=%s", commit}));
+  return LastLines(subject, 1);
 }
 
 absl::Status ExportCommit(const fs::path& repository, const std::string& commit,

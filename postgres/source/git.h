@@ -27,6 +27,17 @@ absl::StatusOr<std::string> ResolveCommit(const std::filesystem::path& repositor
 absl::StatusOr<std::string> FetchCommit(const std::filesystem::path& repository,
                                         const std::string& url, const std::string& ref);
 
+// Gives such a repository the whole history of the URL's branches and tags.
+absl::Status FetchHistory(const std::filesystem::path& repository, const std::string& url);
+
+// The commits that `bad` has and no good one does. Those that halve them best come first.
+absl::StatusOr<std::vector<std::string>> CommitsBetween(const std::filesystem::path& repository,
+                                                        const std::vector<std::string>& good,
+                                                        const std::string& bad);
+
+absl::StatusOr<std::string> SubjectOf(const std::filesystem::path& repository,
+                                      const std::string& commit);
+
 // Writes a commit's files to a new folder.
 absl::Status ExportCommit(const std::filesystem::path& repository, const std::string& commit,
                           const std::filesystem::path& folder);

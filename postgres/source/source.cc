@@ -103,7 +103,7 @@ absl::Status ScanSource(Source& source) {
 }
 
 // The part of GIT_URL#REF before the "#".
-std::string Repository(const std::string& location) {
+std::string UrlOf(const std::string& location) {
   return Exists(location) ? location : location.substr(0, location.rfind('#'));
 }
 
@@ -143,7 +143,7 @@ absl::StatusOr<Source> GetSource(const std::string& location, const fs::path& ca
   if (const int major = MajorVersion(location)) {
     return GetRelease(PinnedRelease(major), cache, reporter);
   }
-  const std::string repository = Repository(location);
+  const std::string repository = UrlOf(location);
   if (repository.starts_with('/') && !Exists(repository)) {
     return absl::InvalidArgumentError(repository + " does not exist");
   }
@@ -162,9 +162,31 @@ absl::StatusOr<Source> GetSource(const std::string& location, const fs::path& ca
   return source;
 }
 
+absl::StatusOr<Repository> GetRepository(const std::string& location, const fs::path& cache,
+                                         Reporter& reporter) {
+  const std::string url = UrlOf(location);
+  if (MajorVersion(location) != 0 || (url.starts_with('/') && !IsFolder(url))) {
+    return absl::InvalidArgumentError("a range of commits needs a git source, unlike " + location);
+  }
+  Repository repository{
+      url, url.size() + 1 < location.size() ? location.substr(url.size() + 1) : "HEAD"};
+  if (url.starts_with('/')) return repository;
+  const std::string shown = WithoutCredentials(url);
+  reporter.Phase("fetching the history of " + shown, std::nullopt);
+  // Later fetches would make the clone of GetRef() shallow again.
+  ASSIGN_OR_RETURN(repository.entry,
+                   CacheEntry::Open(cache, "sources", CacheKey({"history", shown})));
+  RETURN_IF_ERROR(repository.entry.Fill("the history of " + shown, MakeFolders));
+  ASSIGN_OR_RETURN(const std::shared_ptr<FileLock> lock, repository.entry.LockForWriting());
+  repository.path = repository.entry.path() / "git";
+  ASSIGN_OR_RETURN(repository.tip, FetchCommit(repository.path, url, repository.tip));
+  RETURN_IF_ERROR(FetchHistory(repository.path, url));
+  return repository;
+}
+
 absl::StatusOr<Source> GetBase(const std::string& location, const Source& source,
                                const std::string& ref, const fs::path& cache, Reporter& reporter) {
-  const std::string repository = Repository(location);
+  const std::string repository = UrlOf(location);
   if (repository.starts_with('/') && !IsFolder(repository)) {
     return absl::InvalidArgumentError("a base commit needs a git source, unlike " + repository);
   }

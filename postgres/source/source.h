@@ -35,6 +35,16 @@ absl::StatusOr<Source> GetRelease(const Release& release, const std::filesystem:
 absl::StatusOr<Source> GetSource(const std::string& location, const std::filesystem::path& cache,
                                  Reporter& reporter);
 
+// The history of a git source, on this machine.
+struct Repository {
+  std::filesystem::path path;
+  // What the source's location names: its REF, or HEAD.
+  std::string tip;
+  CacheEntry entry;  // Holds `path`, unless that is the user's folder.
+};
+absl::StatusOr<Repository> GetRepository(const std::string& location,
+                                         const std::filesystem::path& cache, Reporter& reporter);
+
 // Another commit of the repository that `source` came from, at `location`. There, HEAD means the
 // source's commit.
 absl::StatusOr<Source> GetBase(const std::string& location, const Source& source,

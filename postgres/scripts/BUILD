@@ -1,0 +1,11 @@
+load("//bazel:folder.bzl", "cc_folder")
+
+# The command line finds the files to send by the same rules.
+cc_folder(
+    name = "scripts",
+    also_for = ["clients"],
+    deps = [
+        "//postgres/source",
+        "@conda//:re2",
+    ],
+)

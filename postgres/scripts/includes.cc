@@ -1,0 +1,34 @@
+#include "postgres/scripts/includes.h"
+
+#include "absl/strings/str_replace.h"
+#include "re2/re2.h"
+
+namespace pgresidue {
+
+std::string ReplaceIncludes(
+    std::string_view text, const std::filesystem::path& script, const std::filesystem::path& folder,
+    const std::function<std::optional<std::string>(const std::filesystem::path&)>& replace) {
+  // psql drops the semicolons that end a bare name.
+  static const RE2 include(
+      R"re((?m)(?:^|;)[ \t]*(\\(i|include|ir|include_relative)[ \t]+(?:'((?:[^'\n]|'')*)'|([^\s;\\]+));*))re",
+      RE2::Latin1);
+  std::string result;
+  const char* copied = text.data();
+  std::string_view whole;
+  std::string command;
+  std::string quoted;
+  std::string bare;
+  for (std::string_view rest = text;
+       RE2::FindAndConsume(&rest, include, &whole, &command, &quoted, &bare);) {
+    const bool is_relative = command == "ir" || command == "include_relative";
+    const std::filesystem::path base = is_relative ? (folder / script).parent_path() : folder;
+    const auto replacement =
+        replace((base / (bare + absl::StrReplaceAll(quoted, {{"''", "'"}}))).lexically_normal());
+    if (!replacement) continue;
+    result.append(copied, whole.data()).append(*replacement);
+    copied = whole.data() + whole.size();
+  }
+  return result.append(copied, text.data() + text.size());
+}
+
+}  // namespace pgresidue
