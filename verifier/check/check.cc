@@ -1,5 +1,7 @@
 #include "verifier/check/check.h"
 
+#include "absl/strings/ascii.h"
+
 namespace pgresidue {
 
 // Each is defined by a file of this folder.
@@ -9,13 +11,14 @@ Property EmptyAfterCommit();
 Property NoLostRows();
 Property NothingLeftBehind();
 Property SameOutcome();
+Property NoWarning();
 Property StorageReset();
 Property SpaceReclaimed();
 
 const std::vector<Property>& AllProperties() {
   static const auto* const properties = new std::vector<Property>{
-      NoCrash(),           SessionIsolation(), EmptyAfterCommit(), NoLostRows(),
-      NothingLeftBehind(), SameOutcome(),      StorageReset(),     SpaceReclaimed(),
+      NoCrash(),     SessionIsolation(), EmptyAfterCommit(), NoLostRows(),     NothingLeftBehind(),
+      SameOutcome(), NoWarning(),        StorageReset(),     SpaceReclaimed(),
   };
   return *properties;
 }
@@ -91,6 +94,16 @@ std::vector<Violation> Check(const v1::Scenario& scenario, const Prediction& pre
     found.push_back(*note);
   }
   return found;
+}
+
+std::string WordsOf(std::string_view message) {
+  std::string words;
+  bool quoted = false;
+  for (const char c : message) {
+    quoted ^= c == '"';
+    if (!quoted && (absl::ascii_isalpha(c) || c == ' ')) words += c;
+  }
+  return words;
 }
 
 Doubt DoubtOf(std::string_view sqlstate) {

@@ -16,6 +16,8 @@ namespace pgresidue {
 // The names of properties, and of step kinds, that the user has left out.
 using Skipped = std::set<std::string, std::less<>>;
 
+inline constexpr char kNoWarning[] = "no-warning";
+
 // Whether something other than the server's code could give the same result.
 enum class Doubt {
   kNone,
@@ -84,6 +86,9 @@ bool EndsScenario(const StepTrial& trial, const Skipped& skipped);
 // never hides one.
 std::vector<Violation> Check(const v1::Scenario& scenario, const Prediction& prediction,
                              const History& history, const Skipped& skipped);
+
+// A message without its names and numbers.
+std::string WordsOf(std::string_view message);
 
 // Why an error of this SQLSTATE might not be the server's fault.
 Doubt DoubtOf(std::string_view sqlstate);

@@ -17,6 +17,19 @@ std::optional<Violation> CheckEmpty(const StepTrial& trial) {
                               trial.outcome.message + "."};
 }
 
+std::optional<Violation> CheckIsolation(const StepTrial& trial) {
+  const Outcome& outcome = trial.outcome;
+  if (outcome.sqlstate != kTrespassSqlstate)
+    return FindRowFault(trial, RowFault::kForeign, "shows another session's rows");
+  return Violation{
+      .sqlstate = outcome.sqlstate,
+      .symptom = outcome.message,
+      .words = outcome.message,
+      .expected = "a refusal",
+      .seen = "success",
+      .summary = "A session could use another's temporary table: " + outcome.message + "."};
+}
+
 }  // namespace
 
 // No DELETE ROWS table holds a row after a commit.
@@ -29,16 +42,13 @@ Property NoLostRows() {
           CountReads};
 }
 
-// Nobody sees another session's rows.
+// Nobody sees another session's rows, or changes its tables.
 Property SessionIsolation() {
-  return {"session-isolation",
-          [](const StepTrial& trial) {
-            return FindRowFault(trial, RowFault::kForeign, "shows another session's rows");
-          },
-          [](const StepTrial& trial) {
-            return static_cast<int>(std::ranges::count_if(
-                trial.expectation.observations,
-                [](const Observation& each) { return each.global && !each.measure; }));
+  return {"session-isolation", CheckIsolation, [](const StepTrial& trial) {
+            return CountParts(trial, {"foreign-access", "foreign-ddl"}) +
+                   static_cast<int>(std::ranges::count_if(
+                       trial.expectation.observations,
+                       [](const Observation& each) { return each.global && !each.measure; }));
           }};
 }
 

@@ -72,6 +72,11 @@ bool ReadsAreRight(const StepTrial& trial) {
   return true;
 }
 
+int CountParts(const StepTrial& trial, const std::set<std::string_view>& kinds) {
+  return static_cast<int>(std::ranges::count_if(
+      trial.step.parts(), [&](const v1::Part& part) { return kinds.contains(part.kind()); }));
+}
+
 int CountReads(const StepTrial& trial) {
   return static_cast<int>(std::ranges::count_if(
       trial.expectation.observations, [](const Observation& each) { return !each.measure; }));

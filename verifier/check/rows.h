@@ -28,4 +28,7 @@ bool ReadsAreRight(const StepTrial& trial);
 // What the step returned for one observation; null if the step did not succeed.
 const std::vector<int64_t>* ValuesOf(const StepTrial& trial, int observation);
 
+// For the properties that a scenario's own SQL checks.
+int CountParts(const StepTrial& trial, const std::set<std::string_view>& kinds);
+
 }  // namespace pgresidue

@@ -1,37 +1,26 @@
 // Each statement succeeds or fails as the model says, and returns no row that should not be there.
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "verifier/check/rows.h"
 
 namespace pgresidue {
 namespace {
 
-// XX000 covers every internal error, so the words of its message tell them apart.
-std::string Words(std::string_view message) {
-  std::string words;
-  bool quoted = false;
-  for (const char c : message) {
-    quoted ^= c == '"';
-    if (!quoted && (absl::ascii_isalpha(c) || c == ' ')) words += c;
-  }
-  return words;
-}
-
 std::optional<Violation> CheckOutcome(const StepTrial& trial) {
   const Outcome& outcome = trial.outcome;
   const std::string& right = trial.expectation.sqlstate;
   if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate == kNotEmptySqlstate ||
-      outcome.sqlstate == kLeftBehindSqlstate)
+      outcome.sqlstate == kLeftBehindSqlstate || outcome.sqlstate == kTrespassSqlstate)
     return std::nullopt;
   if (trial.expectation.Allows(outcome.sqlstate)) {
     return FindRowFault(trial, RowFault::kStray, "has rows that should not be there");
   }
+  // XX000 covers every internal error, so the words of its message tell them apart.
   Violation violation{
       .sqlstate = outcome.sqlstate.empty() ? right : outcome.sqlstate,
       .symptom = absl::StrCat(outcome.sqlstate.empty() ? "missing " + right : outcome.sqlstate,
-                              outcome.sqlstate == "XX000" ? Words(outcome.message) : ""),
-      .words = Words(outcome.message),
+                              outcome.sqlstate == "XX000" ? WordsOf(outcome.message) : ""),
+      .words = WordsOf(outcome.message),
       .expected = right.empty() ? "success" : "error " + right,
       .seen = outcome.sqlstate.empty()
                   ? "success"

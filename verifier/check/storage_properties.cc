@@ -1,4 +1,4 @@
-// The properties about files: those of an emptied table, and those of a session that has ended.
+// The properties about files: those of an emptied table, and those of one that is gone.
 
 #include <algorithm>
 
@@ -50,7 +50,7 @@ Property SpaceReclaimed() {
   return {"space-reclaimed", CheckSizes<true>, Count<true>, /*only_when_strict=*/true};
 }
 
-// A session that ends or is terminated leaves no files or catalog rows.
+// A table that is dropped, and a session that ends, leave no files or catalog rows.
 Property NothingLeftBehind() {
   return {"nothing-left-behind",
           [](const StepTrial& trial) -> std::optional<Violation> {
@@ -60,11 +60,11 @@ Property NothingLeftBehind() {
                              .symptom = outcome.message,
                              .expected = "nothing",
                              .seen = outcome.message,
-                             .summary = "A session that ended left " + outcome.message + "."};
+                             .summary = "A table that is gone left " + outcome.message + "."};
           },
           [](const StepTrial& trial) {
-            return !trial.step.parts().empty() && trial.step.parts(0).kind() == "session-end" ? 1
-                                                                                              : 0;
+            return CountParts(trial,
+                              {"session-end", "termination", "leftover-rows", "leftover-files"});
           }};
 }
 

@@ -30,6 +30,14 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
                                       const std::function<bool(const History&)>& go_on) {
   History history;
   if (scenario.steps().empty()) return history;
+  // Of what was logged between scenarios, only a crash is this one's to report.
+  if (std::string log = server_->TakeLog(); !CrashInLog(log).empty())
+    history.server_log = std::move(log);
+  if (Restarts(scenario)) {
+    // Recovery then replays this scenario alone. What the crash orphans must not meet the next.
+    server_->janitor().Query("CHECKPOINT");
+    tables_since_renewal_ = kTablesPerCluster;
+  }
   Sessions sessions(*server_, NeedsExtension(scenario), patience, history);
   Turns turns(scenario, prediction, sessions);
   End end = End::kAnswered;
@@ -88,6 +96,11 @@ void Executor::ReadTrouble(End end, const Sessions& sessions, History& history) 
     history.crash = server_->AwaitCrash(log);
     history.crash_may_be_foreign = !server_->is_private() && !sessions.one_died();
   }
+  if (std::string untold = sessions.Untold(log);
+      !untold.empty() && end == End::kAnswered && !history.aftermath) {
+    history.aftermath = {.moment = Moment::kUnprompted, .warning = std::move(untold)};
+    history.server_log = log;
+  }
   if (end != End::kAnswered || !history.crash.empty()) history.server_log = std::move(log);
   if (end == End::kAnswered && !history.crash.empty()) {
     history.aftermath = {.end = End::kConnectionLost, .moment = Moment::kUnprompted};
@@ -115,7 +128,16 @@ absl::Status Executor::TidyUp(const v1::Scenario& scenario, End end, Sessions& s
     return dropped.ok() ? absl::OkStatus() : server_->Abandon();
   }
   tables_since_renewal_ += CountTables(scenario);
-  if (dropped.ok() && history.crash.empty() && tables_since_renewal_ < kTablesPerCluster) {
+  // Tables that a session could not drop would fail the next session, for no fault of its own.
+  const bool went_wrong = history.aftermath || sessions.any_spoilt() ||
+                          (!history.steps.empty() && !history.steps.back().ok());
+  const auto has_orphans = [&] {
+    return !server_->janitor()
+                .Query("SELECT 1 FROM pg_class WHERE relpersistence = 't' LIMIT 1")
+                .rows.empty();
+  };
+  if (dropped.ok() && history.crash.empty() && !(went_wrong && has_orphans()) &&
+      tables_since_renewal_ < kTablesPerCluster) {
     return absl::OkStatus();
   }
   tables_since_renewal_ = 0;

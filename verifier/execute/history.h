@@ -26,6 +26,8 @@ struct Outcome {
   Moment moment = Moment::kStep;
   // Whether it waited for a lock of another of the scenario's sessions.
   bool waited = false;
+  // The first WARNING; after the last step, also an error in the log that no session was told of.
+  std::string warning;
 
   bool ok() const { return end == End::kAnswered && sqlstate.empty(); }
 };
@@ -45,7 +47,7 @@ struct History {
   bool crash_may_be_foreign = false;
   // On such a server: whether tables could not be dropped.
   bool left_tables = false;
-  // Only after a crash, a lost connection or no answer.
+  // Only after a crash, a lost connection, no answer or a complaint in it.
   std::string server_log;
   std::vector<Notice> notices;
 };

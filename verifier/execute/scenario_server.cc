@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "postgres/client/crash_log.h"
 #include "verifier/execute/attached.h"
+#include "verifier/execute/fixtures.h"
 #include "verifier/scenario/parts.h"
 
 namespace pgresidue {
@@ -49,6 +50,7 @@ absl::StatusOr<std::unique_ptr<ScenarioServer>> ScenarioServer::Open(const Side&
   if (!started->is_private()) RETURN_IF_ERROR(RefuseTransactionPooler(*started));
   std::unique_ptr<ScenarioServer> server(new ScenarioServer(std::move(started), subject));
   RETURN_IF_ERROR(server->OpenJanitor());
+  server->AddFixtures();
   return server;
 }
 
@@ -133,7 +135,24 @@ std::string ScenarioServer::AwaitCrash(std::string& log) {
 
 absl::Status ScenarioServer::Recover() {
   RETURN_IF_ERROR(Renew());
+  RETURN_IF_ERROR(OpenJanitor());
+  AddFixtures();
+  return absl::OkStatus();
+}
+
+absl::Status ScenarioServer::Restart() {
+  RETURN_IF_ERROR(ServerWrapper::Restart());
   return OpenJanitor();
+}
+
+// A crash shows in the log, which the next scenario reads.
+void ScenarioServer::AddFixtures() {
+  if (!is_private()) return;
+  for (const Fixture& fixture : AllFixtures()) {
+    for (const std::string& sql : fixture.statements) {
+      if (!janitor_->Query(sql).ok()) break;
+    }
+  }
 }
 
 absl::Status ScenarioServer::Abandon() {

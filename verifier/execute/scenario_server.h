@@ -51,6 +51,7 @@ class ScenarioServer final : public ServerWrapper {
   std::string AwaitCrash(std::string& log);
   // Gives a private cluster new data; waits for any other server to come back.
   absl::Status Recover();
+  absl::Status Restart() override;
   // The same, on a server where tables could not be dropped: takes a new key, so that they are out
   // of the way and `cleanup` may have them.
   absl::Status Abandon();
@@ -62,6 +63,7 @@ class ScenarioServer final : public ServerWrapper {
   ScenarioServer(std::unique_ptr<Server> server, const v1::Subject& subject);
   void DrawKey();
   absl::Status OpenJanitor();
+  void AddFixtures();
 
   const v1::Subject& subject_;
   int key_ = 0;

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "postgres/client/crash_log.h"
 #include "verifier/scenario/sql_text.h"
 
 namespace pgresidue {
@@ -14,6 +15,8 @@ namespace {
 
 constexpr int kTidyingConnection = -1;
 constexpr size_t kMostNotices = 10'000;
+
+std::string FirstLine(const std::string& text) { return text.substr(0, text.find('\n')); }
 
 // What is not a number becomes -1, which no tag or size is.
 std::vector<int64_t> SortedNumbers(const std::vector<std::string>& texts) {
@@ -33,10 +36,32 @@ Outcome Sessions::OutcomeOf(const Reply& reply, Connection& connection, Moment m
       !connection.told_of_crash()) {
     one_died_ = true;
   }
+  const std::lock_guard lock(notices_mutex_);
+  told_.insert(FirstLine(reply.message));
   return {.end = reply.end,
           .sqlstate = reply.sqlstate,
           .message = server_.FromServerNames(reply.message),
-          .moment = moment};
+          .moment = moment,
+          .warning = server_.FromServerNames(reply.warning)};
+}
+
+std::string Sessions::Untold(std::string_view log) const {
+  if (!spoilt_.empty()) return "";
+  for (const auto& [sqlstate, message] : ComplaintsInLog(log)) {
+    const std::string words = message.substr(0, message.rfind(" at character "));
+    if (!sqlstate.starts_with("57") && !sqlstate.starts_with("08") && !told_.contains(words))
+      return words;
+  }
+  return "";
+}
+
+Outcome Sessions::Restart() {
+  // What the scenario committed must be there afterwards, whatever synchronous_commit says.
+  server_.janitor().Query("SELECT pg_switch_wal()", patience_);
+  const absl::Status restarted = server_.Restart();
+  Abandon();
+  if (restarted.ok()) return {};
+  return {.end = Outcome::End::kConnectionLost, .message = std::string(restarted.message())};
 }
 
 Outcome Sessions::Open(int number) {
@@ -50,6 +75,7 @@ Outcome Sessions::Open(int number) {
   connection.on_notice = [this](const Notice& notice) {
     const std::lock_guard lock(notices_mutex_);
     if (history_.notices.size() < kMostNotices) history_.notices.push_back(notice);
+    if (told_.size() < kMostNotices) told_.insert(FirstLine(notice.message));
   };
   connection.on_silence = [this, number] { return on_silence && on_silence(number); };
   // A pooler tells its clients a number of its own.
@@ -62,7 +88,8 @@ Outcome Sessions::Open(int number) {
 }
 
 Outcome Sessions::Run(const v1::Step& step) {
-  if (step.form() == v1::Step::FORM_DISCONNECT) return Close(step.connection());
+  if (step.form() == v1::Step::FORM_DISCONNECT)
+    return step.restart() ? Restart() : Close(step.connection());
   if (Outcome opened = Open(step.connection()); !opened.ok()) return opened;
   Connection& connection = *open_.at(step.connection());
   std::vector<std::string> statements = StatementsOf(step);

@@ -41,11 +41,17 @@ class Sessions {
   // Drops tables that outlive the sessions, after abandoning any that are still open.
   Outcome Drop(const std::vector<v1::Table>& tables);
 
+  // The first complaint in the log that these sessions were not told of, and that no timeout or
+  // ended connection explains. Empty if there is none.
+  std::string Untold(std::string_view log) const;
+  // Whether the scenario has allowed for a defect, which may leave tables behind.
+  bool any_spoilt() const { return !spoilt_.empty(); }
   // Whether one of these sessions was cut off with no word of why: its own process died.
   bool one_died() const { return one_died_; }
 
  private:
   Outcome Close(int number);
+  Outcome Restart();
   Outcome OutcomeOf(const Reply& reply, Connection& connection, Moment moment);
 
   ScenarioServer& server_;
@@ -57,6 +63,7 @@ class Sessions {
   std::set<int> spoilt_;
   std::map<int, std::string> pids_;
   std::mutex notices_mutex_;
+  std::set<std::string> told_;  // The first lines of errors and notices.
   std::atomic<bool> one_died_ = false;
 };
 

@@ -45,10 +45,29 @@ bool Draft::Allowed(const v1::Step& step) const {
                         [&](std::string_view kind) { return repertoire_.kinds.contains(kind); });
 }
 
+void Draft::AddPlaces(v1::Step& step) {
+  // An extension's global tables have kinds of their own for such paths, one fingerprint each.
+  if (racing_ || session().read_only || step.parts().empty() || !CanBeEnclosed(step) ||
+      (dialect_ != nullptr && !dialect_->native)) {
+    return;
+  }
+  const auto own = std::ranges::find(AllStepKinds(), step.parts(0).kind(), &StepKind::name);
+  if (own->write == nullptr && own->role != StepKind::Role::kDefinition) return;
+  for (const StepKind* kind : kinds_) {
+    if (kind->place == nullptr || step.places_size() == 2 || !Draws(kind->name, 15)) continue;
+    v1::Place& place = *step.add_places() = kind->place();
+    const std::string name = NewName("p");
+    place.set_kind(kind->name);
+    place.set_before(absl::Substitute(place.before(), name));
+    place.set_after(absl::Substitute(place.after(), name));
+  }
+}
+
 bool Draft::Append(v1::Step step) {
   step.set_connection(connection_);
   step.set_concurrent(racing_);
   if (!Allowed(step)) return false;
+  AddPlaces(step);
   Model next = model_;
   const std::optional<Expectation> expectation = next.Apply(step);
   if (!expectation) return false;
@@ -117,7 +136,7 @@ v1::Table Draft::NewTable() {
   table.set_name(NewName("t"));
   table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
   if (On("preserve-rows") && dice::Percent(25)) table.clear_on_commit();
-  if (On("on-commit-drop") && dice::Percent(Idle() ? 5 : 40)) {
+  if (On("on-commit-drop") && dice::Percent(Idle() ? 8 : 40)) {
     table.set_on_commit(v1::Table::ON_COMMIT_DROP);
   }
   table.set_key(On("primary-key") && dice::Percent(50));
@@ -210,7 +229,11 @@ std::optional<std::string> Draft::HelperFor(
 const StepKind* DrawKind(const Draft& draft, const std::function<bool(const StepKind&)>& eligible) {
   const auto weight = [&](const StepKind& kind) {
     constexpr int kFavour = 25;
-    return eligible(kind) ? kind.weight * (draft.Wants(kind.name) ? kFavour : 1) : 0;
+    const bool is_favoured = draft.repertoire().favoured.contains(kind.name);
+    return eligible(kind) ? kind.weight * (draft.Wants(kind.name) ? kFavour
+                                           : is_favoured          ? 5
+                                                                  : 1)
+                          : 0;
   };
   int total = 0;
   for (const StepKind* kind : draft.kinds()) total += weight(*kind);

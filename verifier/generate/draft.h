@@ -48,6 +48,11 @@ class Draft {
   void Want(std::set<std::string, std::less<>> kinds) { wanted_ = std::move(kinds); }
   bool Wants(std::string_view kind) const { return wanted_.contains(kind); }
 
+  // Whether a kind that is on should vary this step: by chance, or because it is wanted.
+  bool Draws(std::string_view kind, int percent) const {
+    return On(kind) && (Wants(kind) || dice::Percent(percent));
+  }
+
   // Steps go to the current connection.
   int connection() const { return connection_; }
   void SwitchTo(int connection) { connection_ = connection; }
@@ -59,7 +64,8 @@ class Draft {
   const World& world() const { return session().now.world; }
   bool Idle() const { return session().state == Session::State::kIdle; }
 
-  // Each returns false, and changes nothing, if the step is not valid or its kind is ruled out.
+  // Each returns false, and changes nothing, if the step is not valid or its kind is ruled out. A
+  // write or a definition may be given places to run in.
   bool Append(v1::Step step);
   bool Append(const v1::Part& part) { return Append(MakeStep({part})); }
   // Appends a group: all of the steps, each on the connection that it names, or none.
@@ -107,6 +113,7 @@ class Draft {
  private:
   void Keep(v1::Step step, const Expectation& expectation);
   bool Allowed(const v1::Step& step) const;
+  void AddPlaces(v1::Step& step);
 
   const Repertoire& repertoire_;
   std::vector<const StepKind*> kinds_;

@@ -57,7 +57,7 @@ std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, const Order
     int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
     if (global && (kind.name == "second-connection" || kind.name == "reconnect")) percent = 45;
     if (!order.wanted.empty() && kind.percent_on < 20) percent = 0;
-    if (order.wanted.contains(kind.name)) percent = 100;
+    if (order.wanted.contains(kind.name) || repertoire.favoured.contains(kind.name)) percent = 100;
     if (dice::Percent(percent) && repertoire.kinds.contains(kind.name)) kinds.push_back(&kind);
   }
   return kinds;
@@ -65,6 +65,7 @@ std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, const Order
 
 void SetUp(Draft& draft, int family_tables, bool global) {
   StartTraces(draft);
+  AppendByName(draft, "small-buffers");
   for (int count = dice::OneOf({0, 0, 1, 4}); count > 0; --count) AppendByName(draft, "setting");
   if (global) {
     for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(draft);
@@ -135,6 +136,8 @@ v1::Scenario Build(const Order& order, const Repertoire& repertoire) {
     if (size.tables > 0) AppendByName(draft, all_first ? "write-many" : "write-all");
     draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
     AppendLook(draft, /*everything=*/true);
+    AppendByName(draft, "leftover-rows");
+    AppendByName(draft, "leftover-files");
   }
   return draft.scenario();
 }

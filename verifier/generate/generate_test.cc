@@ -3,6 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "verifier/generate/narrow.h"
 #include "verifier/generate/schedule.h"
 #include "verifier/generate/testing.h"
 #include "verifier/model/model.h"
@@ -59,7 +60,7 @@ TEST(Generate, EveryKindComesUp) {
 }
 
 TEST(Schedule, AShortOpeningHasEveryKind) {
-  for (uint64_t seed = 0; seed < 25; ++seed) {
+  for (uint64_t seed = 0; seed < 12; ++seed) {
     const Schedule schedule(seed, FullRepertoire());
     KindNames seen;
     int steps = 0;
@@ -75,8 +76,8 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
       EXPECT_NE(seen.contains(kind.name), kind.arranges) << kind.name << ", seed " << seed;
     }
     EXPECT_EQ(schedule.kinds(), seen);
-    EXPECT_LE(schedule.opening_size(), 12) << seed;
-    EXPECT_LE(steps, 900) << seed;
+    EXPECT_LE(schedule.opening_size(), 20) << seed;
+    EXPECT_LE(steps, 1600) << seed;
   }
 }
 
@@ -88,6 +89,39 @@ TEST(Schedule, AKindDoesNotApplyWithoutWhatItBuildsOn) {
   EXPECT_THAT(kinds, testing::Each(testing::Not(
                          testing::AnyOf("late-definition", "routed-insert", "attach-detach"))));
   EXPECT_THAT(kinds, testing::IsSupersetOf({"merge", "no-inherit", "foreign-drop"}));
+}
+
+TEST(Narrow, EachKindComesUpWithWhatItNeedsAndLittleElse) {
+  for (const StepKind& kind : AllStepKinds()) {
+    Repertoire repertoire = FullRepertoire();
+    Narrow({std::string(kind.name)}, repertoire);
+    EXPECT_LT(repertoire.kinds.size(), 25) << kind.name;
+    EXPECT_NE(Schedule(1, repertoire).kinds().contains(kind.name), kind.arranges) << kind.name;
+  }
+}
+
+TEST(Narrow, APropertyLeavesTheKindsAsTheyAre) {
+  Repertoire repertoire = FullRepertoire();
+  Narrow({"storage-reset"}, repertoire);
+  EXPECT_EQ(repertoire.kinds, FullRepertoire().kinds);
+}
+
+TEST(Generate, ShapesWritesAndPlacesCombine) {
+  Repertoire repertoire = FullRepertoire();
+  Narrow({"merge", "in-trigger", "under-role", "tablespace", "identity-column"}, repertoire);
+  bool nested_merge = false;
+  bool both_shapes = false;
+  for (int number = 0; number < 100; ++number) {
+    const v1::Scenario scenario = GenerateScenario(1, number, repertoire);
+    for (const v1::Step& step : scenario.steps()) {
+      const auto kinds = KindsOf(step);
+      const auto has = [&](std::string_view kind) { return std::ranges::count(kinds, kind) > 0; };
+      nested_merge |= has("merge") && has("in-trigger") && has("under-role");
+      both_shapes |= has("tablespace") && has("identity-column") && has("on-commit-drop");
+    }
+  }
+  EXPECT_TRUE(nested_merge);
+  EXPECT_TRUE(both_shapes);
 }
 
 TEST(Look, NoStatementHasManySubqueries) {

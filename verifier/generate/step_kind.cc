@@ -20,7 +20,13 @@ namespace pgresidue {
   X(ForeignKeySteps, kDefinition)  \
   X(HierarchySteps, kDefinition)   \
   X(MaintenanceSteps, kDefinition) \
+  X(ShapeSteps, kDefinition)       \
+  X(NamespaceSteps, kOther)        \
+  X(PlaceSteps, kOther)            \
   X(SessionSteps, kOther)          \
+  X(TrespassSteps, kOther)         \
+  X(DisturbanceSteps, kControl)    \
+  X(LeftoverSteps, kOther)         \
   X(InterferenceSteps, kOther)     \
   X(GlobalTableSteps, kOther)      \
   X(ChoiceSteps, kOther)           \
@@ -65,7 +71,8 @@ std::vector<std::string_view> KindsOf(const v1::Step& step) {
   const bool several = step.parts_size() > 1;
   add_if(step.form() == v1::Step::FORM_QUERY && several, "multi-statement");
   add_if(step.form() == v1::Step::FORM_EXTENDED, several ? "pipeline" : "extended-protocol");
-  add_if(step.form() == v1::Step::FORM_DISCONNECT, "reconnect");
+  add_if(step.form() == v1::Step::FORM_DISCONNECT, step.restart() ? "crash-restart" : "reconnect");
+  for (const v1::Place& place : step.places()) kinds.push_back(place.kind());
   add_if(step.concurrent(), "race");
   for (const v1::Part& part : step.parts()) {
     kinds.push_back(part.kind());
@@ -85,6 +92,7 @@ std::vector<std::string_view> KindsOf(const v1::Step& step) {
       add_if(!table.parent().empty() && !table.has_bounds(), "inheritance");
       add_if(!table.references().empty(), "foreign-key");
       add_if(table.deferred_checks(), "deferred-foreign-key");
+      for (const v1::Shape& shape : table.shapes()) kinds.push_back(shape.kind());
     }
   }
   return kinds;

@@ -39,8 +39,11 @@ struct StepKind {
   bool arranges = false;
   // A SQLSTATE with which servers refuse its probe, beside those that always mean a refusal.
   std::string_view refusal;
-  // Whether it only asks a patch to report, so that nothing is lost where it is refused.
-  bool only_reports = false;
+  // Whether only some builds have it, so that nothing is lost where it is refused.
+  bool optional = false;
+  // Or, in place of `append` and `write`: gives a place for steps of other kinds to run in. $0 in
+  // its SQL is an unused name.
+  v1::Place (*place)() = nullptr;
   // Lets a kind that arranges others choose among them. All kinds of a file have the same.
   enum class Role : uint8_t { kOther, kDefinition, kControl } role = Role::kOther;
 };
@@ -73,6 +76,8 @@ struct Dialect {
 // What scenarios may contain: the server's probed abilities, less what the user left out.
 struct Repertoire {
   std::set<std::string, std::less<>> kinds;
+  // Those of them that are on in every scenario, and drawn more often.
+  std::set<std::string, std::less<>> favoured;
   bool local_tables = true;
   // Empty if there are no global tables.
   std::vector<Dialect> dialects;

@@ -21,6 +21,7 @@ class Model::Interpreter {
   bool MayAlter() const { return !session_.read_only && !session_.pending; }
 
   bool ApplyPart(const v1::Part& part);
+  bool Enclose(const v1::Place& place);
   // A failed block accepts only the commands that end it or roll part of it back.
   bool ApplyAborted(const v1::Part& part);
   bool Apply(const v1::Effect& effect);

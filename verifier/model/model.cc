@@ -15,10 +15,20 @@ std::optional<Expectation> Model::Interpreter::Run() {
       ++round_;
     });
   }
+  for (const v1::Place& place : step_.places()) valid = valid && Enclose(place);
   if (!valid || (links_changed_ && !world().ForeignKeysAllowCommit())) return std::nullopt;
   if (session_.state == State::kImplicit && !Commit()) return std::nullopt;
   if (failed()) expectation_.observations.clear();
   return std::move(expectation_);
+}
+
+bool Model::Interpreter::Enclose(const v1::Place& place) {
+  // Places create functions, and run their statement where it cannot end the transaction.
+  if (failed() || session_.read_only || !CanBeEnclosed(step_)) return false;
+  if (place.sqlstate().empty()) return true;
+  v1::Failure failure;
+  failure.set_sqlstate(place.sqlstate());
+  return Fail(failure);
 }
 
 bool Model::Interpreter::ApplyPart(const v1::Part& part) {
@@ -81,6 +91,9 @@ bool Model::Interpreter::Apply(const v1::Effect& effect) {
     case v1::Effect::kPend:
       session_.pending = true;
       return true;
+    case v1::Effect::kMayWarn:
+      expectation_.may_warn = true;
+      return true;
     case v1::Effect::KIND_NOT_SET:
       break;
   }
@@ -92,6 +105,7 @@ std::optional<Expectation> Model::Apply(const v1::Step& step) {
   if (step.form() == v1::Step::FORM_DISCONNECT) {
     if (!step.concurrent() && sessions_.erase(step.connection()) != 0) expectation.emplace();
     closed_.insert(step.connection());
+    if (step.restart() && !sessions_.empty()) expectation.reset();
   } else if (!closed_.contains(step.connection())) {
     expectation = Interpreter(*this, step).Run();
   }
@@ -103,6 +117,20 @@ const Session& Model::session(int connection) const {
   static const Session* const unopened = new Session;
   const auto found = sessions_.find(connection);
   return found == sessions_.end() ? *unopened : found->second;
+}
+
+bool CanBeEnclosed(const v1::Step& step) {
+  const auto fits = [](const v1::Effect& effect) {
+    if (effect.has_create_table()) return IsLocal(effect.create_table());
+    if (effect.has_need()) return effect.need().condition() != v1::Need::CONDITION_NO_BLOCK;
+    return effect.has_create_object() || effect.has_drop() || effect.has_add() ||
+           effect.has_remove() || effect.has_link();
+  };
+  return step.form() == v1::Step::FORM_QUERY &&
+         absl::c_all_of(step.parts(), [&](const v1::Part& part) {
+           return !part.has_loop() && part.copy_data().empty() && !part.effects().empty() &&
+                  absl::c_all_of(part.effects(), fits);
+         });
 }
 
 std::optional<Prediction> Predict(const v1::Scenario& scenario) {

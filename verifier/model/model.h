@@ -34,6 +34,9 @@ class Model {
   int steps_ = 0;
 };
 
+// Whether the step only changes tables or rows, so that it does the same within a Place.
+bool CanBeEnclosed(const v1::Step& step);
+
 // Nothing if a step is not valid.
 std::optional<Prediction> Predict(const v1::Scenario& scenario);
 

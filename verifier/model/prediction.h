@@ -14,8 +14,10 @@ namespace pgresidue {
 
 // Raised by a scenario's own SQL when a table that must be empty is not.
 inline constexpr char kNotEmptySqlstate[] = "ZR001";
-// Likewise, when a session that has ended has left something behind.
+// Likewise, when a table or session that is gone has left something behind.
 inline constexpr char kLeftBehindSqlstate[] = "ZR002";
+// Likewise, when a session could use another's table.
+inline constexpr char kTrespassSqlstate[] = "ZR003";
 
 // The right result of one read or measurement.
 struct Observation {
@@ -37,6 +39,7 @@ struct Expectation {
   // Empty for success.
   std::string sqlstate;
   bool may_succeed = false;
+  bool may_warn = false;
   std::vector<Observation> observations;
 
   // Whether a transaction committed.

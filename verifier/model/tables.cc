@@ -47,6 +47,7 @@ bool Model::Interpreter::Add(const v1::Rows& rows) {
 
 bool Model::Interpreter::CreateTable(const v1::Table& table) {
   if (IsGlobal(table)) {
+    expectation_.may_warn = true;  // The parser calls the keyword deprecated.
     // The model does not undo a definition, so only a group may have more in its transaction.
     return session_.state == State::kImplicit && (step_.parts_size() == 1 || step_.group() != 0) &&
            !step_.concurrent() && model_.globals_.CreateTable(table) &&

@@ -20,7 +20,8 @@ bool MayDescend(const v1::Table& child, const v1::Table* parent) {
 }
 
 bool MayReference(const v1::Table& table, const v1::Table* other) {
-  return other != nullptr && other->key() && IsTemporary(table) && table.scope() == other->scope();
+  return other != nullptr && other->key() && IsTemporary(table) && !IsTyped(table) &&
+         table.scope() == other->scope();
 }
 
 }  // namespace

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <map>
 #include <memory>
 #include <string>
@@ -15,6 +16,9 @@ inline bool DeletesRows(const v1::Table& table) {
 inline bool IsLocal(const v1::Table& table) { return table.scope() == v1::Table::SCOPE_LOCAL; }
 inline bool IsGlobal(const v1::Table& table) { return table.scope() == v1::Table::SCOPE_GLOBAL; }
 inline bool IsTemporary(const v1::Table& table) { return IsLocal(table) || IsGlobal(table); }
+inline bool IsTyped(const v1::Table& table) {
+  return std::ranges::any_of(table.shapes(), &v1::Shape::typed);
+}
 
 // The tables, rows and objects that one session sees: all that a rollback restores. A value.
 // Methods that return bool return false, leaving the world unspecified, when PostgreSQL would

@@ -7,6 +7,7 @@
 #include "absl/strings/substitute.h"
 #include "base/text.h"
 #include "verifier/execute/attached.h"
+#include "verifier/generate/narrow.h"
 #include "verifier/probe/dialect.h"
 #include "verifier/probe/prober.h"
 #include "verifier/scenario/parts.h"
@@ -58,6 +59,8 @@ class Survey {
     if (has_tables) RETURN_IF_ERROR(ProbeSettings());
     RETURN_IF_ERROR(ProbeTableKinds());
     found_.evidence.mutable_skipped()->CopyFrom(options_.skip());
+    found_.evidence.mutable_only()->CopyFrom(options_.only());
+    Narrow({options_.only().begin(), options_.only().end()}, found_.repertoire);
     return std::move(found_);
   }
 
@@ -140,8 +143,8 @@ class Survey {
     if (IsSkipped(name) || IsFixed(kind.sets)) return;
     if (!answer.refused(kind.refusal)) {
       found_.repertoire.kinds.insert(name);
-    } else if (kind.only_reports) {
-      // It is evidence about one patch, not a check.
+    } else if (kind.optional) {
+      found_.absent[name] = answer.outcome->message;
     } else if (IsLost(name, answer)) {
       Suspect(answer);
       (*found_.evidence.mutable_lost())[name] = answer.outcome->message;
@@ -358,6 +361,7 @@ std::string Abilities::Lacking(const v1::Scenario& scenario) const {
     if (table->native() && absl::c_none_of(repertoire.dialects, std::mem_fn(&Dialect::native)))
       return "native global temporary tables";
   }
+  if (Restarts(scenario) && !repertoire.private_server) return "a server that may be restarted";
   if (CountTables(scenario) > repertoire.max_tables) {
     return absl::StrCat(CountTables(scenario), " tables");
   }
@@ -366,6 +370,12 @@ std::string Abilities::Lacking(const v1::Scenario& scenario) const {
       const auto ruled_out = evidence.ruled_out().find(kind);
       if (ruled_out != evidence.ruled_out().end())
         return absl::StrCat(kind, ": ", ruled_out->second);
+      // A trace does nothing where it is absent.
+      const auto missing = absent.find(kind);
+      if (missing != absent.end() &&
+          std::ranges::count(PartsOf(&Profile::trace), kind, &Profile::Trace::step_kind) == 0) {
+        return absl::StrCat(kind, ": ", missing->second);
+      }
     }
   }
   return "";

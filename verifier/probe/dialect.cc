@@ -1,7 +1,7 @@
 #include "verifier/probe/dialect.h"
 
-#include "absl/strings/str_cat.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
 
 namespace pgresidue {
 namespace {

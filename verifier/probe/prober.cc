@@ -33,8 +33,9 @@ bool Answer::refused(std::string_view also) const {
 }
 
 absl::StatusOr<Trial> Prober::Run(const v1::Scenario& scenario) {
+  // A warning is no answer to whether the server can do something.
+  TrialOptions options{.skipped = {kNoWarning}};
   // One hang is enough to examine. The kinds of the others stay in the search.
-  TrialOptions options;
   if (has_hung_) options.patience = std::chrono::milliseconds(500);
   ASSIGN_OR_RETURN(Trial trial, RunTrial(executor_, scenario, *Predict(scenario), options));
   for (const Counterexample& example : trial.violations) {

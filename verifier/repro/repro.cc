@@ -146,6 +146,8 @@ class PsqlWriter {
   }
 
   void Step(const v1::Step& step) {
+    if (step.restart())
+      Line("\\prompt 'Run pg_ctl restart -m immediate, and then press Enter ' restarted");
     if (step.form() == v1::Step::FORM_DISCONNECT) return;
     repro_.psql += PsqlText(step);
     repro_.statements += CountStatements(step);
@@ -197,7 +199,8 @@ class PsqlWriter {
       if (steps[i].parts(0).sql() != "DISCARD ALL") continue;
       for (const std::string& sql : context_.prelude) round.push_back(SqlLiteral(sql));
     }
-    if (example_.violation.moment != Moment::kStep) return false;
+    if (example_.violation.moment != Moment::kStep || example_.violation.property == kNoWarning)
+      return false;
     StopOnError(true);
     ExpectError(WrongSqlstate());
     Line(absl::Substitute("SELECT\n  $0\nFROM generate_series(1, $1) \\gexec",
@@ -237,13 +240,19 @@ class PsqlWriter {
       Statement("DISCARD ALL");
     }
     Reconnect();
-    if (violation.moment != Moment::kTidying) Statement("SELECT pg_sleep(1)");
+    if (violation.moment != Moment::kTidying && violation.moment != Moment::kStep)
+      Statement("SELECT pg_sleep(1)");
     DropSharedTables();
   }
 
   void LastStep(const v1::Step& step, const Expectation& expectation) {
     const Violation& violation = example_.violation;
-    if (violation.moment != Moment::kStep) return StepAndAftermath(step, expectation);
+    if (violation.property == kNoWarning)
+      Line("-- psql exits with 0 after a warning: read its output and the server's log.");
+    if (violation.moment != Moment::kStep || violation.property == kNoWarning ||
+        step.parts().empty()) {
+      return StepAndAftermath(step, expectation);
+    }
     StopOnError(shared_.empty() && expectation.sqlstate.empty());
     ExpectError(WrongSqlstate());
     const auto [variable, right] = Probe(step, expectation);
@@ -320,7 +329,8 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
       for (const std::string& sql : context.prelude) add(step.connection(), sql);
     }
     if (step.form() == v1::Step::FORM_DISCONNECT) {
-      add(step.connection(), "ROLLBACK; DISCARD TEMP");
+      add(step.connection(),
+          step.restart() ? "/* pg_ctl restart -m immediate */ SELECT" : "ROLLBACK; DISCARD TEMP");
     } else if (const std::string& data = step.parts(0).copy_data(); !data.empty()) {
       const std::string program =
           absl::StrCat("PROGRAM 'printf \"", absl::StrReplaceAll(data, {{"\n", "\\n"}}), "\"'");
@@ -432,6 +442,8 @@ bool Shows(const PsqlRun& run, const Repro& repro, const Violation& violation) {
            (run.crash.empty() ? violation.symptom.starts_with("lost ")
                               : run.crash == violation.symptom);
   }
+  if (violation.property == kNoWarning)
+    return absl::StrContains(WordsOf(run.psql.errors), violation.words);
   if (run.psql.exit_code == 0 || run.psql.timed_out || !run.crash.empty()) return false;
   // A report is "psql:<stdin>:LINE: SEVERITY:  SQLSTATE: text", with the severity in any language.
   for (std::string_view line : absl::StrSplit(run.psql.errors, '\n')) {

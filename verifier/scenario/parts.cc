@@ -3,6 +3,8 @@
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "verifier/model/world.h"
 
@@ -118,6 +120,18 @@ v1::Effect FailAtCommit(std::string_view sqlstate) {
   return effect;
 }
 
+v1::Effect MayFail(std::string_view sqlstate) {
+  v1::Effect effect = Fail(sqlstate);
+  effect.mutable_fail()->set_optional(true);
+  return effect;
+}
+
+v1::Effect MayWarn() {
+  v1::Effect effect;
+  effect.set_may_warn(true);
+  return effect;
+}
+
 }  // namespace effect
 
 v1::Part MakePart(std::string_view kind, std::string sql,
@@ -137,10 +151,18 @@ v1::Step MakeStep(const std::vector<v1::Part>& parts, v1::Step::Form form) {
 }
 
 std::string OnCommitClause(const v1::Table& table) {
-  if (DeletesRows(table)) return " ON COMMIT DELETE ROWS";
-  if (table.on_commit() == v1::Table::ON_COMMIT_DROP) return " ON COMMIT DROP";
+  std::vector<std::string> parameters;
+  std::string tablespace;
+  for (const v1::Shape& shape : table.shapes()) {
+    if (shape.has_parameter()) parameters.push_back(shape.parameter());
+    if (shape.has_tablespace()) tablespace = " TABLESPACE " + shape.tablespace();
+  }
   // Implementations of global tables differ in their default.
-  return IsGlobal(table) ? " ON COMMIT PRESERVE ROWS" : "";
+  std::string_view action = IsGlobal(table) ? " ON COMMIT PRESERVE ROWS" : "";
+  if (DeletesRows(table)) action = " ON COMMIT DELETE ROWS";
+  if (table.on_commit() == v1::Table::ON_COMMIT_DROP) action = " ON COMMIT DROP";
+  return absl::StrCat(parameters.empty() ? "" : " WITH (" + absl::StrJoin(parameters, ", ") + ")",
+                      action, tablespace);
 }
 
 std::string_view NoteType(const v1::Table& table) { return table.toast() ? "text" : "varchar(20)"; }
@@ -173,12 +195,20 @@ v1::Part CreateTable(const v1::Table& table) {
   } else if (!table.parent().empty()) {
     absl::StrAppend(&sql, table.key() ? " (PRIMARY KEY (id))" : " ()", " INHERITS (",
                     table.parent(), ")");
+  } else if (IsTyped(table)) {
+    sql = absl::Substitute(
+        "CREATE TYPE pg_temp.$0_type AS (id int, note $1); $2 OF pg_temp.$0_type$3", table.name(),
+        NoteType(table), sql, table.key() ? " (PRIMARY KEY (id))" : "");
   } else {
     absl::StrAppend(&sql, " (id int", table.key() ? " PRIMARY KEY" : "", ", note ",
                     NoteType(table));
     for (const std::string& other : table.references()) {
       absl::StrAppend(&sql, ", ", other, "_id int REFERENCES ", other, " ON DELETE SET NULL",
                       table.deferred_checks() ? " INITIALLY DEFERRED" : "");
+    }
+    for (const v1::Shape& shape : table.shapes()) {
+      if (!shape.has_element()) continue;
+      absl::StrAppend(&sql, ", ", absl::StrReplaceAll(shape.element(), {{"$0", table.name()}}));
     }
     absl::StrAppend(&sql, ")");
   }

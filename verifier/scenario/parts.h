@@ -14,6 +14,9 @@ namespace pgresidue {
 // Starts the name of everything that a scenario creates.
 inline constexpr std::string_view kNamePrefix = "pgr_";
 
+// An expression for 3 KB of digits, which do not compress and so are stored out of line.
+inline constexpr std::string_view kLargeValue = "(7::numeric ^ 4000)::text";
+
 v1::Range Span(int first, int count = 1);
 
 namespace effect {
@@ -35,13 +38,17 @@ v1::Effect Control(v1::Control::Command command, std::string_view savepoint = ""
 v1::Effect Procedural(v1::Control::Command command, std::string_view savepoint = "");
 v1::Effect Fail(std::string_view sqlstate);
 v1::Effect FailAtCommit(std::string_view sqlstate);
+// An error that the right server may or may not raise.
+v1::Effect MayFail(std::string_view sqlstate);
+v1::Effect MayWarn();
 }  // namespace effect
 
 v1::Part MakePart(std::string_view kind, std::string sql,
                   std::initializer_list<v1::Effect> effects = {});
 v1::Step MakeStep(const std::vector<v1::Part>& parts, v1::Step::Form form = v1::Step::FORM_QUERY);
 
-// " ON COMMIT DELETE ROWS" and the like; empty for a local table that preserves its rows.
+// " ON COMMIT DELETE ROWS" and the like, between the storage parameters and the tablespace. Empty
+// for a plain local table that preserves its rows.
 std::string OnCommitClause(const v1::Table& table);
 // The type of the second column, note, which decides whether there is a TOAST table.
 std::string_view NoteType(const v1::Table& table);

@@ -61,6 +61,12 @@ std::vector<std::string> StatementsOf(const v1::Step& step) {
       statements.push_back(InRound(part.sql(), part.loop().first() + i));
     }
   }
+  char tag = 'q';
+  for (const v1::Place& place : step.places()) {
+    const std::string quote = place.sqlstate().empty() ? std::string{'$', tag++, '$'} : "";
+    statements = {
+        absl::StrCat(place.before(), quote, absl::StrJoin(statements, "; "), quote, place.after())};
+  }
   if (!ReturnsArrays(step)) return statements;
   // Planning time can be cubic in the number of subqueries of one statement. The statements go in
   // one message, so there is still no commit between them.
@@ -85,6 +91,10 @@ std::vector<v1::Table> SharedTables(const v1::Scenario& scenario) {
   });
   std::ranges::reverse(tables);
   return tables;
+}
+
+bool Restarts(const v1::Scenario& scenario) {
+  return std::ranges::any_of(scenario.steps(), &v1::Step::restart);
 }
 
 int CountTables(const v1::Scenario& scenario) {

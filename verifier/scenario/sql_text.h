@@ -18,6 +18,9 @@ bool ReturnsArrays(const v1::Step& step);
 // The tables that outlive a scenario's sessions: permanent and global ones, youngest first.
 std::vector<v1::Table> SharedTables(const v1::Scenario& scenario);
 
+// Whether it stops the server as in a crash.
+bool Restarts(const v1::Scenario& scenario);
+
 // How many tables a scenario creates.
 int CountTables(const v1::Scenario& scenario);
 

@@ -49,8 +49,9 @@ absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subj
       !plan.target.shown.contains("global-table") && !plan.target.suspects.empty()) {
     reporter.Notice(
         pinned->name +
-        " works on the baseline and not on the target. It is a binary built for stock "
-        "PostgreSQL: if the patch changes a struct or function that it uses, build it from source "
+        " works on the baseline and not on the target. Where its source cannot be reached, it is a "
+        "binary built for stock "
+        "PostgreSQL: if the patch changes a struct or function that it uses, give its source "
         "with --extension, or leave it out with --table-kinds local.");
   }
   return prepared;

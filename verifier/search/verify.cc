@@ -24,16 +24,6 @@ constexpr int kMostDefaultJobs = 8;
 constexpr auto kTimeToShrink = std::chrono::seconds(14);
 constexpr auto kTimeToEnd = std::chrono::seconds(19);
 
-int JobsFor(const v1::Verification& options, const v1::Subject& subject) {
-  if (options.jobs() > 0) return options.jobs();
-  // On one server, a crash in one job would end the sessions of all.
-  if (subject.target().has_dsn()) return 1;
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0
-             ? std::min(CPU_COUNT(&cores), kMostDefaultJobs)
-             : 1;
-}
-
 void AddTracedSkips(const std::string& traced, v1::Evidence& evidence) {
   if (traced.empty()) return;
   evidence.set_skips_method(evidence.skips() == v1::Evidence::SKIPS_SEEN
@@ -88,6 +78,16 @@ absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
 }
 
 }  // namespace
+
+int JobsFor(const v1::Verification& options, const v1::Subject& subject) {
+  if (options.jobs() > 0) return options.jobs();
+  // On one server, a crash in one job would end the sessions of all.
+  if (subject.target().has_dsn()) return 1;
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0
+             ? std::min(CPU_COUNT(&cores), kMostDefaultJobs)
+             : 1;
+}
 
 absl::StatusOr<v1::JobResult> Verify(const v1::Verification& options, const v1::Subject& subject,
                                      const Sides& sides, Reporter& reporter) {

@@ -10,6 +10,9 @@
 
 namespace pgresidue {
 
+// How many processes search at once.
+int JobsFor(const v1::Verification& options, const v1::Subject& subject);
+
 // With a duration, it ends at most 20 s later than that after the servers have been probed.
 absl::StatusOr<v1::JobResult> Verify(const v1::Verification& options, const v1::Subject& subject,
                                      const Sides& sides, Reporter& reporter);

@@ -118,6 +118,13 @@ constexpr auto kSimplifications = std::to_array<void (*)(v1::Table&)>({
     [](v1::Table& table) {
       if (table.references_size() > 1) table.mutable_references()->DeleteSubrange(0, 1);
     },
+    [](v1::Table& table) { table.clear_shapes(); },
+    [](v1::Table& table) {
+      if (table.shapes_size() > 1) table.mutable_shapes()->RemoveLast();
+    },
+    [](v1::Table& table) {
+      if (table.shapes_size() > 1) table.mutable_shapes()->DeleteSubrange(0, 1);
+    },
     [](v1::Table& table) { table.clear_key(); },
     [](v1::Table& table) { table.clear_toast(); },
     [](v1::Table& table) {
@@ -197,12 +204,17 @@ std::vector<std::vector<v1::Step>> PlainerSteps(const v1::Step& step) {
   const v1::Part& first = step.parts(0);
   if (first.has_loop()) return {};
   std::vector<std::vector<v1::Step>> options;
+  for (int place = 0; place < step.places_size(); ++place) {
+    options.push_back({step});
+    options.back()[0].mutable_places()->DeleteSubrange(place, 1);
+  }
   // The step may matter only because it uses a table.
   if (first.kind() != "select") {
     for (const std::string& name : NamesIn(first))
       options.push_back({MakeStep({plain::Select(name)})});
   }
-  const bool simple = step.form() == v1::Step::FORM_QUERY || step.form() == v1::Step::FORM_LOOK;
+  const bool simple = step.places().empty() &&
+                      (step.form() == v1::Step::FORM_QUERY || step.form() == v1::Step::FORM_LOOK);
   if (simple && step.parts_size() == 1 && plain::IsPlain(first.kind())) return options;
 
   const std::vector<v1::Step> plainest = OneStepEach(PlainParts(step));
@@ -226,7 +238,7 @@ std::vector<std::vector<v1::Step>> PlainerSteps(const v1::Step& step) {
       return effect.control().procedural() || effect.has_assert_empty();
     });
   });
-  if (only_sql) {
+  if (only_sql && step.places().empty()) {
     options.push_back(OneStepEach(parts));
     options.push_back(InBlock(OneStepEach(parts), v1::Control::COMMAND_COMMIT));
   }

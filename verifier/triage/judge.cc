@@ -6,10 +6,13 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "postgres/cluster/backtrace.h"
+#include "verifier/execute/fixtures.h"
 #include "verifier/model/model.h"
 #include "verifier/repro/repro.h"
 #include "verifier/scenario/sql_text.h"
 #include "verifier/shrink/features.h"
+#include "verifier/triage/known.h"
 
 namespace pgresidue {
 namespace {
@@ -53,6 +56,11 @@ ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject
   if (global && server.extension() != nullptr && server.is_private()) {
     context.setup.push_back("CREATE EXTENSION IF NOT EXISTS " + server.extension()->name);
   }
+  const Features features = FeaturesOf(example.scenario, example.prediction);
+  for (const Fixture& fixture : AllFixtures()) {
+    if (!server.is_private() || !features.contains(std::string(fixture.kind))) continue;
+    context.setup.insert(context.setup.end(), fixture.statements.begin(), fixture.statements.end());
+  }
   return context;
 }
 
@@ -67,17 +75,6 @@ std::optional<Counterexample> WithSymptom(Trial& trial, const Violation& wanted)
 int RoundedUp(double number) {
   const double unit = std::pow(10, std::max(0.0, std::floor(std::log10(number)) - 1));
   return static_cast<int>(std::ceil(number / unit) * unit);
-}
-
-const v1::KnownFinding* Find(const google::protobuf::RepeatedPtrField<v1::KnownFinding>& known,
-                             const v1::Finding& finding) {
-  for (const v1::KnownFinding& entry : known) {
-    if (entry.fingerprint() == finding.fingerprint() ||
-        absl::c_linear_search(finding.former_fingerprints(), entry.fingerprint())) {
-      return &entry;
-    }
-  }
-  return nullptr;
 }
 
 absl::Status SpareSharedServer(const ScenarioServer& server, const Trial& trial) {
@@ -182,15 +179,15 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   finding.mutable_features()->Add(features.begin(), features.end());
   finding.set_occurrences(1);
   finding.set_minimal(minimal);
-  finding.set_server_log(target_.server().FromServerNames(example.server_log));
+  AddLog(target_.server().FromServerNames(example.server_log), finding);
   *finding.mutable_scenario() = example.scenario;
   finding.set_note(FindProperty(violation.property)->only_when_strict && !plan_.options.strict());
   finding.set_rate(example.repetition.rate);
   if (example.repetition.in_rounds) finding.set_rounds(example.repetition.times);
-  const v1::KnownFinding* known = Find(plan_.options.known(), finding);
+  const v1::KnownFinding* known = FindKnown(plan_.options.known(), finding);
   if (known == nullptr && attribution.origin != v1::ORIGIN_PATCH &&
       NeedsExtension(example.scenario)) {
-    known = Find(plan_.shipped.findings(), finding);
+    known = FindKnown(plan_.shipped.findings(), finding);
   }
   if (known != nullptr && minimal) {
     finding.set_known(true);
@@ -218,7 +215,10 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
   const int attempts = dear ? 1 : finding.fails_run() ? 5 : 2;
   // A repro that must be run until it fails is tried until it does.
   const int most = repetition.in_rounds ? attempts : std::max(attempts, repetition.times);
-  const bool by_psql = !repro.psql.empty() && !target_.server().psql().empty() &&
+  // psql can neither restart the server nor read its log.
+  const bool needs_more = Restarts(example.scenario) || (example.violation.property == kNoWarning &&
+                                                         example.violation.moment != Moment::kStep);
+  const bool by_psql = !needs_more && !repro.psql.empty() && !target_.server().psql().empty() &&
                        repro.repeats == repetition.in_rounds;
   const Patience patience = PatienceFor(example.scenario) +
                             std::chrono::milliseconds(repro.repeats ? 10 : 0) * repetition.times;

@@ -20,7 +20,20 @@ struct Plan {
   TimePoint wrap_up = TimePoint::max();
   TimePoint end = TimePoint::max();
 
-  Skipped skipped() const { return {options.skip().begin(), options.skip().end()}; }
+  // Whether a finding is made small and given a tried repro, or only attributed.
+  bool shrinks = true;
+
+  Skipped skipped() const {
+    Skipped names(options.skip().begin(), options.skip().end());
+    if (std::ranges::none_of(options.only(), FindProperty)) return names;
+    for (const Property& property : AllProperties()) {
+      // Nothing can be judged after a crash or a wrong outcome, so those always count.
+      const bool is_needed = property.name == "no-crash" || property.name == "same-outcome";
+      if (!is_needed && std::ranges::count(options.only(), property.name) == 0)
+        names.emplace(property.name);
+    }
+    return names;
+  }
 };
 
 }  // namespace pgresidue

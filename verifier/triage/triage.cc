@@ -83,6 +83,10 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
   }
 
   ASSIGN_OR_RETURN(found.attribution, judge_.Compare(found.example));
+  if (!plan_.shrinks) {
+    if (found.attribution->origin != v1::ORIGIN_PATCH) fate = Fate::kDismissed;
+    return absl::OkStatus();
+  }
   RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, found.attribution)));
   if (fate == Fate::kDismissed) return absl::OkStatus();
   // Screening has already seen a doubtful one recur.
@@ -208,7 +212,7 @@ absl::Status Triage::Record(const Case& found, absl::Status status) {
   }
   finding.set_scenario_number(std::max<int64_t>(scenario_number_, 0));
   finding.set_found_after_seconds(searched_.count());
-  if (status.ok()) status = judge_.Confirm(found.example, finding);
+  if (status.ok() && plan_.shrinks) status = judge_.Confirm(found.example, finding);
   // Without a minimal scenario, the symptom is all that is known of the bug.
   entries_.push_back(
       {found.example.violation,

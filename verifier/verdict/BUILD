@@ -7,5 +7,6 @@ cc_folder(
     deps = [
         "//base",
         "//proto:job",
+        "//verifier/generate",
     ],
 )

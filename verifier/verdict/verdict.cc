@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "verifier/generate/step_kind.h"
 
 namespace pgresidue {
 namespace {
@@ -65,6 +66,10 @@ std::vector<std::string> KindsNotRun(const v1::JobResult& result) {
 // What a search that passes has still not judged, as clauses to append.
 std::string Gaps(const v1::JobResult& result) {
   std::string gaps;
+  if (result.has_coverage()) {
+    absl::StrAppend(&gaps, "; ", result.coverage().executed_lines(), " of ",
+                    Counted(result.coverage().changed_lines(), "changed line"), " ran");
+  }
   if (const size_t not_run = KindsNotRun(result).size(); not_run > 0) {
     absl::StrAppend(&gaps, "; ", not_run, " of ", result.evidence().step_kinds_size(),
                     " applicable step kinds never ran");
@@ -104,6 +109,23 @@ Ruling OfSearch(const v1::Verification& options, const v1::JobResult& result) {
     return Inconclusive("the server was not seen to skip a table (--require-skips): $0",
                         evidence.skips_method());
   }
+  for (const std::string& name : options.only()) {
+    const auto kind = std::ranges::find(AllStepKinds(), name, &StepKind::name);
+    if (kind != AllStepKinds().end() && kind->arranges) continue;
+    if (CountOf(stats.steps_by_kind(), name) + CountOf(stats.checks_by_property(), name) == 0) {
+      return Inconclusive("$0 was asked for (--only) and never ran", name);
+    }
+  }
+  const v1::Coverage& coverage = result.coverage();
+  if (options.require_coverage() > 0 && coverage.changed_lines() == 0) {
+    return Inconclusive(
+        "no changed line of the server holds code, so none could run (--require-coverage)");
+  }
+  if (100.0 * coverage.executed_lines() < options.require_coverage() * coverage.changed_lines()) {
+    return Inconclusive("only $0 of $1 ran, and $2% are required", coverage.executed_lines(),
+                        Counted(coverage.changed_lines(), "changed line"),
+                        options.require_coverage());
+  }
   return Rule(v1::VERDICT_PASS, "no new violation in $0 checked commits$1", stats.commits_checked(),
               Gaps(result));
 }
@@ -125,8 +147,9 @@ Ruling OfFindingReplay(const v1::FindingReplay& replay, const v1::JobResult& res
 Ruling OfScript(const v1::ScriptEvidence& script) {
   const std::string first_error =
       script.shared_errors() == 0 ? "" : "; the first error is at " + script.first_shared_error();
+  const std::string_view where = script.without_baseline() ? "" : " on both servers";
   if (script.stopped_early()) {
-    return Inconclusive("the script stopped before its end on both servers$0", first_error);
+    return Inconclusive("the script stopped before its end$1$0", first_error, where);
   }
   for (const char* purpose : {"temporary tables", "writes", "work"}) {
     const auto found = script.attempts().find(purpose);
@@ -137,9 +160,9 @@ Ruling OfScript(const v1::ScriptEvidence& script) {
                                : attempts.failed() < attempts.run()) {
       continue;
     }
-    return Inconclusive(
-        "the script did not get to its work: $0 of $1 for its $2 failed on both servers$3",
-        attempts.failed(), Counted(attempts.run(), "statement"), purpose, first_error);
+    return Inconclusive("the script did not get to its work: $0 of $1 for its $2 failed$4$3",
+                        attempts.failed(), Counted(attempts.run(), "statement"), purpose,
+                        first_error, where);
   }
   if (!script.global_tables_made_local().empty()) {
     return Inconclusive(
@@ -149,15 +172,51 @@ Ruling OfScript(const v1::ScriptEvidence& script) {
         "(--session-sql)",
         absl::StrJoin(script.global_tables_made_local(), " and the "));
   }
+  const std::string errors =
+      script.shared_errors() == 0
+          ? ""
+          : absl::StrCat("; ", script.shared_errors(), " of them failed", where);
+  if (script.without_baseline()) {
+    if (script.commits_checked() == 0) {
+      return Inconclusive(
+          "there is no baseline to compare with, and no commit had a DELETE ROWS table to check$0",
+          first_error);
+    }
+    return Rule(v1::VERDICT_PASS, "no new violation in the $0 of $1$2",
+                Counted(script.commits_checked(), "checked commit"),
+                Counted(script.statements(), "statement"), errors);
+  }
   if (script.compared() == 0) {
     return Inconclusive("every statement failed on both servers or varied from run to run$0",
                         first_error);
   }
-  return Rule(v1::VERDICT_PASS, "the target gave the baseline's results for $0$1",
-              Counted(script.statements(), "statement"),
-              script.shared_errors() == 0
-                  ? ""
-                  : absl::StrCat("; ", script.shared_errors(), " of them failed on both servers"));
+  return Rule(v1::VERDICT_PASS, "the target gave the baseline's results for $0$1$2",
+              Counted(script.statements(), "statement"), errors,
+              script.commits_checked() == 0 ? ""
+                                            : "; its tables were checked after " +
+                                                  Counted(script.commits_checked(), "commit"));
+}
+
+Ruling OfMutation(const v1::Mutation& asked, const v1::MutationResult& result) {
+  const int tried = result.killed() + result.survived();
+  const int untried = result.mutants_size() - tried;
+  if (tried == 0) return Inconclusive("none of $0 could be tried", Counted(untried, "mutant"));
+  const std::string tally =
+      absl::StrCat("the search killed ", result.killed(), " of ", Counted(tried, "mutant"),
+                   untried == 0 ? "" : absl::StrCat("; ", untried, " more could not be tried"));
+  if (result.killed() >= asked.fail_below() * tried) return {v1::VERDICT_PASS, tally};
+  return Rule(v1::VERDICT_FAIL, "$0; a share of $1 is required", tally, asked.fail_below());
+}
+
+Ruling OfBisection(const v1::BisectionResult& result) {
+  if (!result.first_bad_commit().empty()) {
+    return Rule(v1::VERDICT_PASS, "the first bad commit is $0 ($1)", result.first_bad_commit(),
+                result.subject());
+  }
+  if (!result.first_bad_patch().empty())
+    return {v1::VERDICT_PASS, "the first bad patch is " + result.first_bad_patch()};
+  return Inconclusive("the first bad one is among $0, of which all but the last could not be tried",
+                      result.candidates_size());
 }
 
 Ruling OfBenchmark(const v1::Benchmark& benchmark, const v1::BenchmarkResult& result) {
@@ -227,7 +286,7 @@ bool HasFailure(const v1::JobResult& result) { return !Failures(result).empty();
 Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
   const v1::Evidence& evidence = result.evidence();
   if (HasFailure(result)) {
-    // A script has one finding at most.
+    // The first of a script's findings says most.
     return {v1::VERDICT_FAIL,
             spec.has_script_replay() ? result.findings(0).summary() : Failures(result)};
   }
@@ -246,6 +305,12 @@ Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
       return OfBenchmark(spec.benchmark(), result.benchmark());
     case v1::RunSpec::kFaultTrials:
       return OfFaults(result.fault_report());
+    case v1::RunSpec::kMutation:
+      return OfMutation(spec.mutation(), result.mutation());
+    case v1::RunSpec::kBisection:
+      return OfBisection(result.bisection());
+    case v1::RunSpec::kShell:
+      return {v1::VERDICT_PASS, "the server has stopped"};
     case v1::RunSpec::kCleanup:
       return Rule(v1::VERDICT_PASS, "removed $0 that killed runs had left",
                   Counted(evidence.leftovers_removed(), "object"));

@@ -203,7 +203,7 @@ Experiment Choice::Expecting(const Dialect::Answer& answer, const Stage& stage) 
   Experiment experiment = {steps(stage)};
   while (experiment.steps[experiment.question].parts(0).kind() != kKind) ++experiment.question;
   v1::Part& question = *experiment.steps[experiment.question].mutable_parts(0);
-  std::vector<v1::Effect> effects = {effect::Define(name)};
+  std::vector<v1::Effect> effects = {effect::Define(name), effect::MayWarn()};
   if (answer.value == "refused") {
     effects.push_back(effect::Fail(answer.sqlstate));
     experiment.steps.resize(experiment.question + 1);

@@ -1,5 +1,6 @@
 // Foreign keys: chains, stars, cycles, and tables that reference themselves.
 
+#include "verifier/generate/definitions/shapes.h"
 #include "verifier/generate/draft.h"
 
 namespace pgresidue {
@@ -16,6 +17,7 @@ std::optional<v1::Table> CreateReferrer(Draft& draft, const std::vector<std::str
   table.mutable_references()->Add(others.begin(), others.end());
   table.set_deferred_checks(!others.empty() && draft.On("deferred-foreign-key") &&
                             dice::Percent(50));
+  table = Shaped(draft, table);
   if (!draft.Append(plain::CreateTable(table))) return std::nullopt;
   return table;
 }

@@ -57,7 +57,8 @@ void UseFirstByAnyWrite(Draft& draft) {
   // From all that the server has, not only those that are on, so that each comes up as often.
   std::vector<const StepKind*> kinds;
   for (const StepKind& each : AllStepKinds()) {
-    if (each.write != nullptr && !plain::IsPlain(each.name) &&
+    // All forms of COPY reach the table by one path.
+    if (each.write != nullptr && !plain::IsPlain(each.name) && !each.name.starts_with("copy-") &&
         draft.repertoire().kinds.contains(each.name)) {
       kinds.push_back(&each);
     }
@@ -186,8 +187,9 @@ std::optional<v1::Table> DefineGlobalTable(Draft& draft) {
     return std::nullopt;
   }
   Relate(draft, table);
-  const bool counts = draft.On("global-sequence") && !draft.On("inheritance") &&
-                      !(draft.On("read-only") && draft.dialect()->Is("read-only-serial", "refused"));
+  const bool counts =
+      draft.On("global-sequence") && !draft.On("inheritance") &&
+      !(draft.On("read-only") && draft.dialect()->Is("read-only-serial", "refused"));
   if (!draft.Append(counts ? WithCounter(draft, table) : plain::CreateTable(table)))
     return std::nullopt;
   if (draft.On("create-index") && dice::Percent(40)) AppendIndex(draft, table);

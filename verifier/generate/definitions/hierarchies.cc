@@ -1,5 +1,6 @@
 // Partitions and inheritance, where each member has an ON COMMIT action of its own.
 
+#include "verifier/generate/definitions/shapes.h"
 #include "verifier/generate/draft.h"
 
 namespace pgresidue {
@@ -27,7 +28,7 @@ void AddPartitions(Draft& draft, const v1::Table& parent) {
         NewPartition(draft, parent, !parent.has_bounds() && dice::Percent(20));
     if (!table) return;
     table->set_parent(parent.name());
-    if (draft.Append(plain::CreateTable(*table)) && table->partitioned()) {
+    if (draft.Append(plain::CreateTable(Shaped(draft, *table))) && table->partitioned()) {
       AddPartitions(draft, *table);
     }
   }
@@ -128,13 +129,13 @@ void AttachOrDetach(Draft& draft) {
 
 void Inherit(Draft& draft) {
   const auto parent = draft.Pick([](const v1::Table& each) {
-    return HoldsRows(each) && !IsGlobal(each) && !each.has_bounds();
+    return HoldsRows(each) && !IsGlobal(each) && !each.has_bounds() && !HasCounter(each);
   });
   if (!parent || !draft.repertoire().local_tables) return;
   v1::Table table = draft.NewTable();
   table.set_parent(parent->name());
   table.set_toast(parent->toast());
-  draft.Append(plain::CreateTable(table));
+  draft.Append(plain::CreateTable(Shaped(draft, table)));
 }
 
 void Disinherit(Draft& draft) {

@@ -115,7 +115,8 @@ void AppendIndex(Draft& draft, const v1::Table& table) {
   std::vector<const Method*> methods;
   for (const Method& method : kMethods) {
     // On stock, an SP-GiST index that has outgrown its root page is broken by the next truncation.
-    if (method.kind == "spgist-index" && draft.On("bulk-insert")) continue;
+    if (method.kind == "spgist-index" && (draft.On("bulk-insert") || draft.On("many-pages")))
+      continue;
     if (draft.On(method.kind)) methods.push_back(&method);
   }
   if (methods.empty()) return;

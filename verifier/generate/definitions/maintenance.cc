@@ -27,6 +27,53 @@ void VacuumFull(Draft& draft) {
   Alter(draft, "vacuum-full", "VACUUM FULL $0", v1::Need::CONDITION_NO_BLOCK);
 }
 
+// These commit after each table, so the ON COMMIT actions run within the command.
+void MaintainMany(Draft& draft) {
+  std::vector<std::string> names;
+  v1::Part part = MakePart(
+      "maintain-many",
+      dice::OneOf({"ANALYZE ", "ANALYZE ", "VACUUM ", "VACUUM (ANALYZE) ", "VACUUM (FULL) "}),
+      {effect::Need(v1::Need::CONDITION_NO_BLOCK)});
+  for (const auto& [name, relation] : draft.world().relations()) {
+    if (!IsLocal(*relation.table) || names.size() == 8 || dice::Percent(15)) continue;
+    names.insert(names.begin() + dice::Between(0, static_cast<int>(names.size())), name);
+  }
+  // Shrinking then keeps the few that matter.
+  if (names.size() > 2 && names.size() % 2 == 1) names.push_back(names[0]);
+  for (size_t i = 0; i + 1 < names.size(); i += 2) {
+    v1::Part pair = part;
+    absl::StrAppend(pair.mutable_sql(), names[i], ", ", names[i + 1]);
+    *pair.add_effects() = effect::Exists(names[i]);
+    *pair.add_effects() = effect::Exists(names[i + 1]);
+    draft.Append(pair);
+  }
+}
+
+// They meet the tables of other sessions too, and must pass over them.
+void MaintainDatabase(Draft& draft) {
+  if (!draft.repertoire().private_server || draft.dialect() != nullptr ||
+      draft.world().relations().size() > 30)
+    return;
+  draft.Append(MakePart("maintain-database",
+                        dice::OneOf({"VACUUM", "CLUSTER", "CLUSTER", "REINDEX DATABASE postgres"}),
+                        {effect::Need(v1::Need::CONDITION_NO_BLOCK)}));
+}
+
+void TruncateMany(Draft& draft) {
+  const auto one = draft.Pick(IsOrdinary);
+  const auto other = draft.Pick(IsOrdinary);
+  if (!one || !other || one->name() == other->name()) return;
+  v1::Part part = MakePart(
+      "truncate-many",
+      absl::Substitute("TRUNCATE ONLY $0, ONLY $1 RESTART IDENTITY", one->name(), other->name()));
+  for (const std::string& name : {one->name(), other->name()}) {
+    *part.add_effects() = effect::Need(v1::Need::CONDITION_ALTERABLE, name);
+    *part.add_effects() = effect::Need(v1::Need::CONDITION_UNREFERENCED, name);
+    *part.add_effects() = effect::RemoveAll(name);
+  }
+  draft.Append(part);
+}
+
 void Analyze(Draft& draft) { Alter(draft, "analyze", "ANALYZE $0"); }
 void Reindex(Draft& draft) { Alter(draft, "reindex", "REINDEX TABLE $0"); }
 
@@ -45,15 +92,17 @@ void Lock(Draft& draft) {
 // A volatile default rewrites the table. A text column gives it a TOAST table that it lacked.
 void AddColumn(Draft& draft) {
   const auto table = draft.Pick([&](const v1::Table& each) {
+    if (IsTyped(each)) return false;
     return IsOrdinary(each) || (draft.Permits("rewrite", each) && draft.Permits("serial", each) &&
                                 HoldsRows(each) && each.parent().empty());
   });
   if (!table) return;
-  const std::string_view type = dice::OneOf({"float8 DEFAULT random()", "text", "serial"});
-  draft.Append(MakePart(
-      "add-column",
-      absl::Substitute("ALTER TABLE $0 ADD $1 $2", table->name(), draft.NewName("n"), type),
-      {effect::Need(v1::Need::CONDITION_ALTERABLE, table->name())}));
+  // A copy of a serial column loses its default when this table is dropped.
+  const std::string_view sql =
+      dice::OneOf({"ALTER TABLE $0 ADD $1 float8 DEFAULT random()", "ALTER TABLE $0 ADD $1 text",
+                   "ALTER TABLE $0 ADD $1 serial; ALTER TABLE $0 ALTER $1 DROP NOT NULL"});
+  draft.Append(MakePart("add-column", absl::Substitute(sql, table->name(), draft.NewName("n")),
+                        {effect::Need(v1::Need::CONDITION_ALTERABLE, table->name())}));
 }
 
 // The old name is back before any other step needs it.
@@ -82,6 +131,21 @@ std::vector<StepKind> MaintenanceSteps() {
       rare("vacuum", Vacuum, ""),
       rare("vacuum-full", VacuumFull, kClusterProbe),
       rare("analyze", Analyze, "ANALYZE pgr_probe"),
+      {.name = "maintain-many",
+       .probe = "CREATE TEMP TABLE pgr_other (id int); ANALYZE pgr_probe, pgr_other",
+       .weight = 1,
+       .percent_on = 50,
+       .append = MaintainMany},
+      {.name = "maintain-database",
+       .probe = kClusterProbe,
+       .weight = 2,
+       .percent_on = 5,
+       .append = MaintainDatabase},
+      {.name = "truncate-many",
+       .probe = "TRUNCATE pgr_probe",
+       .weight = 3,
+       .percent_on = 10,
+       .append = TruncateMany},
       rare("reindex", Reindex, "REINDEX TABLE pgr_probe"),
       // Checking the function's body parses the command without running it.
       rare("concurrent-reindex", ReindexConcurrently,

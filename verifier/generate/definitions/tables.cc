@@ -3,13 +3,15 @@
 #include <algorithm>
 #include <ranges>
 
+#include "verifier/generate/definitions/shapes.h"
 #include "verifier/generate/draft.h"
 
 namespace pgresidue {
 namespace {
 
 void Create(Draft& draft) {
-  if (draft.repertoire().local_tables) draft.Append(plain::CreateTable(draft.NewTable()));
+  if (draft.repertoire().local_tables)
+    draft.Append(plain::CreateTable(Shaped(draft, draft.NewTable())));
 }
 
 // The session may cross a gate's threshold between the write and its commit.
@@ -38,7 +40,8 @@ void CreateExplicitlyPreserved(Draft& draft) {
 
 // LIKE copies the indexes but not the ON COMMIT action.
 void CreateLike(Draft& draft) {
-  const auto source = draft.Pick(IsOrdinary);
+  const auto source =
+      draft.Pick([](const v1::Table& each) { return IsOrdinary(each) && !HasCounter(each); });
   if (!source) return;
   v1::Table table = draft.NewTable();
   table.set_key(false);
@@ -49,22 +52,73 @@ void CreateLike(Draft& draft) {
                         {effect::Exists(source->name()), effect::Create(table)}));
 }
 
+// The query of a table that is created from one, which gives the row `tag`.
+std::string FirstRow(const v1::Table& table, int tag) {
+  return absl::Substitute("SELECT $0 AS id, $1::$2 AS note", tag,
+                          table.toast() && dice::Percent(50) ? kLargeValue : "NULL",
+                          NoteType(table));
+}
+
+v1::Table NewTableOfQuery(Draft& draft) {
+  v1::Table table = Shaped(draft, draft.NewTable(), /*own_columns=*/false);
+  table.set_key(false);
+  return table;
+}
+
 void CreateAs(Draft& draft) {
   if (!draft.repertoire().local_tables) return;
-  v1::Table table = draft.NewTable();
-  table.set_key(false);
+  const v1::Table table = NewTableOfQuery(draft);
   const int tag = draft.NewTags(table);
-  v1::Part part =
-      MakePart("create-table-as",
-               absl::Substitute("CREATE TEMP TABLE $0$1 AS SELECT $2 AS id, NULL::$3 AS note",
-                                table.name(), OnCommitClause(table), tag, NoteType(table)),
-               {effect::Create(table)});
+  v1::Part part = MakePart("create-table-as",
+                           absl::Substitute("CREATE TEMP TABLE $0$1 AS $2", table.name(),
+                                            OnCommitClause(table), FirstRow(table, tag)),
+                           {effect::Create(table)});
   if (dice::Percent(15)) {
     part.mutable_sql()->append(" WITH NO DATA");
   } else {
     *part.add_effects() = effect::Add(table.name(), tag);
     if (dice::Percent(15)) part.mutable_sql()->insert(0, "EXPLAIN ANALYZE ");
   }
+  draft.Append(part);
+}
+
+void CreateAsExecute(Draft& draft) {
+  if (!draft.repertoire().local_tables) return;
+  const v1::Table table = NewTableOfQuery(draft);
+  const int tag = draft.NewTags(table);
+  draft.Append(
+      MakePart("create-table-execute",
+               absl::Substitute("PREPARE $0_q AS $2; CREATE TEMP TABLE $0$1 AS EXECUTE $0_q",
+                                table.name(), OnCommitClause(table), FirstRow(table, tag)),
+               {effect::Create(table), effect::Add(table.name(), tag)}));
+}
+
+// It has no ON COMMIT clause, and PL/pgSQL reads it otherwise.
+void SelectInto(Draft& draft) {
+  if (!draft.repertoire().local_tables) return;
+  v1::Table table = draft.NewTable();
+  table.set_key(false);
+  table.clear_on_commit();
+  const int tag = draft.NewTags(table);
+  const std::string query = FirstRow(table, tag);
+  draft.Append(
+      MakePart("select-into",
+               absl::StrCat(query, " INTO ",
+                            dice::OneOf({"TEMP ", "TEMPORARY ", "LOCAL TEMP ", "LOCAL TEMPORARY "}),
+                            table.name()),
+               {effect::Need(v1::Need::CONDITION_NO_BLOCK), effect::Create(table),
+                effect::Add(table.name(), tag)}));
+}
+
+// Each reaches the temporary namespace by another path.
+void CreateSpelledOtherwise(Draft& draft) {
+  if (!draft.repertoire().local_tables) return;
+  v1::Part part = plain::CreateTable(draft.NewTable());
+  part.set_kind("other-spelling");
+  part.mutable_sql()->replace(
+      0, std::string_view("CREATE TEMP TABLE ").size(),
+      dice::OneOf({"CREATE TEMPORARY TABLE IF NOT EXISTS ", "CREATE LOCAL TEMP TABLE ",
+                   "CREATE LOCAL TEMPORARY TABLE pg_temp.", "CREATE TABLE pg_temp."}));
   draft.Append(part);
 }
 
@@ -123,6 +177,17 @@ std::vector<StepKind> TableSteps() {
        .probe = "CREATE TEMP TABLE pgr_copy AS SELECT 1",
        .weight = 4,
        .append = CreateAs},
+      {.name = "create-table-execute",
+       .probe = "CREATE TEMP TABLE pgr_copy AS SELECT 1",
+       .weight = 3,
+       .percent_on = 10,
+       .append = CreateAsExecute},
+      {.name = "select-into",
+       .probe = "CREATE TEMP TABLE pgr_copy AS SELECT 1",
+       .weight = 3,
+       .percent_on = 10,
+       .append = SelectInto},
+      {.name = "other-spelling", .weight = 3, .percent_on = 12, .append = CreateSpelledOtherwise},
       {.name = "gone-table", .weight = 3, .percent_on = 60, .append = UseGoneTable},
   };
 }

@@ -22,7 +22,8 @@ void Measure(const Draft& draft, const std::string& table, std::string_view kind
   measure.mutable_measure()->set_table(table);
   measure.mutable_measure()->set_relation(relation);
   measure.mutable_measure()->set_new_bytes(size->second);
-  parts.push_back(MakePart("measure", std::move(sql), {need, measure}));
+  parts.push_back(
+      MakePart(kind == "other-forks" ? kind : "measure", std::move(sql), {need, measure}));
 }
 
 void MeasureAll(const Draft& draft, const v1::Table& table, std::vector<v1::Part>& parts) {
@@ -32,6 +33,16 @@ void MeasureAll(const Draft& draft, const v1::Table& table, std::vector<v1::Part
     return absl::Substitute("SELECT pg_relation_size('$0')", relation);
   };
   Measure(draft, name, "measure", "the heap", size_of(name), effect::Exists(name), parts);
+  if (draft.On("other-forks")) {
+    // A truncated map of free space keeps its two upper pages.
+    Measure(
+        draft, name, "other-forks", "the maps of visibility and free space",
+        absl::Substitute(
+            "SELECT pg_relation_size('$0', 'vm') + "
+            "greatest(0, pg_relation_size('$0', 'fsm') - 2 * current_setting('block_size')::int)",
+            name),
+        effect::Exists(name), parts);
+  }
   if (table.key()) {
     Measure(draft, name, "primary-key", "the primary key", size_of(name + "_pkey"),
             effect::Need(v1::Need::CONDITION_KEY, name), parts);
@@ -83,15 +94,48 @@ void SelectByIndex(Draft& draft) {
   if (!indexes.empty() && (!keyed || dice::Percent(70))) index = dice::Among(indexes);
   if (!index) return;
   if (dice::Percent(50)) Refill(draft, index->table);
-  if (draft.Helpers("index-scan").empty()) {
-    const std::string name = draft.NewName("s");
-    draft.Append(MakePart("index-scan", "SET enable_seqscan = off", {effect::Define(name)}));
-    draft.Remember("index-scan", {.name = name});
+  // The planner is left one way to use the index.
+  std::string_view kind = "index-scan";
+  std::string_view others =
+      "enable_bitmapscan = off; SET enable_indexscan = on; SET enable_indexonlyscan = off";
+  if (draft.Draws("bitmap-scan", 50)) {
+    kind = "bitmap-scan";
+    others = "enable_bitmapscan = on; SET enable_indexscan = off";
+  } else if (draft.Draws("index-only-scan", 50)) {
+    kind = "index-only-scan";
+    others = "enable_bitmapscan = off; SET enable_indexscan = on; SET enable_indexonlyscan = on";
   }
+  draft.Append(MakePart(kind, absl::StrCat("SET enable_seqscan = off; SET ", others)));
+  draft.Append(MakePart(
+      kind, absl::Substitute("SELECT id FROM $0 WHERE $1", index->table, index->matches_all),
+      {effect::Exists(index->name), effect::Read(index->table)}));
+}
+
+void SelectByPosition(Draft& draft) {
+  const auto table = draft.PickTarget();
+  // Each row is fetched by itself.
+  if (!table || draft.world().Rows(table->name(), /*descendants=*/true).size() > 300) return;
+  v1::Part part = plain::Select(table->name());
+  part.set_kind("tid-scan");
+  absl::SubstituteAndAppend(part.mutable_sql(),
+                            dice::OneOf({" WHERE ctid = ANY (ARRAY(SELECT ctid FROM $0))",
+                                         " WHERE ctid > '(0,0)'", " TABLESAMPLE SYSTEM (100)"}),
+                            table->name());
+  draft.Append(part);
+}
+
+// amcheck raises an error if an index disagrees with itself or with the heap.
+void CheckIndexes(Draft& draft) {
+  const auto table =
+      draft.Pick([](const v1::Table& each) { return IsLocal(each) && HoldsRows(each); });
+  if (!table || !draft.Idle()) return;
   draft.Append(
-      MakePart("index-scan",
-               absl::Substitute("SELECT id FROM $0 WHERE $1", index->table, index->matches_all),
-               {effect::Exists(index->name), effect::Read(index->table)}));
+      MakePart("amcheck",
+               absl::Substitute("SELECT bt_index_parent_check(indexrelid, true) FROM pg_index JOIN "
+                                "pg_class c ON c.oid = indexrelid "
+                                "WHERE indrelid = '$0'::regclass AND relam = 403",
+                                table->name()),
+               {effect::Need(v1::Need::CONDITION_NO_BLOCK), effect::Exists(table->name())}));
 }
 
 }  // namespace
@@ -133,6 +177,22 @@ std::vector<StepKind> LookSteps() {
       {.name = "select", .weight = 5, .percent_on = 100, .append = Select},
       {.name = "copy-out", .weight = 3, .percent_on = 12, .append = SelectByCopy},
       {.name = "index-scan", .weight = 10, .append = SelectByIndex, .sets = "enable_seqscan"},
+      {.name = "bitmap-scan", .sets = "enable_bitmapscan"},
+      {.name = "index-only-scan", .sets = "enable_indexonlyscan"},
+      {.name = "tid-scan",
+       .probe = "SELECT FROM pgr_probe TABLESAMPLE SYSTEM (100) WHERE ctid > '(0,0)'",
+       .weight = 4,
+       .percent_on = 10,
+       .append = SelectByPosition},
+      {.name = "amcheck",
+       .probe = "SELECT bt_index_parent_check(NULL, true)",
+       .weight = 4,
+       .percent_on = 12,
+       .append = CheckIndexes,
+       .optional = true},
+      {.name = "other-forks",
+       .probe = "SELECT pg_relation_size('pgr_probe', 'vm')",
+       .percent_on = 50},
       {.name = "measure", .probe = "SELECT pg_relation_size('pgr_probe')", .percent_on = 50},
   };
 }

@@ -55,6 +55,36 @@ void VarySetting(Draft& draft) {
   if (dice::Percent(50) && draft.AppendWriteInBlock()) Set(draft, name, dice::Among(values));
 }
 
+// One that the server's configuration sets is left as it is.
+void VaryServerSetting(Draft& draft) {
+  static const std::map<std::string_view, std::vector<std::string_view>> settings = {
+      {"effective_io_concurrency", {"0", "64"}},
+      {"io_combine_limit", {"1", "4"}},
+      {"maintenance_io_concurrency", {"0", "64"}},
+      {"max_parallel_maintenance_workers", {"0", "4"}},
+      {"min_parallel_table_scan_size", {"0"}},
+      {"parallel_setup_cost", {"0"}},
+      {"plan_cache_mode", {"force_generic_plan", "force_custom_plan"}},
+      {"track_io_timing", {"on"}},
+      {"work_mem", {"64"}},
+  };
+  const auto& [name, values] = dice::Among(settings);
+  draft.Append(
+      MakePart("server-setting",
+               absl::Substitute(
+                   "SELECT set_config(name, '$1', false) FROM pg_settings WHERE name = '$0' AND "
+                   "source IN ('default', 'session') AND (context = 'user' OR "
+                   "current_setting('is_superuser')::bool)",
+                   name, dice::Among(values))));
+}
+
+// The server refuses it once the session has used a local buffer.
+void ShrinkBuffers(Draft& draft) {
+  draft.Append(MakePart(
+      "small-buffers",
+      "DO $d$BEGIN SET temp_buffers = 100; EXCEPTION WHEN invalid_parameter_value THEN END$d$"));
+}
+
 // A parallel worker runs the commit code too, in the middle of the leader's transaction.
 void QueryInParallel(Draft& draft) {
   if (draft.Idle()) return;
@@ -86,6 +116,12 @@ std::vector<StepKind> SessionSteps() {
       {.name = "discard-temp", .weight = 2, .percent_on = 18, .append = DiscardTemp},
       {.name = "discard-all", .weight = 4, .percent_on = 14, .append = DiscardAll},
       {.name = "discard-plans", .weight = 2, .percent_on = 10, .append = DiscardPlans},
+      {.name = "server-setting", .weight = 6, .percent_on = 15, .append = VaryServerSetting},
+      {.name = "small-buffers",
+       .weight = 1,
+       .percent_on = 20,
+       .append = ShrinkBuffers,
+       .sets = "temp_buffers"},
       {.name = "setting", .weight = 14, .percent_on = 40, .append = VarySetting},
   };
   for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
@@ -93,7 +129,7 @@ std::vector<StepKind> SessionSteps() {
                      .probe = trace->probe,
                      .percent_on = 40,
                      .sets = trace->setting,
-                     .only_reports = true});
+                     .optional = true});
   }
   kinds.push_back({.name = "parallel-query",
                    .weight = 2,

@@ -35,6 +35,44 @@ Write InsertLargeValue(Draft& draft, const v1::Table& table) {
   return part;
 }
 
+// The row was narrow when it came, so no INSERT wrote to the TOAST table.
+Write UpdateToLargeValue(Draft& draft, const v1::Table& table) {
+  if (!table.toast()) return std::nullopt;
+  if (!draft.PickRow(table)) {
+    draft.Append(plain::Control(v1::Control::COMMAND_BEGIN));
+    draft.Append(plain::Insert(table.name(), draft.NewTags(table)));
+  }
+  const std::optional<int> tag = draft.PickRow(table);
+  if (!tag) return std::nullopt;
+  v1::Part part = MakePart("toast-update", "UPDATE ONLY $0 SET note = $2 WHERE id = $1",
+                           {effect::Need(v1::Need::CONDITION_TOAST, table.name()),
+                            effect::HasRow(table.name(), *tag), effect::Add(table.name(), 0, 0)});
+  if (draft.On("merge") && dice::Percent(50)) {
+    part.set_sql(
+        "MERGE INTO $0 USING (SELECT) s ON id = $1 WHEN MATCHED THEN UPDATE SET note = $2");
+  } else if (table.key() && draft.On("on-conflict") && dice::Percent(50)) {
+    part.set_sql("INSERT INTO $0 VALUES ($1) ON CONFLICT (id) DO UPDATE SET note = $2");
+    *part.add_effects() = effect::Need(v1::Need::CONDITION_KEY, table.name());
+  }
+  part.set_sql(absl::Substitute(part.sql(), table.name(), *tag, kLargeValue));
+  return part;
+}
+
+// Four such rows fill a page: up to more than temp_buffers holds by default.
+Write FillPages(Draft& draft, const v1::Table& table) {
+  if (!table.toast()) return std::nullopt;
+  const int count = dice::OneOf({70, 600, 600, draft.repertoire().private_server ? 4400 : 70});
+  // The model copies a table's rows at each step.
+  if (draft.model().fates().size() > 6000) return std::nullopt;
+  const int tag = draft.NewTags(table, count);
+  return MakePart(
+      "many-pages",
+      absl::Substitute("INSERT INTO $0 SELECT generate_series($1, $2), repeat('x', 1900)",
+                       table.name(), tag, tag + count - 1),
+      {effect::Need(v1::Need::CONDITION_TOAST, table.name()),
+       effect::Add(table.name(), tag, count)});
+}
+
 Write InsertReadingAnother(Draft& draft, const v1::Table& table) {
   const auto source = draft.Pick(HoldsRows);
   if (!source) return std::nullopt;
@@ -87,6 +125,32 @@ Write Copy(Draft& draft, const v1::Table& table) {
   return CopyIn(table.name(), draft.NewTags(table, count), count);
 }
 
+Write CopyWithOptions(Draft& draft, const v1::Table& table) {
+  v1::Part part = CopyIn(table.name(), draft.NewTags(table, 2), 2);
+  part.set_kind("copy-options");
+  // The first line is passed over by each.
+  part.mutable_copy_data()->insert(0, "0\n");
+  part.mutable_sql()->append(dice::OneOf({" (FORMAT csv, HEADER)", " WHERE id > 0"}));
+  return part;
+}
+
+// It fills the visibility map, and needs new storage and no open cursor.
+Write CopyFrozen(Draft& draft, const v1::Table& table) {
+  const auto has_cursor = [](const v1::Step& step) {
+    return !step.parts().empty() && step.parts(0).sql().starts_with("DECLARE ");
+  };
+  if (!IsLocal(table) || std::ranges::any_of(draft.scenario().steps(), has_cursor))
+    return std::nullopt;
+  const v1::Part copy = CopyIn(table.name(), draft.NewTags(table), 1);
+  v1::Part part = MakePart(
+      "copy-freeze", absl::Substitute("TRUNCATE ONLY $0; $1 (FREEZE)", table.name(), copy.sql()),
+      {effect::Need(v1::Need::CONDITION_ALTERABLE, table.name()),
+       effect::Need(v1::Need::CONDITION_UNREFERENCED, table.name()),
+       effect::RemoveAll(table.name()), copy.effects(0)});
+  part.set_copy_data(copy.copy_data());
+  return part;
+}
+
 Write Delete(Draft& draft, const v1::Table& table) {
   const std::optional<int> tag = draft.PickRow(table);
   return tag && dice::Percent(70) ? plain::Delete(table.name(), *tag)
@@ -123,6 +187,13 @@ std::vector<StepKind> WriteSteps() {
       {.name = "insert", .weight = 16, .percent_on = 100, .write = Insert},
       {.name = "bulk-insert", .weight = 3, .percent_on = 20, .write = InsertMany},
       {.name = "toast-insert", .weight = 10, .percent_on = 70, .write = InsertLargeValue},
+      {.name = "toast-update",
+       .probe = "UPDATE pgr_probe SET note = 'u'",
+       .weight = 8,
+       .percent_on = 50,
+       .write = UpdateToLargeValue,
+       .stands_alone = true},
+      {.name = "many-pages", .weight = 5, .percent_on = 12, .write = FillPages},
       {.name = "insert-select", .weight = 5, .percent_on = 20, .write = InsertReadingAnother},
       {.name = "on-conflict",
        .probe = "ALTER TABLE pgr_probe ADD PRIMARY KEY (id);"
@@ -141,6 +212,19 @@ std::vector<StepKind> WriteSteps() {
       {.name = "explain-analyze", .weight = 4, .percent_on = 15, .write = InsertUnderExplain},
       {.name = "qualified-name", .weight = 4, .percent_on = 15, .write = InsertQualified},
       {.name = "copy", .weight = 8, .percent_on = 35, .write = Copy, .stands_alone = true},
+      {.name = "copy-options",
+       .probe = "CREATE FUNCTION pg_temp.pgr_f() RETURNS void LANGUAGE plpgsql AS 'BEGIN COPY "
+                "pgr_probe FROM STDIN WHERE id > 0; END'",
+       .weight = 4,
+       .percent_on = 10,
+       .write = CopyWithOptions,
+       .stands_alone = true},
+      {.name = "copy-freeze",
+       .probe = "TRUNCATE pgr_probe",
+       .weight = 4,
+       .percent_on = 12,
+       .write = CopyFrozen,
+       .stands_alone = true},
       {.name = "delete",
        .probe = "INSERT INTO pgr_probe VALUES (1); DELETE FROM pgr_probe",
        .weight = 3,

@@ -1,6 +1,7 @@
 // What one session can do to another's temporary tables, and see of them.
 
 #include "verifier/generate/draft.h"
+#include "verifier/generate/outside/leftovers.h"
 
 namespace pgresidue {
 namespace {
@@ -55,6 +56,37 @@ void InterruptTruncation(Draft& draft) {
   });
 }
 
+// The same, by an error at an injection point that the write or its commit may pass.
+void InjectError(Draft& draft) {
+  if (!HasRoom(draft, 1)) return;
+  constexpr std::string_view kKind = "injected-error";
+  const std::string_view point = dice::OneOf(
+      {"inplace-before-pin", "inplace-before-pin", "heap_update-before-pin",
+       "nbtree-leave-leaf-split-incomplete", "check-exclusion-or-unique-constraint-no-conflict"});
+  v1::Table table = EmptiedTable(draft);
+  table.set_key(true);
+  const v1::Table other = EmptiedTable(draft);
+  const int tag = draft.NewTags(table, 501);
+  const int self = draft.NewConnection();
+  draft.AppendGroup({
+      On(self, plain::CreateTable(table)),
+      On(self, plain::CreateTable(other)),
+      On(self,
+         MakePart(kKind,
+                  absl::Substitute(
+                      "SELECT injection_points_set_local(), injection_points_attach('$0', 'error')",
+                      point))),
+      On(self,
+         MakePart(kKind, plain::Insert(table.name(), tag, 500).sql() + " ON CONFLICT DO NOTHING",
+                  {effect::MayFail("XX000")})),
+      On(self, MakePart(kKind, absl::Substitute("SELECT injection_points_detach('$0')", point))),
+      On(self, plain::Insert(other.name(), tag + 500)),
+      On(self, plain::Insert(table.name(), tag)),
+      On(self, plain::Select(table.name())),
+      Disconnect(self),
+  });
+}
+
 // Another session drops a listed table through its permanent parent. Stock PostgreSQL then fails
 // the owner's commits with XX000; succeeding is as good, and crashing is not.
 void DropFromAnotherSession(Draft& draft) {
@@ -68,8 +100,6 @@ void DropFromAnotherSession(Draft& draft) {
   const v1::Table other = EmptiedTable(draft);
   const int owner = draft.NewConnection();
   const int dropper = draft.NewConnection();
-  v1::Effect may_fail = effect::Fail("XX000");
-  may_fail.mutable_fail()->set_optional(true);
   draft.AppendGroup({
       On(owner, plain::CreateTable(parent)),
       On(owner, plain::CreateTable(other)),
@@ -80,8 +110,8 @@ void DropFromAnotherSession(Draft& draft) {
                                                  : v1::Control::COMMAND_COMMIT)),
       On(dropper, MakePart(kKind, plain::DropTable(parent.name()).sql())),
       Disconnect(dropper),
-      On(owner,
-         MakePart(kKind, plain::Insert(other.name(), draft.NewTags(other)).sql(), {may_fail})),
+      On(owner, MakePart(kKind, plain::Insert(other.name(), draft.NewTags(other)).sql(),
+                         {effect::MayFail("XX000")})),
       Disconnect(owner),
   });
 }
@@ -124,17 +154,15 @@ void EndSession(Draft& draft) {
   }
   steps.push_back(
       On(next,
-         MakePart(
+         AwaitNothingLeft(
              "session-end",
              absl::Substitute(
-                 "DO $$d$$DECLARE remains text; BEGIN FOR i IN 1..400 LOOP remains = CASE "
                  "WHEN EXISTS (SELECT FROM $0 WHERE (pg_stat_file(note, true)).size >= 0) THEN 'a "
                  "file' "
-                 "WHEN EXISTS (SELECT FROM pg_class WHERE relname = '$1' AND relpersistence = 't' "
-                 "AND relnamespace::regnamespace::text ~ '^pg_temp') THEN 'a catalog row' END; "
-                 "IF remains IS NULL THEN RETURN; END IF; PERFORM pg_sleep(0.005); END LOOP; "
-                 "RAISE '%', remains USING ERRCODE = '$2'; END$$d$$",
-                 notes.name(), table.name(), kLeftBehindSqlstate))));
+                 "WHEN EXISTS (SELECT FROM pg_class WHERE relname = '$1' AND oid > '$0'::regclass "
+                 "AND relpersistence = 't' "
+                 "AND relnamespace::regnamespace::text ~ '^pg_temp') THEN 'a catalog row'",
+                 notes.name(), table.name()))));
   if (terminates) steps.push_back(Disconnect(user));
   steps.push_back(Disconnect(next));
   draft.AppendGroup(std::move(steps));
@@ -150,6 +178,12 @@ std::vector<StepKind> InterferenceSteps() {
        .weight = 6,
        .percent_on = 10,
        .append = InterruptTruncation},
+      {.name = "injected-error",
+       .probe = "SELECT injection_points_set_local() LIMIT 0",
+       .weight = 4,
+       .percent_on = 10,
+       .append = InjectError,
+       .optional = true},
       {.name = "foreign-drop",
        .probe = "CREATE TABLE pgr_parent (); CREATE TEMP TABLE pgr_child () INHERITS (pgr_parent)",
        .weight = 4,

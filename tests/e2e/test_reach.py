@@ -1,0 +1,57 @@
+"""The search reaches mistakes and real bugs that no step kind was written for."""
+
+import pytest
+from harness import ROOT
+
+MISTAKES = ["--patch", ROOT / "tests/e2e/mistakes.patch"]
+UNTIL_FOUND = ["--seed=1", "--table-kinds=local", "--fail-fast"]
+CASES = [
+    ("toast_only_by_insert", "toast-update", "storage-reset"),
+    ("forgets_at_overflow", "invalidation-overflow", "empty-after-commit"),
+    ("skips_reloptions", "fillfactor", "empty-after-commit"),
+    ("skips_tablespaces", "tablespace", "empty-after-commit"),
+    ("skips_many_pages", "many-pages", "empty-after-commit"),
+    ("forgets_table_close", "foreign-key", "no-warning"),
+    ("keeps_visibility_map", "copy-freeze,other-forks", "storage-reset"),
+]
+
+
+@pytest.mark.parametrize(("mistake", "kinds", "violated"), CASES)
+def test_a_search_narrowed_to_its_kinds_finds_a_mistake(cli, mistake, kinds, violated):
+    options = [*MISTAKES, f"--set=test.mistake={mistake}", f"--only={kinds}", *UNTIL_FOUND]
+    result = cli("verify", *options, "--scenarios=300", "--jobs=1", expect=1)
+    finding = result.failing[0]
+    assert (finding["property"], finding["origin"]) == (violated, "ORIGIN_PATCH")
+    assert finding["reproduced"] == finding["attempts"] > 0
+    assert "merge" not in result.run["stats"]["stepsByKind"]
+    assert f"Only: {kinds.replace(',', ', ')}." in result.output
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize("mistake", [case[0] for case in CASES])
+def test_a_whole_search_finds_it_unaided(cli, mistake):
+    options = [*MISTAKES, f"--set=test.mistake={mistake}", *UNTIL_FOUND]
+    assert cli("verify", *options, "--scenarios=2000", expect=1).failing
+
+
+def test_a_kind_that_was_asked_for_and_cannot_run_is_no_pass(cli):
+    run = cli("verify", "--no-patch", "--only=injected-error", "--scenarios=30", expect=3).run
+    assert "injected-error was asked for" in run["reason"]
+
+
+@pytest.mark.nightly
+@pytest.mark.parametrize(
+    ("version", "feature"),
+    [("10.6", "identity-column"), ("17.4", "maintain-many"), ("18.0", "foreign-access")],
+)
+def test_a_bug_that_postgresql_has_since_fixed_is_found(cli, released, version, feature):
+    options = ["--install", released(version), "--seed=1", "--scenarios=2000"]
+    findings = cli("verify", *options, expect=1).failing
+    assert any(feature in finding["features"] for finding in findings)
+
+
+@pytest.mark.nightly
+def test_a_sanitizers_report_is_a_finding(cli):
+    options = [*MISTAKES, "--set=test.mistake=reads_past_the_end", "--sanitize", *UNTIL_FOUND]
+    finding = cli("verify", *options, expect=1).failing[0]
+    assert "heap-buffer-overflow in heap_truncate_one_rel" in finding["summary"]
