@@ -7,6 +7,7 @@ cc_folder(
     test_deps = ["//postgres/testing"],
     deps = [
         "//jobs/bench",
+        "//jobs/mutate",
         "//jobs/script",
         "//profiles",
         "//verifier/search",

@@ -17,28 +17,6 @@ constexpr int kMostSeeds = 1000;
 
 const Profile::Series& Series() { return *PartsOf(&Profile::series).front(); }
 
-// Passes on what building has to say, and keeps the trials' findings out of the outer run.
-class TrialReporter final : public Reporter {
- public:
-  TrialReporter(Reporter& outer, bool shows_phases) : outer_(outer), shows_phases_(shows_phases) {}
-
-  void Phase(std::string_view phase, std::optional<double> fraction) override {
-    if (shows_phases_) outer_.Phase(phase, fraction);
-  }
-  void Searching(const v1::Progress&) override {
-    Phase("the control, with no fault", std::nullopt);
-  }
-  void Notice(std::string_view text) override { outer_.Notice(text); }
-  void Found(const v1::Finding&) override {}
-  void Artifact(std::string_view name, std::string_view content) override {
-    outer_.Artifact(name, content);
-  }
-
- private:
-  Reporter& outer_;
-  const bool shows_phases_;
-};
-
 v1::RunSpec SpecWith(std::string_view fault, const v1::RunSpec& outer) {
   v1::RunSpec spec;
   v1::Subject& subject = *spec.mutable_subject() = outer.subject();
@@ -163,7 +141,8 @@ class Trials {
   }
 
   absl::Status Run(const v1::RunSpec& spec, std::string_view fault) {
-    TrialReporter reporter(job_.reporter, /*shows_phases=*/jobs_++ == 0);
+    InnerReporter reporter(
+        job_.reporter, jobs_++ == 0 ? std::optional<std::string>("with no fault: ") : std::nullopt);
     absl::StatusOr<v1::JobResult> result = RunJob(spec, job_.cache, reporter);
     if (StopRequested()) return absl::CancelledError("cancelled");
     if (absl::IsInvalidArgument(result.status())) return result.status();
@@ -182,7 +161,7 @@ class Trials {
   v1::JobResult last_;
 };
 
-absl::StatusOr<v1::JobResult> RunTrials(const Job& job) {
+absl::StatusOr<v1::JobResult> RunTrials(Job& job) {
   const v1::FaultTrials& asked = job.spec.fault_trials();
   v1::JobResult result;
   v1::FaultReport& report = *result.mutable_fault_report();

@@ -9,7 +9,7 @@ namespace {
 
 std::vector<JobKind> BenchJobs() {
   return {{v1::RunSpec::kBenchmark,
-           [](const Job& job) {
+           [](Job& job) {
              return RunBenchmark(job.spec.benchmark(), job.spec.subject(), job.sides, job.reporter);
            },
            [](const v1::RunSpec& spec) { return ValidateBenchmark(spec.benchmark()); },
@@ -17,7 +17,8 @@ std::vector<JobKind> BenchJobs() {
 }
 
 JobKind KindOf(const v1::RunSpec& spec) {
-  for (const auto list : {VerifyJobs, ReplayJobs, BenchJobs, FaultJobs}) {
+  for (const auto list :
+       {VerifyJobs, ReplayJobs, BenchJobs, FaultJobs, MutateJobs, BisectJobs, ShellJobs}) {
     for (const JobKind& kind : list()) {
       if (kind.which == spec.job_case()) return kind;
     }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "jobs/job.h"
 #include "postgres/cluster/provision.h"
@@ -11,6 +12,7 @@ struct Job {
   const v1::RunSpec& spec;
   const std::filesystem::path& cache;
   Reporter& reporter;
+  // Empty for a kind that builds nothing, until it fills them itself.
   Sides sides;
 };
 
@@ -19,7 +21,7 @@ struct JobKind {
   enum class Builds { kWithAssertions, kForSpeed, kNothing };
 
   v1::RunSpec::JobCase which;
-  absl::StatusOr<v1::JobResult> (*run)(const Job& job);
+  absl::StatusOr<v1::JobResult> (*run)(Job& job);
   absl::Status (*validate)(const v1::RunSpec& spec) = nullptr;
   Builds builds = Builds::kWithAssertions;
 };
@@ -28,6 +30,37 @@ struct JobKind {
 std::vector<JobKind> VerifyJobs();
 std::vector<JobKind> ReplayJobs();
 std::vector<JobKind> FaultJobs();
+std::vector<JobKind> MutateJobs();
+std::vector<JobKind> BisectJobs();
+std::vector<JobKind> ShellJobs();
+
+// In replay.cc: the check and the work of a replay of findings, of a search or of scripts.
+absl::Status ValidateSaved(const v1::FindingReplay& replay);
+absl::StatusOr<v1::JobResult> ReplaySaved(const v1::FindingReplay& replay,
+                                          const v1::Subject& subject, const Sides& sides,
+                                          Reporter& reporter);
+
+// Passes on what a job within a job has to say, but keeps its findings out of the outer run.
+class InnerReporter final : public Reporter {
+ public:
+  // Its phases are shown after `label`, or not at all without one.
+  InnerReporter(Reporter& outer, std::optional<std::string> label)
+      : outer_(outer), label_(std::move(label)) {}
+
+  void Phase(std::string_view phase, std::optional<double> fraction) override {
+    if (label_) outer_.Phase(absl::StrCat(*label_, phase), fraction);
+  }
+  void Searching(const v1::Progress& progress) override { Phase(progress.phase(), std::nullopt); }
+  void Notice(std::string_view text) override { outer_.Notice(text); }
+  void Found(const v1::Finding&) override {}
+  void Artifact(std::string_view name, std::string_view content) override {
+    outer_.Artifact(name, content);
+  }
+
+ private:
+  Reporter& outer_;
+  const std::optional<std::string> label_;
+};
 
 // The most known findings, saved findings or varied values.
 inline constexpr int kMostListed = 10'000;

@@ -4,6 +4,8 @@
 
 #include "jobs/kind.h"
 #include "verifier/search/verify.h"
+#include "verifier/verdict/sum.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
 namespace {
@@ -29,14 +31,51 @@ bool IsBounded(const v1::Scenario& scenario) {
   return true;
 }
 
-absl::Status ValidateFindings(const v1::RunSpec& spec) {
-  const v1::FindingReplay& replay = spec.finding_replay();
+absl::StatusOr<v1::JobResult> RunFindings(Job& job) {
+  return ReplaySaved(job.spec.finding_replay(), job.spec.subject(), job.sides, job.reporter);
+}
+
+absl::StatusOr<v1::JobResult> RunScripts(Job& job) {
+  const v1::ScriptReplay& replay = job.spec.script_replay();
+  v1::Workload workload = replay.workload();
+  if (!replay.has_workload()) *workload.add_scripts() = replay.script();
+  const auto& session_sql = job.spec.subject().session_sql();
+  return ReplayScripts(workload, replay.known(), job.sides,
+                       {session_sql.begin(), session_sql.end()}, job.reporter);
+}
+
+absl::Status ValidateScripts(const v1::RunSpec& spec) {
+  const v1::ScriptReplay& replay = spec.script_replay();
+  if (replay.has_script() && replay.has_workload())
+    return Refuse("script_replay: give script or workload, not both");
+  return replay.known_size() > kMostListed ? Refuse("script_replay.known: at most $0", kMostListed)
+                                           : absl::OkStatus();
+}
+
+// Why the absence of findings in a replay of scripts means nothing; OK if it does mean something.
+absl::Status Doubts(const v1::Finding& saved, const v1::JobResult& replayed) {
+  if (replayed.evidence().script().without_baseline() && saved.property() == "same-result") {
+    return absl::UnimplementedError("finding " + saved.fingerprint() +
+                                    " is a difference, and needs a baseline");
+  }
+  v1::RunSpec spec;
+  spec.mutable_script_replay();
+  const Ruling ruling = Decide(spec, replayed);
+  return ruling.verdict == v1::VERDICT_INCONCLUSIVE ? absl::UnimplementedError(ruling.reason)
+                                                    : absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status ValidateSaved(const v1::FindingReplay& replay) {
   if (replay.findings().empty() || replay.findings_size() > kMostListed) {
     return Refuse("finding_replay.findings: from 1 to $0 are needed", kMostListed);
   }
   for (const v1::Finding& finding : replay.findings()) {
-    if (finding.scenario().steps().empty()) {
-      return Refuse("finding_replay.findings: '$0' has no scenario to run", finding.fingerprint());
+    if (finding.scenario().steps().empty() && !finding.has_workload()) {
+      return Refuse(
+          "the finding '$0' has no scenario to run; if it came of large scripts, replay those",
+          finding.fingerprint());
     }
     if (!IsBounded(finding.scenario())) {
       return Refuse(
@@ -47,21 +86,41 @@ absl::Status ValidateFindings(const v1::RunSpec& spec) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::JobResult> RunFindings(const Job& job) {
-  return ReplayFindings(job.spec.finding_replay(), job.spec.subject(), job.sides, job.reporter);
+absl::StatusOr<v1::JobResult> ReplaySaved(const v1::FindingReplay& replay,
+                                          const v1::Subject& subject, const Sides& sides,
+                                          Reporter& reporter) {
+  v1::FindingReplay scenarios = replay;
+  scenarios.clear_findings();
+  for (const v1::Finding& saved : replay.findings()) {
+    if (!saved.has_workload()) *scenarios.add_findings() = saved;
+  }
+  v1::JobResult result;
+  if (!scenarios.findings().empty()) {
+    ASSIGN_OR_RETURN(result, ReplayFindings(scenarios, subject, sides, reporter));
+  }
+  std::map<std::string, v1::JobResult> by_workload;
+  for (const v1::Finding& saved : replay.findings()) {
+    if (!saved.has_workload()) continue;
+    const auto [entry, is_new] = by_workload.try_emplace(saved.workload().SerializeAsString());
+    if (is_new) {
+      ASSIGN_OR_RETURN(
+          entry->second,
+          ReplayScripts(saved.workload(), replay.known(), sides,
+                        {subject.session_sql().begin(), subject.session_sql().end()}, reporter));
+      AddResult(entry->second, result);
+    }
+    const absl::Status doubts = Doubts(saved, entry->second);
+    v1::Evidence& evidence = *result.mutable_evidence();
+    FallShort(doubts, evidence);
+    if (doubts.ok()) evidence.set_findings_replayed(evidence.findings_replayed() + 1);
+  }
+  return result;
 }
-
-absl::StatusOr<v1::JobResult> RunScript(const Job& job) {
-  const auto& session_sql = job.spec.subject().session_sql();
-  return ReplayScript(job.spec.script_replay().script(), job.sides,
-                      {session_sql.begin(), session_sql.end()}, job.reporter);
-}
-
-}  // namespace
 
 std::vector<JobKind> ReplayJobs() {
-  return {{v1::RunSpec::kFindingReplay, RunFindings, ValidateFindings},
-          {v1::RunSpec::kScriptReplay, RunScript}};
+  return {{v1::RunSpec::kFindingReplay, RunFindings,
+           [](const v1::RunSpec& spec) { return ValidateSaved(spec.finding_replay()); }},
+          {v1::RunSpec::kScriptReplay, RunScripts, ValidateScripts}};
 }
 
 }  // namespace pgresidue

@@ -7,6 +7,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "jobs/coverage.h"
 #include "jobs/kind.h"
 #include "verifier/check/check.h"
 #include "verifier/execute/attached.h"
@@ -22,13 +23,17 @@ constexpr int kMostSeconds = 7 * 24 * 3600;
 constexpr int64_t kMostScenarios = 1'000'000'000;
 constexpr int kMostShards = 10'000;
 
-absl::Status ValidateSkip(const std::string& name) {
+bool IsCounted(const v1::Verification& options) {
+  return options.coverage() || options.require_coverage() != 0 || !options.cover_files().empty();
+}
+
+absl::Status ValidateName(std::string_view field, const std::string& name) {
   std::set<std::string_view> names;
   for (const Property& property : AllProperties()) names.insert(property.name);
   for (const StepKind& kind : AllStepKinds()) names.insert(kind.name);
   if (names.contains(name)) return absl::OkStatus();
-  return Refuse("verification.skip: '$0' is neither a step kind nor a property; they are: $1", name,
-                absl::StrJoin(names, ", "));
+  return Refuse("verification.$2: '$0' is neither a step kind nor a property; they are: $1", name,
+                absl::StrJoin(names, ", "), field);
 }
 
 absl::Status ValidateVary(const v1::VariedSetting& varied, const v1::Subject& subject) {
@@ -105,7 +110,20 @@ absl::Status ValidateSearch(const v1::RunSpec& spec) {
       return Refuse("verification.table_kinds: '$0' is neither local nor global", kind);
     }
   }
-  for (const std::string& name : options.skip()) RETURN_IF_ERROR(ValidateSkip(name));
+  for (const std::string& name : options.skip()) RETURN_IF_ERROR(ValidateName("skip", name));
+  for (const std::string& name : options.only()) {
+    RETURN_IF_ERROR(ValidateName("only", name));
+    if (std::ranges::count(options.skip(), name) > 0)
+      return Refuse("verification.only: $0 is also skipped", name);
+  }
+  if (std::isnan(options.require_coverage()) || options.require_coverage() < 0 ||
+      options.require_coverage() > 100) {
+    return Refuse("verification.require_coverage must be a percentage from 0 to 100");
+  }
+  if (options.cover_files_size() > 256) return Refuse("verification.cover_files: at most 256");
+  if (options.require_coverage() > 0 && options.has_shard()) {
+    return Refuse("verification.require_coverage cannot be judged by one shard");
+  }
   for (const v1::VariedSetting& varied : options.vary())
     RETURN_IF_ERROR(ValidateVary(varied, subject));
   if (options.known_size() > kMostListed)
@@ -130,10 +148,23 @@ absl::StatusOr<v1::RegressResult> Regress(RegressOptions options, bool both, con
   return result;
 }
 
-absl::StatusOr<v1::JobResult> RunVerification(const Job& job) {
+absl::StatusOr<v1::JobResult> Search(Job& job) {
   const v1::Verification& options = job.spec.verification();
-  ASSIGN_OR_RETURN(v1::JobResult result,
-                   Verify(options, job.spec.subject(), job.sides, job.reporter));
+  const v1::Subject& subject = job.spec.subject();
+  if (IsCounted(options)) {
+    ASSIGN_OR_RETURN(
+        const std::vector<ChangedFile> changes,
+        ChangesOf(subject, {options.cover_files().begin(), options.cover_files().end()}, job.cache,
+                  job.reporter));
+    return VerifyAndCount(job, options, changes, job.reporter);
+  }
+  ASSIGN_OR_RETURN(job.sides, Provision(subject, /*assertions=*/true, job.cache, job.reporter));
+  return Verify(options, subject, job.sides, job.reporter);
+}
+
+absl::StatusOr<v1::JobResult> RunVerification(Job& job) {
+  const v1::Verification& options = job.spec.verification();
+  ASSIGN_OR_RETURN(v1::JobResult result, Search(job));
   if (options.regress() && options.shard().index() <= 1 && result.evidence().shortfall().empty()) {
     const auto regress = Regress({}, /*both=*/true, job.sides, job.reporter);
     if (regress.ok()) *result.mutable_regress() = *regress;
@@ -144,7 +175,7 @@ absl::StatusOr<v1::JobResult> RunVerification(const Job& job) {
   return result;
 }
 
-absl::StatusOr<v1::JobResult> RunRegression(const Job& job) {
+absl::StatusOr<v1::JobResult> RunRegression(Job& job) {
   const v1::Regression& asked = job.spec.regression();
   v1::JobResult result;
   const RegressOptions options{.tests = {asked.tests().begin(), asked.tests().end()},
@@ -159,7 +190,7 @@ absl::Status ValidateCleanup(const v1::RunSpec& spec) {
   return Refuse("cleanup needs subject.target.dsn: our own clusters leave nothing behind");
 }
 
-absl::StatusOr<v1::JobResult> RunCleanup(const Job& job) {
+absl::StatusOr<v1::JobResult> RunCleanup(Job& job) {
   ASSIGN_OR_RETURN(const std::unique_ptr<ScenarioServer> server,
                    ScenarioServer::Open(*job.sides.target, job.spec.subject()));
   ASSIGN_OR_RETURN(const std::vector<std::string> dropped, DropLeftovers(*server));
@@ -172,7 +203,7 @@ absl::StatusOr<v1::JobResult> RunCleanup(const Job& job) {
 }  // namespace
 
 std::vector<JobKind> VerifyJobs() {
-  return {{v1::RunSpec::kVerification, RunVerification, ValidateSearch},
+  return {{v1::RunSpec::kVerification, RunVerification, ValidateSearch, JobKind::Builds::kNothing},
           {v1::RunSpec::kRegression, RunRegression},
           {v1::RunSpec::kCleanup, RunCleanup, ValidateCleanup}};
 }

@@ -55,6 +55,7 @@ void AddSubject(const v1::Subject& subject, CommandLine& line) {
   }
   line.Switch("no-patch", subject.no_patch());
   line.Switch("gate", subject.gate());
+  line.Switch("sanitize", subject.sanitize());
   line.Add("base", subject.base_ref());
   AddServer("baseline-", subject.baseline(), line);
   std::string fault = subject.seeded_faults() ? "none" : "";
@@ -89,6 +90,11 @@ void AddSearch(const v1::Verification& search, CommandLine& line) {
   for (const v1::Setting& pin : search.dialect())
     line.Add("dialect", pin.name() + "=" + pin.value());
   line.AddEach("skip", search.skip());
+  line.AddEach("only", search.only());
+  line.Switch("coverage", search.coverage());
+  line.AddEach("cover", search.cover_files());
+  if (search.require_coverage() > 0)
+    line.Add("require-coverage", absl::StrCat(search.require_coverage()));
   for (const v1::VariedSetting& setting : search.vary()) {
     line.Add("vary", setting.name() + "=" + absl::StrJoin(setting.values(), ","));
   }

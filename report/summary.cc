@@ -14,6 +14,7 @@
 #include "report/bench/render.h"
 #include "report/faults.h"
 #include "report/format.h"
+#include "report/patch.h"
 
 namespace pgresidue::report {
 namespace {
@@ -65,7 +66,9 @@ std::string Servers(const v1::Run& run, bool verbose) {
     text += Indented(absl::StrCat(setting.name(), " = ", setting.value()), 11);
   }
   if (run.has_baseline()) return text + ServerLines("Baseline", run.baseline(), verbose);
-  return run.spec().has_cleanup() ? text : text + Labelled("Baseline", "none");
+  return run.spec().has_cleanup() || run.spec().has_bisection()
+             ? text
+             : text + Labelled("Baseline", "none");
 }
 
 std::string Skips(const v1::Evidence& evidence) {
@@ -188,7 +191,8 @@ std::string Identity(const v1::Run& run, const SummaryOptions& options) {
                                 out->append(artifact.name());
                               }) + " (see `runs show --artifact`)");
   }
-  if (run.spec().has_verification()) text += Labelled("Seed", absl::StrCat(run.seed()));
+  if (run.spec().has_verification() || run.spec().has_mutation())
+    text += Labelled("Seed", absl::StrCat(run.seed()));
   if (const std::string shards = Shards(run); !shards.empty()) text += Labelled("Shards", shards);
   if (!options.rerun.empty()) absl::StrAppend(&text, "Rerun      ", options.rerun, "\n");
   return text;
@@ -210,6 +214,8 @@ std::string VerdictLines(const v1::Run& run) {
   if (!evidence.skipped().empty()) {
     absl::StrAppend(&line, " Skipped: ", absl::StrJoin(evidence.skipped(), ", "), ".");
   }
+  if (!evidence.only().empty())
+    absl::StrAppend(&line, " Only: ", absl::StrJoin(evidence.only(), ", "), ".");
   if (run.cancelled() && !absl::StrContains(reason, "cancelled")) line += " Cancelled early.";
   return absl::StrCat(details, line, "\n");
 }
@@ -236,6 +242,11 @@ std::string Outcome(const v1::Run& run) {
   if (run.verdict() == v1::VERDICT_PASS && run.spec().has_benchmark() &&
       !run.spec().benchmark().has_fail_below()) {
     return "MEASURED";
+  }
+  if (run.verdict() == v1::VERDICT_PASS) {
+    if (run.spec().has_mutation() && run.spec().mutation().fail_below() == 0) return "MEASURED";
+    if (run.spec().has_bisection()) return "FOUND";
+    if (run.spec().has_shell()) return "ENDED";
   }
   return absl::AsciiStrToUpper(
       EnumWord(finished ? v1::Verdict_Name(run.verdict()) : v1::Run::State_Name(run.state())));
@@ -350,6 +361,9 @@ std::string FindingInFull(const v1::Finding& finding) {
     absl::StrAppend(&text, "\n-- Repro, for pgbench\n", Indented(finding.pgbench_script(), 0),
                     "-- End of repro\n");
   }
+  if (!finding.backtrace().empty())
+    absl::StrAppend(&text, "\n  Backtrace:\n",
+                    Indented(absl::StrJoin(finding.backtrace(), "\n"), 4));
   if (!finding.server_log().empty()) {
     absl::StrAppend(&text, "\n  The end of the server's log:\n",
                     Indented(LastLines(finding.server_log()), 4));
@@ -367,6 +381,11 @@ std::string Summary(const v1::Run& run, const SummaryOptions& options) {
     const bool in_full = finding.fails_run() || options.verbose;
     sections.push_back(absl::StrCat("Finding ", ++number, ": ",
                                     in_full ? FindingInFull(finding) : FindingInBrief(finding)));
+  }
+  for (const Listing& listing : PatchListings(run, options.verbose ? 10'000 : 40)) {
+    sections.push_back(
+        Labelled(listing.title, listing.summary) +
+        (listing.code.empty() ? "" : absl::StrCat("\n", listing.caption, ":\n", listing.code)));
   }
   sections.push_back(absl::StrCat(Exercised(run, options.verbose), Skips(run.evidence()),
                                   Gate(run.stats().gate_trace()),

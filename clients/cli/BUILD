@@ -10,6 +10,7 @@ cc_folder(
     test_deps = ["//server/testing"],
     deps = [
         "//postgres/patch",
+        "//postgres/scripts",
         "//proto:host",
         "//report",
         "@conda//:cli11",

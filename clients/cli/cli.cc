@@ -17,27 +17,18 @@ namespace {
 
 Exit Dispatch(const Context& context) {
   static const std::map<std::string_view, Exit (*)(const Context&)> commands = {
-      {"verify", RunAndReport},
-      {"replay", RunAndReport},
-      {"bench", RunAndReport},
-      {"cleanup", RunAndReport},
-      {"faults", RunAndReport},
-      {"runs list", ListRuns},
-      {"runs show", ShowRun},
-      {"runs watch", WatchRun},
-      {"runs cancel", CancelRuns},
-      {"runs delete", DeleteRuns},
-      {"runs compare", CompareRuns},
-      {"runs merge", MergeRuns},
-      {"findings list", ListFindings},
-      {"findings show", ShowFinding},
-      {"findings accept", AcceptFindings},
-      {"cache list", ListCache},
-      {"cache prune", PruneCache},
-      {"tokens create", CreateToken},
-      {"tokens list", ListTokens},
-      {"tokens revoke", RevokeToken},
-      {"info", ShowInfo}};
+      {"verify", RunAndReport},       {"replay", RunAndReport},
+      {"mutate", RunAndReport},       {"bisect", RunAndReport},
+      {"shell", OpenShell},           {"bench", RunAndReport},
+      {"cleanup", RunAndReport},      {"faults", RunAndReport},
+      {"runs list", ListRuns},        {"runs show", ShowRun},
+      {"runs watch", WatchRun},       {"runs cancel", CancelRuns},
+      {"runs delete", DeleteRuns},    {"runs compare", CompareRuns},
+      {"runs merge", MergeRuns},      {"findings list", ListFindings},
+      {"findings show", ShowFinding}, {"findings accept", AcceptFindings},
+      {"cache list", ListCache},      {"cache prune", PruneCache},
+      {"tokens create", CreateToken}, {"tokens list", ListTokens},
+      {"tokens revoke", RevokeToken}, {"info", ShowInfo}};
   if (context.arguments.IsOn("list")) return ListFaults(context);
   return commands.at(context.arguments.command->name)(context);
 }

@@ -7,5 +7,6 @@ cc_folder(
         "//postgres/cluster",
         "//profiles:cell_group",
         "//verifier/verdict",
+        "@conda//:re2",
     ],
 )

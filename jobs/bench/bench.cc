@@ -58,7 +58,8 @@ class Run {
         groups_(PlanBenchmark(benchmark, attached_ ? 1 : kMostSessions)),
         setup_{"",
                ServerSettings(groups_),
-               {subject.session_sql().begin(), subject.session_sql().end()}} {}
+               {subject.session_sql().begin(), subject.session_sql().end()},
+               TransactionOf(benchmark.script().content()).value_or("")} {}
 
   absl::StatusOr<v1::JobResult> Execute() {
     RETURN_IF_ERROR(CheckInput());

@@ -25,12 +25,14 @@ namespace fs = std::filesystem;
 // An order above 0 is a number of transactions. Any other is -(step + steps * argument). The shell
 // writes a line break to say that it waits.
 std::string ScriptText(const Script& script) {
-  std::string text = absl::StrCat(
-      "\\if :order > 0\n\\set order :order - 1\n", script.transaction, ";\n\\else\n",
-      "\\setshell order echo >&0; read -r order; echo $order\n\\set argument -:order / ",
-      script.steps.size(), "\n\\if :order > 0\n");
+  std::string text =
+      absl::StrCat("\\if :pgresidue_order > 0\n\\set pgresidue_order :pgresidue_order - 1\n",
+                   script.transaction, ";\n\\else\n",
+                   "\\setshell pgresidue_order echo >&0; read -r order; echo $order\n\\set "
+                   "argument -:pgresidue_order / ",
+                   script.steps.size(), "\n\\if :pgresidue_order > 0\n");
   for (std::size_t step = 0; step < script.steps.size(); ++step) {
-    absl::StrAppend(&text, "\\elif -:order % ", script.steps.size(), " = ", step, "\n",
+    absl::StrAppend(&text, "\\elif -:pgresidue_order % ", script.steps.size(), " = ", step, "\n",
                     script.steps[step], ";\n");
   }
   return text + "\\endif\n\\endif\n";
@@ -96,7 +98,7 @@ absl::StatusOr<std::unique_ptr<Pgbench>> Pgbench::Start(const fs::path& program,
                                                         const Script& script) {
   ASSIGN_OR_RETURN(GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
   RETURN_IF_ERROR(WriteFile(folder.path() / "script", ScriptText(script)));
-  Program pgbench = {{program, "--no-vacuum", "--file=script", "--define=order=0",
+  Program pgbench = {{program, "--no-vacuum", "--file=script", "--define=pgresidue_order=0",
                       "--transactions=2147483647", "--log", "--log-prefix=log"},
                      CleanEnvironment(),
                      folder.path()};

@@ -15,8 +15,8 @@
 
 namespace pgresidue::bench {
 
-// What a session can be told to run. Each string is one SQL statement, without its semicolon.
-// pgbench interprets colons and backslashes in it, so it must hold no text of the user's.
+// What a session can be told to run. Each string is pgbench's input, without a last semicolon.
+// pgbench interprets colons and backslashes in it, so a user's SQL or settings must not be in it.
 struct Script {
   std::string transaction;
   // Untimed work. In it, ":argument" stands for the number given to Step().

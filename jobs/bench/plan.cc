@@ -43,7 +43,9 @@ CellGroup Section(const v1::Benchmark& benchmark, const std::string& workload,
   cell.set_workload(workload);
   cell.set_table_kind(kind);
   cell.set_indexes(benchmark.indexes());
-  std::vector<int> counts = OrDefault<int>(benchmark.tables(), {0, 1, 2, 5, 10, 100, 1000, 10000});
+  std::vector<int> counts = OrDefault<int>(
+      benchmark.tables(),
+      benchmark.has_script() ? std::vector{0} : std::vector{0, 1, 2, 5, 10, 100, 1000, 10000});
   std::ranges::sort(counts);
   CellGroup section = {benchmark.data_dir()};
   for (const int tables : counts) {
@@ -62,7 +64,8 @@ CellGroup Section(const v1::Benchmark& benchmark, const std::string& workload,
 std::vector<CellGroup> Sections(const v1::Benchmark& benchmark) {
   if (const Profile::Preset* preset = PresetOf(benchmark)) return preset->plan(benchmark);
   std::vector<CellGroup> sections;
-  for (const auto& workload : OrDefault<std::string>(benchmark.workloads(), {"insert-one"})) {
+  for (const auto& workload : OrDefault<std::string>(
+           benchmark.workloads(), {benchmark.has_script() ? kScriptWorkload : "insert-one"})) {
     for (const auto& kind : OrDefault<std::string>(benchmark.table_kinds(), {"local"})) {
       sections.push_back(Section(benchmark, workload, kind));
     }
@@ -178,6 +181,13 @@ absl::Status ValidateBenchmark(const v1::Benchmark& benchmark) {
   RETURN_IF_ERROR(Require(!benchmark.has_fail_below() ||
                               (benchmark.fail_below() > 0 && std::isfinite(benchmark.fail_below())),
                           "fail_below", "must be a ratio above 0, such as 0.95"));
+  if (benchmark.has_script()) {
+    RETURN_IF_ERROR(Require(benchmark.workloads().empty() && benchmark.preset().empty(), "script",
+                            "it takes the place of workloads and presets"));
+    const absl::Status readable = bench::TransactionOf(benchmark.script().content()).status();
+    RETURN_IF_ERROR(Require(readable.ok(), "script",
+                            absl::StrCat(benchmark.script().name(), ": ", readable.message())));
+  }
   const std::string& folder = benchmark.data_dir();
   RETURN_IF_ERROR(Require(folder.empty() || (folder.starts_with('/') && folder.size() <= 500 &&
                                              folder.find('\0') == std::string::npos),

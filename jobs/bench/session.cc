@@ -29,6 +29,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Setup& setup, const
                                                        const fs::path& data_dir) {
   const ClusterPlan* plan = side.plan();
   workload.session_sql = setup.session_sql;
+  workload.transaction = setup.transaction;
   if (plan == nullptr) workload.session_settings = variant;
   if (global) {
     workload.global_prefix =

@@ -22,6 +22,8 @@ struct Setup {
   // For private clusters: they override PostgreSQL's defaults, and the subject's override them.
   Settings settings;
   std::vector<std::string> session_sql;
+  // That of a user's script.
+  std::string transaction;
 };
 
 // Starts a cluster with the setup's settings, the side's and then `variant`, or attaches.

@@ -2,6 +2,8 @@
 
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
+#include "re2/re2.h"
 
 namespace pgresidue::bench {
 namespace {
@@ -27,6 +29,7 @@ std::string ForBatch(int tables, std::string_view statement) {
 }
 
 std::string Transaction(const Workload& workload, const std::string& prefix) {
+  if (workload.name == kScriptWorkload) return workload.transaction;
   if (workload.tables == 0) return "SELECT 1";
   if (workload.name == "read-one") return absl::StrCat("SELECT id FROM ", prefix, 1);
   if (workload.name == "insert-one") return absl::StrCat("INSERT INTO ", prefix, "1 VALUES (1)");
@@ -36,6 +39,19 @@ std::string Transaction(const Workload& workload, const std::string& prefix) {
 }
 
 }  // namespace
+
+absl::StatusOr<std::string> TransactionOf(std::string_view bytes) {
+  if (bytes.size() > 64 << 10)
+    return absl::InvalidArgumentError("it is longer than the limit of 64 KB");
+  ASSIGN_OR_RETURN(std::string text, DecodeText(bytes));
+  text = WithUnixLineEnds(text);
+  if (!RE2::PartialMatch(text, RE2(R"((?m)^\s*[\w(])", RE2::Latin1)))
+    return absl::InvalidArgumentError("it has no SQL");
+  if (RE2::PartialMatch(text, RE2(R"(pgresidue_order|\x00)", RE2::Latin1)))
+    return absl::InvalidArgumentError("it is not a pgbench script");
+  // It may end in a comment or a backslash command.
+  return text + "\n";
+}
 
 Script WorkloadScript(const Workload& workload) {
   const bool global = !workload.global_prefix.empty();

@@ -13,6 +13,12 @@
 namespace pgresidue::bench {
 
 constexpr std::array<std::string_view, 3> kWorkloads = {"insert-one", "insert-all", "read-one"};
+// What cells call a user's script.
+constexpr char kScriptWorkload[] = "script";
+
+// A user's pgbench script as a Script's transaction. INVALID_ARGUMENT if it is empty, is over 64
+// KB, or would disturb the script that it becomes a part of.
+absl::StatusOr<std::string> TransactionOf(std::string_view bytes);
 
 struct Workload {
   std::string name;  // One of kWorkloads.
@@ -23,6 +29,8 @@ struct Workload {
   std::string global_prefix;
   std::vector<std::string> session_sql;
   std::vector<std::pair<std::string, std::string>> session_settings;
+  // For kScriptWorkload, what TransactionOf() gave.
+  std::string transaction;
 };
 
 // Tables are created and dropped this many to a transaction, to fit the default lock table.

@@ -2,12 +2,10 @@ load("//bazel:folder.bzl", "cc_folder")
 
 cc_folder(
     name = "script",
-    test_deps = [
-        "//postgres/testing",
-        "//verifier/verdict",
-    ],
+    test_deps = ["//postgres/testing"],
     deps = [
-        "//verifier/execute",
+        "//verifier/triage",
+        "//verifier/verdict",
         "@conda//:re2",
     ],
 )

@@ -20,13 +20,14 @@ absl::StatusOr<GlobalSupport> ProbeGlobalSupport(Server& server, Player::Options
   // `cleanup` knows a table by such a name.
   const std::string table =
       absl::StrFormat("pgresidue_%08x_probe_global", std::random_device()() >> 1);
-  player.script = absl::Substitute(
+  const std::string text = player.scripts.AllText();
+  const std::string script = absl::Substitute(
       "$2CREATE $0 TEMPORARY TABLE $1 (id int) ON COMMIT PRESERVE ROWS;\n\\connect\n"
       "$2SELECT id FROM $1;\n\\connect\n$2DROP TABLE IF EXISTS $1;\n",
-      GlobalKeywordIn(player.script), table,
-      extension != nullptr && Loads(player.script, extension->name)
-          ? "LOAD '" + extension->name + "';\n"
-          : "");
+      GlobalKeywordIn(text), table,
+      extension != nullptr && Loads(text, extension->name) ? "LOAD '" + extension->name + "';\n"
+                                                           : "");
+  player.scripts = {.files = {{"the probe for global tables", script}}};
   ASSIGN_OR_RETURN(const Player probe, Player::Create(std::move(player)));
   ASSIGN_OR_RETURN(const Playback playback,
                    probe.Play(server, std::chrono::minutes(1), support.connection_options));

@@ -12,6 +12,7 @@
 #include "base/tools.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
+#include "postgres/scripts/includes.h"
 
 namespace pgresidue {
 namespace {
@@ -37,36 +38,72 @@ std::string CrashLog(Server& server, bool lost_connection) {
     log += server.TakeLog();
     if (ReportsDeath(log)) break;
   }
-  return CrashInLog(log).empty() ? "" : LastLines(log, 60);
+  return CrashInLog(log).empty() ? "" : log;
 }
 
 }  // namespace
 
+std::string Scripts::AllText() const {
+  return absl::StrJoin(files, "\n",
+                       [](std::string* out, const File& file) { out->append(file.text); });
+}
+
+// No path starts another, since psql's messages are searched for them.
+std::string Player::PathOf(size_t file) const {
+  return folder_.path() / absl::StrCat(file, ".sql");
+}
+
 absl::StatusOr<Player> Player::Create(Options options) {
   ASSIGN_OR_RETURN(GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
   const std::filesystem::path session = folder.path() / "session";
+  const bool has_session_sql = !options.session_sql.empty();
   RETURN_IF_ERROR(WriteFile(
       session, absl::StrCat("\\set SINGLESTEP off\n", absl::StrJoin(options.session_sql, "\n;\n"),
-                            options.session_sql.empty() ? "" : "\n;\n", "\\set SINGLESTEP on\n")));
-  RETURN_IF_ERROR(WriteFile(
-      folder.path() / "script",
-      options.session_sql.empty() ? options.script : IncludeAfterConnect(options.script, session)));
-  return Player(std::move(options), std::move(folder));
+                            has_session_sql ? "\n;\n" : "", "\\set SINGLESTEP on\n")));
+  Player player(std::move(options), std::move(folder));
+  const Scripts& scripts = player.options_.scripts;
+  std::map<std::filesystem::path, size_t> numbers;
+  for (size_t i = 0; i < scripts.files.size(); ++i) {
+    numbers.emplace(
+        (std::filesystem::path(scripts.folder) / scripts.files[i].name).lexically_normal(), i);
+  }
+  for (size_t i = 0; i < scripts.files.size(); ++i) {
+    const std::string text = ReplaceIncludes(
+        scripts.files[i].text, scripts.files[i].name, scripts.folder,
+        [&](const std::filesystem::path& path) -> std::optional<std::string> {
+          const auto found = numbers.find(path);
+          if (found == numbers.end()) return std::nullopt;
+          return absl::StrCat("\\echo ", kFileMark, found->second, " \\i '",
+                              player.PathOf(found->second), "' \\echo ", kFileMark, i, " \\\\");
+        });
+    RETURN_IF_ERROR(
+        WriteFile(player.PathOf(i), has_session_sql ? IncludeAfterConnect(text, session) : text));
+  }
+  return player;
 }
 
 absl::StatusOr<Playback> Player::Play(Server& server, std::chrono::milliseconds timeout,
-                                      std::string_view connection_options) const {
+                                      std::string_view connection_options,
+                                      const std::filesystem::path& relay) const {
   const auto start = std::chrono::steady_clock::now();
+  const std::string session = folder_.path() / "session";
   // In single-step mode psql frames each statement that it sends, and with no input it never waits.
-  ASSIGN_OR_RETURN(
-      const ProcessResult run,
-      RunPsqlWith(options_.psql, server.parameters(),
-                  {"--no-align", "-v", "ON_ERROR_STOP=1", "-f", folder_.path() / "session", "-c",
-                   "\\unset ON_ERROR_STOP", "-f", folder_.path() / "script"},
-                  {.timeout = timeout}, connection_options));
-  Playback playback = {.transcript = ParseTranscript(absl::StrReplaceAll(
-                           run.output, {{(folder_.path() / "script").string(), options_.name},
-                                        {(folder_.path() / "session").string(), "session SQL"}})),
+  std::vector<std::string> arguments = {"--no-align", "-v", "ON_ERROR_STOP=1"};
+  std::vector<std::pair<std::string, std::string>> names = {{session, "session SQL"}};
+  for (int i = 0; i < std::ssize(options_.scripts.files); ++i) {
+    names.emplace_back(PathOf(i), options_.scripts.files[i].name);
+    if (i >= options_.scripts.played) continue;
+    if (i > 0)
+      arguments.insert(arguments.end(),
+                       {"-c", "\\connect", "-c", absl::StrCat("\\echo ", kFileMark, i)});
+    arguments.insert(arguments.end(),
+                     {"-f", session, "-c", "\\unset ON_ERROR_STOP", "-f", PathOf(i)});
+  }
+  ConnectionParameters parameters = server.parameters();
+  if (!relay.empty()) parameters["host"] = relay;
+  ASSIGN_OR_RETURN(const ProcessResult run, RunPsqlWith(options_.psql, parameters, arguments,
+                                                        {.timeout = timeout}, connection_options));
+  Playback playback = {.transcript = ParseTranscript(absl::StrReplaceAll(run.output, names)),
                        .exit_code = run.exit_code,
                        .timed_out = run.timed_out,
                        .output_overflowed = run.output_overflowed,

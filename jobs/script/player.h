@@ -23,12 +23,26 @@ struct Playback {
   std::chrono::milliseconds duration{};
 };
 
-// Runs one script through one psql, so that any server's results come in the same form.
+// A workload's files, as plain UTF-8 with LF.
+struct Scripts {
+  struct File {
+    std::string name;
+    std::string text;
+  };
+
+  // The first `played` run in order. The others are there to be included.
+  std::vector<File> files;
+  int played = 1;
+  std::string folder;
+
+  std::string AllText() const;
+};
+
+// Runs scripts through one psql, so that any server's results come in the same form.
 class Player {
  public:
   struct Options {
-    std::string name;
-    std::string script;  // Plain UTF-8 with LF.
+    Scripts scripts;
     std::vector<std::string> session_sql;
     std::filesystem::path psql;
   };
@@ -36,12 +50,16 @@ class Player {
   static absl::StatusOr<Player> Create(Options options);
 
   // INVALID_ARGUMENT if the server refuses the session SQL. An error in the script is a result.
+  // With `relay`, psql connects to the socket in that folder instead.
   absl::StatusOr<Playback> Play(Server& server, std::chrono::milliseconds timeout,
-                                std::string_view connection_options) const;
+                                std::string_view connection_options,
+                                const std::filesystem::path& relay = {}) const;
 
  private:
   Player(Options options, GuardedFolder folder)
       : options_(std::move(options)), folder_(std::move(folder)) {}
+
+  std::string PathOf(size_t file) const;
 
   Options options_;
   GuardedFolder folder_;

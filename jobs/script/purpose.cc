@@ -1,5 +1,6 @@
 #include "jobs/script/purpose.h"
 
+#include <set>
 #include <string>
 
 #include "re2/re2.h"
@@ -40,6 +41,21 @@ std::string_view GlobalKeywordIn(std::string_view sql) {
   static const RE2 plain = Pattern(R"(\bCREATE\s+GLOBAL\s+TEMP)");
   if (RE2::PartialMatch(sql, in_comment)) return "/* GLOBAL */";
   return RE2::PartialMatch(sql, plain) ? "GLOBAL" : "";
+}
+
+std::optional<bool> DeletesRowsIn(std::string_view sql, const std::string& table) {
+  static const RE2 comment = Pattern(R"(--[^\n]*|/\*.*?\*/)");
+  static const RE2 action = Pattern(R"(\bON\s+COMMIT\s+DELETE\s+ROWS\b)");
+  const RE2 creation =
+      Pattern(R"(\bCREATE\s+(?:\w+\s+){0,2}TABLE\s+(?:IF\s+NOT\s+EXISTS\s+)?(?:\w+\.)?"?)" +
+              RE2::QuoteMeta(table) + R"("?([\s(][^;]*))");
+  std::string code(sql);
+  RE2::GlobalReplace(&code, comment, " ");
+  std::set<bool> answers;
+  std::string_view definition;
+  for (std::string_view rest = code; RE2::FindAndConsume(&rest, creation, &definition);)
+    answers.insert(RE2::PartialMatch(definition, action));
+  return answers.size() == 1 ? std::optional(*answers.begin()) : std::nullopt;
 }
 
 bool Loads(std::string_view sql, const std::string& extension) {

@@ -13,9 +13,13 @@
 #include "jobs/script/global_tables.h"
 #include "jobs/script/player.h"
 #include "jobs/script/purpose.h"
+#include "jobs/script/watch.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
+#include "postgres/cluster/backtrace.h"
+#include "postgres/cluster/cluster.h"
 #include "re2/re2.h"
+#include "verifier/verdict/sum.h"
 
 namespace pgresidue {
 namespace {
@@ -23,6 +27,8 @@ namespace {
 using std::chrono::milliseconds;
 
 constexpr std::size_t kMaxScriptBytes = std::size_t{16} << 20;
+constexpr std::size_t kMaxBytesInFinding = 256 << 10;
+constexpr int kMostFiles = 256;
 constexpr milliseconds kBaselineTimeout = std::chrono::minutes(10);
 // A coin toss survives this many more runs on each side once in 2^18 scripts.
 constexpr int kConfirmations = 8;
@@ -59,20 +65,40 @@ std::string WithoutPlaces(std::string output) {
 
 class Comparison {
  public:
-  Comparison(std::string name, std::string script, Reporter& reporter)
-      : name_(std::move(name)), script_(std::move(script)), reporter_(reporter) {}
+  Comparison(Scripts scripts, const KnownList& known, const Sides& sides, Reporter& reporter)
+      : scripts_(std::move(scripts)), known_(known), sides_(sides), reporter_(reporter) {}
 
-  absl::StatusOr<v1::JobResult> Run(const Sides& sides,
-                                    const std::vector<std::string>& session_sql) {
-    *result_.mutable_target() = sides.target->description();
-    *result_.mutable_baseline() = sides.baseline->description();
-    ASSIGN_OR_RETURN(baseline_, sides.baseline->Start());
-    ASSIGN_OR_RETURN(target_, sides.target->Start());
-    Player::Options options = {
-        name_, script_, session_sql,
-        Toolchain().empty() ? baseline_->psql() : FindTool("psql").value_or("")};
-    if (!GlobalKeywordIn(script_).empty()) {
-      ASSIGN_OR_RETURN(baseline_globals_, ProbeGlobalSupport(*baseline_, options));
+  absl::StatusOr<v1::JobResult> Run(const std::vector<std::string>& session_sql) {
+    RETURN_IF_ERROR(Start(session_sql));
+    RETURN_IF_ERROR(baseline_ ? CompareSides() : CheckTargetAlone());
+    RecordEvidence();
+    if (baseline_) NoteWhatWasNotCompared();
+    for (v1::Finding& finding : *result_.mutable_findings()) {
+      const v1::KnownFinding* known = FindKnown(known_, finding);
+      if (known == nullptr) continue;
+      finding.set_known(true);
+      finding.set_known_reason(known->reason());
+      finding.set_fails_run(false);
+    }
+    std::stable_partition(result_.mutable_findings()->pointer_begin(),
+                          result_.mutable_findings()->pointer_end(),
+                          [](const v1::Finding* finding) { return finding->fails_run(); });
+    return result_;
+  }
+
+ private:
+  absl::Status Start(const std::vector<std::string>& session_sql) {
+    if (sides_.baseline) {
+      ASSIGN_OR_RETURN(baseline_, sides_.baseline->Start());
+    }
+    ASSIGN_OR_RETURN(target_, sides_.target->Start());
+    Player::Options options = {scripts_, session_sql,
+                               Toolchain().empty() ? (baseline_ ? baseline_ : target_)->psql()
+                                                   : FindTool("psql").value_or("")};
+    if (!GlobalKeywordIn(scripts_.AllText()).empty()) {
+      if (baseline_) {
+        ASSIGN_OR_RETURN(baseline_globals_, ProbeGlobalSupport(*baseline_, options));
+      }
       ASSIGN_OR_RETURN(target_globals_, ProbeGlobalSupport(*target_, options));
       if (!target_globals_.connection_options.empty()) {
         Note("The script has global temporary tables, so its sessions load their extension.");
@@ -80,24 +106,85 @@ class Comparison {
     }
     ASSIGN_OR_RETURN(Player player, Player::Create(std::move(options)));
     player_.emplace(std::move(player));
+    return absl::OkStatus();
+  }
 
+  absl::Status CompareSides() {
     reporter_.Phase("running the script on the baseline", std::nullopt);
     ASSIGN_OR_RETURN(expected_, Play(*baseline_, kBaselineTimeout));
-    RETURN_IF_ERROR(CheckBaseline());
+    RETURN_IF_ERROR(CheckFirstRun("baseline"));
     reporter_.Phase("running the script on the target", std::nullopt);
     ASSIGN_OR_RETURN(seen_, Play(*target_, TargetTimeout()));
     if (!seen_.crash_log.empty() || seen_.timed_out || seen_.exit_code == 2) {
       ReportCrash();
-    } else {
-      RETURN_IF_ERROR(Compare());
+      return absl::OkStatus();
     }
-    RecordEvidence();
-    NoteWhatWasNotCompared();
-    for (const v1::Finding& finding : result_.findings()) reporter_.Found(finding);
-    return result_;
+    RETURN_IF_ERROR(Compare());
+    if (!target_->is_private()) {
+      Note(
+          "The tables of a running server are not checked after each commit; only results were "
+          "compared.");
+      return absl::OkStatus();
+    }
+    RETURN_IF_ERROR(target_->Renew());
+    ASSIGN_OR_RETURN(const Watch watch, WatchOn(*target_));
+    if (watch.playback.timed_out || watch.playback.exit_code == 2) {
+      FallShort(
+          absl::UnavailableError("the script did not run to its end while its tables were checked"),
+          *result_.mutable_evidence());
+    }
+    return ReportResidues(watch);
   }
 
- private:
+  absl::Status CheckTargetAlone() {
+    result_.mutable_evidence()->mutable_script()->set_without_baseline(true);
+    ASSIGN_OR_RETURN(const Watch watch, WatchOn(*target_));
+    expected_ = seen_ = watch.playback;
+    if (seen_.crash_log.empty()) {
+      RETURN_IF_ERROR(CheckFirstRun("target"));
+    } else {
+      ReportCrash();
+    }
+    return ReportResidues(watch);
+  }
+
+  absl::StatusOr<Watch> WatchOn(Server& server) const {
+    reporter_.Phase("checking the tables after each commit", std::nullopt);
+    std::string definitions = scripts_.AllText();
+    for (const auto& [name, text] : sides_.target->plan()->setup_scripts)
+      absl::StrAppend(&definitions, "\n;", text);
+    const GlobalSupport& globals = &server == target_.get() ? target_globals_ : baseline_globals_;
+    return PlayAndWatch(*player_, server, kBaselineTimeout, globals.connection_options,
+                        definitions);
+  }
+
+  absl::Status ReportResidues(const Watch& watch) {
+    result_.mutable_evidence()->mutable_script()->set_commits_checked(watch.commits);
+    result_.mutable_stats()->set_commits_checked(watch.commits);
+    std::optional<Watch> theirs;
+    if (!watch.residues.empty() && baseline_ && baseline_->is_private()) {
+      RETURN_IF_ERROR(baseline_->Renew());
+      ASSIGN_OR_RETURN(theirs, WatchOn(*baseline_));
+    }
+    const Transcript& transcript = watch.playback.transcript;
+    for (const Residue& residue : watch.residues) {
+      const std::string table = ValidUtf8(residue.table);
+      v1::Finding& finding = AddFinding("empty-after-commit", transcript, residue.entry, table);
+      finding.clear_former_fingerprints();
+      finding.set_summary(absl::StrCat(Place(transcript, residue.entry), ": ", table,
+                                       " kept rows past the end of the transaction"));
+      finding.set_expected("no rows");
+      finding.set_seen("rows in " + table);
+      if (!theirs) {
+        finding.set_origin(v1::ORIGIN_UNKNOWN);
+      } else if (std::ranges::count(theirs->residues, residue) > 0) {
+        finding.set_origin(v1::ORIGIN_BASELINE);
+        finding.set_fails_run(false);
+      }
+    }
+    return absl::OkStatus();
+  }
+
   milliseconds TargetTimeout() const {
     return std::chrono::minutes(1) + std::min(10 * expected_.duration, 2 * kBaselineTimeout);
   }
@@ -117,12 +204,15 @@ class Comparison {
   }
 
   std::string Place(const Transcript& transcript, std::size_t index) const {
-    if (index == 0) return name_ + ", before the first statement";
-    return absl::StrCat(name_, " line ", LineOf(transcript, index, script_), " (",
+    const Scripts::File& file =
+        scripts_.files[static_cast<size_t>(transcript[index].file) % scripts_.files.size()];
+    if (index == 0) return file.name + ", before the first statement";
+    return absl::StrCat(file.name, " line ", LineOf(transcript, index, file.text), " (",
                         OneLine(transcript[index].sql, 120), ")");
   }
 
-  absl::Status CheckBaseline() const {
+  absl::Status CheckFirstRun(std::string_view side) const {
+    const std::string& name = scripts_.files[0].name;
     const Transcript& transcript = expected_.transcript;
     for (const StatementResult& entry : transcript) {
       for (const std::string_view line : absl::StrSplit(entry.output, '\n')) {
@@ -130,17 +220,18 @@ class Comparison {
             line.ends_with("No such file or directory")) {
           return absl::InvalidArgumentError(
               absl::StrCat(ValidUtf8(line, 400),
-                           "; the script is sent alone, so it can read other files only "
+                           "; a script is sent with the files that its \\i and \\ir name without "
+                           "variables, and can read others only "
                            "by their absolute paths on the service's host"));
         }
       }
     }
     if (expected_.output_overflowed) {
-      return absl::InvalidArgumentError(name_ + " prints more than the limit of 64 MB");
+      return absl::InvalidArgumentError(name + " prints more than the limit of 64 MB");
     }
     if (expected_.timed_out || expected_.exit_code == 2) {
       return absl::UnavailableError(
-          absl::StrCat("the baseline ",
+          absl::StrCat("the ", side, " ",
                        expected_.timed_out ? "was still running after the limit of 10 minutes"
                        : expected_.crash_log.empty() ? "lost its connection"
                                                      : "crashed",
@@ -151,7 +242,7 @@ class Comparison {
       return !entry.output.empty() && entry.sql.find_first_not_of("; \n") != std::string::npos;
     };
     if (std::ranges::none_of(transcript, has_sql)) {
-      return absl::InvalidArgumentError(name_ + " has no SQL statement with a result to compare");
+      return absl::InvalidArgumentError(name + " has no SQL statement with a result to compare");
     }
     return absl::OkStatus();
   }
@@ -194,7 +285,13 @@ class Comparison {
       }
     }
     if (!can_repeat) index = noise_.FirstDifference(expected_.transcript, seen_.transcript);
-    if (index) ReportDifference(*index, target_runs, can_repeat);
+    // A known difference must not hide the next.
+    const size_t end = std::max(expected_.transcript.size(), seen_.transcript.size());
+    for (size_t at = index.value_or(end); at < end; ++at) {
+      if (!noise_.Differs(expected_.transcript, seen_.transcript, at)) continue;
+      ReportDifference(at, target_runs, can_repeat);
+      if (FindKnown(known_, *result_.findings().rbegin()) == nullptr) break;
+    }
     return absl::OkStatus();
   }
 
@@ -224,11 +321,12 @@ class Comparison {
       const std::string error = absl::StrCat(Place(transcript, index), ": ",
                                              OneLine(WithoutPlaces(transcript[index].output), 200));
       if (evidence.shared_errors() == 1) evidence.set_first_shared_error(error);
-      Note("Both servers failed at " + error);
+      Note((baseline_ ? "Both servers failed at " : "The server failed at ") + error);
     }
     if (!HasGlobalTables()) return;
     if (!target_globals_.is_global) evidence.add_global_tables_made_local("target");
-    if (!baseline_globals_.is_global) evidence.add_global_tables_made_local("baseline");
+    if (baseline_ && !baseline_globals_.is_global)
+      evidence.add_global_tables_made_local("baseline");
   }
 
   // `symptom` tells this difference from another at the same statement.
@@ -260,13 +358,15 @@ class Comparison {
     const std::size_t last = seen_.transcript.size() - 1;
     v1::Finding& finding =
         AddFinding("no-crash", seen_.transcript, last, CrashInLog(seen_.crash_log));
-    finding.set_server_log(ValidUtf8(seen_.crash_log, 8192));
+    AddLog(seen_.crash_log, finding);
+    finding.set_server_log(LastLines(finding.server_log(), 60));
+    if (!baseline_) finding.set_origin(v1::ORIGIN_UNKNOWN);
     const char* event = seen_.timed_out ? "hung" : "ended the session";
     finding.set_summary(absl::StrCat(Place(seen_.transcript, last), ": the target ",
                                      seen_.crash_log.empty() ? event : "crashed"));
     if (!target_->is_private()) {
       LeaveUndecided(finding, "only its log can tell whether the network is to blame");
-    } else if (!expected_.crash_log.empty()) {
+    } else if (baseline_ && !expected_.crash_log.empty()) {
       LeaveUndecided(finding, "so did the baseline");
       if (CrashInLog(expected_.crash_log) == CrashInLog(seen_.crash_log)) {
         finding.set_origin(v1::ORIGIN_BASELINE);
@@ -274,6 +374,10 @@ class Comparison {
     } else if (IsDiskFull(seen_.crash_log) ||
                CrashInLog(seen_.crash_log) == "terminated by signal 9") {
       LeaveUndecided(finding, "the machine ran out of room or killed the process");
+    }
+    if (FindKnown(known_, finding) != nullptr) {
+      FallShort(absl::AbortedError("the script stopped at a known crash or hang"),
+                *result_.mutable_evidence());
     }
   }
 
@@ -311,14 +415,15 @@ class Comparison {
           "), first at ", Place(transcript, std::min(noisy[0], transcript.size() - 1)), "."));
     }
     for (const char* command : {"\\o ", "\\out "}) {
-      if (absl::StrContains("\n" + script_, absl::StrCat("\n", command))) {
+      if (absl::StrContains("\n" + scripts_.AllText(), absl::StrCat("\n", command))) {
         Note("Results that the script sends to a file with \\o were not compared.");
       }
     }
   }
 
-  const std::string name_;
-  const std::string script_;
+  const Scripts scripts_;
+  const KnownList& known_;
+  const Sides& sides_;
   Reporter& reporter_;
   std::unique_ptr<Server> baseline_;
   std::unique_ptr<Server> target_;
@@ -331,26 +436,57 @@ class Comparison {
   v1::JobResult result_;
 };
 
+absl::StatusOr<Scripts> Decode(const v1::Workload& workload) {
+  if (workload.scripts().empty() ||
+      workload.scripts_size() + workload.included_size() > kMostFiles) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("a workload needs a script, and has at most ", kMostFiles, " files"));
+  }
+  if (workload.ByteSizeLong() > kMaxScriptBytes) {
+    return absl::InvalidArgumentError(workload.scripts(0).name() +
+                                      " and the files with it are longer than the limit of 16 MB");
+  }
+  Scripts scripts{.played = workload.scripts_size(), .folder = workload.folder()};
+  for (const auto* files : {&workload.scripts(), &workload.included()}) {
+    for (const v1::File& file : *files) {
+      const std::string name = file.name().empty() ? "the script" : file.name();
+      const absl::StatusOr<std::string> text = DecodeText(file.content());
+      if (!text.ok() || absl::StrContains(*text, '\0')) {
+        return absl::InvalidArgumentError(absl::StrCat(
+            "cannot read ", name, ": ", text.ok() ? "it is not text" : text.status().message()));
+      }
+      scripts.files.push_back({name, WithUnixLineEnds(*text)});
+    }
+  }
+  return scripts;
+}
+
 }  // namespace
 
-absl::StatusOr<v1::JobResult> ReplayScript(const v1::File& script, const Sides& sides,
-                                           const std::vector<std::string>& session_sql,
-                                           Reporter& reporter) {
-  const std::string name = script.name().empty() ? "the script" : script.name();
-  if (sides.baseline == nullptr) {
+absl::StatusOr<v1::JobResult> ReplayScripts(const v1::Workload& workload, const KnownList& known,
+                                            const Sides& sides,
+                                            const std::vector<std::string>& session_sql,
+                                            Reporter& reporter) {
+  if (sides.baseline == nullptr && sides.target->plan() == nullptr) {
     return absl::InvalidArgumentError(
-        "a script's results are compared with a baseline's, and there is none: give a patch, "
-        "--base or one of the --baseline flags");
+        "on a running server a script's results can only be compared with a baseline's, and there "
+        "is none: give "
+        "one of the --baseline flags, or name the server's build with --install");
   }
-  if (script.content().size() > kMaxScriptBytes) {
-    return absl::InvalidArgumentError(name + " is longer than the limit of 16 MB");
+  ASSIGN_OR_RETURN(Scripts scripts, Decode(workload));
+  ASSIGN_OR_RETURN(v1::JobResult result,
+                   Comparison(std::move(scripts), known, sides, reporter).Run(session_sql));
+  // A run must stay small enough to be sent.
+  size_t room = 4 * kMaxBytesInFinding;
+  const size_t size = workload.ByteSizeLong();
+  for (v1::Finding& finding : *result.mutable_findings()) {
+    if (size <= std::min(kMaxBytesInFinding, room)) {
+      *finding.mutable_workload() = workload;
+      room -= size;
+    }
+    reporter.Found(finding);
   }
-  const absl::StatusOr<std::string> text = DecodeText(script.content());
-  if (!text.ok() || absl::StrContains(*text, '\0')) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "cannot read ", name, ": ", text.ok() ? "it is not text" : text.status().message()));
-  }
-  return Comparison(name, WithUnixLineEnds(*text), reporter).Run(sides, session_sql);
+  return result;
 }
 
 }  // namespace pgresidue

@@ -7,17 +7,21 @@
 #include "base/status.h"
 #include "pgresidue/v1/job.pb.h"
 #include "postgres/cluster/provision.h"
+#include "verifier/triage/known.h"
 
 namespace pgresidue {
 
-// Runs a psql script of at most 16 MB on both sides and compares what psql prints. The first result
-// that differs is a "same-result" finding, and a crash or hang of the target a "no-crash" one.
+// Runs psql scripts of at most 16 MB in all on both sides, and compares what psql prints. The first
+// result that differs and is not known is a "same-result" finding, and a crash or hang of the
+// target a "no-crash" one. On a private cluster, rows that outlive their transaction are
+// "empty-after-commit" findings, also without a baseline.
 //
-// Private clusters run it several times, on new data, to tell a difference from output that varies
-// by itself; an attached server runs it once. INVALID_ARGUMENT if there is no baseline, or the
-// script has no statement, reads a file that is not there, or prints over 64 MB.
-absl::StatusOr<v1::JobResult> ReplayScript(const v1::File& script, const Sides& sides,
-                                           const std::vector<std::string>& session_sql,
-                                           Reporter& reporter);
+// Private clusters run them several times, on new data, to tell a difference from output that
+// varies by itself; an attached server runs them once. INVALID_ARGUMENT if nothing can be checked,
+// or the scripts have no statement, read a file that is not there, or print over 64 MB.
+absl::StatusOr<v1::JobResult> ReplayScripts(const v1::Workload& workload, const KnownList& known,
+                                            const Sides& sides,
+                                            const std::vector<std::string>& session_sql,
+                                            Reporter& reporter);
 
 }  // namespace pgresidue

@@ -19,12 +19,14 @@ class ReplayTest : public FolderTest {
 
   absl::StatusOr<v1::JobResult> Replay(const std::string& text,
                                        const std::vector<std::string>& session_sql = {}) {
-    v1::File script;
+    v1::Workload workload = more_;
+    v1::File& script = *workload.add_scripts();
     script.set_name("load.sql");
     script.set_content(text);
-    ASSIGN_OR_RETURN(v1::JobResult result,
-                     ReplayScript(script, Must(Provision(subject_, true, TestCache(), reporter_)),
-                                  session_sql, reporter_));
+    ASSIGN_OR_RETURN(
+        v1::JobResult result,
+        ReplayScripts(workload, known_, Must(Provision(subject_, true, TestCache(), reporter_)),
+                      session_sql, reporter_));
     v1::RunSpec spec;
     spec.mutable_script_replay();
     Conclude(spec, result);
@@ -32,6 +34,8 @@ class ReplayTest : public FolderTest {
   }
 
   v1::Subject subject_ = ToolchainSubject();
+  v1::Workload more_;
+  KnownList known_;
 };
 
 TEST_F(ReplayTest, ShowsTheFirstDifferenceBesideNoise) {
@@ -169,7 +173,47 @@ TEST_F(ReplayTest, NeverPassesWhatItDidNotCompare) {
       Fails(Replay("SELECT 1;\n\\connect absent\n"), absl::StatusCode::kUnavailable, "absent"));
   EXPECT_TRUE(IsRefused(Replay(std::string("PGDMP\1\0\0", 8)), "not text"));
   subject_.clear_baseline();
-  EXPECT_TRUE(IsRefused(Replay("SELECT 1;"), "baseline"));
+  EXPECT_THAT(Must(Replay("SELECT 1;")).reason(), HasSubstr("no commit"));
+}
+
+TEST_F(ReplayTest, AKnownDifferenceDoesNotHideTheNext) {
+  const std::string script = "SHOW my.side;\nSELECT upper(current_setting('my.side'));\n";
+  known_.Add()->set_fingerprint(Must(Replay(script)).findings(0).fingerprint());
+  const v1::JobResult result = Must(Replay(script));
+  EXPECT_THAT(result.reason(), HasSubstr("line 2 "));
+  known_.Add()->set_fingerprint(result.findings(0).fingerprint());
+  EXPECT_EQ(Must(Replay(script)).verdict(), v1::VERDICT_PASS);
+}
+
+TEST_F(ReplayTest, NamesTheIncludedFileOfADifference) {
+  const auto add = [](auto* files, const char* name, const char* text) {
+    v1::File& file = *files->Add();
+    file.set_name(name);
+    file.set_content(text);
+  };
+  more_.set_folder("/home/app");
+  add(more_.mutable_scripts(), "first.sql", "CREATE TABLE t (); CREATE TEMP TABLE own ();");
+  add(more_.mutable_included(), "/home/app/my sql/a.sql", "TABLE t;\r\n\\ir b.sql;\r\n");
+  add(more_.mutable_included(), "my sql/b.sql", "SELECT 1;\n\nSHOW my.side;\n");
+  const v1::JobResult result = Must(Replay("CREATE TEMP TABLE own (); \\i 'my sql/a.sql'\n"));
+  EXPECT_THAT(result.reason(), HasSubstr("my sql/b.sql line 3 (SHOW"));
+  EXPECT_EQ(result.evidence().script().shared_errors(), 0);
+}
+
+TEST_F(ReplayTest, RowsThatAreRolledBackOrPreservedAreNoResidue) {
+  subject_.clear_baseline();
+  const v1::JobResult result = Must(Replay(R"(
+CREATE TEMP TABLE t (id int) ON COMMIT DELETE ROWS;
+DO $$ BEGIN INSERT INTO t VALUES (1); ROLLBACK; END $$;
+DO $$ BEGIN EXECUTE 'CREATE TEMP TABLE k' || 1 || ' AS SELECT 1'; END $$;
+INSERT INTO t VALUES (2);
+DROP TABLE t;
+CREATE TEMP TABLE t (id int); -- Was ON COMMIT DELETE ROWS.
+INSERT INTO t VALUES (3);
+SELECT 1 / count(*) FROM t, k1;)"));
+  EXPECT_EQ(result.verdict(), v1::VERDICT_PASS) << result.reason();
+  EXPECT_EQ(result.evidence().script().commits_checked(), 4);
+  EXPECT_EQ(result.evidence().script().shared_errors(), 0);
 }
 
 }  // namespace

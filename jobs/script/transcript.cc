@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 
 namespace pgresidue {
@@ -70,16 +71,20 @@ bool IsError(std::string_view output) { return absl::StrContains(output, ": ERRO
 Transcript ParseTranscript(std::string_view output) {
   Transcript transcript(1);
   bool in_sql = false;
+  int file = 0;
   for (const std::string_view line : absl::StrSplit(output, '\n')) {
     StatementResult& last = transcript.back();
     if (const std::size_t at = line.find("**(Single step mode: verify command)**"); at != kNone) {
       last.output += line.substr(0, at == 0 ? 0 : at - 1);  // After \echo -n.
-      transcript.emplace_back();
+      transcript.push_back({.file = file});
       in_sql = true;
     } else if (in_sql) {
       in_sql =
           !absl::StrContains(line, "**(press return to proceed or enter x and return to cancel)");
       if (in_sql) last.sql.append(line).append("\n");
+    } else if (int next = 0; line.starts_with(kFileMark) &&
+                             absl::SimpleAtoi(line.substr(sizeof kFileMark - 1), &next)) {
+      file = next;
     } else if (!line.starts_with("Time: ") || !absl::StrContains(line, " ms")) {
       last.output.append(WithoutSessionNumbers(std::string(line))).append("\n");
     }
@@ -103,6 +108,7 @@ int LineOf(const Transcript& transcript, std::size_t index, std::string_view scr
   int misses_left = 200;  // Each reads the rest of the script.
   for (std::size_t entry = 1; entry <= index && entry < transcript.size() && misses_left > 0;
        ++entry) {
+    if (index < transcript.size() && transcript[entry].file != transcript[index].file) continue;
     if (const auto place = Locate(transcript[entry].sql, script, end)) {
       start = place->first;
       end = start + place->second;

@@ -15,7 +15,11 @@ namespace pgresidue {
 struct StatementResult {
   std::string sql;
   std::string output;  // With that of the backslash commands after it.
+  int file = 0;        // Which of the workload's files it came from.
 };
+
+// A line of this and a number says which file the next statements come from.
+inline constexpr char kFileMark[] = "pgresidue-file-";
 
 // The first entry has no SQL: it is what came before the first statement.
 using Transcript = std::vector<StatementResult>;
@@ -29,8 +33,8 @@ bool IsError(std::string_view output);
 // The output of an entry, or words that say that it is missing.
 std::string_view OutputAt(const Transcript& transcript, std::size_t index);
 
-// The line of the script at which an entry's statement starts. For a statement that is not in the
-// text, such as one from \gexec, that of the last one that is.
+// The line of its file, `script`, at which an entry's statement starts. For a statement that is not
+// in the text, such as one from \gexec, that of the last one that is.
 int LineOf(const Transcript& transcript, std::size_t index, std::string_view script);
 
 // The parts of the results that vary between runs on one server.

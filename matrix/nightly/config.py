@@ -1,6 +1,7 @@
 """Reads and checks the matrix, and the known-findings files that it names."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Mapping
@@ -16,6 +17,9 @@ _OURS = {"seed", "shard", "server", "state-dir", "tls-ca", "detach", "help", "pr
 _OURS |= {"json", "junit", "markdown", "html", "csv", "chart"}
 _OF_A_SEARCH = {"duration", "scenarios", "jobs", "table-kinds", "fail-fast", "skip", "vary"}
 _OF_A_SEARCH |= {"require-skips", "regress", "global-tables", "dialect"}
+_OF_A_SEARCH |= {"only", "coverage", "require-coverage", "cover", "lcov"}
+# Those whose findings are kept and replayed.
+FINDING_COMMANDS = ("verify", "faults", "replay")
 
 
 class BadInput(Exception):
@@ -25,9 +29,9 @@ class BadInput(Exception):
 @dataclass(frozen=True)
 class Entry:
     name: str
-    command: str = "verify"  # Or "faults", "bench" or "program".
+    command: str = "verify"  # Or "faults", "bench", "replay" or "program".
     options: Options = field(default_factory=dict)  # The command's flags.
-    words: tuple[str, ...] = ()  # A program's command line, or the faults to try.
+    words: tuple[str, ...] = ()  # A program's command line, the faults to try, or the scripts.
     weight: float = 0  # Its share of the spare time; 0 if its size is fixed.
     takes: float = 0  # The seconds that an entry of a fixed size needs.
     optional: bool = False
@@ -111,8 +115,8 @@ def _entry(name: str, table: object) -> Entry:
         return Entry(name, "program", words=program, takes=takes, optional=optional)
 
     command = table.pop("command", "verify")
-    if command not in ("verify", "faults", "bench"):
-        raise BadInput("command must be verify, faults or bench")
+    if command not in ("verify", "faults", "bench", "replay"):
+        raise BadInput("command must be verify, faults, bench or replay")
     is_elastic = command == "verify" and not table.keys() & {"duration", "scenarios"}
     if (is_elastic and takes) or (not is_elastic and "weight" in table):
         raise BadInput("a search with no duration or scenarios has a weight; all else has takes")
@@ -120,14 +124,21 @@ def _entry(name: str, table: object) -> Entry:
         raise BadInput("only a search has shards")
     weight = _count(table, "weight", 1, 1000) if is_elastic else 0
     shards = _count(table, "shards", 0, 10_000)
-    faults = _words("only", table.pop("only", [])) if command == "faults" else ()
+    words = _words("only", table.pop("only", [])) if command == "faults" else ()
+    if command == "replay":
+        # With "./", no name is taken for a flag or a stored run.
+        words = tuple(
+            os.path.join(".", name) for name in _words("scripts", table.pop("scripts", []))
+        )
+        if not words:
+            raise BadInput("replay needs scripts, a list of files")
     for key in table:
         if key in _OURS or not re.fullmatch(r"[a-z][a-z-]+", key):
             raise BadInput(f"{key} cannot be set in an entry")
     if command == "verify" and "duration" in table:
         takes = max(takes, seconds(table["duration"]))
     options = {key: _words(key, value) for key, value in table.items()}
-    return Entry(name, command, options, faults, weight, takes, optional, shards)
+    return Entry(name, command, options, words, weight, takes, optional, shards)
 
 
 def load(file: Path) -> Config:

@@ -33,6 +33,10 @@ class Record:
     blamed: bool  # It fails the night, unless it is fixed or accepted.
     fixed: bool = False
     alias: str = ""  # The fingerprint under which its latest replay showed it.
+    # Of a git source: the commit that first showed it, and the one tested before that.
+    commit: str = ""
+    good_commit: str = ""
+    bisection: str = ""  # What came of bisecting between the two.
 
     @property
     def fingerprint(self) -> str:
@@ -68,6 +72,7 @@ class History:
     verdicts: dict[str, str] = field(default_factory=dict)  # By entry.
     speeds: dict[str, dict[str, Json]] = field(default_factory=dict)  # By entry and cell.
     last_night: str = ""
+    commits: dict[str, str] = field(default_factory=dict)  # By entry: the last that was tested.
 
     @classmethod
     def load(cls, file: Path) -> "History":
@@ -93,8 +98,11 @@ class History:
             os.fsync(output.fileno())
         draft.replace(file)
 
-    def add(self, entry: str, finding: Json, night: str, known: Container[str]) -> Record:
-        """Notes what a search has found."""
+    def add(
+        self, entry: str, finding: Json, night: str, known: Container[str], commit: str = ""
+    ) -> Record:
+        """Notes what a search of that commit has found."""
+        good_commit = self.commits.get(entry, "")
         blamed = is_blamed(finding, known)
         for record in self.records:
             if record.entry == entry and record.fingerprint in names_of(finding):
@@ -102,8 +110,11 @@ class History:
                     record.finding = {**finding, "fingerprint": record.fingerprint}
                     record.blamed = blamed
                     record.fixed, record.alias = False, ""
+                    record.commit, record.good_commit, record.bisection = commit, good_commit, ""
                 return record
-        self.records.append(Record(entry, finding, night, blamed))
+        self.records.append(
+            Record(entry, finding, night, blamed, commit=commit, good_commit=good_commit)
+        )
         return self.records[-1]
 
     def add_speeds(self, entry: str, benchmark: Json, night: str) -> list[Slower]:

@@ -18,7 +18,16 @@ from pathlib import Path
 
 from nightly import reports
 from nightly.budget import Budget
-from nightly.config import BadInput, Config, Entry, Options, known_findings, load, seconds
+from nightly.config import (
+    FINDING_COMMANDS,
+    BadInput,
+    Config,
+    Entry,
+    Options,
+    known_findings,
+    load,
+    seconds,
+)
 from nightly.history import History
 from nightly.night import Night, say
 from nightly.outcome import EXIT_CODES, Verdict, worst
@@ -186,7 +195,7 @@ def _run(arguments: argparse.Namespace, config: Config, home: Path) -> Verdict:
     night.run_campaign(campaign, plan, entries)
     night.run([entry for entry in entries if entry.name not in plan])
 
-    searches = {entry.name for entry in config.entries if entry.command in ("verify", "faults")}
+    searches = {entry.name for entry in config.entries if entry.command in FINDING_COMMANDS}
     findings = compare(before, history, night.checked, searches, known)
     of_entries = worst(outcome.verdict for outcome in night.outcomes)
     accept = ["pgresidue", "findings", "accept", "FINGERPRINT", f"--known={config.known}"]

@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from nightly.budget import Budget, needs
-from nightly.config import Entry, Options
+from nightly.config import FINDING_COMMANDS, Entry, Options
 from nightly.history import History, Slower
 from nightly.outcome import Outcome, Verdict
-from nightly.programs import Answer, Cli, Json, execute, read_json, verdict_of
+from nightly.programs import Answer, Cli, Json, commit_of, execute, read_json, verdict_of
 from nightly.replay import replay
 
 _REPORTS = {"junit": "xml", "markdown": "md", "html": "html"}
@@ -45,7 +45,7 @@ class Night:
 
     def replay(self, entry: Entry) -> None:
         records = [record for record in self.history.records if record.entry == entry.name]
-        if not records or entry.command not in ("verify", "faults"):
+        if not records or entry.command not in FINDING_COMMANDS:
             return
         say(f"{entry.name}: replaying {len(records)} earlier finding(s)")
         numbers = itertools.count(1)
@@ -62,12 +62,44 @@ class Night:
         for record, problem in replay(records, run, self.known[entry.name]):
             self.checked[entry.name, record.fingerprint] = problem
         self.history.save(self.history_file)
+        self._bisect(entry)
+
+    def _bisect(self, entry: Entry) -> None:
+        """Names the first bad commit of each new finding. What does not fit waits a night."""
+        for record in self.history.records:
+            is_open = (
+                record.blamed
+                and not record.fixed
+                and not record.is_accepted(self.known[entry.name])
+            )
+            has_range = record.commit and record.good_commit not in ("", record.commit)
+            if record.entry != entry.name or not is_open or not has_range or record.bisection:
+                continue
+            if not self.cli.clock.left():
+                return
+            say(f"{entry.name}: bisecting {record.fingerprint}")
+            stem = self._stem(entry, f"bisect-{record.fingerprint}")
+            saved = Path(f"{stem}-input.json")
+            saved.write_text(json.dumps(record.finding))
+            options = {
+                key: value
+                for key, value in entry.replay_options.items()
+                if key not in ("known", "strict")
+            }
+            options |= {"good": (record.good_commit,), "bad": (record.commit,)}
+            answer = self.cli.job(
+                ["bisect", str(saved)], self._options(entry, options, takes_known=False), stem
+            )
+            if self.cli.clock.left() or answer.verdict == Verdict.PASS:
+                record.bisection = answer.reason
+                self.history.save(self.history_file)
 
     def run(self, entries: Sequence[Entry]) -> None:
         for at, entry in enumerate(entries):
             start = time.monotonic()
             outcome = self._unfit(entry) or self._run(entry, entries[at + 1 :])
             outcome.seconds = round(time.monotonic() - start, 1)
+            self._bisect(entry)
             self._finish(entry, outcome)
 
     def run_campaign(
@@ -131,8 +163,8 @@ class Night:
     def _run(self, entry: Entry, later: Sequence[Entry]) -> Outcome:
         if entry.command == "program":
             return self._run_program(entry)
-        options = dict(self._options(entry, entry.options, entry.command == "verify"))
-        if entry.command != "bench":
+        options = dict(self._options(entry, entry.options, entry.command in ("verify", "replay")))
+        if entry.command in ("verify", "faults"):
             options["seed"] = (str(self.seed),)
         if entry.weight:
             if stopped := self._build(entry, options) or self._unfit(entry):
@@ -205,8 +237,11 @@ class Night:
         return self._take(entry, Answer(verdict_of(run), run.get("reason", problem), run))
 
     def _note(self, entry: Entry, run: Json) -> None:
+        commit = commit_of(run)
         for finding in run.get("findings", []):
-            record = self.history.add(entry.name, finding, self.name, self.known[entry.name])
+            record = self.history.add(
+                entry.name, finding, self.name, self.known[entry.name], commit
+            )
             self.checked[entry.name, record.fingerprint] = ""
         self.slower += self.history.add_speeds(entry.name, run.get("benchmark", {}), self.name)
         self.history.save(self.history_file)
@@ -216,6 +251,9 @@ class Night:
         run = answer.result
         self._note(entry, run)
         outcome = Outcome(entry.name, answer.verdict, answer.reason, run.get("name", ""))
+        outcome.commit = commit_of(run)
+        if outcome.commit and answer.verdict in (Verdict.PASS, Verdict.FAIL):
+            self.history.commits[entry.name] = outcome.commit
         if not outcome.run:
             return outcome
         formats = _REPORTS | (_BENCHMARK_REPORTS if run.get("benchmark", {}).get("cells") else {})

@@ -24,6 +24,11 @@ class Outcome:
     run: str = ""
     seconds: float = 0
     files: list[str] = field(default_factory=list)  # Relative to the night's folder.
+    commit: str = ""  # Of a git source.
+
+    @property
+    def tested(self) -> str:
+        return f"{self.entry} at {self.commit[:10]}" if self.commit else self.entry
 
 
 def worst(verdicts: Iterable[Verdict]) -> Verdict:

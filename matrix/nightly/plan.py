@@ -8,7 +8,7 @@ from nightly.config import BadInput, Entry
 from nightly.programs import Cli, Json, flags
 
 # They send a file or a secret, and a plan holds neither.
-_PRIVATE = {"dsn", "baseline-dsn", "setup-sql", "config"}
+_PRIVATE = {"dsn", "baseline-dsn", "setup-sql", "script", "config"}
 
 
 def plan_entry(

@@ -100,6 +100,12 @@ def verdict_of(run: Json) -> Verdict:
     return named.get(run.get("verdict", ""), Verdict.INCONCLUSIVE)
 
 
+def commit_of(run: Json) -> str:
+    """The commit that a run tested, if its target is one."""
+    target = run.get("target", {})
+    return "" if target.get("uncommittedChanges") else str(target.get("commit", ""))
+
+
 def flags(options: Options) -> list[str]:
     return [f"--{key}={value}" for key, values in options.items() for value in values]
 

@@ -48,7 +48,7 @@ def _failing(summary: Summary) -> list[FindingChange]:
 
 
 def text(summary: Summary) -> str:
-    lines = [f"{each.verdict:<13}{each.entry}: {each.reason}" for each in summary.entries]
+    lines = [f"{each.verdict:<13}{each.tested}: {each.reason}" for each in summary.entries]
     lines += (
         f"{each.change:<13}{each.entry}: {each.fingerprint} ({_standing(each)}): {each.summary}"
         for each in summary.findings
@@ -88,7 +88,7 @@ def markdown(summary: Summary) -> str:
         "Entries",
         ["entry", "verdict", "before", "run", "reason"],
         (
-            [e.entry, e.verdict, summary.previous_verdicts.get(e.entry, ""), e.run, e.reason]
+            [e.tested, e.verdict, summary.previous_verdicts.get(e.entry, ""), e.run, e.reason]
             for e in summary.entries
         ),
     )

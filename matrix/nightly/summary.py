@@ -56,7 +56,11 @@ def _judge(
         return change, Verdict.PASS, f"accepted: {reason}" if reason else "accepted"
     if not record.blamed:
         return change, Verdict.PASS, "a note" if record.finding.get("note") else "not the target's"
-    return change, Verdict.INCONCLUSIVE if record.fixed else Verdict.FAIL, problem
+    return (
+        change,
+        Verdict.INCONCLUSIVE if record.fixed else Verdict.FAIL,
+        problem or record.bisection,
+    )
 
 
 def compare(

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "report/format.h"
+#include "report/patch.h"
 #include "report/summary.h"
 
 namespace pgresidue::report {
@@ -56,6 +57,7 @@ void DescribeVerdict(const v1::Run& run, Page& page) {
   for (const auto& [kind, why] : InOrder(evidence.lost())) facts.Add("Lost", kind, ": ", why);
   for (const std::string& incident : Incidents(run)) facts.Add("Let go", incident);
   facts.Add("Skipped", absl::StrJoin(evidence.skipped(), ", "));
+  facts.Add("Only", absl::StrJoin(evidence.only(), ", "));
   if (!absl::StrContains(run.reason(), evidence.shortfall())) {
     facts.Add("Cut short", evidence.shortfall());
   }
@@ -95,6 +97,7 @@ void DescribeFinding(const v1::Finding& finding, int number, bool in_full, Page&
   code("Repro, for psql -X -v ON_ERROR_STOP=1 -f", "sql", finding.repro_sql());
   code("Repro, for PostgreSQL's isolationtester", "text", finding.isolation_spec());
   code("Repro, for pgbench", "sql", finding.pgbench_script());
+  code("Backtrace", "text", absl::StrJoin(finding.backtrace(), "\n"));
   code("The end of the server's log", "text", finding.server_log());
 }
 
@@ -202,6 +205,11 @@ void Describe(const v1::Run& run, const std::string& rerun, Detail detail, Page&
   if (!run.benchmark().cells().empty()) {
     page.Section("Benchmark");
     page.Benchmark(run.benchmark());
+  }
+  for (const Listing& listing : PatchListings(run, detail == Detail::kFull ? 10'000 : 100)) {
+    page.Section(listing.title);
+    page.Facts({{"Result", listing.summary}});
+    if (!listing.code.empty()) page.Code(listing.caption, listing.language, listing.code);
   }
   if (run.has_regress()) DescribeRegress(run.regress(), page);
   DescribeExercised(run, detail, page);

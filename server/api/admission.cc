@@ -35,10 +35,13 @@ std::string_view FieldWithOwnCode(const v1::RunSpec& spec) {
       return "";
     case v1::RunSpec::kVerification:
       return spec.verification().vary().empty() ? "" : "run.spec.verification.vary";
+    case v1::RunSpec::kMutation:
+      return spec.mutation().search().vary().empty() ? "" : "run.spec.mutation.search.vary";
     case v1::RunSpec::kRegression:
       return spec.regression().tests().empty() ? "" : "run.spec.regression.tests";
     case v1::RunSpec::kBenchmark:
       if (!spec.benchmark().data_dir().empty()) return "run.spec.benchmark.data_dir";
+      if (spec.benchmark().has_script()) return "run.spec.benchmark.script";
       return spec.benchmark().variants().empty() ? "" : "run.spec.benchmark.variants";
     default:
       return "this kind of run.spec.job";
@@ -88,17 +91,24 @@ absl::Status CheckParameters(std::string_view field, const v1::ServerSpec& serve
   return absl::OkStatus();
 }
 
+// Null for a kind of run that has none.
+v1::Verification* SearchOf(v1::RunSpec& spec) {
+  if (spec.has_fault_trials()) return spec.mutable_fault_trials()->mutable_search();
+  if (spec.has_mutation()) return spec.mutable_mutation()->mutable_search();
+  return spec.has_verification() ? spec.mutable_verification() : nullptr;
+}
+
 absl::Status ReadKnownFiles(v1::RunSpec& spec) {
+  auto* list = SearchOf(spec) == nullptr ? nullptr : SearchOf(spec)->mutable_known();
+  if (spec.has_finding_replay()) list = spec.mutable_finding_replay()->mutable_known();
+  if (spec.has_script_replay()) list = spec.mutable_script_replay()->mutable_known();
   for (const v1::File& file : std::exchange(*spec.mutable_known_files(), {})) {
-    if (!spec.has_verification() && !spec.has_finding_replay()) {
+    if (list == nullptr)
       return absl::InvalidArgumentError(
           "run.spec.known_files: this kind of run has no use for them");
-    }
     ASSIGN_OR_RETURN(const std::string json, DecodeText(file.content()));
     ASSIGN_OR_RETURN(const v1::KnownFindings known, report::ParseKnownFindings(file.name(), json));
-    (spec.has_verification() ? spec.mutable_verification()->mutable_known()
-                             : spec.mutable_finding_replay()->mutable_known())
-        ->MergeFrom(known.findings());
+    list->MergeFrom(known.findings());
   }
   return absl::OkStatus();
 }
@@ -162,8 +172,7 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
   RETURN_IF_ERROR(CheckParameters("baseline", spec.subject().baseline()));
   if (spec.job_case() == v1::RunSpec::JOB_NOT_SET) spec.mutable_verification();
   RETURN_IF_ERROR(ReadKnownFiles(spec));
-  v1::Verification* search = spec.has_verification() ? spec.mutable_verification() : nullptr;
-  if (spec.has_fault_trials()) search = spec.mutable_fault_trials()->mutable_search();
+  v1::Verification* search = SearchOf(spec);
   if (search != nullptr && !search->has_seed()) search->set_seed(std::random_device()());
   RETURN_IF_ERROR(ValidateJob(spec));
   const double time_limit = config.limits().run_seconds();

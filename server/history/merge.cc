@@ -48,6 +48,7 @@ v1::Run RequestOf(const v1::Run& run) {
   if (run.has_merged()) options.mutable_shard()->set_count(run.merged().count());
   std::ranges::sort(*options.mutable_table_kinds());
   std::ranges::sort(*options.mutable_skip());
+  std::ranges::sort(*options.mutable_only());
   std::set<std::string> known;
   for (const v1::KnownFinding& each : options.known()) known.insert(each.fingerprint());
   options.clear_known();
@@ -296,6 +297,9 @@ v1::JobResult ResultOf(const v1::Run& run) {
   if (run.has_evidence()) *result.mutable_evidence() = run.evidence();
   if (run.has_target()) *result.mutable_target() = run.target();
   if (run.has_baseline()) *result.mutable_baseline() = run.baseline();
+  if (run.has_coverage()) *result.mutable_coverage() = run.coverage();
+  if (run.has_mutation()) *result.mutable_mutation() = run.mutation();
+  if (run.has_bisection()) *result.mutable_bisection() = run.bisection();
   if (run.has_regress()) *result.mutable_regress() = run.regress();
   if (run.has_fault_report()) *result.mutable_fault_report() = run.fault_report();
   if (run.has_benchmark()) *result.mutable_benchmark() = run.benchmark();

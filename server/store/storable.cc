@@ -42,20 +42,30 @@ bool RemoveSecrets(v1::Subject& subject) {
   return subject.SerializeAsString() != before;
 }
 
+void KeepOnlyNames(v1::Finding& finding) {
+  v1::Finding brief;
+  brief.set_fingerprint(finding.fingerprint());
+  *brief.mutable_former_fingerprints() = finding.former_fingerprints();
+  brief.set_property(finding.property());
+  finding = brief;
+}
+
 void RemoveBulk(v1::RunSpec& spec) {
   for (v1::Patch& patch : *spec.mutable_subject()->mutable_patches()) {
     if (patch.has_file()) patch.mutable_file()->clear_content();
   }
   for (v1::File& file : *spec.mutable_subject()->mutable_setup_sql()) file.clear_content();
-  if (spec.has_script_replay()) spec.mutable_script_replay()->mutable_script()->clear_content();
-  if (!spec.has_finding_replay()) return;
-  for (v1::Finding& finding : *spec.mutable_finding_replay()->mutable_findings()) {
-    v1::Finding brief;
-    brief.set_fingerprint(finding.fingerprint());
-    *brief.mutable_former_fingerprints() = finding.former_fingerprints();
-    brief.set_property(finding.property());
-    finding = brief;
+  if (spec.script_replay().has_script())
+    spec.mutable_script_replay()->mutable_script()->clear_content();
+  if (spec.script_replay().has_workload()) {
+    v1::Workload& workload = *spec.mutable_script_replay()->mutable_workload();
+    for (v1::File& file : *workload.mutable_scripts()) file.clear_content();
+    for (v1::File& file : *workload.mutable_included()) file.clear_content();
   }
+  if (spec.benchmark().has_script()) spec.mutable_benchmark()->mutable_script()->clear_content();
+  if (spec.has_bisection()) KeepOnlyNames(*spec.mutable_bisection()->mutable_finding());
+  if (spec.has_finding_replay())
+    std::ranges::for_each(*spec.mutable_finding_replay()->mutable_findings(), KeepOnlyNames);
 }
 
 std::string TargetForFilters(const v1::Run& run) {

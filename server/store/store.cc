@@ -28,6 +28,8 @@ v1::Finding Brief(v1::Finding finding) {
   finding.clear_seen();
   finding.clear_server_log();
   finding.clear_scenario();
+  finding.clear_workload();
+  finding.clear_backtrace();
   return finding;
 }
 
@@ -49,14 +51,18 @@ void SetResult(const Ending& ending, v1::Run& run) {
   if (result.has_baseline()) *run.mutable_baseline() = result.baseline();
   if (result.has_benchmark()) *run.mutable_benchmark() = result.benchmark();
   if (result.has_fault_report()) *run.mutable_fault_report() = result.fault_report();
+  if (result.has_coverage()) *run.mutable_coverage() = result.coverage();
+  if (result.has_mutation()) *run.mutable_mutation() = result.mutation();
+  if (result.has_bisection()) *run.mutable_bisection() = result.bisection();
   if (result.has_regress()) *run.mutable_regress() = result.regress();
   for (const std::string& notice : result.notices()) AddNotice(notice, run);
   run.clear_progress();
   *run.mutable_end_time() = TimeAt(NowMicros());
 
-  const Ruling ruling =
-      Amend({result.verdict(), result.reason()},
-            std::ranges::any_of(run.findings(), &v1::Finding::fails_run), run.cancelled());
+  const Ruling ruling = Amend({result.verdict(), result.reason()},
+                              std::ranges::any_of(run.findings(), &v1::Finding::fails_run),
+                              // That is how a shell ends.
+                              run.cancelled() && !run.spec().has_shell());
   run.set_verdict(ruling.verdict);
   run.set_reason(ruling.reason);
   const bool refused = ending.refused && ruling.verdict != v1::VERDICT_FAIL;

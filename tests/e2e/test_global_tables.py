@@ -29,7 +29,13 @@ def test_a_pgtt_with_other_files_is_fetched_and_never_built(cli, installs):
     work.mkdir()
     (work / "Makefile").write_text(f"all:\n\ttouch {cli.folder}/built\n")
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.org", "-C", work]
-    for step in ["init -q", "add .", "commit -qm x", "tag v4.6", f"clone -q --bare . {served}/pgtt"]:
+    for step in [
+        "init -q",
+        "add .",
+        "commit -qm x",
+        "tag v4.6",
+        f"clone -q --bare . {served}/pgtt",
+    ]:
         subprocess.run([*git, *step.split()], check=True)
     subprocess.run(["git", "-C", served / "pgtt", "update-server-info"], check=True)
     # A cache that has our builds, but no copy of pgtt that an earlier run may have fetched.

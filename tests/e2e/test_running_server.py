@@ -65,7 +65,9 @@ def pgbouncer(cluster, mode):
             (folder / ".s.PGSQL.6432.lock").unlink(missing_ok=True)
 
 
-def test_a_run_on_a_shared_server_passes_and_leaves_no_table_and_no_password(cli, installs, tmp_path):
+def test_a_run_on_a_shared_server_passes_and_leaves_no_table_and_no_password(
+    cli, installs, tmp_path
+):
     passwords = tmp_path / "pgpass"
     passwords.write_text("*:*:*:app:" + PASSWORD.replace(":", r"\:") + "\n")
     passwords.chmod(0o600)

@@ -29,7 +29,12 @@ def test_stock_passes_and_is_not_seen_to_skip(cli):
 
 
 def test_a_patch_that_ignores_foreign_keys_fails_with_a_repro_that_psql_confirms(cli):
-    patches = ["--patch", ROOT / "patches/18", "--patch", ROOT / "tests/e2e/ignore-foreign-keys.patch"]
+    patches = [
+        "--patch",
+        ROOT / "patches/18",
+        "--patch",
+        ROOT / "tests/e2e/ignore-foreign-keys.patch",
+    ]
     result = cli("verify", *patches, "--seed=1", *FIRST_FINDING, expect=1)
     finding = result.failing[0]
     assert (finding["origin"], finding["sqlstate"]) == ("ORIGIN_PATCH", "0A000")

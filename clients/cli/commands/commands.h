@@ -21,12 +21,16 @@ struct Context {
 using Exit = absl::StatusOr<int>;
 
 // run_commands.cc
-Exit RunAndReport(const Context& context);  // verify, replay, bench, faults and cleanup.
+Exit RunAndReport(const Context& context);  // Those that make a run and wait for its verdict.
 Exit WatchRun(const Context& context);
 Exit ShowRun(const Context& context);
 Exit MergeRuns(const Context& context);
 
+// shell.cc
+Exit OpenShell(const Context& context);
+
 // stored_commands.cc
+StoredRuns StoredRunsOf(const Context& context);
 Exit ListRuns(const Context& context);
 Exit CancelRuns(const Context& context);
 Exit DeleteRuns(const Context& context);

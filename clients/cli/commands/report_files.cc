@@ -30,7 +30,9 @@ absl::StatusOr<ReportFile> FileOf(const Value& value) {
   return file.ok() ? file : value.Error(file.status().message());
 }
 
-absl::Status Write(const Value& value, std::string_view report, std::string& summary) {
+}  // namespace
+
+absl::Status WriteReport(const Value& value, std::string_view report, std::string& summary) {
   ASSIGN_OR_RETURN(const ReportFile file, FileOf(value));
   if (file.is_standard_output()) {
     WriteAll(STDERR_FILENO, Printable(std::exchange(summary, ""))).IgnoreError();
@@ -38,10 +40,9 @@ absl::Status Write(const Value& value, std::string_view report, std::string& sum
   return file.Write(report);
 }
 
-}  // namespace
-
 absl::Status CheckReportFiles(const Arguments& arguments) {
-  std::vector<std::string_view> options = {"json"};
+  std::vector<std::string_view> options = {"json", "lcov"};
+  RETURN_IF_ERROR(arguments.AtMostOne({"detach", "artifact", "lcov"}));
   for (const Format& format : kFormats) {
     RETURN_IF_ERROR(arguments.AtMostOne({"detach", "artifact", format.option}));
     options.push_back(format.option);
@@ -78,7 +79,7 @@ absl::Status WriteReports(const Arguments& arguments, const v1::Run& run, std::s
     const Value* value = arguments.Find(format.option);
     if (value == nullptr) continue;
     const auto text = report::Render(run, format.format, {.rerun = rerun});
-    status.Update(text.ok() ? Write(*value, *text, summary)
+    status.Update(text.ok() ? WriteReport(*value, *text, summary)
                             : value->Error(text.status().message()));
   }
   return status;

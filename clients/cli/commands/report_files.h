@@ -27,4 +27,8 @@ absl::Status WriteReports(const Arguments& arguments, const v1::Run& run, std::s
 // that, and not the file of an earlier run. Returns the error.
 absl::Status ReportError(const Arguments& arguments, const absl::Status& error);
 
+// Writes one report to the value's file. If that is standard output, `summary` goes to standard
+// error.
+absl::Status WriteReport(const Value& value, std::string_view report, std::string& summary);
+
 }  // namespace pgresidue::cli

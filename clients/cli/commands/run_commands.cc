@@ -11,12 +11,39 @@
 namespace pgresidue::cli {
 namespace {
 
+absl::Status ReadArtifact(const Context& context, const std::string& run, const std::string& name,
+                          const std::function<absl::Status(std::string_view)>& on_data) {
+  v1::ReadArtifactRequest request;
+  request.set_run(run);
+  request.set_artifact(name);
+  return context.client.Exchange("ReadArtifact", request.SerializeAsString(),
+                                 std::chrono::seconds(0),
+                                 {[&](std::string_view bytes) -> absl::Status {
+                                   v1::ReadArtifactResponse chunk;
+                                   RETURN_IF_ERROR(Client::Parse(bytes, chunk));
+                                   return on_data(chunk.data());
+                                 }});
+}
+
+absl::Status WriteLcov(const Context& context, const v1::Run& run, std::string& summary) {
+  const Value* file = context.arguments.Find("lcov");
+  if (file == nullptr) return absl::OkStatus();
+  if (!run.has_coverage()) return file->Error("the run counted no lines");
+  std::string lcov;
+  RETURN_IF_ERROR(ReadArtifact(context, run.name(), "coverage.info", [&](std::string_view data) {
+    lcov += data;
+    return absl::OkStatus();
+  }));
+  return WriteReport(*file, lcov, summary);
+}
+
 // Returns the exit code for a report that could not be written, or 0.
 int Report(const Context& context, const v1::Run& run) {
   const Arguments& arguments = context.arguments;
   std::string text =
       report::Summary(run, {.verbose = arguments.IsOn("verbose"), .rerun = Rerun(run, arguments)});
   absl::Status status = WriteReports(arguments, run, text);
+  status.Update(WriteLcov(context, run, text));
   const google::protobuf::Message& whole = run;
   const bool of_faults = arguments.command->name == "faults" && run.has_fault_report();
   status.Update(context.output.Report(text, of_faults ? run.fault_report() : whole));
@@ -50,7 +77,7 @@ Exit RunAndReport(const Context& context) {
   if (detach && context.is_private) {
     return context.arguments.Find("detach")->Error("it needs --server");
   }
-  ASSIGN_OR_RETURN(v1::Run wanted, MakeRun(context.arguments, context.host));
+  ASSIGN_OR_RETURN(v1::Run wanted, MakeRun(context.arguments, context.host, StoredRunsOf(context)));
   const auto notices = std::exchange(*wanted.mutable_notices(), {});
   for (const std::string& notice : notices) Say(notice);
   ASSIGN_OR_RETURN(v1::Run run, Submit(context.client, wanted));
@@ -92,16 +119,9 @@ Exit ShowRun(const Context& context) {
   const std::string name = FullRunName(context.arguments.operands[0]);
   RETURN_IF_ERROR(context.arguments.AtMostOne({"artifact", "json"}));
   if (const Value* artifact = context.arguments.Find("artifact")) {
-    v1::ReadArtifactRequest request;
-    request.set_run(name);
-    request.set_artifact(artifact->text);
-    RETURN_IF_ERROR(context.client.Exchange(
-        "ReadArtifact", request.SerializeAsString(), std::chrono::seconds(0),
-        {[](std::string_view bytes) -> absl::Status {
-          v1::ReadArtifactResponse chunk;
-          RETURN_IF_ERROR(Client::Parse(bytes, chunk));
-          return ReportFile::StandardOutput().Write(chunk.data());
-        }}));
+    RETURN_IF_ERROR(ReadArtifact(context, name, artifact->text, [](std::string_view data) {
+      return ReportFile::StandardOutput().Write(data);
+    }));
     return 0;
   }
   v1::GetRunRequest request;

@@ -95,13 +95,20 @@ std::string JobName(const v1::RunSpec& spec) {
   if (spec.has_verification()) return "verify";
   if (spec.has_finding_replay() || spec.has_script_replay()) return "replay";
   if (spec.has_fault_trials()) return "faults";
+  if (spec.has_mutation()) return "mutate";
+  if (spec.has_bisection()) return "bisect";
   const auto* job = v1::RunSpec::descriptor()->FindFieldByNumber(spec.job_case());
   return job == nullptr ? "other" : std::string(job->name());
 }
 
+std::string AtCommit(const v1::Run& run) {
+  return run.target().commit().empty() ? "" : " at " + run.target().commit().substr(0, 10);
+}
+
 std::string TargetName(const v1::Run& run) {
   const v1::ServerSpec& asked = run.spec().subject().target();
-  if (!run.named_target().empty()) return run.named_target();
+  // A title has the commit already.
+  if (!run.named_target().empty()) return run.named_target() + AtCommit(run);
   if (run.has_target()) return run.target().title();
   if (asked.has_dsn()) return "a running server";
   return asked.has_source() || asked.has_install() ? asked.source() + asked.install() : "18";
@@ -116,6 +123,21 @@ std::string Section(std::string_view title,
 }
 
 }  // namespace
+
+StoredRuns StoredRunsOf(const Context& context) {
+  return [&context](const std::string& operand) -> absl::StatusOr<v1::Run> {
+    v1::GetRunRequest request;
+    request.set_name(FullRunName(operand));
+    if (std::ranges::all_of(absl::StripPrefix(operand, "runs/"), absl::ascii_isdigit))
+      return context.client.Call<v1::Run>("GetRun", request);
+    ASSIGN_OR_RETURN(const v1::FindingRecord record, FindFinding(context, operand));
+    request.set_name(record.last_run());
+    ASSIGN_OR_RETURN(v1::Run run, context.client.Call<v1::Run>("GetRun", request));
+    run.clear_findings();
+    *run.add_findings() = record.finding();
+    return run;
+  };
+}
 
 Exit ListRuns(const Context& context) {
   ASSIGN_OR_RETURN(const auto list, ListPages(context, "ListRuns", v1::ListRunsRequest(),
@@ -177,11 +199,13 @@ Exit CompareRuns(const Context& context) {
   request.set_run(FullRunName(context.arguments.operands[1]));
   ASSIGN_OR_RETURN(const auto changes,
                    context.client.Call<v1::CompareRunsResponse>("CompareRuns", request));
-  std::string text = absl::StrCat("From ", request.base_run(), " to ", request.run(), "\n",
-                                  Section("New", changes.new_findings()),
-                                  Section("Fixed", changes.fixed_findings()),
-                                  Section("Not met", changes.not_met_findings()),
-                                  Section("Still there", changes.remaining_findings()));
+  ASSIGN_OR_RETURN(const v1::Run before, StoredRunsOf(context)(request.base_run()));
+  ASSIGN_OR_RETURN(const v1::Run after, StoredRunsOf(context)(request.run()));
+  std::string text = absl::StrCat(
+      "From ", request.base_run(), AtCommit(before), " to ", request.run(), AtCommit(after), "\n",
+      Section("New", changes.new_findings()), Section("Fixed", changes.fixed_findings()),
+      Section("Not met", changes.not_met_findings()),
+      Section("Still there", changes.remaining_findings()));
   for (const v1::ThroughputChange& change : changes.throughput()) {
     absl::StrAppendFormat(&text, "Throughput: %.0f to %.0f %s (x%.2f)\n", change.before(),
                           change.after(), change.measure(), change.ratio());

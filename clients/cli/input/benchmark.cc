@@ -3,6 +3,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
+#include "clients/cli/input/files.h"
 #include "pgresidue/v1/run.pb.h"
 
 namespace pgresidue::cli {
@@ -37,6 +38,9 @@ absl::Status SetCells(const Arguments& arguments, v1::Benchmark& benchmark) {
     ASSIGN_OR_RETURN(const std::uint64_t touched, value->Number(1, 100'000));
     benchmark.set_touched(touched);
   }
+  if (const Value* value = arguments.Find("script")) {
+    ASSIGN_OR_RETURN(*benchmark.mutable_script(), At(*value, Upload(value->Path())));
+  }
   benchmark.set_indexes(arguments.IsOn("indexes"));
   benchmark.set_preset(arguments.Text("preset"));
   return absl::OkStatus();
@@ -69,6 +73,7 @@ OptionGroup BenchmarkOptions() {
   return {
       "The benchmark",
       {{"workload", "NAMES", "insert-one (default), insert-all or read-one", kRepeatable},
+       {"script", "FILE", "Time this pgbench script instead"},
        {"tables", "COUNTS", "Tables in the session (default 0,1,2,5,10,100,1000,10000)",
         kRepeatable},
        {"table-kinds", "KINDS", "local (default), global or local,global", kRepeatable},

@@ -154,6 +154,7 @@ bool IsOptionOfAnyCommand(std::string_view name) {
 bool Applies(std::string_view name, const Command& command) {
   if (command.Find(name) == nullptr) return false;
   if (command.name == "faults") return name != "regress";
+  if (command.name == "mutate") return name != "duration" && name != "fail-below";
   return !command.name.ends_with(" list") || (name != "label" && name != "target");
 }
 

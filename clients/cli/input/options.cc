@@ -16,6 +16,17 @@ constexpr Option kDsn = {"dsn", "CONNINFO", "A running server, in libpq's syntax
 constexpr Option kTarget = {"target", "NAME", "A target that the service's operator has named"};
 constexpr Option kStrict = {"strict", "", "Make space-reclaimed fail the run"};
 constexpr Option kKnown = {"known", "FILE", "Findings that do not fail the run", kRepeatable};
+constexpr Option kSeed = {"seed", "N", "The seed (default: a random one)"};
+constexpr Option kSkip = {"skip", "STEP|PROPERTY", "Leave out a step kind or a property",
+                          kRepeatable};
+constexpr Option kOnly = {"only", "STEP|PROPERTY", "Search only these, with what they need",
+                          kRepeatable};
+constexpr Option kTableKinds = {"table-kinds", "KINDS",
+                                "local, global or local,global (default: all)", kRepeatable};
+constexpr Option kVary = {"vary", "NAME=A,B", "A setting of the target that scenarios draw from",
+                          kRepeatable};
+constexpr Option kFingerprint = {"fingerprint", "PREFIX", "Only this finding of the file or run"};
+constexpr Option kLcov = {"lcov", "FILE", "The counts of the changed lines, in lcov's format"};
 constexpr Option kJobs = {"jobs", "N", "Search processes (default: one for each core, up to 8)"};
 constexpr Option kVerbose = {"verbose", "", "Show every count, and every finding in full"};
 constexpr Option kLabel = {"label", "KEY=VALUE", "Mark the run, to filter by later", kRepeatable};
@@ -54,21 +65,46 @@ std::vector<Command> MakeCommands() {
       "The search",
       {{"duration", "TIME", "Search time, such as 30s (the default), 5m or 1h"},
        {"scenarios", "N", "Run this many scenarios instead"},
-       {"seed", "N", "The seed (default: a random one)"},
+       kSeed,
        {"shard", "I/N", "Run this share of the scenarios, for `runs merge`; needs --seed"},
        kJobs,
-       {"table-kinds", "KINDS", "local, global or local,global (default: all)", kRepeatable},
+       kTableKinds,
        {"global-tables", "WHICH", "native or pgtt (default: all that the target has)"},
        {"dialect", "NAME=VALUE", "Fail unless global tables make this choice", kRepeatable},
        {"fail-fast", "", "Stop at the first finding that fails the run"},
        kStrict,
-       {"skip", "STEP|PROPERTY", "Leave out a step kind or a property", kRepeatable},
+       kSkip,
+       kOnly,
        kKnown,
        {"require-skips", "", "Be inconclusive unless a commit is seen to skip a table"},
-       {"vary", "NAME=A,B", "A setting of the target that scenarios draw from", kRepeatable},
+       kVary,
        {"regress", "", "Also run `make check` on both sides"}}};
-  const OptionGroup replay = {
-      "The replay", {{"fingerprint", "PREFIX", "Only this finding of the file"}, kStrict, kKnown}};
+  const OptionGroup replay = {"The replay", {kFingerprint, kStrict, kKnown}};
+  const OptionGroup coverage = {
+      "Did it test the patch?",
+      {{"coverage", "", "Count which of the changed lines run"},
+       {"require-coverage", "PERCENT", "Be inconclusive if fewer of them run"},
+       {"cover", "FILE", "Count all of this file of the source instead", kRepeatable},
+       kLcov}};
+  const OptionGroup mutate = {
+      "The mutants",
+      {{"budget", "TIME", "Time for all mutants (default 10m)"},
+       {"duration", "TIME", "Search time for each (default 8s)"},
+       {"fail-below", "SHARE", "Fail if a smaller share is killed, such as 0.8"},
+       {"shard", "I/N", "Try this share of the mutants"},
+       kSeed,
+       kJobs,
+       kTableKinds,
+       kStrict,
+       kSkip,
+       kOnly,
+       kVary,
+       kKnown}};
+  const OptionGroup bisect = {
+      "The range (default: the patches)",
+      {{"good", "REF", "A commit of the git source that does not show the finding"},
+       {"bad", "REF", "A later one that does (default: the source's own)"},
+       kFingerprint}};
   const OptionGroup faults = {
       "The trials",
       {kPostgres,
@@ -114,11 +150,22 @@ std::vector<Command> MakeCommands() {
   return {
       {"verify",
        "Search for violations and give a verdict",
-       {subject, search, run, reports, common}},
+       {subject, search, coverage, run, reports, common}},
       {"replay",
-       "Run saved findings again, or compare a psql script's results on target and baseline",
+       "Run findings again, or check psql scripts and compare their results with the baseline's",
        {subject, replay, run, reports, common},
-       {"FILE", 1, 1}},
+       {"FILE|RUN|FINGERPRINT", 1, 256}},
+      {"mutate",
+       "Search small wrong versions of the patch, and list those that survive",
+       {subject, mutate, run, reports, common}},
+      {"bisect",
+       "Name the commit or patch with which a finding first shows",
+       {subject, bisect, run, reports, common},
+       {"FILE|RUN|FINGERPRINT", 1, 1}},
+      {"shell",
+       "Open psql on a new cluster of the target, or of a run's",
+       {subject, own({{"baseline", "", "Start the baseline instead"}, kTarget}), common},
+       {"RUN", 0, 1}},
       {"bench",
        "Measure the target's commit throughput against its baseline",
        {subject, BenchmarkOptions(), run, reports, BenchmarkReportOptions(), common}},
@@ -134,7 +181,7 @@ std::vector<Command> MakeCommands() {
       {"runs list", "List runs, newest first", {filter, common}},
       {"runs show",
        "Show a run",
-       {own({kVerbose, {"artifact", "NAME", "Print this artifact instead"}}), reports,
+       {own({kVerbose, {"artifact", "NAME", "Print this artifact instead"}, kLcov}), reports,
         BenchmarkReportOptions(), common},
        {"RUN", 1, 1}},
       {"runs watch",
@@ -190,6 +237,7 @@ const OptionGroup& SubjectOptions() {
        {"patch", "FILE|DIR", "A diff, mail, mbox or folder of them, in order", kRepeatable},
        {"no-patch", "", "Leave a version without the bloom gate"},
        {"gate", "", "Apply the bloom gate to the source, after any patches"},
+       {"sanitize", "", "Build both sides with ASan and UBSan"},
        {"install", "PREFIX", "A server that is already built"},
        kDsn,
        {"disposable", "", "Let the search crash and load a running server"},
@@ -203,7 +251,8 @@ const OptionGroup& SubjectOptions() {
        {"configure-arg", "ARG", "An argument for configure", kRepeatable},
        {"initdb-arg", "ARG", "An argument for initdb", kRepeatable},
        {"extension", "SOURCE", "A PGXS extension: folder, tarball or GIT_URL#REF", kRepeatable},
-       {"setup-sql", "FILE", "A psql script to run once in each new cluster", kRepeatable},
+       {"setup-sql", "FILE", "A psql script or a dump to run once in each new cluster",
+        kRepeatable},
        {"session-sql", "SQL", "SQL that starts every session", kRepeatable},
        {"table-am", "NAME", "The access method of every table"}}};
   return group;

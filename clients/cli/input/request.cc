@@ -7,13 +7,11 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
-#include "base/files.h"
-#include "base/text.h"
+#include "absl/strings/strip.h"
 #include "clients/cli/input/benchmark.h"
 #include "clients/cli/input/dsn.h"
+#include "clients/cli/input/files.h"
 #include "postgres/patch/patch.h"
-#include "report/rerun.h"
-#include "report/saved_findings.h"
 
 namespace pgresidue::cli {
 namespace {
@@ -22,15 +20,8 @@ namespace fs = std::filesystem;
 template <typename Item>
 using Repeated = google::protobuf::RepeatedPtrField<Item>;
 
-constexpr std::size_t kMaxUploadBytes = 15 << 20;
 constexpr int kMostShards = 10'000;
 constexpr int kMostSeeds = 1000;
-
-// Adds the value's origin to an error.
-template <typename Result>
-absl::StatusOr<Result> At(const Value& value, absl::StatusOr<Result> result) {
-  return result.ok() ? std::move(result) : value.Error(result.status().message());
-}
 
 absl::StatusOr<std::string> ExistingPath(const Value& value, Host host) {
   std::error_code error;
@@ -79,13 +70,6 @@ absl::Status SetServer(const Arguments& arguments, const std::string& prefix, Ho
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::File> Upload(const fs::path& path) {
-  v1::File file;
-  file.set_name(path.string());
-  ASSIGN_OR_RETURN(*file.mutable_content(), ReadFile(path, kMaxUploadBytes));
-  return file;
-}
-
 absl::Status AddPatch(const Value& value, Host host, v1::Subject& subject) {
   ASSIGN_OR_RETURN(const std::string path,
                    ExistingPath(value, host == Host::kAny ? host : Host::kThisOne));
@@ -122,16 +106,6 @@ void AddWords(std::string_view text, Repeated<std::string>& words) {
   for (const std::string_view word : absl::StrSplit(text, ',', absl::SkipWhitespace())) {
     *words.Add() = absl::StripAsciiWhitespace(word);
   }
-}
-
-absl::Status AddKnown(const Arguments& arguments, Repeated<v1::KnownFinding>& known) {
-  for (const Value& value : arguments.All("known")) {
-    ASSIGN_OR_RETURN(const std::string json, At(value, ReadText(value.Path())));
-    ASSIGN_OR_RETURN(const v1::KnownFindings file,
-                     At(value, report::ParseKnownFindings(value.Path(), json)));
-    known.MergeFrom(file.findings());
-  }
-  return absl::OkStatus();
 }
 
 void SelectFault(const std::string& name, v1::Subject& subject) {
@@ -173,7 +147,7 @@ absl::Status SetShard(const Arguments& arguments, v1::Verification& verification
     return value->Error(
         absl::StrCat("it must be like 1/3: a shard from 1, of at most ", kMostShards));
   }
-  if (!verification.has_seed()) {
+  if (!verification.has_seed() && arguments.command->name == "verify") {
     return value->Error("it needs --seed, the same for each shard, or they would not fit together");
   }
   verification.mutable_shard()->set_index(index);
@@ -205,6 +179,8 @@ absl::Status SetVerification(const Arguments& arguments, v1::Verification& verif
   }
   for (const Value& value : arguments.All("skip"))
     AddWords(value.text, *verification.mutable_skip());
+  for (const Value& value : arguments.All("only"))
+    AddWords(value.text, *verification.mutable_only());
   for (const Value& value : arguments.All("vary")) {
     ASSIGN_OR_RETURN(const auto assignment, value.Assignment());
     v1::VariedSetting& setting = *verification.add_vary();
@@ -221,63 +197,31 @@ absl::Status SetVerification(const Arguments& arguments, v1::Verification& verif
   return AddKnown(arguments, *verification.mutable_known());
 }
 
-absl::Status SetFindingReplay(const Arguments& arguments, const v1::File& file,
-                              std::string_view json, v1::FindingReplay& replay) {
-  ASSIGN_OR_RETURN(std::vector<v1::Finding> findings, report::ParseFindings(file.name(), json));
-  const Value prefix = arguments.Or("fingerprint", "");
-  std::erase_if(findings, [&](const v1::Finding& finding) {
-    const auto matches = [&](const std::string& name) { return name.starts_with(prefix.text); };
-    return !matches(finding.fingerprint()) &&
-           std::ranges::none_of(finding.former_fingerprints(), matches);
-  });
-  if (findings.empty()) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(file.name(), " has no finding",
-                     prefix.text.empty() ? "" : " with the fingerprint ", prefix.text));
-  }
-  for (const v1::Finding& finding : findings) {
-    if (finding.scenario().steps().empty()) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          file.name(), ": the finding ", finding.fingerprint(), " has no scenario to replay"));
-    }
-    *replay.add_findings() = finding;
-  }
-  replay.set_strict(arguments.IsOn("strict"));
-  return AddKnown(arguments, *replay.mutable_known());
+// Reads "0.8" or "80%" as 0.8 times `whole`, and "80" likewise if that is 100.
+absl::StatusOr<double> Share(const Value& value, double whole) {
+  std::string_view text = value.text;
+  const bool is_percentage = absl::ConsumeSuffix(&text, "%");
+  double number = 0;
+  if (!absl::SimpleAtod(text, &number)) return value.Error("'" + value.text + "' is not a number");
+  return is_percentage ? number / (100 / whole) : number;
 }
 
-// The servers come from the flags alone, since a file must not choose code to build and run.
-void NoteDefaultTarget(std::string_view json, v1::Run& run) {
-  if (!run.named_target().empty() || run.spec().subject().ByteSizeLong() > 0) return;
-  const std::optional<v1::Run> saved = report::ParseRun(json);
-  if (saved && report::TargetFlags(*saved).empty()) return;
-  run.add_notices(absl::StrCat(
-      "No target was named, so this replays on PostgreSQL 18 with the bloom gate",
-      saved
-          ? ", not on the server of the findings. For that one, add:" + report::TargetFlags(*saved)
-          : ". The file does not say where its findings were made; for another server, add the "
-            "target flags of that run, such as --patch or --postgres."));
-}
-
-absl::Status SetReplay(const Arguments& arguments, v1::Run& run) {
-  v1::RunSpec& spec = *run.mutable_spec();
-  const std::string& operand = arguments.operands[0];
-  v1::File file;
-  file.set_name(Value{operand == "-" ? "/dev/stdin" : operand}.Path().string());
-  ASSIGN_OR_RETURN(*file.mutable_content(), ReadFile(file.name(), kMaxTextFileBytes));
-  ASSIGN_OR_RETURN(const std::string text, At({"", file.name()}, DecodeText(file.content())));
-  if (report::LooksLikeJson(text) || operand.ends_with(".json")) {
-    NoteDefaultTarget(text, run);
-    return SetFindingReplay(arguments, file, text, *spec.mutable_finding_replay());
-  }
-  // A configuration file may hold these for `verify`.
-  for (const char* option : {"fingerprint", "strict", "known"}) {
-    if (const Value* value = arguments.Find(option); value && value->origin.starts_with("--")) {
-      return value->Error("it applies to saved findings, and this file is a psql script");
-    }
-  }
-  *spec.mutable_script_replay()->mutable_script() = std::move(file);
+absl::Status SetCoverage(const Arguments& arguments, v1::Verification& verification) {
+  verification.set_coverage(arguments.IsOn("coverage") || arguments.Find("lcov") != nullptr);
+  for (const Value& value : arguments.All("cover")) verification.add_cover_files(value.text);
+  ASSIGN_OR_RETURN(const double percent, Share(arguments.Or("require-coverage", "0"), 100));
+  verification.set_require_coverage(percent);
+  if (arguments.Find("require-coverage") != nullptr) verification.set_coverage(true);
   return absl::OkStatus();
+}
+
+absl::Status SetMutation(const Arguments& arguments, v1::Mutation& mutation) {
+  ASSIGN_OR_RETURN(const double budget, arguments.Or("budget", "10m").Seconds());
+  if (budget == 0) return arguments.Find("budget")->Error("it must be more than 0");
+  mutation.set_budget_seconds(budget);
+  ASSIGN_OR_RETURN(const double share, Share(arguments.Or("fail-below", "0"), 1));
+  mutation.set_fail_below(share);
+  return SetVerification(arguments, *mutation.mutable_search());
 }
 
 }  // namespace
@@ -296,6 +240,7 @@ absl::StatusOr<v1::Subject> MakeSubject(const Arguments& arguments, Host host) {
   for (const Value& value : arguments.All("patch")) RETURN_IF_ERROR(AddPatch(value, host, subject));
   subject.set_no_patch(arguments.IsOn("no-patch"));
   subject.set_gate(arguments.IsOn("gate"));
+  subject.set_sanitize(arguments.IsOn("sanitize"));
   subject.set_base_ref(arguments.Text("base"));
   RETURN_IF_ERROR(AddSettings(arguments.All("set"), *subject.mutable_target_settings()));
   RETURN_IF_ERROR(AddSettings(arguments.All("set-both"), *subject.mutable_shared_settings()));
@@ -323,7 +268,7 @@ absl::Status AddLabels(const Arguments& arguments,
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host) {
+absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host, const StoredRuns& stored) {
   v1::Run run;
   v1::RunSpec& spec = *run.mutable_spec();
   for (const Option& option : SubjectOptions().options) {
@@ -335,8 +280,15 @@ absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host) {
   ASSIGN_OR_RETURN(*spec.mutable_subject(), MakeSubject(arguments, host));
   if (arguments.command->name == "verify") {
     RETURN_IF_ERROR(SetVerification(arguments, *spec.mutable_verification()));
+    RETURN_IF_ERROR(SetCoverage(arguments, *spec.mutable_verification()));
   } else if (arguments.command->name == "replay") {
-    RETURN_IF_ERROR(SetReplay(arguments, run));
+    RETURN_IF_ERROR(SetReplay(arguments, stored, run));
+  } else if (arguments.command->name == "bisect") {
+    RETURN_IF_ERROR(SetBisection(arguments, stored, run));
+  } else if (arguments.command->name == "shell") {
+    RETURN_IF_ERROR(SetShell(arguments, stored, run));
+  } else if (arguments.command->name == "mutate") {
+    RETURN_IF_ERROR(SetMutation(arguments, *spec.mutable_mutation()));
   } else if (arguments.command->name == "bench") {
     RETURN_IF_ERROR(SetBenchmark(arguments, run));
   } else if (arguments.command->name == "faults") {

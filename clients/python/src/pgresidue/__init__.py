@@ -2,6 +2,26 @@
 
 from pgresidue._client import Client
 from pgresidue._errors import Error
-from pgresidue._runs import assert_pass, verification
+from pgresidue._runs import (
+    assert_pass,
+    benchmark,
+    bisection,
+    finding_replay,
+    mutation,
+    script_replay,
+    shell,
+    verification,
+)
 
-__all__ = ["Client", "Error", "assert_pass", "verification"]
+__all__ = [
+    "Client",
+    "Error",
+    "assert_pass",
+    "benchmark",
+    "bisection",
+    "finding_replay",
+    "mutation",
+    "script_replay",
+    "shell",
+    "verification",
+]

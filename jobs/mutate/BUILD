@@ -1,0 +1,9 @@
+load("//bazel:folder.bzl", "cc_folder")
+
+cc_folder(
+    name = "mutate",
+    deps = [
+        "//base",
+        "@conda//:re2",
+    ],
+)

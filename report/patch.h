@@ -1,0 +1,24 @@
+#pragma once
+
+// What a run learnt about a patch: its coverage, its mutants, and where a finding first shows.
+
+#include <string>
+#include <vector>
+
+#include "pgresidue/v1/run.pb.h"
+
+namespace pgresidue::report {
+
+struct Listing {
+  std::string title;
+  std::string summary;
+  // Lines to show as they are; there may be none.
+  std::string caption;
+  std::string code;
+  const char* language = "text";
+};
+
+// One for each of those that the run has. `most` limits the lines or mutants that are shown.
+std::vector<Listing> PatchListings(const v1::Run& run, int most);
+
+}  // namespace pgresidue::report
