@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import Cli
+from harness import Cli, git
 
 
 @pytest.fixture
@@ -43,3 +43,16 @@ def released():
         return prefix
 
     return install
+
+
+@pytest.fixture
+def checkout(cli, tmp_path, installs):
+    """A git repository whose master has the source of PostgreSQL 18."""
+    cached = cli("cache", "list").run["builds"]
+    source = next(each for each in cached if each["title"] == "the source of PostgreSQL 18")
+    checkout = tmp_path / "my pg"
+    shutil.copytree(next(Path(source["path"]).rglob("configure.ac")).parent, checkout)
+    git(checkout, "init", "--quiet", "--initial-branch=master")
+    git(checkout, "add", "--all")
+    git(checkout, "commit", "--quiet", "--message=18")
+    return checkout

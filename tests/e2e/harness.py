@@ -14,6 +14,11 @@ TOOLCHAIN = Path(os.environ["PGRESIDUE_TOOLCHAIN"])
 UNPRIVILEGED = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
 
 
+def git(folder, *arguments):
+    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"]
+    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True).strip()
+
+
 @dataclass
 class Result:
     code: int

@@ -10,7 +10,7 @@ import time
 from xml.etree import ElementTree
 
 import pytest
-from harness import BINARY, ROOT, TOOLCHAIN
+from harness import BINARY, ROOT, TOOLCHAIN, git
 
 FAULT = "foreign_keys_ignored"
 FOREIGN_KEY_STEPS = [
@@ -242,3 +242,35 @@ def test_an_interrupted_night_is_inconclusive_and_a_second_one_is_kept_out(priva
     assert (second.returncode, "another night" in second.stderr) == (3, True)
     assert night.returncode == 3
     assert verdicts(private.summary()) == {"a": "inconclusive", "b": "inconclusive"}
+
+
+@pytest.mark.nightly
+def test_a_night_names_the_commit_that_brought_a_finding(private, checkout):
+    def commit(subject, line):
+        heap = checkout / "src/backend/catalog/heap.c"
+        anchor = "\t/* Truncate the underlying relation */\n"
+        heap.write_text(heap.read_text().replace("typo;", "").replace(anchor, line + anchor))
+        git(checkout, "commit", "--quiet", "--all", f"--message={subject}")
+        return git(checkout, "rev-parse", "HEAD")
+
+    config = f'[entries.main]\npostgres = "{checkout}"\nscenarios = 28\nfail-fast = true\n'
+    first = private(config, expect=0)["entries"][0]
+    assert first["commit"] == git(checkout, "rev-parse", "HEAD")
+    commit("Break the build", "typo;\n")
+    commit("Mend it", "\n")
+    bad = commit("Spare indexed tables", "if (rel->rd_rel->relhasindex) return;\n")
+    commit("Tidy", "\n")
+    finding = private(config, expect=1)["findings"][0]
+    assert finding["remark"] == f"the first bad commit is {bad} (Spare indexed tables)"
+
+
+def test_a_night_checks_a_workload_and_replays_its_finding(private, installs, tmp_path):
+    table = "CREATE TEMP TABLE {} (id int) ON COMMIT DELETE ROWS;\n"
+    (tmp_path / "load.sql").write_text(
+        table.format("a") + table.format("b") + "COPY b FROM STDIN;\n1\n\\.\n"
+    )
+    config = '[entries.app]\ncommand = "replay"\nscripts = ["load.sql"]\n'
+    config += f'install = "{installs["faults"]}"\n'
+    faulty = config + 'set = "seeded_fault=copy_not_recorded"\n'
+    assert private(faulty, expect=1)["findings"][0]["property"] == "empty-after-commit"
+    assert private(config, expect=0)["findings"][0]["change"] == "fixed"

@@ -1,16 +1,7 @@
 """A hacker with a branch, the owner of a fork or an extension, and someone with a workload."""
 
-import shutil
-import subprocess
-from pathlib import Path
-
 import pytest
-from harness import ROOT, TOOLCHAIN
-
-
-def git(folder, *arguments):
-    identity = ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "gc.auto=0"]
-    return subprocess.check_output(["git", "-C", folder, *identity, *arguments], text=True).strip()
+from harness import ROOT, TOOLCHAIN, git
 
 
 def timestamps(folder):
@@ -18,15 +9,7 @@ def timestamps(folder):
 
 
 @pytest.mark.nightly
-@pytest.mark.usefixtures("installs")
-def test_a_branch_with_uncommitted_edits_is_tested_against_its_base(cli, tmp_path):
-    cached = cli("cache", "list").run["builds"]
-    source = next(each for each in cached if each["title"] == "the source of PostgreSQL 18")
-    checkout = tmp_path / "my pg"
-    shutil.copytree(next(Path(source["path"]).rglob("configure.ac")).parent, checkout)
-    git(checkout, "init", "--quiet", "--initial-branch=master")
-    git(checkout, "add", "--all")
-    git(checkout, "commit", "--quiet", "--message=18")
+def test_a_branch_with_uncommitted_edits_is_tested_against_its_base(cli, checkout):
     git(checkout, "switch", "--quiet", "--create", "gate")
     git(checkout, "am", "--quiet", *sorted((ROOT / "patches/18").glob("*.patch")))
     git(checkout, "apply", ROOT / "tests/e2e/ignore-foreign-keys.patch")

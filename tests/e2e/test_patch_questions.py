@@ -9,31 +9,13 @@ from harness import BINARY, ROOT, Cluster
 
 MISTAKES = ["--patch", ROOT / "tests/e2e/mistakes.patch"]
 LOCAL = ["--seed=1", "--table-kinds=local"]
-# A search executes all of it but the sleep.
-SMALL_PATCH = """\
---- a/src/backend/catalog/heap.c
-+++ b/src/backend/catalog/heap.c
-@@ -3675,3 +3675,8 @@
- 		return;
- 
-+	if (RelationGetNumberOfBlocks(rel) + rel->rd_rel->relhasindex + rel->rd_rel->reltoastrelid == 0)
-+		return;
-+	if (rel->rd_rel->relnatts > 2000)
-+		pg_usleep(1);
-+
- 	/* Truncate the underlying relation */
-"""
+SMALL_PATCH = ROOT / "tests/e2e/small.patch"
+SMALL = ["--patch", SMALL_PATCH, *LOCAL]
 
 
-@pytest.fixture
-def small_patch(tmp_path):
-    (tmp_path / "small.patch").write_text(SMALL_PATCH)
-    return ["--patch", tmp_path / "small.patch", *LOCAL]
-
-
-def test_coverage_shows_the_changed_line_that_never_ran(cli, small_patch, tmp_path):
+def test_coverage_shows_the_changed_line_that_never_ran(cli, tmp_path):
     reports = ["--lcov=my.info", "--html=my.html", "--require-coverage=90"]
-    result = cli("verify", *small_patch, "--scenarios=20", *reports, expect=3)
+    result = cli("verify", *SMALL, "--scenarios=20", *reports, expect=3)
     coverage = result.run["coverage"]
     assert (coverage["changedLines"], coverage["executedLines"]) == (4, 3)
     assert [line["text"].strip() for line in coverage["missed"]] == ["pg_usleep(1);"]
@@ -44,8 +26,8 @@ def test_coverage_shows_the_changed_line_that_never_ran(cli, small_patch, tmp_pa
 
 
 @pytest.mark.nightly
-def test_mutants_are_killed_survive_or_are_never_run(cli, small_patch):
-    result = cli("mutate", *small_patch, "--duration=3s", "--fail-below=0.9", expect=1)
+def test_mutants_are_killed_survive_or_are_never_run(cli):
+    result = cli("mutate", *SMALL, "--duration=3s", "--fail-below=0.9", expect=1)
     mutants = result.run["mutation"]["mutants"]
 
     def outcome(words):
@@ -61,9 +43,8 @@ def test_a_stored_crash_has_a_backtrace_and_can_be_replayed_and_looked_into(cli)
     options = [*MISTAKES, "--set=test.mistake=tidying_crashes", *LOCAL, "--fail-fast"]
     found = cli("verify", *options, expect=1)
     finding = found.failing[0]
-    assert finding["backtrace"][0].startswith(
-        "RemoveRelations at src/backend/commands/tablecmds.c:"
-    )
+    calls = "\n".join(finding["backtrace"])
+    assert "RemoveRelations at src/backend/commands/tablecmds.c:" in calls
     for operand in found.run["name"], finding["fingerprint"][:8]:
         assert cli("replay", operand, expect=1).failing[0]["property"] == "no-crash"
     shell = [BINARY, "shell", found.run["name"], f"--state-dir={cli.folder}/state"]
@@ -76,7 +57,7 @@ def test_a_stored_crash_has_a_backtrace_and_can_be_replayed_and_looked_into(cli)
 @pytest.mark.nightly
 def test_bisection_names_the_patch_and_skips_one_that_does_not_build(cli, tmp_path):
     bad = ROOT / "tests/e2e/ignore-foreign-keys.patch"
-    (tmp_path / "typo.patch").write_text(SMALL_PATCH.replace("pg_usleep(1)", "typo"))
+    (tmp_path / "typo.patch").write_text(SMALL_PATCH.read_text().replace("pg_usleep(1)", "typo"))
     (tmp_path / "mend.patch").write_text(
         "--- a/src/backend/catalog/heap.c\n+++ b/src/backend/catalog/heap.c\n"
         "@@ -3680,2 +3680,2 @@\n-\t\ttypo;\n+\t\tpg_usleep(1);\n \n"

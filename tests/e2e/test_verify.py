@@ -129,7 +129,8 @@ def test_ctrl_c_reports_what_was_found_and_never_passes(cli):
 def test_released_servers(cli, released, version):
     options = ["verify", "--install", released(version), "--seed=1", "--strict"]
     if version != "11.5":
-        assert cli(*options, "--duration=20s").run["findings"] == []
+        # Releases before 2026 let another session use a temporary table.
+        assert cli(*options, "--duration=20s", "--skip=foreign-access").run["findings"] == []
         return
     found = cli(*options, expect=1).failing
     assert any(f["property"] == "no-crash" and "function-index" in f["features"] for f in found)

@@ -168,7 +168,8 @@ std::optional<v1::Table> Draft::Pick(const Filter& filter) const {
 
 std::optional<v1::Table> Draft::PickTarget() const {
   const bool any = dice::Percent(30);
-  const bool global = !repertoire_.local_tables || dice::Percent(40);
+  const bool global =
+      !repertoire_.local_tables || dice::Percent(dialect_ != nullptr && dialect_->native ? 70 : 40);
   const auto wanted = [&](const v1::Table& each) {
     return HoldsRows(each) && (any || DeletesRows(each));
   };

@@ -38,11 +38,11 @@ Size DrawSize(int64_t number) {
   return {0, dice::OneOf({20, 40, 40, 80})};
 }
 
-// A quarter of the numbers, or half if the tables are the server's own code, spread evenly over any
-// short run and any shard by the golden ratio.
+// A quarter of the numbers, or three quarters if the tables are the server's own code, spread
+// evenly over any short run and any shard by the golden ratio.
 bool IsGlobalTurn(int64_t number, const Repertoire& repertoire) {
   const bool native = std::ranges::any_of(repertoire.dialects, &Dialect::native);
-  return (static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15 >> 62 <= (native ? 1 : 0);
+  return (static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15 >> 62 <= (native ? 2 : 0);
 }
 
 // A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one

@@ -26,6 +26,7 @@ std::string_view NeedsOf(std::string_view kind) {
       {"drop-index", "btree-index"},
       {"drop-many", "drop-table"},
       {"exception-block", "do-block"},
+      {"foreign-ddl", "multi-statement"},
       {"foreign-drop", "permanent-table inheritance"},
       {"foreign-parent", "permanent-table inheritance"},
       {"foreign-key-chain", "foreign-key add-foreign-key"},

@@ -69,6 +69,13 @@ TEST(Decide, Search) {
           {"", "regress { target_failures: 'temp' baseline_failures: 'temp' }", kPass, ""},
           {"verification { require_skips: true }", "", kInconclusive, "--require-skips"},
           {"verification { require_skips: true }", "evidence { skips: SKIPS_SEEN }", kPass, ""},
+          {"verification { only: ['copy', 'no-crash', 'used-change'] }", "", kPass, ""},
+          {"verification { only: 'merge' }", "", kInconclusive, "merge was asked for"},
+          {"verification { require_coverage: 75 }",
+           "coverage { changed_lines: 4 executed_lines: 3 }", kPass, "3 of 4 changed lines ran"},
+          {"verification { require_coverage: 75.1 }",
+           "coverage { changed_lines: 4 executed_lines: 3 }", kInconclusive, "only 3 of 4"},
+          {"verification { require_coverage: 1 }", "coverage {}", kInconclusive, "no changed line"},
       });
 }
 
@@ -135,6 +142,27 @@ TEST(Decide, FaultTrials) {
           {"", "fault_report { faults { trials { verdict: 'VERDICT_INCONCLUSIVE' } } }",
            kInconclusive, "1 of 2"},
           {"", "fault_report { incomplete: 'cancelled' }", kInconclusive, ""},
+      });
+}
+
+TEST(Decide, Mutation) {
+  ExpectRulings("mutation {}", "mutation { killed: 1 survived: 1 mutants {} mutants {} }",
+                {
+                    {"", "", kPass, "killed 1 of 2 mutants"},
+                    {"", "mutation { mutants {} }", kPass, "1 more could not be tried"},
+                    {"mutation { fail_below: 0.5 }", "", kPass, ""},
+                    {"mutation { fail_below: 0.6 }", "", kFail, "0.6 is required"},
+                    {"", "mutation { killed: 0 survived: 0 }", kInconclusive, "none of 2"},
+                });
+}
+
+TEST(Decide, Bisection) {
+  ExpectRulings(
+      "bisection {}", "",
+      {
+          {"", "bisection { first_bad_commit: 'abc' subject: 'Fix' }", kPass, "abc (Fix)"},
+          {"", "bisection { first_bad_patch: '0002' }", kPass, "0002"},
+          {"", "bisection { candidates: ['a', 'b'] }", kInconclusive, "among 2"},
       });
 }
 

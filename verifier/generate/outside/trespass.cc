@@ -38,24 +38,17 @@ constexpr auto kDefinitions = std::to_array<std::string_view>({
     "PARTITION %1$$s.$0 FOR VALUES IN (1)",
 });
 
-// Runs each statement, which must be refused in good order.
-v1::Part Attempts(std::string_view kind, const std::string& table,
-                  const std::vector<std::string_view>& statements) {
-  std::string body;
-  for (const std::string_view sql : statements) {
-    const std::string_view command = sql.substr(0, sql.find(' '));
-    absl::SubstituteAndAppend(
-        &body,
-        "BEGIN EXECUTE format($0, theirs); RAISE '$1 succeeded' USING ERRCODE = '$2'; "
-        "EXCEPTION WHEN feature_not_supported OR syntax_error_or_access_rule_violation THEN END; ",
-        SqlLiteral(absl::Substitute(sql, table)), command, kTrespassSqlstate);
-  }
-  return MakePart(kind,
-                  absl::Substitute(
-                      "DO $$d$$DECLARE theirs regnamespace = (SELECT "
-                      "relnamespace FROM pg_class WHERE relname = '$0' ORDER BY oid DESC LIMIT 1); "
-                      "BEGIN $1END$$d$$",
-                      table, body));
+// The statement must be refused in good order.
+v1::Part Attempt(std::string_view kind, const std::string& table, std::string_view sql) {
+  return MakePart(
+      kind,
+      absl::Substitute("DO $$d$$BEGIN EXECUTE format($0, (SELECT relnamespace::regnamespace FROM "
+                       "pg_class WHERE relname = '$1' "
+                       "ORDER BY oid DESC LIMIT 1)); RAISE '$2 succeeded' USING ERRCODE = '$3'; "
+                       "EXCEPTION WHEN feature_not_supported OR "
+                       "syntax_error_or_access_rule_violation THEN END$$d$$",
+                       SqlLiteral(absl::Substitute(sql, table)), table,
+                       sql.substr(0, sql.find(' ')), kTrespassSqlstate));
 }
 
 v1::Table KeyedTable(Draft& draft) {
@@ -78,9 +71,8 @@ void Access(Draft& draft, std::string_view sql, bool has_row) {
   table.clear_key();  // Reading an index is refused by another check.
   draft.AppendGroup({On(owner, plain::CreateTable(table)),
                      On(owner, plain::Insert(table.name(), draft.NewTags(table))),
-                     On(visitor, Attempts("foreign-access", table.name(), {sql})),
-                     Disconnect(visitor), On(owner, plain::Select(table.name())),
-                     Disconnect(owner)});
+                     On(visitor, Attempt("foreign-access", table.name(), sql)), Disconnect(visitor),
+                     On(owner, plain::Select(table.name())), Disconnect(owner)});
 }
 
 void AccessRows(Draft& draft) {
@@ -117,14 +109,17 @@ void ChangeDefinition(Draft& draft) {
   const v1::Table table = KeyedTable(draft);
   const int owner = draft.NewConnection();
   const int visitor = draft.NewConnection();
+  // Shrinking can take parts from a group, but not steps.
+  v1::Step attempts;
+  attempts.set_connection(visitor);
+  for (const std::string_view sql : kDefinitions)
+    *attempts.add_parts() = Attempt("foreign-ddl", table.name(), sql);
   draft.AppendGroup(
       {On(owner, plain::CreateTable(table)),
        On(owner, MakePart("foreign-ddl",
                           absl::Substitute("CREATE INDEX $0_i ON $0 USING gin ((ARRAY[id]))",
                                            table.name()))),
-       On(visitor,
-          Attempts("foreign-ddl", table.name(), {kDefinitions.begin(), kDefinitions.end()})),
-       Disconnect(visitor), On(owner, plain::Insert(table.name(), draft.NewTags(table))),
+       attempts, Disconnect(visitor), On(owner, plain::Insert(table.name(), draft.NewTags(table))),
        On(owner, plain::Select(table.name())), Disconnect(owner)});
 }
 
