@@ -168,7 +168,7 @@ absl::StatusOr<v1::JobResult> RunTrials(Job& job) {
   report.set_seed(asked.search().seed());
   report.set_duration_seconds(asked.search().duration_seconds());
   report.set_regress(asked.regress().empty() ? "on-commit" : asked.regress());
-  const absl::Status status = Trials(job, report).RunAll(*Chosen(asked));
+  absl::Status status = Trials(job, report).RunAll(*Chosen(asked));
   if (absl::IsInvalidArgument(status) && !report.has_control()) return status;
   if (!status.ok()) report.set_incomplete(status.message());
 

@@ -84,8 +84,8 @@ TEST(Job, ATableKindThatIsRequestedAndMissingIsInconclusive) {
 TEST(Job, ASearchThatNeverLooksIsInconclusive) {
   v1::RunSpec spec = Search(60);
   // Procedures look at their tables between their own commits.
-  for (const char* kind : {"select", "index-scan", "copy-out", "procedure-commit", "call",
-                           "commit-in-cursor-loop", "many-commits"}) {
+  for (const char* kind : {"select", "index-scan", "tid-scan", "copy-out", "procedure-commit",
+                           "call", "commit-in-cursor-loop", "many-commits"}) {
     spec.mutable_verification()->add_skip(kind);
   }
   const auto result = Do(spec);

@@ -240,7 +240,7 @@ absl::Status Validate(const v1::RunSpec& spec) {
 
 absl::StatusOr<v1::JobResult> Mutate(Job& job) {
   v1::JobResult result;
-  const absl::Status status = Mutation(job, result).Run();
+  absl::Status status = Mutation(job, result).Run();
   if (!result.has_evidence()) return status;
   FallShort(status, *result.mutable_evidence());
   return result;

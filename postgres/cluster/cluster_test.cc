@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/stop.h"
 #include "base/text.h"
+#include "postgres/client/crash_log.h"
 #include "postgres/testing/test_support.h"
 
 namespace pgresidue {
@@ -106,12 +107,13 @@ TEST_F(ClusterTest, DiesWithAKilledOwnerWhoseForkLivesOn) {
       Eventually([&] { return !IsRunning(Read("checkpointer")) && !Exists(Read("folder")); }));
 }
 
-TEST_F(ClusterTest, LogsCrashesButNotErrorsAndRenewsAfterAHang) {
+TEST_F(ClusterTest, LogsErrorsAndCrashesAndRenewsAfterAHang) {
   const std::unique_ptr<Server> server = Must(Start());
   EXPECT_EQ(
       Must(RunPsql(*server, "CREATE TABLE old (); SELECT 1/0;", std::chrono::minutes(1))).exit_code,
       3);
-  EXPECT_EQ(server->TakeLog(), "");
+  EXPECT_THAT(ComplaintsInLog(server->TakeLog()),
+              testing::ElementsAre(testing::FieldsAre("22012", "division by zero")));
 
   const std::string hung = Query(*server, kCheckpointer);
   kill(std::stoi(hung), SIGSTOP);

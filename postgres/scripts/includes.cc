@@ -13,7 +13,7 @@ std::string ReplaceIncludes(
       R"re((?m)(?:^|;)[ \t]*(\\(i|include|ir|include_relative)[ \t]+(?:'((?:[^'\n]|'')*)'|([^\s;\\]+));*))re",
       RE2::Latin1);
   std::string result;
-  const char* copied = text.data();
+  size_t copied = 0;
   std::string_view whole;
   std::string command;
   std::string quoted;
@@ -25,10 +25,11 @@ std::string ReplaceIncludes(
     const auto replacement =
         replace((base / (bare + absl::StrReplaceAll(quoted, {{"''", "'"}}))).lexically_normal());
     if (!replacement) continue;
-    result.append(copied, whole.data()).append(*replacement);
-    copied = whole.data() + whole.size();
+    const size_t start = whole.data() - text.data();
+    result.append(text.substr(copied, start - copied)).append(*replacement);
+    copied = start + whole.size();
   }
-  return result.append(copied, text.data() + text.size());
+  return result.append(text.substr(copied));
 }
 
 }  // namespace pgresidue

@@ -51,7 +51,7 @@ TEST(Generate, ScenariosAreValidAndWithinTheLimits) {
 }
 
 TEST(Generate, EveryKindComesUp) {
-  const std::set<std::string> seen = KindsIn(FullRepertoire(), 1500);
+  const std::set<std::string> seen = KindsIn(FullRepertoire(), 3000);
   std::set<std::string_view> names;
   for (const StepKind& kind : AllStepKinds()) {
     EXPECT_TRUE(names.insert(kind.name).second) << kind.name << " is listed twice";

@@ -63,6 +63,7 @@ TEST(Dialect, HoldsTheServerToItsAnswer) {
       const Experiment experiment = Expecting(choice, answer);
       v1::Scenario scenario;
       scenario.mutable_steps()->Assign(experiment.steps.begin(), experiment.steps.end());
+      for (v1::Step& step : *scenario.mutable_steps()) step.set_group(1);
       return Predict(scenario).value().steps[experiment.question];
     };
     SCOPED_TRACE(choice.name);

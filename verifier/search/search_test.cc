@@ -45,7 +45,7 @@ class FaultySide final : public Side {
 };
 
 // Fails the first `times` statements of each process that start so.
-Fault Failing(std::string start, Reply reply, int times = INT_MAX) {
+Fault Failing(const std::string& start, Reply reply, int times = INT_MAX) {
   return [=](const std::string& sql) mutable -> std::optional<Reply> {
     if (!sql.starts_with(start) || times-- <= 0) return std::nullopt;
     return reply;

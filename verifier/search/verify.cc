@@ -55,6 +55,12 @@ absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
   v1::Evidence& evidence = *result.mutable_evidence();
   const Schedule schedule(plan.options.seed(), plan.target.repertoire);
   evidence.mutable_step_kinds()->Assign(schedule.kinds().begin(), schedule.kinds().end());
+  // What was asked for by name applies, whether or not the server can do it.
+  for (const StepKind& kind : AllStepKinds()) {
+    if (!kind.arranges && !schedule.kinds().contains(kind.name) &&
+        std::ranges::count(plan.options.only(), kind.name) > 0)
+      evidence.add_step_kinds(kind.name);
+  }
   if (!TurnsOf(plan.options)) {
     plan.wrap_up = Clock::now() + DurationOf(plan.options) + kTimeToShrink;
     plan.end = plan.wrap_up + (kTimeToEnd - kTimeToShrink);

@@ -24,7 +24,7 @@ bool IsFeature(std::string_view kind) {
 
 // Shrinking narrows a large number to within an eighth, and limits are mostly powers of two.
 int Magnitude(int number) {
-  return number <= 4 ? number : 2 + static_cast<int>(std::bit_width(static_cast<unsigned>(number)));
+  return number <= 4 ? number : 2 + std::bit_width(static_cast<unsigned>(number));
 }
 
 bool Concerns(const v1::Part& part, const std::string& table) {

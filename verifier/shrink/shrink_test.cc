@@ -50,7 +50,7 @@ TEST(Shrink, OneBugShrinksToOneFingerprintFromAnyScenario) {
            expectation.tables_touched > 0;
   };
   Repertoire repertoire = FullRepertoire();
-  repertoire.global_tables = false;
+  repertoire.dialects.clear();
   int shrunk = 0;
   for (int number = 0; shrunk < 10; ++number) {
     const v1::Scenario scenario = GenerateScenario(5, number, repertoire);

@@ -48,10 +48,10 @@ ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject
     context.remarks.emplace_back("So many tables need a raised max_locks_per_transaction");
   }
   if (const Repetition& repetition = example.repetition; repetition.rate > 0) {
-    context.remarks.push_back(absl::StrFormat(
-        repetition.in_rounds ? "It shows in about 1 round in %.0f"
-                             : "It shows in about 1 run in %.0f, so run this until it fails",
-        std::max(2.0, 1 / repetition.rate)));
+    context.remarks.push_back(
+        absl::StrFormat("It shows in about 1 %s in %.0f%s", repetition.in_rounds ? "round" : "run",
+                        std::max(2.0, 1 / repetition.rate),
+                        repetition.in_rounds ? "" : ", so run this until it fails"));
   }
   if (global && server.extension() != nullptr && server.is_private()) {
     context.setup.push_back("CREATE EXTENSION IF NOT EXISTS " + server.extension()->name);

@@ -7,6 +7,5 @@ cc_folder(
     deps = [
         "//base",
         "//proto:job",
-        "//verifier/generate",
     ],
 )

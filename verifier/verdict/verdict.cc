@@ -7,7 +7,6 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
-#include "verifier/generate/step_kind.h"
 
 namespace pgresidue {
 namespace {
@@ -110,8 +109,10 @@ Ruling OfSearch(const v1::Verification& options, const v1::JobResult& result) {
                         evidence.skips_method());
   }
   for (const std::string& name : options.only()) {
-    const auto kind = std::ranges::find(AllStepKinds(), name, &StepKind::name);
-    if (kind != AllStepKinds().end() && kind->arranges) continue;
+    // A kind that only arranges others is in neither list.
+    if (!absl::c_linear_search(evidence.step_kinds(), name) &&
+        !stats.checks_by_property().contains(name))
+      continue;
     if (CountOf(stats.steps_by_kind(), name) + CountOf(stats.checks_by_property(), name) == 0) {
       return Inconclusive("$0 was asked for (--only) and never ran", name);
     }

@@ -142,15 +142,15 @@ void UseObject(Draft& draft) {
 void VacuumDeadRows(Draft& draft) {
   if (!IsPlainSession(draft) || !draft.Idle()) return;
   const std::string name = draft.NewName("n");
+  const char* const fill =
+      "CREATE TEMP TABLE $0 (id int PRIMARY KEY); CREATE INDEX $0_i ON $0 USING gin ((ARRAY[id % "
+      "2])); "
+      "CREATE INDEX ON $0 USING spgist (point(id, id)); INSERT INTO $0 SELECT generate_series(1, "
+      "1500); DELETE FROM $0 WHERE id > 1";
   std::vector<v1::Step> steps;
-  for (const std::string_view sql :
-       {"CREATE TEMP TABLE $0 (id int PRIMARY KEY); CREATE INDEX $0_i ON $0 USING gin ((ARRAY[id % "
-        "2])); "
-        "CREATE INDEX ON $0 USING spgist (point(id, id)); INSERT INTO $0 SELECT generate_series(1, "
-        "1500); DELETE FROM $0 WHERE id > 1",
-        "VACUUM $0", "SELECT txid_current()", "VACUUM $0",
-        "INSERT INTO $0 SELECT generate_series(2, 500)", "DROP INDEX CONCURRENTLY $0_i",
-        "DROP TABLE $0"}) {
+  for (const std::string_view sql : {fill, "VACUUM $0", "SELECT txid_current()", "VACUUM $0",
+                                     "INSERT INTO $0 SELECT generate_series(2, 500)",
+                                     "DROP INDEX CONCURRENTLY $0_i", "DROP TABLE $0"}) {
     steps.push_back(On(draft.connection(), MakePart("vacuum-dead-rows", absl::Substitute(sql, name),
                                                     {effect::Need(v1::Need::CONDITION_NO_BLOCK)})));
   }
