@@ -76,7 +76,7 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
       EXPECT_NE(seen.contains(kind.name), kind.arranges) << kind.name << ", seed " << seed;
     }
     EXPECT_EQ(schedule.kinds(), seen);
-    EXPECT_LE(schedule.opening_size(), 20) << seed;
+    EXPECT_LE(schedule.opening_size(), 64) << seed;
     EXPECT_LE(steps, 1600) << seed;
   }
 }

@@ -10,6 +10,8 @@ namespace {
 constexpr int kRarePercent = 5;
 constexpr int kMostBroadScenarios = 6;
 constexpr int kAttemptsForOneKind = 6;
+// Those scenarios are this far apart, or examining what they find would hold up all the rest.
+constexpr int kStride = 4;
 
 KindNames KindsIn(const v1::Scenario& scenario) {
   KindNames kinds;
@@ -30,6 +32,7 @@ Schedule::Schedule(uint64_t seed, Repertoire repertoire)
     }
     if (!wished.empty()) KeepBest({wished, 70, /*global=*/round == 2 || round == 4}, 3);
   }
+  broad_ = static_cast<int>(opening_.size());
   for (const std::string& kind : Missing()) {
     for (const bool global : {false, true, false, true}) {
       if (!kinds_.contains(kind)) KeepBest({{kind}, 40, global}, kAttemptsForOneKind);
@@ -64,7 +67,15 @@ void Schedule::KeepBest(const Wish& wish, int attempts) {
 }
 
 v1::Scenario Schedule::At(int64_t number) const {
-  return number < opening_size() ? opening_[number] : GenerateScenario(seed_, number, repertoire_);
+  if (number < broad_) return opening_[number];
+  const int64_t later = number - broad_;
+  if (number < opening_size() && later % kStride == kStride - 1)
+    return opening_[broad_ + later / kStride];
+  return GenerateScenario(seed_, number, repertoire_);
+}
+
+int Schedule::opening_size() const {
+  return broad_ + kStride * (static_cast<int>(opening_.size()) - broad_);
 }
 
 }  // namespace pgresidue

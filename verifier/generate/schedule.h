@@ -15,7 +15,8 @@ class Schedule {
 
   v1::Scenario At(int64_t number) const;
 
-  int opening_size() const { return static_cast<int>(opening_.size()); }
+  // The number of scenarios after which every kind has come up.
+  int opening_size() const;
   // The kinds that apply: those with SQL of their own that the repertoire lets the generator make.
   const KindNames& kinds() const { return kinds_; }
 
@@ -27,6 +28,7 @@ class Schedule {
   uint64_t seed_;
   Repertoire repertoire_;
   std::vector<v1::Scenario> opening_;
+  int broad_ = 0;  // The first of the opening, which have many kinds each.
   KindNames kinds_;
   int64_t attempts_ = 0;
 };

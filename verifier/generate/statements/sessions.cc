@@ -47,12 +47,16 @@ void Set(Draft& draft, const std::string& name, const std::string& value) {
   draft.Append(MakePart("setting", SetIfPresent(name, value, local), {effect::Define(name)}));
 }
 
-// Half of the time it changes again after a write, which the server must not then forget.
+// Mostly it changes again after a write, which the server must not then forget.
 void VarySetting(Draft& draft) {
   if (draft.repertoire().varied_settings.empty()) return;
   const auto& [name, values] = dice::Among(draft.repertoire().varied_settings);
-  Set(draft, name, dice::Among(values));
-  if (dice::Percent(50) && draft.AppendWriteInBlock()) Set(draft, name, dice::Among(values));
+  const std::string first = dice::Among(values);
+  Set(draft, name, first);
+  std::vector<std::string> others(values.begin(), values.end());
+  std::erase(others, first);
+  if (!others.empty() && dice::Percent(70) && draft.AppendWriteInBlock())
+    Set(draft, name, dice::Among(others));
 }
 
 // One that the server's configuration sets is left as it is.
