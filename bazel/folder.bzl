@@ -13,6 +13,26 @@ _USERS = {
     "verifier": ["jobs"],
 }
 
+def _joined(name, sources):
+    """Returns one file for each folder of `sources`, which includes them all.
+
+    Most of a file's time goes to the templates that it shares with its neighbours, so this halves
+    the build. The price is that the files of a folder cannot use one private name.
+    """
+    folders = {}
+    for source in sources:
+        folders.setdefault(source.rpartition("/")[0], []).append(native.package_name() + "/" + source)
+    outputs = []
+    for folder, files in folders.items():
+        unit = "_".join([name] + ([folder] if folder else []) + ["joined"])
+        native.genrule(
+            name = unit,
+            outs = [unit + ".cc"],
+            cmd = "printf '#include \"%s\"\\n' " + " ".join(files) + " >$@",
+        )
+        outputs.append(unit + ".cc")
+    return outputs
+
 def cc_folder(name, deps, also_for = [], apart = [], test_deps = [], **kwargs):
     """Defines the library `name` from all files below the folder, and `test` if it has tests.
 
@@ -25,9 +45,11 @@ def cc_folder(name, deps, also_for = [], apart = [], test_deps = [], **kwargs):
       **kwargs: passed to the library.
     """
     top = native.package_name().split("/")[0]
+    sources = native.glob(["**/*.cc"], exclude = ["**/*_test.cc"] + apart, allow_empty = True)
     cc_library(
         name = name,
-        srcs = native.glob(["**/*.cc"], exclude = ["**/*_test.cc"] + apart, allow_empty = True),
+        srcs = _joined(name, sources),
+        textual_hdrs = sources,
         hdrs = native.glob(["**/*.h"], allow_empty = True),
         visibility = ["//%s:__subpackages__" % user for user in [top] + _USERS[top] + also_for],
         deps = deps,

@@ -4,6 +4,7 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "jobs",
     apart = ["search_speed.cc"],
+    copts = ["-O0"],
     test_deps = ["//postgres/testing"],
     deps = [
         "//jobs/bench",

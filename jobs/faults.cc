@@ -39,7 +39,7 @@ absl::StatusOr<std::vector<v1::SeededFault>> Chosen(const v1::FaultTrials& trial
   return chosen.empty() ? all : chosen;
 }
 
-absl::Status Validate(const v1::RunSpec& spec) {
+absl::Status ValidateTrials(const v1::RunSpec& spec) {
   const v1::FaultTrials& trials = spec.fault_trials();
   RETURN_IF_ERROR(Chosen(trials).status());
   if (trials.seeds() < 0 || trials.seeds() > kMostSeeds || trials.faults_size() > kMostListed) {
@@ -190,7 +190,7 @@ absl::StatusOr<v1::JobResult> RunTrials(Job& job) {
 }  // namespace
 
 std::vector<JobKind> FaultJobs() {
-  return {{v1::RunSpec::kFaultTrials, RunTrials, Validate, JobKind::Builds::kNothing}};
+  return {{v1::RunSpec::kFaultTrials, RunTrials, ValidateTrials, JobKind::Builds::kNothing}};
 }
 
 void NameInnerJobs(const std::vector<std::string>& names, v1::JobResult& result) {

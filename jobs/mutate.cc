@@ -222,7 +222,7 @@ class Mutation {
   std::vector<Candidate> candidates_;
 };
 
-absl::Status Validate(const v1::RunSpec& spec) {
+absl::Status ValidateMutation(const v1::RunSpec& spec) {
   const v1::Mutation& asked = spec.mutation();
   if (std::isnan(asked.budget_seconds()) || asked.budget_seconds() < 0 ||
       asked.budget_seconds() > 7 * 24 * 3600) {
@@ -249,7 +249,7 @@ absl::StatusOr<v1::JobResult> Mutate(Job& job) {
 }  // namespace
 
 std::vector<JobKind> MutateJobs() {
-  return {{v1::RunSpec::kMutation, Mutate, Validate, JobKind::Builds::kNothing}};
+  return {{v1::RunSpec::kMutation, Mutate, ValidateMutation, JobKind::Builds::kNothing}};
 }
 
 }  // namespace pgresidue

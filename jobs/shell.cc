@@ -8,7 +8,7 @@
 namespace pgresidue {
 namespace {
 
-absl::Status Validate(const v1::RunSpec& spec) {
+absl::Status ValidateShell(const v1::RunSpec& spec) {
   const v1::ServerSpec& server =
       spec.shell().baseline() ? spec.subject().baseline() : spec.subject().target();
   return server.has_dsn() ? Refuse("shell: that server is already running; use psql")
@@ -36,7 +36,7 @@ absl::StatusOr<v1::JobResult> Serve(Job& job) {
 }  // namespace
 
 std::vector<JobKind> ShellJobs() {
-  return {{v1::RunSpec::kShell, Serve, Validate, JobKind::Builds::kNothing}};
+  return {{v1::RunSpec::kShell, Serve, ValidateShell, JobKind::Builds::kNothing}};
 }
 
 }  // namespace pgresidue

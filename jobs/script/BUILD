@@ -2,6 +2,7 @@ load("//bazel:folder.bzl", "cc_folder")
 
 cc_folder(
     name = "script",
+    copts = ["-O0"],
     test_deps = ["//postgres/testing"],
     deps = [
         "//verifier/triage",

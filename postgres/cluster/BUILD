@@ -4,6 +4,7 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "cluster",
     apart = ["default_build_test.cc"],
+    copts = ["-O0"],
     test_deps = ["//postgres/testing"],
     deps = [
         "//postgres/build",

@@ -4,6 +4,7 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "patch",
     also_for = ["clients"],
+    copts = ["-O0"],
     test_deps = ["//postgres/testing"],
     deps = ["//postgres/source"],
 )

@@ -4,6 +4,7 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "scripts",
     also_for = ["clients"],
+    copts = ["-O0"],
     deps = [
         "//postgres/source",
         "@conda//:re2",

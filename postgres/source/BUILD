@@ -4,6 +4,7 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "source",
     also_for = ["server"],
+    copts = ["-O0"],
     test_deps = ["//postgres/testing"],
     deps = [
         "//base",

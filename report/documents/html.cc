@@ -39,7 +39,7 @@ summary { cursor: pointer; }
 svg { max-width: 100%; height: auto; }
 )";
 
-Element Listing(std::string_view caption, const char* language, std::string_view code) {
+Element CodeFigure(std::string_view caption, const char* language, std::string_view code) {
   // A parser drops a line feed right after <pre>, so the code's own would be lost without this one.
   return Element("figure")
       .Add(Element("figcaption").Text(caption))
@@ -71,12 +71,12 @@ class HtmlPage final : public Page {
 
   void Comparison(std::string_view expected, std::string_view seen) override {
     body_.Add(Element("div", {{"class", "comparison"}})
-                  .Add(Listing("Expected", "text", expected))
-                  .Add(Listing("Seen", "text", seen)));
+                  .Add(CodeFigure("Expected", "text", expected))
+                  .Add(CodeFigure("Seen", "text", seen)));
   }
 
   void Code(std::string_view caption, const char* language, std::string_view code) override {
-    body_.Add(Listing(caption, language, code));
+    body_.Add(CodeFigure(caption, language, code));
   }
 
   void Counts(std::string_view title, const Rows& counts) override {

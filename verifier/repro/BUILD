@@ -2,5 +2,6 @@ load("//bazel:folder.bzl", "cc_folder")
 
 cc_folder(
     name = "repro",
+    copts = ["-O0"],
     deps = ["//verifier/trial"],
 )

@@ -2,6 +2,7 @@ load("//bazel:folder.bzl", "cc_folder")
 
 cc_folder(
     name = "triage",
+    copts = ["-O0"],
     test_deps = ["//profiles"],
     deps = [
         "//verifier/probe",

@@ -4,6 +4,7 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "verdict",
     also_for = ["server"],
+    copts = ["-O0"],
     deps = [
         "//base",
         "//proto:job",

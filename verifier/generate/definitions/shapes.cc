@@ -41,8 +41,8 @@ v1::Shape ShapeOf(const Trait& trait) {
 }
 
 // In `sql`, $0 is the table and $1 an unused name.
-void Alter(Draft& draft, std::string_view kind, std::string_view sql,
-           v1::Need::Condition condition = v1::Need::CONDITION_EXISTS) {
+void AlterShape(Draft& draft, std::string_view kind, std::string_view sql,
+                v1::Need::Condition condition = v1::Need::CONDITION_EXISTS) {
   const auto table = draft.Pick([&](const v1::Table& each) {
     return IsOrdinary(each) && !IsTyped(each) &&
            (each.toast() || condition != v1::Need::CONDITION_TOAST);
@@ -54,44 +54,46 @@ void Alter(Draft& draft, std::string_view kind, std::string_view sql,
 }
 
 void SetStorage(Draft& draft) {
-  Alter(draft, "column-storage",
-        dice::OneOf({"ALTER TABLE ONLY $0 ALTER note SET STORAGE EXTERNAL",
-                     "ALTER TABLE ONLY $0 ALTER note SET STORAGE MAIN"}),
-        v1::Need::CONDITION_TOAST);
+  AlterShape(draft, "column-storage",
+             dice::OneOf({"ALTER TABLE ONLY $0 ALTER note SET STORAGE EXTERNAL",
+                          "ALTER TABLE ONLY $0 ALTER note SET STORAGE MAIN"}),
+             v1::Need::CONDITION_TOAST);
 }
 
 void SetCompression(Draft& draft) {
-  Alter(draft, "column-compression", "ALTER TABLE ONLY $0 ALTER note SET COMPRESSION pglz");
+  AlterShape(draft, "column-compression", "ALTER TABLE ONLY $0 ALTER note SET COMPRESSION pglz");
 }
 
 void SetParameter(Draft& draft) {
-  Alter(
+  AlterShape(
       draft, "set-parameter",
       dice::OneOf({"ALTER TABLE $0 SET (parallel_workers = 2)", "ALTER TABLE $0 RESET (fillfactor)",
                    "ALTER TABLE $0 SET (autovacuum_enabled = false)"}));
 }
 
 void SetTablespace(Draft& draft) {
-  Alter(draft, "tablespace",
-        dice::OneOf({"ALTER TABLE $0 SET TABLESPACE pgr_space",
-                     "ALTER TABLE $0 SET TABLESPACE pg_default",
-                     "SET temp_tablespaces = pgr_space"}));
+  AlterShape(draft, "tablespace",
+             dice::OneOf({"ALTER TABLE $0 SET TABLESPACE pgr_space",
+                          "ALTER TABLE $0 SET TABLESPACE pg_default",
+                          "SET temp_tablespaces = pgr_space"}));
 }
 
 // The rewrite leaves a dropped column.
 void ChangeType(Draft& draft) {
-  Alter(draft, "alter-type",
-        "ALTER TABLE $0 ADD $1 int; ALTER TABLE $0 ALTER $1 TYPE int8; ALTER TABLE $0 DROP $1");
+  AlterShape(
+      draft, "alter-type",
+      "ALTER TABLE $0 ADD $1 int; ALTER TABLE $0 ALTER $1 TYPE int8; ALTER TABLE $0 DROP $1");
 }
 
 // pg_class still says that the table has a child, index, trigger or rule, until maintenance
 // corrects it.
 void LeaveStaleFlag(Draft& draft) {
-  Alter(draft, "stale-flag",
-        dice::OneOf({"CREATE TEMP TABLE $1 () INHERITS ($0); DROP TABLE $1",
-                     "CREATE TEMP TABLE $1 () INHERITS ($0); DROP TABLE $1",
-                     "CREATE INDEX $1 ON $0 (id); DROP INDEX $1",
-                     "CREATE RULE $1 AS ON DELETE TO $0 DO ALSO NOTHING; DROP RULE $1 ON $0"}));
+  AlterShape(
+      draft, "stale-flag",
+      dice::OneOf({"CREATE TEMP TABLE $1 () INHERITS ($0); DROP TABLE $1",
+                   "CREATE TEMP TABLE $1 () INHERITS ($0); DROP TABLE $1",
+                   "CREATE INDEX $1 ON $0 (id); DROP INDEX $1",
+                   "CREATE RULE $1 AS ON DELETE TO $0 DO ALSO NOTHING; DROP RULE $1 ON $0"}));
   if (dice::Percent(25)) return;
   if (!draft.Idle()) draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
   AppendByName(
@@ -100,10 +102,11 @@ void LeaveStaleFlag(Draft& draft) {
 
 // Dropping the table then has to read the catalog's own TOAST table.
 void AddLongConstraint(Draft& draft) {
-  Alter(draft, "long-constraint",
-        "DO $$d$$BEGIN EXECUTE format('ALTER TABLE $0 ADD CONSTRAINT $1 CHECK (id::text <> %L) NO "
-        "INHERIT', "
-        "7::numeric ^ 9000); END$$d$$");
+  AlterShape(
+      draft, "long-constraint",
+      "DO $$d$$BEGIN EXECUTE format('ALTER TABLE $0 ADD CONSTRAINT $1 CHECK (id::text <> %L) NO "
+      "INHERIT', "
+      "7::numeric ^ 9000); END$$d$$");
 }
 
 // It cannot hold tags, so its own SQL counts its rows.

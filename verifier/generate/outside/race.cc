@@ -6,7 +6,7 @@
 namespace pgresidue {
 namespace {
 
-void Commit(Draft& draft) {
+void CommitTurn(Draft& draft) {
   draft.Append(plain::Control(v1::Control::COMMAND_BEGIN));
   for (int writes = dice::Between(1, 3); writes > 0; --writes) {
     if (const auto write = draft.SomeWrite(/*alone=*/false)) draft.Append(*write);
@@ -56,7 +56,7 @@ void Race(Draft& draft) {
   for (int rounds = dice::Between(3, 8); rounds > 0; --rounds) {
     for (const int connection : {first, second}) {
       draft.SwitchTo(connection);
-      Commit(draft);
+      CommitTurn(draft);
     }
     draft.SwitchTo(changer);
     ChangeSharedObject(draft);
