@@ -114,7 +114,9 @@ type Benchmark struct {
 	NoPin bool `protobuf:"varint,12,opt,name=no_pin,json=noPin,proto3" json:"no_pin,omitempty"`
 	// A pgbench script of at most 64 KB, to time in place of `workloads`. `tables` is then 0 by default,
 	// and counts tables that the script does not use.
-	Script        *File `protobuf:"bytes,13,opt,name=script,proto3" json:"script,omitempty"`
+	Script *File `protobuf:"bytes,13,opt,name=script,proto3" json:"script,omitempty"`
+	// Also measures each cell's limit: the target, with the same transaction on PRESERVE ROWS tables.
+	Limit         bool `protobuf:"varint,14,opt,name=limit,proto3" json:"limit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -240,6 +242,13 @@ func (x *Benchmark) GetScript() *File {
 	return nil
 }
 
+func (x *Benchmark) GetLimit() bool {
+	if x != nil {
+		return x.Limit
+	}
+	return false
+}
+
 // One way to configure the target.
 type BenchmarkVariant struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -314,8 +323,10 @@ type BenchmarkResult struct {
 	Conclusions []string `protobuf:"bytes,7,rep,name=conclusions,proto3" json:"conclusions,omitempty"`
 	// Whose the published figures are, if a cell has any.
 	PublishedSource string `protobuf:"bytes,8,opt,name=published_source,json=publishedSource,proto3" json:"published_source,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The SQL of the built-in workloads that were timed, with comments.
+	Sql           string `protobuf:"bytes,9,opt,name=sql,proto3" json:"sql,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BenchmarkResult) Reset() {
@@ -400,6 +411,13 @@ func (x *BenchmarkResult) GetConclusions() []string {
 func (x *BenchmarkResult) GetPublishedSource() string {
 	if x != nil {
 		return x.PublishedSource
+	}
+	return ""
+}
+
+func (x *BenchmarkResult) GetSql() string {
+	if x != nil {
+		return x.Sql
 	}
 	return ""
 }
@@ -535,9 +553,15 @@ type BenchmarkCell struct {
 	// The 95% confidence interval of `kept`.
 	KeptInterval *Interval `protobuf:"bytes,18,opt,name=kept_interval,json=keptInterval,proto3" json:"kept_interval,omitempty"`
 	// What was published for this cell, if anything.
-	Published     *PublishedRates `protobuf:"bytes,19,opt,name=published,proto3" json:"published,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Published *PublishedRates `protobuf:"bytes,19,opt,name=published,proto3" json:"published,omitempty"`
+	// The target's rate on PRESERVE ROWS tables, if that was asked for.
+	LimitTps *float64 `protobuf:"fixed64,20,opt,name=limit_tps,json=limitTps,proto3,oneof" json:"limit_tps,omitempty"`
+	// `target_tps` over `limit_tps`.
+	ShareOfLimit *float64 `protobuf:"fixed64,21,opt,name=share_of_limit,json=shareOfLimit,proto3,oneof" json:"share_of_limit,omitempty"`
+	// The 95% confidence interval of that share.
+	ShareOfLimitInterval *Interval `protobuf:"bytes,22,opt,name=share_of_limit_interval,json=shareOfLimitInterval,proto3" json:"share_of_limit_interval,omitempty"`
+	unknownFields        protoimpl.UnknownFields
+	sizeCache            protoimpl.SizeCache
 }
 
 func (x *BenchmarkCell) Reset() {
@@ -699,6 +723,27 @@ func (x *BenchmarkCell) GetKeptInterval() *Interval {
 func (x *BenchmarkCell) GetPublished() *PublishedRates {
 	if x != nil {
 		return x.Published
+	}
+	return nil
+}
+
+func (x *BenchmarkCell) GetLimitTps() float64 {
+	if x != nil && x.LimitTps != nil {
+		return *x.LimitTps
+	}
+	return 0
+}
+
+func (x *BenchmarkCell) GetShareOfLimit() float64 {
+	if x != nil && x.ShareOfLimit != nil {
+		return *x.ShareOfLimit
+	}
+	return 0
+}
+
+func (x *BenchmarkCell) GetShareOfLimitInterval() *Interval {
+	if x != nil {
+		return x.ShareOfLimitInterval
 	}
 	return nil
 }
@@ -918,7 +963,7 @@ var File_pgresidue_v1_bench_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_bench_proto_rawDesc = "" +
 	"\n" +
-	"\x18pgresidue/v1/bench.proto\x12\fpgresidue.v1\x1a\x19pgresidue/v1/target.proto\"\xf0\x03\n" +
+	"\x18pgresidue/v1/bench.proto\x12\fpgresidue.v1\x1a\x19pgresidue/v1/target.proto\"\x86\x04\n" +
 	"\tBenchmark\x12\x1c\n" +
 	"\tworkloads\x18\x01 \x03(\tR\tworkloads\x12\x16\n" +
 	"\x06tables\x18\x02 \x03(\x05R\x06tables\x12\x1f\n" +
@@ -935,7 +980,8 @@ const file_pgresidue_v1_bench_proto_rawDesc = "" +
 	" \x01(\x01H\x03R\tfailBelow\x88\x01\x01\x12\x16\n" +
 	"\x06preset\x18\v \x01(\tR\x06preset\x12\x15\n" +
 	"\x06no_pin\x18\f \x01(\bR\x05noPin\x12*\n" +
-	"\x06script\x18\r \x01(\v2\x12.pgresidue.v1.FileR\x06scriptB\n" +
+	"\x06script\x18\r \x01(\v2\x12.pgresidue.v1.FileR\x06script\x12\x14\n" +
+	"\x05limit\x18\x0e \x01(\bR\x05limitB\n" +
 	"\n" +
 	"\b_touchedB\t\n" +
 	"\a_roundsB\x10\n" +
@@ -943,7 +989,7 @@ const file_pgresidue_v1_bench_proto_rawDesc = "" +
 	"\v_fail_below\"Y\n" +
 	"\x10BenchmarkVariant\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x121\n" +
-	"\bsettings\x18\x02 \x03(\v2\x15.pgresidue.v1.SettingR\bsettings\"\x8c\x03\n" +
+	"\bsettings\x18\x02 \x03(\v2\x15.pgresidue.v1.SettingR\bsettings\"\x9e\x03\n" +
 	"\x0fBenchmarkResult\x121\n" +
 	"\x05cells\x18\x01 \x03(\v2\x1b.pgresidue.v1.BenchmarkCellR\x05cells\x128\n" +
 	"\amachine\x18\x02 \x01(\v2\x1e.pgresidue.v1.BenchmarkMachineR\amachine\x12>\n" +
@@ -952,14 +998,15 @@ const file_pgresidue_v1_bench_proto_rawDesc = "" +
 	"\x06rounds\x18\x05 \x01(\x05R\x06rounds\x12#\n" +
 	"\rround_seconds\x18\x06 \x01(\x01R\froundSeconds\x12 \n" +
 	"\vconclusions\x18\a \x03(\tR\vconclusions\x12)\n" +
-	"\x10published_source\x18\b \x01(\tR\x0fpublishedSource\"\xa5\x01\n" +
+	"\x10published_source\x18\b \x01(\tR\x0fpublishedSource\x12\x10\n" +
+	"\x03sql\x18\t \x01(\tR\x03sql\"\xa5\x01\n" +
 	"\x10BenchmarkMachine\x12\x10\n" +
 	"\x03cpu\x18\x01 \x01(\tR\x03cpu\x12\x12\n" +
 	"\x04cpus\x18\x02 \x01(\x05R\x04cpus\x12\x16\n" +
 	"\x06kernel\x18\x03 \x01(\tR\x06kernel\x12\x18\n" +
 	"\apgbench\x18\x04 \x01(\tR\apgbench\x12\x16\n" +
 	"\x06pinned\x18\x05 \x01(\bR\x06pinned\x12!\n" +
-	"\fload_average\x18\x06 \x01(\x01R\vloadAverage\"\xa3\a\n" +
+	"\fload_average\x18\x06 \x01(\x01R\vloadAverage\"\xe0\b\n" +
 	"\rBenchmarkCell\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\asection\x18\x02 \x01(\tR\asection\x12\x1a\n" +
@@ -983,7 +1030,10 @@ const file_pgresidue_v1_bench_proto_rawDesc = "" +
 	"\x06target\x18\x10 \x01(\v2\x1d.pgresidue.v1.BenchmarkSampleR\x06target\x12\x17\n" +
 	"\x04kept\x18\x11 \x01(\x01H\x02R\x04kept\x88\x01\x01\x12;\n" +
 	"\rkept_interval\x18\x12 \x01(\v2\x16.pgresidue.v1.IntervalR\fkeptInterval\x12:\n" +
-	"\tpublished\x18\x13 \x01(\v2\x1c.pgresidue.v1.PublishedRatesR\tpublished\"~\n" +
+	"\tpublished\x18\x13 \x01(\v2\x1c.pgresidue.v1.PublishedRatesR\tpublished\x12 \n" +
+	"\tlimit_tps\x18\x14 \x01(\x01H\x03R\blimitTps\x88\x01\x01\x12)\n" +
+	"\x0eshare_of_limit\x18\x15 \x01(\x01H\x04R\fshareOfLimit\x88\x01\x01\x12M\n" +
+	"\x17share_of_limit_interval\x18\x16 \x01(\v2\x16.pgresidue.v1.IntervalR\x14shareOfLimitInterval\"~\n" +
 	"\aOutcome\x12\x17\n" +
 	"\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fOUTCOME_GAIN\x10\x01\x12\x16\n" +
@@ -993,7 +1043,10 @@ const file_pgresidue_v1_bench_proto_rawDesc = "" +
 	"\a_tablesB\n" +
 	"\n" +
 	"\b_touchedB\a\n" +
-	"\x05_kept\"0\n" +
+	"\x05_keptB\f\n" +
+	"\n" +
+	"_limit_tpsB\x11\n" +
+	"\x0f_share_of_limit\"0\n" +
 	"\bInterval\x12\x10\n" +
 	"\x03low\x18\x01 \x01(\x01R\x03low\x12\x12\n" +
 	"\x04high\x18\x02 \x01(\x01R\x04high\"\xb2\x01\n" +
@@ -1052,11 +1105,12 @@ var file_pgresidue_v1_bench_proto_depIdxs = []int32{
 	7,  // 11: pgresidue.v1.BenchmarkCell.target:type_name -> pgresidue.v1.BenchmarkSample
 	6,  // 12: pgresidue.v1.BenchmarkCell.kept_interval:type_name -> pgresidue.v1.Interval
 	8,  // 13: pgresidue.v1.BenchmarkCell.published:type_name -> pgresidue.v1.PublishedRates
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	6,  // 14: pgresidue.v1.BenchmarkCell.share_of_limit_interval:type_name -> pgresidue.v1.Interval
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_bench_proto_init() }

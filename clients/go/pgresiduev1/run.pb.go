@@ -42,6 +42,8 @@ const (
 	ReportFormat_REPORT_FORMAT_CSV ReportFormat = 6
 	// A benchmark's chart, as SVG.
 	ReportFormat_REPORT_FORMAT_CHART ReportFormat = 7
+	// Plain text of 72 columns, for a mail.
+	ReportFormat_REPORT_FORMAT_TEXT ReportFormat = 8
 )
 
 // Enum value maps for ReportFormat.
@@ -55,6 +57,7 @@ var (
 		5: "REPORT_FORMAT_HTML",
 		6: "REPORT_FORMAT_CSV",
 		7: "REPORT_FORMAT_CHART",
+		8: "REPORT_FORMAT_TEXT",
 	}
 	ReportFormat_value = map[string]int32{
 		"REPORT_FORMAT_UNSPECIFIED": 0,
@@ -65,6 +68,7 @@ var (
 		"REPORT_FORMAT_HTML":        5,
 		"REPORT_FORMAT_CSV":         6,
 		"REPORT_FORMAT_CHART":       7,
+		"REPORT_FORMAT_TEXT":        8,
 	}
 )
 
@@ -156,7 +160,64 @@ func (Run_State) EnumDescriptor() ([]byte, []int) {
 	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{0, 0}
 }
 
-// A job that the service has accepted, and its result. The caller sets `spec`, `named_target`,
+// Whether it still needs work.
+type FindingRecord_State int32
+
+const (
+	// Not set.
+	FindingRecord_STATE_UNSPECIFIED FindingRecord_State = 0
+	// Neither known nor fixed.
+	FindingRecord_STATE_OPEN FindingRecord_State = 1
+	// The last run that saw it had it in a known-findings file.
+	FindingRecord_STATE_KNOWN FindingRecord_State = 2
+	// A replay on a later build no longer showed it, and no build from that one on has since.
+	FindingRecord_STATE_FIXED FindingRecord_State = 3
+)
+
+// Enum value maps for FindingRecord_State.
+var (
+	FindingRecord_State_name = map[int32]string{
+		0: "STATE_UNSPECIFIED",
+		1: "STATE_OPEN",
+		2: "STATE_KNOWN",
+		3: "STATE_FIXED",
+	}
+	FindingRecord_State_value = map[string]int32{
+		"STATE_UNSPECIFIED": 0,
+		"STATE_OPEN":        1,
+		"STATE_KNOWN":       2,
+		"STATE_FIXED":       3,
+	}
+)
+
+func (x FindingRecord_State) Enum() *FindingRecord_State {
+	p := new(FindingRecord_State)
+	*p = x
+	return p
+}
+
+func (x FindingRecord_State) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (FindingRecord_State) Descriptor() protoreflect.EnumDescriptor {
+	return file_pgresidue_v1_run_proto_enumTypes[2].Descriptor()
+}
+
+func (FindingRecord_State) Type() protoreflect.EnumType {
+	return &file_pgresidue_v1_run_proto_enumTypes[2]
+}
+
+func (x FindingRecord_State) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use FindingRecord_State.Descriptor instead.
+func (FindingRecord_State) EnumDescriptor() ([]byte, []int) {
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{4, 0}
+}
+
+// A job that the service has accepted, and its result. The caller sets `spec`, `named_target`, `ref`,
 // `labels` and `exclusive`; the rest is output only.
 type Run struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -222,7 +283,10 @@ type Run struct {
 	// How the mutants fared.
 	Mutation *MutationResult `protobuf:"bytes,30,opt,name=mutation,proto3" json:"mutation,omitempty"`
 	// Where the finding first shows.
-	Bisection     *BisectionResult `protobuf:"bytes,31,opt,name=bisection,proto3" json:"bisection,omitempty"`
+	Bisection *BisectionResult `protobuf:"bytes,31,opt,name=bisection,proto3" json:"bisection,omitempty"`
+	// With `named_target`: the branch or tag of its repository to test, if the operator allows it.
+	// Filters then call the target "NAME#REF".
+	Ref           string `protobuf:"bytes,32,opt,name=ref,proto3" json:"ref,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -472,6 +536,13 @@ func (x *Run) GetBisection() *BisectionResult {
 		return x.Bisection
 	}
 	return nil
+}
+
+func (x *Run) GetRef() string {
+	if x != nil {
+		return x.Ref
+	}
+	return ""
 }
 
 // The shards in a merged run. Those in neither list are missing.
@@ -775,7 +846,15 @@ type FindingRecord struct {
 	// When it was last seen.
 	LastTime *timestamppb.Timestamp `protobuf:"bytes,6,opt,name=last_time,json=lastTime,proto3" json:"last_time,omitempty"`
 	// How many runs have seen it.
-	RunCount      int64 `protobuf:"varint,7,opt,name=run_count,json=runCount,proto3" json:"run_count,omitempty"`
+	RunCount int64 `protobuf:"varint,7,opt,name=run_count,json=runCount,proto3" json:"run_count,omitempty"`
+	// Whether it still needs work.
+	State FindingRecord_State `protobuf:"varint,8,opt,name=state,proto3,enum=pgresidue.v1.FindingRecord_State" json:"state,omitempty"`
+	// The replay that showed it to be fixed.
+	FixedRun string `protobuf:"bytes,9,opt,name=fixed_run,json=fixedRun,proto3" json:"fixed_run,omitempty"`
+	// The commit that `first_run` tested, if its source was git and it is still stored.
+	FirstCommit string `protobuf:"bytes,10,opt,name=first_commit,json=firstCommit,proto3" json:"first_commit,omitempty"`
+	// The same for `last_run`.
+	LastCommit    string `protobuf:"bytes,11,opt,name=last_commit,json=lastCommit,proto3" json:"last_commit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -859,11 +938,39 @@ func (x *FindingRecord) GetRunCount() int64 {
 	return 0
 }
 
+func (x *FindingRecord) GetState() FindingRecord_State {
+	if x != nil {
+		return x.State
+	}
+	return FindingRecord_STATE_UNSPECIFIED
+}
+
+func (x *FindingRecord) GetFixedRun() string {
+	if x != nil {
+		return x.FixedRun
+	}
+	return ""
+}
+
+func (x *FindingRecord) GetFirstCommit() string {
+	if x != nil {
+		return x.FirstCommit
+	}
+	return ""
+}
+
+func (x *FindingRecord) GetLastCommit() string {
+	if x != nil {
+		return x.LastCommit
+	}
+	return ""
+}
+
 var File_pgresidue_v1_run_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xae\f\n" +
+	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xc0\f\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.pgresidue.v1.Run.StateR\x05state\x12/\n" +
@@ -898,7 +1005,8 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\ffault_report\x18\x1c \x01(\v2\x19.pgresidue.v1.FaultReportR\vfaultReport\x122\n" +
 	"\bcoverage\x18\x1d \x01(\v2\x16.pgresidue.v1.CoverageR\bcoverage\x128\n" +
 	"\bmutation\x18\x1e \x01(\v2\x1c.pgresidue.v1.MutationResultR\bmutation\x12;\n" +
-	"\tbisection\x18\x1f \x01(\v2\x1d.pgresidue.v1.BisectionResultR\tbisection\x1a9\n" +
+	"\tbisection\x18\x1f \x01(\v2\x1d.pgresidue.v1.BisectionResultR\tbisection\x12\x10\n" +
+	"\x03ref\x18  \x01(\tR\x03ref\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
@@ -928,7 +1036,7 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\x06notice\x18\x04 \x01(\tH\x00R\x06notice\x121\n" +
 	"\afinding\x18\x05 \x01(\v2\x15.pgresidue.v1.FindingH\x00R\afinding\x12)\n" +
 	"\x05ended\x18\x06 \x01(\v2\x11.pgresidue.v1.RunH\x00R\x05endedB\x06\n" +
-	"\x04kind\"\x9d\x02\n" +
+	"\x04kind\"\x89\x04\n" +
 	"\rFindingRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\afinding\x18\x02 \x01(\v2\x15.pgresidue.v1.FindingR\afinding\x12\x1b\n" +
@@ -937,7 +1045,19 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"first_time\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\tfirstTime\x12\x19\n" +
 	"\blast_run\x18\x05 \x01(\tR\alastRun\x127\n" +
 	"\tlast_time\x18\x06 \x01(\v2\x1a.google.protobuf.TimestampR\blastTime\x12\x1b\n" +
-	"\trun_count\x18\a \x01(\x03R\brunCount*\xde\x01\n" +
+	"\trun_count\x18\a \x01(\x03R\brunCount\x127\n" +
+	"\x05state\x18\b \x01(\x0e2!.pgresidue.v1.FindingRecord.StateR\x05state\x12\x1b\n" +
+	"\tfixed_run\x18\t \x01(\tR\bfixedRun\x12!\n" +
+	"\ffirst_commit\x18\n" +
+	" \x01(\tR\vfirstCommit\x12\x1f\n" +
+	"\vlast_commit\x18\v \x01(\tR\n" +
+	"lastCommit\"P\n" +
+	"\x05State\x12\x15\n" +
+	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n" +
+	"\n" +
+	"STATE_OPEN\x10\x01\x12\x0f\n" +
+	"\vSTATE_KNOWN\x10\x02\x12\x0f\n" +
+	"\vSTATE_FIXED\x10\x03*\xf6\x01\n" +
 	"\fReportFormat\x12\x1d\n" +
 	"\x19REPORT_FORMAT_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16REPORT_FORMAT_TERMINAL\x10\x01\x12\x16\n" +
@@ -946,7 +1066,8 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\x16REPORT_FORMAT_MARKDOWN\x10\x04\x12\x16\n" +
 	"\x12REPORT_FORMAT_HTML\x10\x05\x12\x15\n" +
 	"\x11REPORT_FORMAT_CSV\x10\x06\x12\x17\n" +
-	"\x13REPORT_FORMAT_CHART\x10\ab\x06proto3"
+	"\x13REPORT_FORMAT_CHART\x10\a\x12\x16\n" +
+	"\x12REPORT_FORMAT_TEXT\x10\bb\x06proto3"
 
 var (
 	file_pgresidue_v1_run_proto_rawDescOnce sync.Once
@@ -960,68 +1081,70 @@ func file_pgresidue_v1_run_proto_rawDescGZIP() []byte {
 	return file_pgresidue_v1_run_proto_rawDescData
 }
 
-var file_pgresidue_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_pgresidue_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_pgresidue_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_pgresidue_v1_run_proto_goTypes = []any{
 	(ReportFormat)(0),             // 0: pgresidue.v1.ReportFormat
 	(Run_State)(0),                // 1: pgresidue.v1.Run.State
-	(*Run)(nil),                   // 2: pgresidue.v1.Run
-	(*MergedShards)(nil),          // 3: pgresidue.v1.MergedShards
-	(*Artifact)(nil),              // 4: pgresidue.v1.Artifact
-	(*RunEvent)(nil),              // 5: pgresidue.v1.RunEvent
-	(*FindingRecord)(nil),         // 6: pgresidue.v1.FindingRecord
-	nil,                           // 7: pgresidue.v1.Run.LabelsEntry
-	(Verdict)(0),                  // 8: pgresidue.v1.Verdict
-	(*Stats)(nil),                 // 9: pgresidue.v1.Stats
-	(*Evidence)(nil),              // 10: pgresidue.v1.Evidence
-	(*Finding)(nil),               // 11: pgresidue.v1.Finding
-	(*ServerDescription)(nil),     // 12: pgresidue.v1.ServerDescription
-	(*RegressResult)(nil),         // 13: pgresidue.v1.RegressResult
-	(*RunSpec)(nil),               // 14: pgresidue.v1.RunSpec
-	(*timestamppb.Timestamp)(nil), // 15: google.protobuf.Timestamp
-	(*Progress)(nil),              // 16: pgresidue.v1.Progress
-	(*BenchmarkResult)(nil),       // 17: pgresidue.v1.BenchmarkResult
-	(*FaultReport)(nil),           // 18: pgresidue.v1.FaultReport
-	(*Coverage)(nil),              // 19: pgresidue.v1.Coverage
-	(*MutationResult)(nil),        // 20: pgresidue.v1.MutationResult
-	(*BisectionResult)(nil),       // 21: pgresidue.v1.BisectionResult
+	(FindingRecord_State)(0),      // 2: pgresidue.v1.FindingRecord.State
+	(*Run)(nil),                   // 3: pgresidue.v1.Run
+	(*MergedShards)(nil),          // 4: pgresidue.v1.MergedShards
+	(*Artifact)(nil),              // 5: pgresidue.v1.Artifact
+	(*RunEvent)(nil),              // 6: pgresidue.v1.RunEvent
+	(*FindingRecord)(nil),         // 7: pgresidue.v1.FindingRecord
+	nil,                           // 8: pgresidue.v1.Run.LabelsEntry
+	(Verdict)(0),                  // 9: pgresidue.v1.Verdict
+	(*Stats)(nil),                 // 10: pgresidue.v1.Stats
+	(*Evidence)(nil),              // 11: pgresidue.v1.Evidence
+	(*Finding)(nil),               // 12: pgresidue.v1.Finding
+	(*ServerDescription)(nil),     // 13: pgresidue.v1.ServerDescription
+	(*RegressResult)(nil),         // 14: pgresidue.v1.RegressResult
+	(*RunSpec)(nil),               // 15: pgresidue.v1.RunSpec
+	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
+	(*Progress)(nil),              // 17: pgresidue.v1.Progress
+	(*BenchmarkResult)(nil),       // 18: pgresidue.v1.BenchmarkResult
+	(*FaultReport)(nil),           // 19: pgresidue.v1.FaultReport
+	(*Coverage)(nil),              // 20: pgresidue.v1.Coverage
+	(*MutationResult)(nil),        // 21: pgresidue.v1.MutationResult
+	(*BisectionResult)(nil),       // 22: pgresidue.v1.BisectionResult
 }
 var file_pgresidue_v1_run_proto_depIdxs = []int32{
 	1,  // 0: pgresidue.v1.Run.state:type_name -> pgresidue.v1.Run.State
-	8,  // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
-	9,  // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
-	10, // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
-	11, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
-	12, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
-	12, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
-	13, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
-	14, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
-	7,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
-	15, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	15, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	15, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	16, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
-	4,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
-	17, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
-	3,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
-	18, // 17: pgresidue.v1.Run.fault_report:type_name -> pgresidue.v1.FaultReport
-	19, // 18: pgresidue.v1.Run.coverage:type_name -> pgresidue.v1.Coverage
-	20, // 19: pgresidue.v1.Run.mutation:type_name -> pgresidue.v1.MutationResult
-	21, // 20: pgresidue.v1.Run.bisection:type_name -> pgresidue.v1.BisectionResult
-	9,  // 21: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
-	9,  // 22: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
-	15, // 23: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
-	16, // 24: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
-	11, // 25: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
-	2,  // 26: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
-	11, // 27: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
-	15, // 28: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
-	15, // 29: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
-	30, // [30:30] is the sub-list for method output_type
-	30, // [30:30] is the sub-list for method input_type
-	30, // [30:30] is the sub-list for extension type_name
-	30, // [30:30] is the sub-list for extension extendee
-	0,  // [0:30] is the sub-list for field type_name
+	9,  // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
+	10, // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
+	11, // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
+	12, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
+	13, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
+	13, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
+	14, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
+	15, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
+	8,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
+	16, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	16, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	16, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	17, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
+	5,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
+	18, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	4,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
+	19, // 17: pgresidue.v1.Run.fault_report:type_name -> pgresidue.v1.FaultReport
+	20, // 18: pgresidue.v1.Run.coverage:type_name -> pgresidue.v1.Coverage
+	21, // 19: pgresidue.v1.Run.mutation:type_name -> pgresidue.v1.MutationResult
+	22, // 20: pgresidue.v1.Run.bisection:type_name -> pgresidue.v1.BisectionResult
+	10, // 21: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
+	10, // 22: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
+	16, // 23: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
+	17, // 24: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
+	12, // 25: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
+	3,  // 26: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
+	12, // 27: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
+	16, // 28: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
+	16, // 29: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
+	2,  // 30: pgresidue.v1.FindingRecord.state:type_name -> pgresidue.v1.FindingRecord.State
+	31, // [31:31] is the sub-list for method output_type
+	31, // [31:31] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_run_proto_init() }
@@ -1047,7 +1170,7 @@ func file_pgresidue_v1_run_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_run_proto_rawDesc), len(file_pgresidue_v1_run_proto_rawDesc)),
-			NumEnums:      2,
+			NumEnums:      3,
 			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,

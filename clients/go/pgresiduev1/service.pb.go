@@ -342,7 +342,9 @@ type RunFilter struct {
 	// They were created at or after this time.
 	Since *timestamppb.Timestamp `protobuf:"bytes,4,opt,name=since,proto3" json:"since,omitempty"`
 	// They were created before this time.
-	Until         *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	Until *timestamppb.Timestamp `protobuf:"bytes,5,opt,name=until,proto3" json:"until,omitempty"`
+	// They measured a benchmark's cell of this name.
+	BenchmarkCell string `protobuf:"bytes,6,opt,name=benchmark_cell,json=benchmarkCell,proto3" json:"benchmark_cell,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -410,6 +412,13 @@ func (x *RunFilter) GetUntil() *timestamppb.Timestamp {
 		return x.Until
 	}
 	return nil
+}
+
+func (x *RunFilter) GetBenchmarkCell() string {
+	if x != nil {
+		return x.BenchmarkCell
+	}
+	return ""
 }
 
 // The request of ListRuns.
@@ -544,8 +553,10 @@ type ListFindingsRequest struct {
 	Run string `protobuf:"bytes,4,opt,name=run,proto3" json:"run,omitempty"`
 	// Only findings whose fingerprint starts with this.
 	FingerprintPrefix string `protobuf:"bytes,5,opt,name=fingerprint_prefix,json=fingerprintPrefix,proto3" json:"fingerprint_prefix,omitempty"`
-	unknownFields     protoimpl.UnknownFields
-	sizeCache         protoimpl.SizeCache
+	// Only findings in this state. Pages may then be short, or even empty.
+	State         FindingRecord_State `protobuf:"varint,6,opt,name=state,proto3,enum=pgresidue.v1.FindingRecord_State" json:"state,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ListFindingsRequest) Reset() {
@@ -611,6 +622,13 @@ func (x *ListFindingsRequest) GetFingerprintPrefix() string {
 		return x.FingerprintPrefix
 	}
 	return ""
+}
+
+func (x *ListFindingsRequest) GetState() FindingRecord_State {
+	if x != nil {
+		return x.State
+	}
+	return FindingRecord_STATE_UNSPECIFIED
 }
 
 // A page of findings.
@@ -893,12 +911,14 @@ type MergeRunsRequest struct {
 	// Keeps this merge's run apart from that of an equal merge with another ID, in at most 128 bytes.
 	// Repeating a merge is safe with or without it.
 	RequestId string `protobuf:"bytes,1,opt,name=request_id,json=requestId,proto3" json:"request_id,omitempty"`
-	// Runs that this service has, such as "runs/7". They need the role runner.
+	// Runs that this service has, such as "runs/7". They need the role runner. A runner's
+	// merge of another caller's runs has no labels, and is listed under no target.
 	Names []string `protobuf:"bytes,2,rep,name=names,proto3" json:"names,omitempty"`
 	// Runs from other services, as GetRun returned them. They need the role admin, since the service
 	// must take the caller's word for their verdicts and repros.
 	Runs []*Run `protobuf:"bytes,3,rep,name=runs,proto3" json:"runs,omitempty"`
-	// The result's labels. With none, it gets those that the counted inputs share.
+	// The result's labels. With none, it gets those that the counted inputs share. A runner can
+	// give only labels that every input has.
 	Labels        map[string]string `protobuf:"bytes,4,rep,name=labels,proto3" json:"labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1312,7 +1332,13 @@ type Limits struct {
 	// The size of a request.
 	RequestBytes int64 `protobuf:"varint,8,opt,name=request_bytes,json=requestBytes,proto3" json:"request_bytes,omitempty"`
 	// Open WatchRun calls.
-	Watchers      int32 `protobuf:"varint,9,opt,name=watchers,proto3" json:"watchers,omitempty"`
+	Watchers int32 `protobuf:"varint,9,opt,name=watchers,proto3" json:"watchers,omitempty"`
+	// Runs that wait, of one token that is not an admin's.
+	TokenQueuedRuns int32 `protobuf:"varint,10,opt,name=token_queued_runs,json=tokenQueuedRuns,proto3" json:"token_queued_runs,omitempty"`
+	// The size of such a token's runs, past which its own oldest are deleted.
+	TokenStoreBytes int64 `protobuf:"varint,11,opt,name=token_store_bytes,json=tokenStoreBytes,proto3" json:"token_store_bytes,omitempty"`
+	// Such a token's open WatchRun calls.
+	TokenWatchers int32 `protobuf:"varint,12,opt,name=token_watchers,json=tokenWatchers,proto3" json:"token_watchers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1406,6 +1432,27 @@ func (x *Limits) GetRequestBytes() int64 {
 func (x *Limits) GetWatchers() int32 {
 	if x != nil {
 		return x.Watchers
+	}
+	return 0
+}
+
+func (x *Limits) GetTokenQueuedRuns() int32 {
+	if x != nil {
+		return x.TokenQueuedRuns
+	}
+	return 0
+}
+
+func (x *Limits) GetTokenStoreBytes() int64 {
+	if x != nil {
+		return x.TokenStoreBytes
+	}
+	return 0
+}
+
+func (x *Limits) GetTokenWatchers() int32 {
+	if x != nil {
+		return x.TokenWatchers
 	}
 	return 0
 }
@@ -1951,13 +1998,14 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\x0fWatchRunRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\vafter_event\x18\x02 \x01(\x03R\n" +
-	"afterEvent\"\xb0\x02\n" +
+	"afterEvent\"\xd7\x02\n" +
 	"\tRunFilter\x12;\n" +
 	"\x06labels\x18\x01 \x03(\v2#.pgresidue.v1.RunFilter.LabelsEntryR\x06labels\x12/\n" +
 	"\averdict\x18\x02 \x01(\x0e2\x15.pgresidue.v1.VerdictR\averdict\x12\x16\n" +
 	"\x06target\x18\x03 \x01(\tR\x06target\x120\n" +
 	"\x05since\x18\x04 \x01(\v2\x1a.google.protobuf.TimestampR\x05since\x120\n" +
-	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x1a9\n" +
+	"\x05until\x18\x05 \x01(\v2\x1a.google.protobuf.TimestampR\x05until\x12%\n" +
+	"\x0ebenchmark_cell\x18\x06 \x01(\tR\rbenchmarkCell\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"~\n" +
@@ -1968,14 +2016,15 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\x06filter\x18\x03 \x01(\v2\x17.pgresidue.v1.RunFilterR\x06filter\"a\n" +
 	"\x10ListRunsResponse\x12%\n" +
 	"\x04runs\x18\x01 \x03(\v2\x11.pgresidue.v1.RunR\x04runs\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xc3\x01\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\xfc\x01\n" +
 	"\x13ListFindingsRequest\x12\x1b\n" +
 	"\tpage_size\x18\x01 \x01(\x05R\bpageSize\x12\x1d\n" +
 	"\n" +
 	"page_token\x18\x02 \x01(\tR\tpageToken\x12/\n" +
 	"\x06filter\x18\x03 \x01(\v2\x17.pgresidue.v1.RunFilterR\x06filter\x12\x10\n" +
 	"\x03run\x18\x04 \x01(\tR\x03run\x12-\n" +
-	"\x12fingerprint_prefix\x18\x05 \x01(\tR\x11fingerprintPrefix\"w\n" +
+	"\x12fingerprint_prefix\x18\x05 \x01(\tR\x11fingerprintPrefix\x127\n" +
+	"\x05state\x18\x06 \x01(\x0e2!.pgresidue.v1.FindingRecord.StateR\x05state\"w\n" +
 	"\x14ListFindingsResponse\x127\n" +
 	"\bfindings\x18\x01 \x03(\v2\x1b.pgresidue.v1.FindingRecordR\bfindings\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"A\n" +
@@ -2023,7 +2072,7 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\x06limits\x18\x02 \x01(\v2\x14.pgresidue.v1.LimitsR\x06limits\x12#\n" +
 	"\rnamed_targets\x18\x03 \x03(\tR\fnamedTargets\x12>\n" +
 	"\rseeded_faults\x18\x04 \x03(\v2\x19.pgresidue.v1.SeededFaultR\fseededFaults\x12&\n" +
-	"\x04role\x18\x05 \x01(\x0e2\x12.pgresidue.v1.RoleR\x04role\"\xd2\x02\n" +
+	"\x04role\x18\x05 \x01(\x0e2\x12.pgresidue.v1.RoleR\x04role\"\xd1\x03\n" +
 	"\x06Limits\x12'\n" +
 	"\x0fconcurrent_runs\x18\x01 \x01(\x05R\x0econcurrentRuns\x12\x1f\n" +
 	"\vqueued_runs\x18\x02 \x01(\x05R\n" +
@@ -2036,7 +2085,11 @@ const file_pgresidue_v1_service_proto_rawDesc = "" +
 	"\vstore_bytes\x18\a \x01(\x03R\n" +
 	"storeBytes\x12#\n" +
 	"\rrequest_bytes\x18\b \x01(\x03R\frequestBytes\x12\x1a\n" +
-	"\bwatchers\x18\t \x01(\x05R\bwatchers\"\x13\n" +
+	"\bwatchers\x18\t \x01(\x05R\bwatchers\x12*\n" +
+	"\x11token_queued_runs\x18\n" +
+	" \x01(\x05R\x0ftokenQueuedRuns\x12*\n" +
+	"\x11token_store_bytes\x18\v \x01(\x03R\x0ftokenStoreBytes\x12%\n" +
+	"\x0etoken_watchers\x18\f \x01(\x05R\rtokenWatchers\"\x13\n" +
 	"\x11ListBuildsRequest\"A\n" +
 	"\x12ListBuildsResponse\x12+\n" +
 	"\x06builds\x18\x01 \x03(\v2\x13.pgresidue.v1.BuildR\x06builds\"\xbb\x01\n" +
@@ -2146,12 +2199,13 @@ var file_pgresidue_v1_service_proto_goTypes = []any{
 	(*Run)(nil),                   // 34: pgresidue.v1.Run
 	(Verdict)(0),                  // 35: pgresidue.v1.Verdict
 	(*timestamppb.Timestamp)(nil), // 36: google.protobuf.Timestamp
-	(*FindingRecord)(nil),         // 37: pgresidue.v1.FindingRecord
-	(*Finding)(nil),               // 38: pgresidue.v1.Finding
-	(ReportFormat)(0),             // 39: pgresidue.v1.ReportFormat
-	(*SeededFault)(nil),           // 40: pgresidue.v1.SeededFault
-	(*emptypb.Empty)(nil),         // 41: google.protobuf.Empty
-	(*RunEvent)(nil),              // 42: pgresidue.v1.RunEvent
+	(FindingRecord_State)(0),      // 37: pgresidue.v1.FindingRecord.State
+	(*FindingRecord)(nil),         // 38: pgresidue.v1.FindingRecord
+	(*Finding)(nil),               // 39: pgresidue.v1.Finding
+	(ReportFormat)(0),             // 40: pgresidue.v1.ReportFormat
+	(*SeededFault)(nil),           // 41: pgresidue.v1.SeededFault
+	(*emptypb.Empty)(nil),         // 42: google.protobuf.Empty
+	(*RunEvent)(nil),              // 43: pgresidue.v1.RunEvent
 }
 var file_pgresidue_v1_service_proto_depIdxs = []int32{
 	34, // 0: pgresidue.v1.CreateRunRequest.run:type_name -> pgresidue.v1.Run
@@ -2162,64 +2216,65 @@ var file_pgresidue_v1_service_proto_depIdxs = []int32{
 	6,  // 5: pgresidue.v1.ListRunsRequest.filter:type_name -> pgresidue.v1.RunFilter
 	34, // 6: pgresidue.v1.ListRunsResponse.runs:type_name -> pgresidue.v1.Run
 	6,  // 7: pgresidue.v1.ListFindingsRequest.filter:type_name -> pgresidue.v1.RunFilter
-	37, // 8: pgresidue.v1.ListFindingsResponse.findings:type_name -> pgresidue.v1.FindingRecord
-	38, // 9: pgresidue.v1.CompareRunsResponse.new_findings:type_name -> pgresidue.v1.Finding
-	38, // 10: pgresidue.v1.CompareRunsResponse.fixed_findings:type_name -> pgresidue.v1.Finding
-	38, // 11: pgresidue.v1.CompareRunsResponse.remaining_findings:type_name -> pgresidue.v1.Finding
-	13, // 12: pgresidue.v1.CompareRunsResponse.throughput:type_name -> pgresidue.v1.ThroughputChange
-	38, // 13: pgresidue.v1.CompareRunsResponse.not_met_findings:type_name -> pgresidue.v1.Finding
-	34, // 14: pgresidue.v1.MergeRunsRequest.runs:type_name -> pgresidue.v1.Run
-	33, // 15: pgresidue.v1.MergeRunsRequest.labels:type_name -> pgresidue.v1.MergeRunsRequest.LabelsEntry
-	39, // 16: pgresidue.v1.RenderReportRequest.format:type_name -> pgresidue.v1.ReportFormat
-	21, // 17: pgresidue.v1.ServerInfo.limits:type_name -> pgresidue.v1.Limits
-	40, // 18: pgresidue.v1.ServerInfo.seeded_faults:type_name -> pgresidue.v1.SeededFault
-	0,  // 19: pgresidue.v1.ServerInfo.role:type_name -> pgresidue.v1.Role
-	24, // 20: pgresidue.v1.ListBuildsResponse.builds:type_name -> pgresidue.v1.Build
-	36, // 21: pgresidue.v1.Build.last_use_time:type_name -> google.protobuf.Timestamp
-	24, // 22: pgresidue.v1.PruneBuildsResponse.removed:type_name -> pgresidue.v1.Build
-	0,  // 23: pgresidue.v1.Token.role:type_name -> pgresidue.v1.Role
-	36, // 24: pgresidue.v1.Token.create_time:type_name -> google.protobuf.Timestamp
-	27, // 25: pgresidue.v1.CreateTokenRequest.token:type_name -> pgresidue.v1.Token
-	27, // 26: pgresidue.v1.ListTokensResponse.tokens:type_name -> pgresidue.v1.Token
-	1,  // 27: pgresidue.v1.VerifierService.CreateRun:input_type -> pgresidue.v1.CreateRunRequest
-	2,  // 28: pgresidue.v1.VerifierService.GetRun:input_type -> pgresidue.v1.GetRunRequest
-	3,  // 29: pgresidue.v1.VerifierService.CancelRun:input_type -> pgresidue.v1.CancelRunRequest
-	4,  // 30: pgresidue.v1.VerifierService.DeleteRun:input_type -> pgresidue.v1.DeleteRunRequest
-	5,  // 31: pgresidue.v1.VerifierService.WatchRun:input_type -> pgresidue.v1.WatchRunRequest
-	7,  // 32: pgresidue.v1.VerifierService.ListRuns:input_type -> pgresidue.v1.ListRunsRequest
-	9,  // 33: pgresidue.v1.VerifierService.ListFindings:input_type -> pgresidue.v1.ListFindingsRequest
-	11, // 34: pgresidue.v1.VerifierService.CompareRuns:input_type -> pgresidue.v1.CompareRunsRequest
-	14, // 35: pgresidue.v1.VerifierService.MergeRuns:input_type -> pgresidue.v1.MergeRunsRequest
-	15, // 36: pgresidue.v1.VerifierService.ReadArtifact:input_type -> pgresidue.v1.ReadArtifactRequest
-	17, // 37: pgresidue.v1.VerifierService.RenderReport:input_type -> pgresidue.v1.RenderReportRequest
-	19, // 38: pgresidue.v1.VerifierService.GetServerInfo:input_type -> pgresidue.v1.GetServerInfoRequest
-	22, // 39: pgresidue.v1.VerifierService.ListBuilds:input_type -> pgresidue.v1.ListBuildsRequest
-	25, // 40: pgresidue.v1.VerifierService.PruneBuilds:input_type -> pgresidue.v1.PruneBuildsRequest
-	28, // 41: pgresidue.v1.VerifierService.CreateToken:input_type -> pgresidue.v1.CreateTokenRequest
-	29, // 42: pgresidue.v1.VerifierService.ListTokens:input_type -> pgresidue.v1.ListTokensRequest
-	31, // 43: pgresidue.v1.VerifierService.DeleteToken:input_type -> pgresidue.v1.DeleteTokenRequest
-	34, // 44: pgresidue.v1.VerifierService.CreateRun:output_type -> pgresidue.v1.Run
-	34, // 45: pgresidue.v1.VerifierService.GetRun:output_type -> pgresidue.v1.Run
-	34, // 46: pgresidue.v1.VerifierService.CancelRun:output_type -> pgresidue.v1.Run
-	41, // 47: pgresidue.v1.VerifierService.DeleteRun:output_type -> google.protobuf.Empty
-	42, // 48: pgresidue.v1.VerifierService.WatchRun:output_type -> pgresidue.v1.RunEvent
-	8,  // 49: pgresidue.v1.VerifierService.ListRuns:output_type -> pgresidue.v1.ListRunsResponse
-	10, // 50: pgresidue.v1.VerifierService.ListFindings:output_type -> pgresidue.v1.ListFindingsResponse
-	12, // 51: pgresidue.v1.VerifierService.CompareRuns:output_type -> pgresidue.v1.CompareRunsResponse
-	34, // 52: pgresidue.v1.VerifierService.MergeRuns:output_type -> pgresidue.v1.Run
-	16, // 53: pgresidue.v1.VerifierService.ReadArtifact:output_type -> pgresidue.v1.ReadArtifactResponse
-	18, // 54: pgresidue.v1.VerifierService.RenderReport:output_type -> pgresidue.v1.RenderReportResponse
-	20, // 55: pgresidue.v1.VerifierService.GetServerInfo:output_type -> pgresidue.v1.ServerInfo
-	23, // 56: pgresidue.v1.VerifierService.ListBuilds:output_type -> pgresidue.v1.ListBuildsResponse
-	26, // 57: pgresidue.v1.VerifierService.PruneBuilds:output_type -> pgresidue.v1.PruneBuildsResponse
-	27, // 58: pgresidue.v1.VerifierService.CreateToken:output_type -> pgresidue.v1.Token
-	30, // 59: pgresidue.v1.VerifierService.ListTokens:output_type -> pgresidue.v1.ListTokensResponse
-	41, // 60: pgresidue.v1.VerifierService.DeleteToken:output_type -> google.protobuf.Empty
-	44, // [44:61] is the sub-list for method output_type
-	27, // [27:44] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	37, // 8: pgresidue.v1.ListFindingsRequest.state:type_name -> pgresidue.v1.FindingRecord.State
+	38, // 9: pgresidue.v1.ListFindingsResponse.findings:type_name -> pgresidue.v1.FindingRecord
+	39, // 10: pgresidue.v1.CompareRunsResponse.new_findings:type_name -> pgresidue.v1.Finding
+	39, // 11: pgresidue.v1.CompareRunsResponse.fixed_findings:type_name -> pgresidue.v1.Finding
+	39, // 12: pgresidue.v1.CompareRunsResponse.remaining_findings:type_name -> pgresidue.v1.Finding
+	13, // 13: pgresidue.v1.CompareRunsResponse.throughput:type_name -> pgresidue.v1.ThroughputChange
+	39, // 14: pgresidue.v1.CompareRunsResponse.not_met_findings:type_name -> pgresidue.v1.Finding
+	34, // 15: pgresidue.v1.MergeRunsRequest.runs:type_name -> pgresidue.v1.Run
+	33, // 16: pgresidue.v1.MergeRunsRequest.labels:type_name -> pgresidue.v1.MergeRunsRequest.LabelsEntry
+	40, // 17: pgresidue.v1.RenderReportRequest.format:type_name -> pgresidue.v1.ReportFormat
+	21, // 18: pgresidue.v1.ServerInfo.limits:type_name -> pgresidue.v1.Limits
+	41, // 19: pgresidue.v1.ServerInfo.seeded_faults:type_name -> pgresidue.v1.SeededFault
+	0,  // 20: pgresidue.v1.ServerInfo.role:type_name -> pgresidue.v1.Role
+	24, // 21: pgresidue.v1.ListBuildsResponse.builds:type_name -> pgresidue.v1.Build
+	36, // 22: pgresidue.v1.Build.last_use_time:type_name -> google.protobuf.Timestamp
+	24, // 23: pgresidue.v1.PruneBuildsResponse.removed:type_name -> pgresidue.v1.Build
+	0,  // 24: pgresidue.v1.Token.role:type_name -> pgresidue.v1.Role
+	36, // 25: pgresidue.v1.Token.create_time:type_name -> google.protobuf.Timestamp
+	27, // 26: pgresidue.v1.CreateTokenRequest.token:type_name -> pgresidue.v1.Token
+	27, // 27: pgresidue.v1.ListTokensResponse.tokens:type_name -> pgresidue.v1.Token
+	1,  // 28: pgresidue.v1.VerifierService.CreateRun:input_type -> pgresidue.v1.CreateRunRequest
+	2,  // 29: pgresidue.v1.VerifierService.GetRun:input_type -> pgresidue.v1.GetRunRequest
+	3,  // 30: pgresidue.v1.VerifierService.CancelRun:input_type -> pgresidue.v1.CancelRunRequest
+	4,  // 31: pgresidue.v1.VerifierService.DeleteRun:input_type -> pgresidue.v1.DeleteRunRequest
+	5,  // 32: pgresidue.v1.VerifierService.WatchRun:input_type -> pgresidue.v1.WatchRunRequest
+	7,  // 33: pgresidue.v1.VerifierService.ListRuns:input_type -> pgresidue.v1.ListRunsRequest
+	9,  // 34: pgresidue.v1.VerifierService.ListFindings:input_type -> pgresidue.v1.ListFindingsRequest
+	11, // 35: pgresidue.v1.VerifierService.CompareRuns:input_type -> pgresidue.v1.CompareRunsRequest
+	14, // 36: pgresidue.v1.VerifierService.MergeRuns:input_type -> pgresidue.v1.MergeRunsRequest
+	15, // 37: pgresidue.v1.VerifierService.ReadArtifact:input_type -> pgresidue.v1.ReadArtifactRequest
+	17, // 38: pgresidue.v1.VerifierService.RenderReport:input_type -> pgresidue.v1.RenderReportRequest
+	19, // 39: pgresidue.v1.VerifierService.GetServerInfo:input_type -> pgresidue.v1.GetServerInfoRequest
+	22, // 40: pgresidue.v1.VerifierService.ListBuilds:input_type -> pgresidue.v1.ListBuildsRequest
+	25, // 41: pgresidue.v1.VerifierService.PruneBuilds:input_type -> pgresidue.v1.PruneBuildsRequest
+	28, // 42: pgresidue.v1.VerifierService.CreateToken:input_type -> pgresidue.v1.CreateTokenRequest
+	29, // 43: pgresidue.v1.VerifierService.ListTokens:input_type -> pgresidue.v1.ListTokensRequest
+	31, // 44: pgresidue.v1.VerifierService.DeleteToken:input_type -> pgresidue.v1.DeleteTokenRequest
+	34, // 45: pgresidue.v1.VerifierService.CreateRun:output_type -> pgresidue.v1.Run
+	34, // 46: pgresidue.v1.VerifierService.GetRun:output_type -> pgresidue.v1.Run
+	34, // 47: pgresidue.v1.VerifierService.CancelRun:output_type -> pgresidue.v1.Run
+	42, // 48: pgresidue.v1.VerifierService.DeleteRun:output_type -> google.protobuf.Empty
+	43, // 49: pgresidue.v1.VerifierService.WatchRun:output_type -> pgresidue.v1.RunEvent
+	8,  // 50: pgresidue.v1.VerifierService.ListRuns:output_type -> pgresidue.v1.ListRunsResponse
+	10, // 51: pgresidue.v1.VerifierService.ListFindings:output_type -> pgresidue.v1.ListFindingsResponse
+	12, // 52: pgresidue.v1.VerifierService.CompareRuns:output_type -> pgresidue.v1.CompareRunsResponse
+	34, // 53: pgresidue.v1.VerifierService.MergeRuns:output_type -> pgresidue.v1.Run
+	16, // 54: pgresidue.v1.VerifierService.ReadArtifact:output_type -> pgresidue.v1.ReadArtifactResponse
+	18, // 55: pgresidue.v1.VerifierService.RenderReport:output_type -> pgresidue.v1.RenderReportResponse
+	20, // 56: pgresidue.v1.VerifierService.GetServerInfo:output_type -> pgresidue.v1.ServerInfo
+	23, // 57: pgresidue.v1.VerifierService.ListBuilds:output_type -> pgresidue.v1.ListBuildsResponse
+	26, // 58: pgresidue.v1.VerifierService.PruneBuilds:output_type -> pgresidue.v1.PruneBuildsResponse
+	27, // 59: pgresidue.v1.VerifierService.CreateToken:output_type -> pgresidue.v1.Token
+	30, // 60: pgresidue.v1.VerifierService.ListTokens:output_type -> pgresidue.v1.ListTokensResponse
+	42, // 61: pgresidue.v1.VerifierService.DeleteToken:output_type -> google.protobuf.Empty
+	45, // [45:62] is the sub-list for method output_type
+	28, // [28:45] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_service_proto_init() }

@@ -59,7 +59,9 @@ type Subject struct {
 	// Applies the bloom gate to the target's source, after any other patches.
 	Gate bool `protobuf:"varint,16,opt,name=gate,proto3" json:"gate,omitempty"`
 	// Builds both sides with AddressSanitizer and UndefinedBehaviorSanitizer.
-	Sanitize      bool `protobuf:"varint,17,opt,name=sanitize,proto3" json:"sanitize,omitempty"`
+	Sanitize bool `protobuf:"varint,17,opt,name=sanitize,proto3" json:"sanitize,omitempty"`
+	// The files that the client left out of a folder of patches that it sent, for the run to list.
+	PassedOver    []*PassedOver `protobuf:"bytes,18,rep,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -211,6 +213,13 @@ func (x *Subject) GetSanitize() bool {
 		return x.Sanitize
 	}
 	return false
+}
+
+func (x *Subject) GetPassedOver() []*PassedOver {
+	if x != nil {
+		return x.PassedOver
+	}
+	return nil
 }
 
 // Where one server comes from.
@@ -447,7 +456,8 @@ type isPatch_Location interface {
 }
 
 type Patch_Path struct {
-	// A diff, mail or mbox, perhaps compressed; or a folder of them, perhaps with a series file.
+	// A diff, mail or mbox, perhaps compressed; or a folder, tar or zip file of them,
+	// perhaps with a series file.
 	Path string `protobuf:"bytes,1,opt,name=path,proto3,oneof"`
 }
 
@@ -592,7 +602,9 @@ type ServerDescription struct {
 	// Whether we built it with assertions.
 	Assertions bool `protobuf:"varint,9,opt,name=assertions,proto3" json:"assertions,omitempty"`
 	// The prefix that it is installed in, for running a repro by hand.
-	Install       string `protobuf:"bytes,10,opt,name=install,proto3" json:"install,omitempty"`
+	Install string `protobuf:"bytes,10,opt,name=install,proto3" json:"install,omitempty"`
+	// The files and parts of mails that came with the patches and were not applied.
+	PassedOver    []*PassedOver `protobuf:"bytes,11,rep,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -697,13 +709,28 @@ func (x *ServerDescription) GetInstall() string {
 	return ""
 }
 
+func (x *ServerDescription) GetPassedOver() []*PassedOver {
+	if x != nil {
+		return x.PassedOver
+	}
+	return nil
+}
+
 // A patch in a build.
 type AppliedPatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Its file name.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// The SHA-256 of the file.
-	Sha256        string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	Sha256 string `protobuf:"bytes,2,opt,name=sha256,proto3" json:"sha256,omitempty"`
+	// What it changes, for the first 100 files.
+	Files []*FileChange `protobuf:"bytes,3,rep,name=files,proto3" json:"files,omitempty"`
+	// How many files it changes.
+	FilesChanged int32 `protobuf:"varint,4,opt,name=files_changed,json=filesChanged,proto3" json:"files_changed,omitempty"`
+	// The lines that it adds, in all of them.
+	LinesAdded int32 `protobuf:"varint,5,opt,name=lines_added,json=linesAdded,proto3" json:"lines_added,omitempty"`
+	// The lines that it removes.
+	LinesRemoved  int32 `protobuf:"varint,6,opt,name=lines_removed,json=linesRemoved,proto3" json:"lines_removed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -752,11 +779,158 @@ func (x *AppliedPatch) GetSha256() string {
 	return ""
 }
 
+func (x *AppliedPatch) GetFiles() []*FileChange {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+func (x *AppliedPatch) GetFilesChanged() int32 {
+	if x != nil {
+		return x.FilesChanged
+	}
+	return 0
+}
+
+func (x *AppliedPatch) GetLinesAdded() int32 {
+	if x != nil {
+		return x.LinesAdded
+	}
+	return 0
+}
+
+func (x *AppliedPatch) GetLinesRemoved() int32 {
+	if x != nil {
+		return x.LinesRemoved
+	}
+	return 0
+}
+
+// A line of a diffstat.
+type FileChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The file, as the patch names it.
+	Path string `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	// Lines added.
+	Added int32 `protobuf:"varint,2,opt,name=added,proto3" json:"added,omitempty"`
+	// Lines removed.
+	Removed       int32 `protobuf:"varint,3,opt,name=removed,proto3" json:"removed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileChange) Reset() {
+	*x = FileChange{}
+	mi := &file_pgresidue_v1_target_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileChange) ProtoMessage() {}
+
+func (x *FileChange) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_target_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileChange.ProtoReflect.Descriptor instead.
+func (*FileChange) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *FileChange) GetPath() string {
+	if x != nil {
+		return x.Path
+	}
+	return ""
+}
+
+func (x *FileChange) GetAdded() int32 {
+	if x != nil {
+		return x.Added
+	}
+	return 0
+}
+
+func (x *FileChange) GetRemoved() int32 {
+	if x != nil {
+		return x.Removed
+	}
+	return 0
+}
+
+// Something that came with the patches and was not applied.
+type PassedOver struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The file, or the part of a mail or an archive.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Why, such as "it holds no diff".
+	Reason        string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PassedOver) Reset() {
+	*x = PassedOver{}
+	mi := &file_pgresidue_v1_target_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PassedOver) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PassedOver) ProtoMessage() {}
+
+func (x *PassedOver) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_target_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PassedOver.ProtoReflect.Descriptor instead.
+func (*PassedOver) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *PassedOver) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *PassedOver) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
 var File_pgresidue_v1_target_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"\n" +
-	"\x19pgresidue/v1/target.proto\x12\fpgresidue.v1\"\xa0\x05\n" +
+	"\x19pgresidue/v1/target.proto\x12\fpgresidue.v1\"\xdb\x05\n" +
 	"\aSubject\x120\n" +
 	"\x06target\x18\x01 \x01(\v2\x18.pgresidue.v1.ServerSpecR\x06target\x12-\n" +
 	"\apatches\x18\x02 \x03(\v2\x13.pgresidue.v1.PatchR\apatches\x12\x19\n" +
@@ -781,7 +955,9 @@ const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"disposable\x18\x0f \x01(\bR\n" +
 	"disposable\x12\x12\n" +
 	"\x04gate\x18\x10 \x01(\bR\x04gate\x12\x1a\n" +
-	"\bsanitize\x18\x11 \x01(\bR\bsanitize\"x\n" +
+	"\bsanitize\x18\x11 \x01(\bR\bsanitize\x129\n" +
+	"\vpassed_over\x18\x12 \x03(\v2\x18.pgresidue.v1.PassedOverR\n" +
+	"passedOver\"x\n" +
 	"\n" +
 	"ServerSpec\x12\x18\n" +
 	"\x06source\x18\x01 \x01(\tH\x00R\x06source\x12\x1a\n" +
@@ -810,7 +986,7 @@ const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"\acontent\x18\x02 \x01(\fR\acontent\"3\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\xd9\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\x94\x03\n" +
 	"\x11ServerDescription\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x16\n" +
@@ -826,10 +1002,26 @@ const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"assertions\x18\t \x01(\bR\n" +
 	"assertions\x12\x18\n" +
 	"\ainstall\x18\n" +
-	" \x01(\tR\ainstall\":\n" +
+	" \x01(\tR\ainstall\x129\n" +
+	"\vpassed_over\x18\v \x03(\v2\x18.pgresidue.v1.PassedOverR\n" +
+	"passedOver\"\xd5\x01\n" +
 	"\fAppliedPatch\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06sha256\x18\x02 \x01(\tR\x06sha256b\x06proto3"
+	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12.\n" +
+	"\x05files\x18\x03 \x03(\v2\x18.pgresidue.v1.FileChangeR\x05files\x12#\n" +
+	"\rfiles_changed\x18\x04 \x01(\x05R\ffilesChanged\x12\x1f\n" +
+	"\vlines_added\x18\x05 \x01(\x05R\n" +
+	"linesAdded\x12#\n" +
+	"\rlines_removed\x18\x06 \x01(\x05R\flinesRemoved\"P\n" +
+	"\n" +
+	"FileChange\x12\x12\n" +
+	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
+	"\x05added\x18\x02 \x01(\x05R\x05added\x12\x18\n" +
+	"\aremoved\x18\x03 \x01(\x05R\aremoved\"8\n" +
+	"\n" +
+	"PassedOver\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reasonb\x06proto3"
 
 var (
 	file_pgresidue_v1_target_proto_rawDescOnce sync.Once
@@ -843,7 +1035,7 @@ func file_pgresidue_v1_target_proto_rawDescGZIP() []byte {
 	return file_pgresidue_v1_target_proto_rawDescData
 }
 
-var file_pgresidue_v1_target_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
+var file_pgresidue_v1_target_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_pgresidue_v1_target_proto_goTypes = []any{
 	(*Subject)(nil),           // 0: pgresidue.v1.Subject
 	(*ServerSpec)(nil),        // 1: pgresidue.v1.ServerSpec
@@ -853,8 +1045,10 @@ var file_pgresidue_v1_target_proto_goTypes = []any{
 	(*Setting)(nil),           // 5: pgresidue.v1.Setting
 	(*ServerDescription)(nil), // 6: pgresidue.v1.ServerDescription
 	(*AppliedPatch)(nil),      // 7: pgresidue.v1.AppliedPatch
-	nil,                       // 8: pgresidue.v1.Connection.ParametersEntry
-	nil,                       // 9: pgresidue.v1.Connection.SecretsEntry
+	(*FileChange)(nil),        // 8: pgresidue.v1.FileChange
+	(*PassedOver)(nil),        // 9: pgresidue.v1.PassedOver
+	nil,                       // 10: pgresidue.v1.Connection.ParametersEntry
+	nil,                       // 11: pgresidue.v1.Connection.SecretsEntry
 }
 var file_pgresidue_v1_target_proto_depIdxs = []int32{
 	1,  // 0: pgresidue.v1.Subject.target:type_name -> pgresidue.v1.ServerSpec
@@ -863,16 +1057,19 @@ var file_pgresidue_v1_target_proto_depIdxs = []int32{
 	5,  // 3: pgresidue.v1.Subject.target_settings:type_name -> pgresidue.v1.Setting
 	5,  // 4: pgresidue.v1.Subject.shared_settings:type_name -> pgresidue.v1.Setting
 	4,  // 5: pgresidue.v1.Subject.setup_sql:type_name -> pgresidue.v1.File
-	2,  // 6: pgresidue.v1.ServerSpec.dsn:type_name -> pgresidue.v1.Connection
-	8,  // 7: pgresidue.v1.Connection.parameters:type_name -> pgresidue.v1.Connection.ParametersEntry
-	9,  // 8: pgresidue.v1.Connection.secrets:type_name -> pgresidue.v1.Connection.SecretsEntry
-	4,  // 9: pgresidue.v1.Patch.file:type_name -> pgresidue.v1.File
-	7,  // 10: pgresidue.v1.ServerDescription.patches:type_name -> pgresidue.v1.AppliedPatch
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	9,  // 6: pgresidue.v1.Subject.passed_over:type_name -> pgresidue.v1.PassedOver
+	2,  // 7: pgresidue.v1.ServerSpec.dsn:type_name -> pgresidue.v1.Connection
+	10, // 8: pgresidue.v1.Connection.parameters:type_name -> pgresidue.v1.Connection.ParametersEntry
+	11, // 9: pgresidue.v1.Connection.secrets:type_name -> pgresidue.v1.Connection.SecretsEntry
+	4,  // 10: pgresidue.v1.Patch.file:type_name -> pgresidue.v1.File
+	7,  // 11: pgresidue.v1.ServerDescription.patches:type_name -> pgresidue.v1.AppliedPatch
+	9,  // 12: pgresidue.v1.ServerDescription.passed_over:type_name -> pgresidue.v1.PassedOver
+	8,  // 13: pgresidue.v1.AppliedPatch.files:type_name -> pgresidue.v1.FileChange
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_target_proto_init() }
@@ -895,7 +1092,7 @@ func file_pgresidue_v1_target_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_target_proto_rawDesc), len(file_pgresidue_v1_target_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   10,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

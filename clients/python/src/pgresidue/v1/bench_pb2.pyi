@@ -41,6 +41,7 @@ class Benchmark(_message.Message):
     PRESET_FIELD_NUMBER: _builtins.int
     NO_PIN_FIELD_NUMBER: _builtins.int
     SCRIPT_FIELD_NUMBER: _builtins.int
+    LIMIT_FIELD_NUMBER: _builtins.int
     indexes: _builtins.bool
     """Gives each table a primary key."""
     touched: _builtins.int
@@ -61,6 +62,8 @@ class Benchmark(_message.Message):
     """
     no_pin: _builtins.bool
     """Lets pgbench and the servers run on any CPU, instead of sharing one."""
+    limit: _builtins.bool
+    """Also measures each cell's limit: the target, with the same transaction on PRESERVE ROWS tables."""
     @_builtins.property
     def workloads(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """"insert-one", "insert-all" or "read-one". Empty means "insert-one"."""
@@ -99,10 +102,11 @@ class Benchmark(_message.Message):
         preset: _builtins.str = ...,
         no_pin: _builtins.bool = ...,
         script: _target_pb2.File | None = ...,
+        limit: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_touched", b"_touched", "fail_below", b"fail_below", "round_seconds", b"round_seconds", "rounds", b"rounds", "script", b"script", "touched", b"touched"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_touched", b"_touched", "data_dir", b"data_dir", "fail_below", b"fail_below", "indexes", b"indexes", "no_pin", b"no_pin", "preset", b"preset", "round_seconds", b"round_seconds", "rounds", b"rounds", "script", b"script", "table_kinds", b"table_kinds", "tables", b"tables", "touched", b"touched", "variants", b"variants", "workloads", b"workloads"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below", "_round_seconds", b"_round_seconds", "_rounds", b"_rounds", "_touched", b"_touched", "data_dir", b"data_dir", "fail_below", b"fail_below", "indexes", b"indexes", "limit", b"limit", "no_pin", b"no_pin", "preset", b"preset", "round_seconds", b"round_seconds", "rounds", b"rounds", "script", b"script", "table_kinds", b"table_kinds", "tables", b"tables", "touched", b"touched", "variants", b"variants", "workloads", b"workloads"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fail_below: _TypeAlias = _typing.Literal["fail_below"]  # noqa: Y015
     _WhichOneofArgType__fail_below: _TypeAlias = _typing.Literal["_fail_below", b"_fail_below"]  # noqa: Y015
@@ -165,12 +169,15 @@ class BenchmarkResult(_message.Message):
     ROUND_SECONDS_FIELD_NUMBER: _builtins.int
     CONCLUSIONS_FIELD_NUMBER: _builtins.int
     PUBLISHED_SOURCE_FIELD_NUMBER: _builtins.int
+    SQL_FIELD_NUMBER: _builtins.int
     rounds: _builtins.int
     """The rounds that were asked for."""
     round_seconds: _builtins.float
     """How long each side of a cell was timed in a round."""
     published_source: _builtins.str
     """Whose the published figures are, if a cell has any."""
+    sql: _builtins.str
+    """The SQL of the built-in workloads that were timed, with comments."""
     @_builtins.property
     def cells(self) -> _containers.RepeatedCompositeFieldContainer[Global___BenchmarkCell]:
         """The cells that were measured."""
@@ -202,10 +209,11 @@ class BenchmarkResult(_message.Message):
         round_seconds: _builtins.float = ...,
         conclusions: _abc.Iterable[_builtins.str] | None = ...,
         published_source: _builtins.str = ...,
+        sql: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["machine", b"machine"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_settings", b"baseline_settings", "cells", b"cells", "conclusions", b"conclusions", "machine", b"machine", "published_source", b"published_source", "round_seconds", b"round_seconds", "rounds", b"rounds", "target_settings", b"target_settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_settings", b"baseline_settings", "cells", b"cells", "conclusions", b"conclusions", "machine", b"machine", "published_source", b"published_source", "round_seconds", b"round_seconds", "rounds", b"rounds", "sql", b"sql", "target_settings", b"target_settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -309,6 +317,9 @@ class BenchmarkCell(_message.Message):
     KEPT_FIELD_NUMBER: _builtins.int
     KEPT_INTERVAL_FIELD_NUMBER: _builtins.int
     PUBLISHED_FIELD_NUMBER: _builtins.int
+    LIMIT_TPS_FIELD_NUMBER: _builtins.int
+    SHARE_OF_LIMIT_FIELD_NUMBER: _builtins.int
+    SHARE_OF_LIMIT_INTERVAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Says what was measured. It is unique in a run, and the same in a run with the same spec."""
     section: _builtins.str
@@ -335,6 +346,10 @@ class BenchmarkCell(_message.Message):
     """What that interval supports."""
     kept: _builtins.float
     """The target's rate over its rate with one table, if that was measured in the same rounds."""
+    limit_tps: _builtins.float
+    """The target's rate on PRESERVE ROWS tables, if that was asked for."""
+    share_of_limit: _builtins.float
+    """`target_tps` over `limit_tps`."""
     @_builtins.property
     def variant(self) -> Global___BenchmarkVariant:
         """The target's variant, if there is one."""
@@ -359,6 +374,10 @@ class BenchmarkCell(_message.Message):
     def published(self) -> Global___PublishedRates:
         """What was published for this cell, if anything."""
 
+    @_builtins.property
+    def share_of_limit_interval(self) -> Global___Interval:
+        """The 95% confidence interval of that share."""
+
     def __init__(
         self,
         *,
@@ -381,19 +400,30 @@ class BenchmarkCell(_message.Message):
         kept: _builtins.float | None = ...,
         kept_interval: Global___Interval | None = ...,
         published: Global___PublishedRates | None = ...,
+        limit_tps: _builtins.float | None = ...,
+        share_of_limit: _builtins.float | None = ...,
+        share_of_limit_interval: Global___Interval | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_kept", b"_kept", "_tables", b"_tables", "_touched", b"_touched", "baseline", b"baseline", "kept", b"kept", "kept_interval", b"kept_interval", "published", b"published", "ratio_interval", b"ratio_interval", "tables", b"tables", "target", b"target", "touched", b"touched", "variant", b"variant"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_kept", b"_kept", "_limit_tps", b"_limit_tps", "_share_of_limit", b"_share_of_limit", "_tables", b"_tables", "_touched", b"_touched", "baseline", b"baseline", "kept", b"kept", "kept_interval", b"kept_interval", "limit_tps", b"limit_tps", "published", b"published", "ratio_interval", b"ratio_interval", "share_of_limit", b"share_of_limit", "share_of_limit_interval", b"share_of_limit_interval", "tables", b"tables", "target", b"target", "touched", b"touched", "variant", b"variant"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_kept", b"_kept", "_tables", b"_tables", "_touched", b"_touched", "baseline", b"baseline", "baseline_tps", b"baseline_tps", "file_system", b"file_system", "indexes", b"indexes", "kept", b"kept", "kept_interval", b"kept_interval", "name", b"name", "outcome", b"outcome", "published", b"published", "ratio", b"ratio", "ratio_interval", b"ratio_interval", "section", b"section", "table_kind", b"table_kind", "tables", b"tables", "target", b"target", "target_tps", b"target_tps", "touched", b"touched", "variant", b"variant", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_kept", b"_kept", "_limit_tps", b"_limit_tps", "_share_of_limit", b"_share_of_limit", "_tables", b"_tables", "_touched", b"_touched", "baseline", b"baseline", "baseline_tps", b"baseline_tps", "file_system", b"file_system", "indexes", b"indexes", "kept", b"kept", "kept_interval", b"kept_interval", "limit_tps", b"limit_tps", "name", b"name", "outcome", b"outcome", "published", b"published", "ratio", b"ratio", "ratio_interval", b"ratio_interval", "section", b"section", "share_of_limit", b"share_of_limit", "share_of_limit_interval", b"share_of_limit_interval", "table_kind", b"table_kind", "tables", b"tables", "target", b"target", "target_tps", b"target_tps", "touched", b"touched", "variant", b"variant", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__kept: _TypeAlias = _typing.Literal["kept"]  # noqa: Y015
     _WhichOneofArgType__kept: _TypeAlias = _typing.Literal["_kept", b"_kept"]  # noqa: Y015
+    _WhichOneofReturnType__limit_tps: _TypeAlias = _typing.Literal["limit_tps"]  # noqa: Y015
+    _WhichOneofArgType__limit_tps: _TypeAlias = _typing.Literal["_limit_tps", b"_limit_tps"]  # noqa: Y015
+    _WhichOneofReturnType__share_of_limit: _TypeAlias = _typing.Literal["share_of_limit"]  # noqa: Y015
+    _WhichOneofArgType__share_of_limit: _TypeAlias = _typing.Literal["_share_of_limit", b"_share_of_limit"]  # noqa: Y015
     _WhichOneofReturnType__tables: _TypeAlias = _typing.Literal["tables"]  # noqa: Y015
     _WhichOneofArgType__tables: _TypeAlias = _typing.Literal["_tables", b"_tables"]  # noqa: Y015
     _WhichOneofReturnType__touched: _TypeAlias = _typing.Literal["touched"]  # noqa: Y015
     _WhichOneofArgType__touched: _TypeAlias = _typing.Literal["_touched", b"_touched"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__kept) -> _WhichOneofReturnType__kept | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__limit_tps) -> _WhichOneofReturnType__limit_tps | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__share_of_limit) -> _WhichOneofReturnType__share_of_limit | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tables) -> _WhichOneofReturnType__tables | None: ...
     @_typing.overload

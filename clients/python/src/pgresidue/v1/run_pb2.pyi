@@ -49,6 +49,8 @@ class _ReportFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ReportFo
     """A row for each cell of a benchmark."""
     REPORT_FORMAT_CHART: _ReportFormat.ValueType  # 7
     """A benchmark's chart, as SVG."""
+    REPORT_FORMAT_TEXT: _ReportFormat.ValueType  # 8
+    """Plain text of 72 columns, for a mail."""
 
 class ReportFormat(_ReportFormat, metaclass=_ReportFormatEnumTypeWrapper):
     """A form in which a run can be read."""
@@ -69,11 +71,13 @@ REPORT_FORMAT_CSV: ReportFormat.ValueType  # 6
 """A row for each cell of a benchmark."""
 REPORT_FORMAT_CHART: ReportFormat.ValueType  # 7
 """A benchmark's chart, as SVG."""
+REPORT_FORMAT_TEXT: ReportFormat.ValueType  # 8
+"""Plain text of 72 columns, for a mail."""
 Global___ReportFormat: _TypeAlias = ReportFormat  # noqa: Y015
 
 @_typing.final
 class Run(_message.Message):
-    """A job that the service has accepted, and its result. The caller sets `spec`, `named_target`,
+    """A job that the service has accepted, and its result. The caller sets `spec`, `named_target`, `ref`,
     `labels` and `exclusive`; the rest is output only.
     """
 
@@ -161,6 +165,7 @@ class Run(_message.Message):
     COVERAGE_FIELD_NUMBER: _builtins.int
     MUTATION_FIELD_NUMBER: _builtins.int
     BISECTION_FIELD_NUMBER: _builtins.int
+    REF_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"runs/" and a number that is never used again."""
     state: Global___Run.State.ValueType
@@ -183,6 +188,10 @@ class Run(_message.Message):
     """Whether someone asked to cancel it. A cancelled run never passes."""
     setup_sha256: _builtins.str
     """The SHA-256 of the setup scripts, whose contents `spec` leaves out; empty if there are none."""
+    ref: _builtins.str
+    """With `named_target`: the branch or tag of its repository to test, if the operator allows it.
+    Filters then call the target "NAME#REF".
+    """
     @_builtins.property
     def stats(self) -> _evidence_pb2.Stats:
         """What was exercised."""
@@ -299,10 +308,11 @@ class Run(_message.Message):
         coverage: _patch_pb2.Coverage | None = ...,
         mutation: _patch_pb2.MutationResult | None = ...,
         bisection: _patch_pb2.BisectionResult | None = ...,
+        ref: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "coverage", b"coverage", "create_time", b"create_time", "end_time", b"end_time", "evidence", b"evidence", "fault_report", b"fault_report", "merged", b"merged", "mutation", b"mutation", "progress", b"progress", "regress", b"regress", "spec", b"spec", "start_time", b"start_time", "stats", b"stats", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "cancelled", b"cancelled", "coverage", b"coverage", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "fault_report", b"fault_report", "findings", b"findings", "labels", b"labels", "merged", b"merged", "mutation", b"mutation", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "cancelled", b"cancelled", "coverage", b"coverage", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "fault_report", b"fault_report", "findings", b"findings", "labels", b"labels", "merged", b"merged", "mutation", b"mutation", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "ref", b"ref", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -442,6 +452,33 @@ class FindingRecord(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    class _State:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _StateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[FindingRecord._State.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        STATE_UNSPECIFIED: FindingRecord._State.ValueType  # 0
+        """Not set."""
+        STATE_OPEN: FindingRecord._State.ValueType  # 1
+        """Neither known nor fixed."""
+        STATE_KNOWN: FindingRecord._State.ValueType  # 2
+        """The last run that saw it had it in a known-findings file."""
+        STATE_FIXED: FindingRecord._State.ValueType  # 3
+        """A replay on a later build no longer showed it, and no build from that one on has since."""
+
+    class State(_State, metaclass=_StateEnumTypeWrapper):
+        """Whether it still needs work."""
+
+    STATE_UNSPECIFIED: FindingRecord.State.ValueType  # 0
+    """Not set."""
+    STATE_OPEN: FindingRecord.State.ValueType  # 1
+    """Neither known nor fixed."""
+    STATE_KNOWN: FindingRecord.State.ValueType  # 2
+    """The last run that saw it had it in a known-findings file."""
+    STATE_FIXED: FindingRecord.State.ValueType  # 3
+    """A replay on a later build no longer showed it, and no build from that one on has since."""
+
     NAME_FIELD_NUMBER: _builtins.int
     FINDING_FIELD_NUMBER: _builtins.int
     FIRST_RUN_FIELD_NUMBER: _builtins.int
@@ -449,6 +486,10 @@ class FindingRecord(_message.Message):
     LAST_RUN_FIELD_NUMBER: _builtins.int
     LAST_TIME_FIELD_NUMBER: _builtins.int
     RUN_COUNT_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    FIXED_RUN_FIELD_NUMBER: _builtins.int
+    FIRST_COMMIT_FIELD_NUMBER: _builtins.int
+    LAST_COMMIT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"findings/" and the fingerprint."""
     first_run: _builtins.str
@@ -457,6 +498,14 @@ class FindingRecord(_message.Message):
     """The last run that saw it, which may since have been deleted."""
     run_count: _builtins.int
     """How many runs have seen it."""
+    state: Global___FindingRecord.State.ValueType
+    """Whether it still needs work."""
+    fixed_run: _builtins.str
+    """The replay that showed it to be fixed."""
+    first_commit: _builtins.str
+    """The commit that `first_run` tested, if its source was git and it is still stored."""
+    last_commit: _builtins.str
+    """The same for `last_run`."""
     @_builtins.property
     def finding(self) -> _finding_pb2.Finding:
         """The finding as the latest of the listed runs saw it."""
@@ -479,10 +528,14 @@ class FindingRecord(_message.Message):
         last_run: _builtins.str = ...,
         last_time: _timestamp_pb2.Timestamp | None = ...,
         run_count: _builtins.int = ...,
+        state: Global___FindingRecord.State.ValueType = ...,
+        fixed_run: _builtins.str = ...,
+        first_commit: _builtins.str = ...,
+        last_commit: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["finding", b"finding", "first_time", b"first_time", "last_time", b"last_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["finding", b"finding", "first_run", b"first_run", "first_time", b"first_time", "last_run", b"last_run", "last_time", b"last_time", "name", b"name", "run_count", b"run_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["finding", b"finding", "first_commit", b"first_commit", "first_run", b"first_run", "first_time", b"first_time", "fixed_run", b"fixed_run", "last_commit", b"last_commit", "last_run", b"last_run", "last_time", b"last_time", "name", b"name", "run_count", b"run_count", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

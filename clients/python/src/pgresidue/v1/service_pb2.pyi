@@ -205,12 +205,15 @@ class RunFilter(_message.Message):
     TARGET_FIELD_NUMBER: _builtins.int
     SINCE_FIELD_NUMBER: _builtins.int
     UNTIL_FIELD_NUMBER: _builtins.int
+    BENCHMARK_CELL_FIELD_NUMBER: _builtins.int
     verdict: _job_pb2.Verdict.ValueType
     """They have this verdict."""
     target: _builtins.str
     """Their target is this: a named target, a source, an installation's prefix, or a running
     server's host. The default target is "18".
     """
+    benchmark_cell: _builtins.str
+    """They measured a benchmark's cell of this name."""
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """They have all of these labels."""
@@ -231,10 +234,11 @@ class RunFilter(_message.Message):
         target: _builtins.str = ...,
         since: _timestamp_pb2.Timestamp | None = ...,
         until: _timestamp_pb2.Timestamp | None = ...,
+        benchmark_cell: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["since", b"since", "until", b"until"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["labels", b"labels", "since", b"since", "target", b"target", "until", b"until", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark_cell", b"benchmark_cell", "labels", b"labels", "since", b"since", "target", b"target", "until", b"until", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -311,6 +315,7 @@ class ListFindingsRequest(_message.Message):
     FILTER_FIELD_NUMBER: _builtins.int
     RUN_FIELD_NUMBER: _builtins.int
     FINGERPRINT_PREFIX_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
     page_size: _builtins.int
     """The most findings to return: 50 if unset, and never more than 500."""
     page_token: _builtins.str
@@ -319,6 +324,8 @@ class ListFindingsRequest(_message.Message):
     """Only findings that this run saw."""
     fingerprint_prefix: _builtins.str
     """Only findings whose fingerprint starts with this."""
+    state: _run_pb2.FindingRecord.State.ValueType
+    """Only findings in this state. Pages may then be short, or even empty."""
     @_builtins.property
     def filter(self) -> Global___RunFilter:
         """Only findings that such a run saw."""
@@ -331,10 +338,11 @@ class ListFindingsRequest(_message.Message):
         filter: Global___RunFilter | None = ...,
         run: _builtins.str = ...,
         fingerprint_prefix: _builtins.str = ...,
+        state: _run_pb2.FindingRecord.State.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "fingerprint_prefix", b"fingerprint_prefix", "page_size", b"page_size", "page_token", b"page_token", "run", b"run"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["filter", b"filter", "fingerprint_prefix", b"fingerprint_prefix", "page_size", b"page_size", "page_token", b"page_token", "run", b"run", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -518,7 +526,9 @@ class MergeRunsRequest(_message.Message):
     """
     @_builtins.property
     def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
-        """Runs that this service has, such as "runs/7". They need the role runner."""
+        """Runs that this service has, such as "runs/7". They need the role runner. A runner's
+        merge of another caller's runs has no labels, and is listed under no target.
+        """
 
     @_builtins.property
     def runs(self) -> _containers.RepeatedCompositeFieldContainer[_run_pb2.Run]:
@@ -528,7 +538,9 @@ class MergeRunsRequest(_message.Message):
 
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
-        """The result's labels. With none, it gets those that the counted inputs share."""
+        """The result's labels. With none, it gets those that the counted inputs share. A runner can
+        give only labels that every input has.
+        """
 
     def __init__(
         self,
@@ -722,6 +734,9 @@ class Limits(_message.Message):
     STORE_BYTES_FIELD_NUMBER: _builtins.int
     REQUEST_BYTES_FIELD_NUMBER: _builtins.int
     WATCHERS_FIELD_NUMBER: _builtins.int
+    TOKEN_QUEUED_RUNS_FIELD_NUMBER: _builtins.int
+    TOKEN_STORE_BYTES_FIELD_NUMBER: _builtins.int
+    TOKEN_WATCHERS_FIELD_NUMBER: _builtins.int
     concurrent_runs: _builtins.int
     """Runs at work at once."""
     queued_runs: _builtins.int
@@ -740,6 +755,12 @@ class Limits(_message.Message):
     """The size of a request."""
     watchers: _builtins.int
     """Open WatchRun calls."""
+    token_queued_runs: _builtins.int
+    """Runs that wait, of one token that is not an admin's."""
+    token_store_bytes: _builtins.int
+    """The size of such a token's runs, past which its own oldest are deleted."""
+    token_watchers: _builtins.int
+    """Such a token's open WatchRun calls."""
     def __init__(
         self,
         *,
@@ -752,10 +773,13 @@ class Limits(_message.Message):
         store_bytes: _builtins.int = ...,
         request_bytes: _builtins.int = ...,
         watchers: _builtins.int = ...,
+        token_queued_runs: _builtins.int = ...,
+        token_store_bytes: _builtins.int = ...,
+        token_watchers: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrent_runs", b"concurrent_runs", "queued_runs", b"queued_runs", "request_bytes", b"request_bytes", "retention_seconds", b"retention_seconds", "run_disk_bytes", b"run_disk_bytes", "run_memory_bytes", b"run_memory_bytes", "run_seconds", b"run_seconds", "store_bytes", b"store_bytes", "watchers", b"watchers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrent_runs", b"concurrent_runs", "queued_runs", b"queued_runs", "request_bytes", b"request_bytes", "retention_seconds", b"retention_seconds", "run_disk_bytes", b"run_disk_bytes", "run_memory_bytes", b"run_memory_bytes", "run_seconds", b"run_seconds", "store_bytes", b"store_bytes", "token_queued_runs", b"token_queued_runs", "token_store_bytes", b"token_store_bytes", "token_watchers", b"token_watchers", "watchers", b"watchers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

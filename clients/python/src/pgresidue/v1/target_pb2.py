@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19pgresidue/v1/target.proto\x12\x0cpgresidue.v1\"\xe3\x03\n\x07Subject\x12(\n\x06target\x18\x01 \x01(\x0b\x32\x18.pgresidue.v1.ServerSpec\x12$\n\x07patches\x18\x02 \x03(\x0b\x32\x13.pgresidue.v1.Patch\x12\x10\n\x08no_patch\x18\x03 \x01(\x08\x12\x15\n\rseeded_faults\x18\x04 \x01(\x08\x12*\n\x08\x62\x61seline\x18\x05 \x01(\x0b\x32\x18.pgresidue.v1.ServerSpec\x12\x10\n\x08\x62\x61se_ref\x18\x06 \x01(\t\x12.\n\x0ftarget_settings\x18\x07 \x03(\x0b\x32\x15.pgresidue.v1.Setting\x12.\n\x0fshared_settings\x18\x08 \x03(\x0b\x32\x15.pgresidue.v1.Setting\x12\x16\n\x0e\x63onfigure_args\x18\t \x03(\t\x12\x13\n\x0binitdb_args\x18\n \x03(\t\x12%\n\tsetup_sql\x18\x0b \x03(\x0b\x32\x12.pgresidue.v1.File\x12\x13\n\x0bsession_sql\x18\x0c \x03(\t\x12\x10\n\x08table_am\x18\r \x01(\t\x12\x12\n\nextensions\x18\x0e \x03(\t\x12\x12\n\ndisposable\x18\x0f \x01(\x08\x12\x0c\n\x04gate\x18\x10 \x01(\x08\x12\x10\n\x08sanitize\x18\x11 \x01(\x08\"b\n\nServerSpec\x12\x10\n\x06source\x18\x01 \x01(\tH\x00\x12\x11\n\x07install\x18\x02 \x01(\tH\x00\x12\'\n\x03\x64sn\x18\x03 \x01(\x0b\x32\x18.pgresidue.v1.ConnectionH\x00\x42\x06\n\x04kind\"\xe5\x01\n\nConnection\x12<\n\nparameters\x18\x01 \x03(\x0b\x32(.pgresidue.v1.Connection.ParametersEntry\x12\x36\n\x07secrets\x18\x02 \x03(\x0b\x32%.pgresidue.v1.Connection.SecretsEntry\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"G\n\x05Patch\x12\x0e\n\x04path\x18\x01 \x01(\tH\x00\x12\"\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x12.pgresidue.v1.FileH\x00\x42\n\n\x08location\"%\n\x04\x46ile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"&\n\x07Setting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"\xed\x01\n\x11ServerDescription\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x15\n\rsource_sha256\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\x12\x1b\n\x13uncommitted_changes\x18\x06 \x01(\x08\x12+\n\x07patches\x18\x07 \x03(\x0b\x32\x1a.pgresidue.v1.AppliedPatch\x12\x12\n\nextensions\x18\x08 \x03(\t\x12\x12\n\nassertions\x18\t \x01(\x08\x12\x0f\n\x07install\x18\n \x01(\t\",\n\x0c\x41ppliedPatch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19pgresidue/v1/target.proto\x12\x0cpgresidue.v1\"\x92\x04\n\x07Subject\x12(\n\x06target\x18\x01 \x01(\x0b\x32\x18.pgresidue.v1.ServerSpec\x12$\n\x07patches\x18\x02 \x03(\x0b\x32\x13.pgresidue.v1.Patch\x12\x10\n\x08no_patch\x18\x03 \x01(\x08\x12\x15\n\rseeded_faults\x18\x04 \x01(\x08\x12*\n\x08\x62\x61seline\x18\x05 \x01(\x0b\x32\x18.pgresidue.v1.ServerSpec\x12\x10\n\x08\x62\x61se_ref\x18\x06 \x01(\t\x12.\n\x0ftarget_settings\x18\x07 \x03(\x0b\x32\x15.pgresidue.v1.Setting\x12.\n\x0fshared_settings\x18\x08 \x03(\x0b\x32\x15.pgresidue.v1.Setting\x12\x16\n\x0e\x63onfigure_args\x18\t \x03(\t\x12\x13\n\x0binitdb_args\x18\n \x03(\t\x12%\n\tsetup_sql\x18\x0b \x03(\x0b\x32\x12.pgresidue.v1.File\x12\x13\n\x0bsession_sql\x18\x0c \x03(\t\x12\x10\n\x08table_am\x18\r \x01(\t\x12\x12\n\nextensions\x18\x0e \x03(\t\x12\x12\n\ndisposable\x18\x0f \x01(\x08\x12\x0c\n\x04gate\x18\x10 \x01(\x08\x12\x10\n\x08sanitize\x18\x11 \x01(\x08\x12-\n\x0bpassed_over\x18\x12 \x03(\x0b\x32\x18.pgresidue.v1.PassedOver\"b\n\nServerSpec\x12\x10\n\x06source\x18\x01 \x01(\tH\x00\x12\x11\n\x07install\x18\x02 \x01(\tH\x00\x12\'\n\x03\x64sn\x18\x03 \x01(\x0b\x32\x18.pgresidue.v1.ConnectionH\x00\x42\x06\n\x04kind\"\xe5\x01\n\nConnection\x12<\n\nparameters\x18\x01 \x03(\x0b\x32(.pgresidue.v1.Connection.ParametersEntry\x12\x36\n\x07secrets\x18\x02 \x03(\x0b\x32%.pgresidue.v1.Connection.SecretsEntry\x1a\x31\n\x0fParametersEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a.\n\x0cSecretsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"G\n\x05Patch\x12\x0e\n\x04path\x18\x01 \x01(\tH\x00\x12\"\n\x04\x66ile\x18\x02 \x01(\x0b\x32\x12.pgresidue.v1.FileH\x00\x42\n\n\x08location\"%\n\x04\x46ile\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07\x63ontent\x18\x02 \x01(\x0c\"&\n\x07Setting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\"\x9c\x02\n\x11ServerDescription\x12\r\n\x05title\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\t\x12\x0e\n\x06source\x18\x03 \x01(\t\x12\x15\n\rsource_sha256\x18\x04 \x01(\t\x12\x0e\n\x06\x63ommit\x18\x05 \x01(\t\x12\x1b\n\x13uncommitted_changes\x18\x06 \x01(\x08\x12+\n\x07patches\x18\x07 \x03(\x0b\x32\x1a.pgresidue.v1.AppliedPatch\x12\x12\n\nextensions\x18\x08 \x03(\t\x12\x12\n\nassertions\x18\t \x01(\x08\x12\x0f\n\x07install\x18\n \x01(\t\x12-\n\x0bpassed_over\x18\x0b \x03(\x0b\x32\x18.pgresidue.v1.PassedOver\"\x98\x01\n\x0c\x41ppliedPatch\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06sha256\x18\x02 \x01(\t\x12\'\n\x05\x66iles\x18\x03 \x03(\x0b\x32\x18.pgresidue.v1.FileChange\x12\x15\n\rfiles_changed\x18\x04 \x01(\x05\x12\x13\n\x0blines_added\x18\x05 \x01(\x05\x12\x15\n\rlines_removed\x18\x06 \x01(\x05\":\n\nFileChange\x12\x0c\n\x04path\x18\x01 \x01(\t\x12\r\n\x05\x61\x64\x64\x65\x64\x18\x02 \x01(\x05\x12\x0f\n\x07removed\x18\x03 \x01(\x05\"*\n\nPassedOver\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06reason\x18\x02 \x01(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,23 +36,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_CONNECTION_SECRETSENTRY']._loaded_options = None
   _globals['_CONNECTION_SECRETSENTRY']._serialized_options = b'8\001'
   _globals['_SUBJECT']._serialized_start=44
-  _globals['_SUBJECT']._serialized_end=527
-  _globals['_SERVERSPEC']._serialized_start=529
-  _globals['_SERVERSPEC']._serialized_end=627
-  _globals['_CONNECTION']._serialized_start=630
-  _globals['_CONNECTION']._serialized_end=859
-  _globals['_CONNECTION_PARAMETERSENTRY']._serialized_start=762
-  _globals['_CONNECTION_PARAMETERSENTRY']._serialized_end=811
-  _globals['_CONNECTION_SECRETSENTRY']._serialized_start=813
-  _globals['_CONNECTION_SECRETSENTRY']._serialized_end=859
-  _globals['_PATCH']._serialized_start=861
-  _globals['_PATCH']._serialized_end=932
-  _globals['_FILE']._serialized_start=934
-  _globals['_FILE']._serialized_end=971
-  _globals['_SETTING']._serialized_start=973
-  _globals['_SETTING']._serialized_end=1011
-  _globals['_SERVERDESCRIPTION']._serialized_start=1014
-  _globals['_SERVERDESCRIPTION']._serialized_end=1251
-  _globals['_APPLIEDPATCH']._serialized_start=1253
-  _globals['_APPLIEDPATCH']._serialized_end=1297
+  _globals['_SUBJECT']._serialized_end=574
+  _globals['_SERVERSPEC']._serialized_start=576
+  _globals['_SERVERSPEC']._serialized_end=674
+  _globals['_CONNECTION']._serialized_start=677
+  _globals['_CONNECTION']._serialized_end=906
+  _globals['_CONNECTION_PARAMETERSENTRY']._serialized_start=809
+  _globals['_CONNECTION_PARAMETERSENTRY']._serialized_end=858
+  _globals['_CONNECTION_SECRETSENTRY']._serialized_start=860
+  _globals['_CONNECTION_SECRETSENTRY']._serialized_end=906
+  _globals['_PATCH']._serialized_start=908
+  _globals['_PATCH']._serialized_end=979
+  _globals['_FILE']._serialized_start=981
+  _globals['_FILE']._serialized_end=1018
+  _globals['_SETTING']._serialized_start=1020
+  _globals['_SETTING']._serialized_end=1058
+  _globals['_SERVERDESCRIPTION']._serialized_start=1061
+  _globals['_SERVERDESCRIPTION']._serialized_end=1345
+  _globals['_APPLIEDPATCH']._serialized_start=1348
+  _globals['_APPLIEDPATCH']._serialized_end=1500
+  _globals['_FILECHANGE']._serialized_start=1502
+  _globals['_FILECHANGE']._serialized_end=1560
+  _globals['_PASSEDOVER']._serialized_start=1562
+  _globals['_PASSEDOVER']._serialized_end=1604
 # @@protoc_insertion_point(module_scope)

@@ -43,6 +43,7 @@ class Subject(_message.Message):
     DISPOSABLE_FIELD_NUMBER: _builtins.int
     GATE_FIELD_NUMBER: _builtins.int
     SANITIZE_FIELD_NUMBER: _builtins.int
+    PASSED_OVER_FIELD_NUMBER: _builtins.int
     no_patch: _builtins.bool
     """Leaves a version without the bloom gate."""
     seeded_faults: _builtins.bool
@@ -99,6 +100,10 @@ class Subject(_message.Message):
     def extensions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """PGXS extensions to build into both sides: each a folder, a tarball or GIT_URL#REF."""
 
+    @_builtins.property
+    def passed_over(self) -> _containers.RepeatedCompositeFieldContainer[Global___PassedOver]:
+        """The files that the client left out of a folder of patches that it sent, for the run to list."""
+
     def __init__(
         self,
         *,
@@ -119,10 +124,11 @@ class Subject(_message.Message):
         disposable: _builtins.bool = ...,
         gate: _builtins.bool = ...,
         sanitize: _builtins.bool = ...,
+        passed_over: _abc.Iterable[Global___PassedOver] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_ref", b"base_ref", "baseline", b"baseline", "configure_args", b"configure_args", "disposable", b"disposable", "extensions", b"extensions", "gate", b"gate", "initdb_args", b"initdb_args", "no_patch", b"no_patch", "patches", b"patches", "sanitize", b"sanitize", "seeded_faults", b"seeded_faults", "session_sql", b"session_sql", "setup_sql", b"setup_sql", "shared_settings", b"shared_settings", "table_am", b"table_am", "target", b"target", "target_settings", b"target_settings"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["base_ref", b"base_ref", "baseline", b"baseline", "configure_args", b"configure_args", "disposable", b"disposable", "extensions", b"extensions", "gate", b"gate", "initdb_args", b"initdb_args", "no_patch", b"no_patch", "passed_over", b"passed_over", "patches", b"patches", "sanitize", b"sanitize", "seeded_faults", b"seeded_faults", "session_sql", b"session_sql", "setup_sql", b"setup_sql", "shared_settings", b"shared_settings", "table_am", b"table_am", "target", b"target", "target_settings", b"target_settings"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -243,7 +249,9 @@ class Patch(_message.Message):
     PATH_FIELD_NUMBER: _builtins.int
     FILE_FIELD_NUMBER: _builtins.int
     path: _builtins.str
-    """A diff, mail or mbox, perhaps compressed; or a folder of them, perhaps with a series file."""
+    """A diff, mail or mbox, perhaps compressed; or a folder, tar or zip file of them,
+    perhaps with a series file.
+    """
     @_builtins.property
     def file(self) -> Global___File:
         """The same as a file, sent with the request."""
@@ -332,6 +340,7 @@ class ServerDescription(_message.Message):
     EXTENSIONS_FIELD_NUMBER: _builtins.int
     ASSERTIONS_FIELD_NUMBER: _builtins.int
     INSTALL_FIELD_NUMBER: _builtins.int
+    PASSED_OVER_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """One line for people, such as "PostgreSQL 18.6 with the bloom gate"."""
     version: _builtins.str
@@ -356,6 +365,10 @@ class ServerDescription(_message.Message):
     def extensions(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The extensions that we installed, such as "pgtt 4.6"."""
 
+    @_builtins.property
+    def passed_over(self) -> _containers.RepeatedCompositeFieldContainer[Global___PassedOver]:
+        """The files and parts of mails that came with the patches and were not applied."""
+
     def __init__(
         self,
         *,
@@ -369,10 +382,11 @@ class ServerDescription(_message.Message):
         extensions: _abc.Iterable[_builtins.str] | None = ...,
         assertions: _builtins.bool = ...,
         install: _builtins.str = ...,
+        passed_over: _abc.Iterable[Global___PassedOver] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assertions", b"assertions", "commit", b"commit", "extensions", b"extensions", "install", b"install", "patches", b"patches", "source", b"source", "source_sha256", b"source_sha256", "title", b"title", "uncommitted_changes", b"uncommitted_changes", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assertions", b"assertions", "commit", b"commit", "extensions", b"extensions", "install", b"install", "passed_over", b"passed_over", "patches", b"patches", "source", b"source", "source_sha256", b"source_sha256", "title", b"title", "uncommitted_changes", b"uncommitted_changes", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -386,20 +400,94 @@ class AppliedPatch(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     SHA256_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
+    FILES_CHANGED_FIELD_NUMBER: _builtins.int
+    LINES_ADDED_FIELD_NUMBER: _builtins.int
+    LINES_REMOVED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its file name."""
     sha256: _builtins.str
     """The SHA-256 of the file."""
+    files_changed: _builtins.int
+    """How many files it changes."""
+    lines_added: _builtins.int
+    """The lines that it adds, in all of them."""
+    lines_removed: _builtins.int
+    """The lines that it removes."""
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
+        """What it changes, for the first 100 files."""
+
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         sha256: _builtins.str = ...,
+        files: _abc.Iterable[Global___FileChange] | None = ...,
+        files_changed: _builtins.int = ...,
+        lines_added: _builtins.int = ...,
+        lines_removed: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "sha256", b"sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "files_changed", b"files_changed", "lines_added", b"lines_added", "lines_removed", b"lines_removed", "name", b"name", "sha256", b"sha256"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___AppliedPatch: _TypeAlias = AppliedPatch  # noqa: Y015
+
+@_typing.final
+class FileChange(_message.Message):
+    """A line of a diffstat."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PATH_FIELD_NUMBER: _builtins.int
+    ADDED_FIELD_NUMBER: _builtins.int
+    REMOVED_FIELD_NUMBER: _builtins.int
+    path: _builtins.str
+    """The file, as the patch names it."""
+    added: _builtins.int
+    """Lines added."""
+    removed: _builtins.int
+    """Lines removed."""
+    def __init__(
+        self,
+        *,
+        path: _builtins.str = ...,
+        added: _builtins.int = ...,
+        removed: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["added", b"added", "path", b"path", "removed", b"removed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileChange: _TypeAlias = FileChange  # noqa: Y015
+
+@_typing.final
+class PassedOver(_message.Message):
+    """Something that came with the patches and was not applied."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REASON_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The file, or the part of a mail or an archive."""
+    reason: _builtins.str
+    """Why, such as "it holds no diff"."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        reason: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PassedOver: _TypeAlias = PassedOver  # noqa: Y015
