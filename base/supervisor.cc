@@ -224,28 +224,4 @@ std::optional<int> Supervised::Wait(milliseconds patience) {
   return exit_code_;
 }
 
-absl::StatusOr<GuardedFolder> GuardedFolder::Create(const fs::path& parent) {
-  std::string path = fs::absolute(parent) / "pgresidue-XXXXXX";
-  if (mkdtemp(path.data()) == nullptr) {
-    return absl::UnavailableError(
-        absl::StrCat("cannot create a folder in ", parent.string(), ": ", std::strerror(errno)));
-  }
-  auto watcher = Watcher::Start({}, [&](int, const std::function<bool()>& released) {
-    while (!released()) {
-    }
-    // Processes that are being ended at this same moment may still add files.
-    for (int attempt = 0; attempt < 50; ++attempt) {
-      std::error_code error;
-      fs::remove_all(path, error);
-      if (!error) return;
-      std::this_thread::sleep_for(milliseconds(100));
-    }
-  });
-  if (!watcher.ok()) {
-    rmdir(path.c_str());
-    return watcher.status();
-  }
-  return GuardedFolder(path, *std::move(watcher));
-}
-
 }  // namespace pgresidue

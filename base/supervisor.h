@@ -1,6 +1,6 @@
 #pragma once
 
-// Processes and folders that cannot outlive the process that made them, even if it or its whole
+// Processes that cannot outlive the process that made them, even if it or its whole
 // process group is killed with SIGKILL. Each has a small forked watcher in a session of its own.
 // A forked child's copy of one of these objects is inert: destroying it ends nothing.
 
@@ -72,20 +72,6 @@ class Supervised {
   explicit Supervised(std::unique_ptr<Watcher> watcher) : watcher_(std::move(watcher)) {}
   std::unique_ptr<Watcher> watcher_;
   std::optional<int> exit_code_;
-};
-
-// A new folder, for its owner alone, that goes with this object or this process.
-class GuardedFolder {
- public:
-  static absl::StatusOr<GuardedFolder> Create(const std::filesystem::path& parent);
-
-  const std::filesystem::path& path() const { return path_; }
-
- private:
-  GuardedFolder(std::filesystem::path path, std::unique_ptr<Watcher> watcher)
-      : path_(std::move(path)), watcher_(std::move(watcher)) {}
-  std::filesystem::path path_;
-  std::unique_ptr<Watcher> watcher_;
 };
 
 }  // namespace pgresidue

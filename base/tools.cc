@@ -32,6 +32,13 @@ std::string SearchPath() {
                       path != nullptr && *path != '\0' ? path : "/usr/bin:/bin");
 }
 
+std::vector<std::string> RuntimeParents(FolderUse use) {
+  const char* preferred = std::getenv("TMPDIR");
+  std::vector<std::string> parents = {preferred != nullptr ? preferred : "", "/tmp", "/var/tmp"};
+  parents.insert(use == FolderUse::kData ? parents.begin() : parents.end(), "/dev/shm");
+  return parents;
+}
+
 absl::Status CannotCopy(const fs::path& from, const fs::path& to) {
   return absl::UnavailableError(
       absl::StrCat("cannot copy ", from.string(), " to ", to.string(), ": ", std::strerror(errno)));
@@ -119,6 +126,15 @@ Environment NetworkEnvironment() {
     if (const char* value = std::getenv(name)) environment[name] = value;
   }
   return environment;
+}
+
+void TrustSystemCertificates() {
+  for (const char* file : {"/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt",
+                           "/etc/ssl/cert.pem"}) {
+    if (Exists(file)) setenv("SSL_CERT_FILE", file, /*overwrite=*/0);
+  }
+  if (const char* file = std::getenv("SSL_CERT_FILE"))
+    setenv("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH", file, /*overwrite=*/0);
 }
 
 void ForgetLibpqEnvironment() {
@@ -227,13 +243,15 @@ bool IsOpenToOthers(const fs::path& path) {
   return true;
 }
 
+void ReclaimRuntimeFolders() {
+  for (const std::string& parent : RuntimeParents(FolderUse::kData))
+    GuardedFolder::ReclaimAbandoned(parent);
+}
+
 absl::StatusOr<GuardedFolder> CreateRuntimeFolder(FolderUse use) {
   constexpr std::uintmax_t kRoomForData = std::uintmax_t{2} << 30;
   constexpr std::size_t kLongestParent = 70;  // A socket's path holds 107 bytes.
-  const char* preferred = std::getenv("TMPDIR");
-  std::vector<std::string> parents = {preferred != nullptr ? preferred : "", "/tmp", "/var/tmp"};
-  parents.insert(use == FolderUse::kData ? parents.begin() : parents.end(), "/dev/shm");
-  for (const std::string& parent : parents) {
+  for (const std::string& parent : RuntimeParents(use)) {
     struct statfs system = {};
     // Lists of socket folders and of library folders give these characters a meaning.
     if (!parent.starts_with('/') || parent.size() > kLongestParent ||

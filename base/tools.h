@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "base/guarded_folder.h"
 #include "base/process.h"
 #include "base/status.h"
 #include "base/supervisor.h"
@@ -25,6 +26,10 @@ Environment CleanEnvironment();
 
 // The same, with what a download needs of the caller's: proxies, CAs, home folder and SSH agent.
 Environment NetworkEnvironment();
+
+// Makes libpq, gRPC and our child programs trust the machine's certificates, and not those that the
+// toolchain brings, unless $SSL_CERT_FILE names others. No other thread may be running.
+void TrustSystemCertificates();
 
 // Removes libpq's PG* variables from this process. No other thread may be running.
 void ForgetLibpqEnvironment();
@@ -77,5 +82,8 @@ bool IsOpenToOthers(const std::filesystem::path& path);
 // A new folder that every user can reach, with a path short enough for a socket.
 enum class FolderUse { kData, kPrograms };
 absl::StatusOr<GuardedFolder> CreateRuntimeFolder(FolderUse use);
+
+// Removes those whose processes were all killed.
+void ReclaimRuntimeFolders();
 
 }  // namespace pgresidue

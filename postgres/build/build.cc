@@ -1,9 +1,11 @@
 #include "postgres/build/build.h"
 
 #include <algorithm>
+#include <set>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "base/files.h"
 #include "base/sha256.h"
 #include "base/tools.h"
@@ -42,14 +44,37 @@ Environment BuildEnvironment() {
   Environment environment = CleanEnvironment();
   environment["ASAN_OPTIONS"] = "detect_leaks=0";  // The build runs programs that it has made.
   if (Toolchain().empty()) return environment;
+  // By name, or a compiled tree would keep the path of an archive that has since moved.
+  environment["BISON"] = "bison";
+  environment["FLEX"] = "flex";
   // For such as --with-icu. These are searched last, so the toolchain's own libpq never wins.
   environment["C_INCLUDE_PATH"] = Toolchain() / "include";
   environment["LIBRARY_PATH"] = Toolchain() / "lib";
   environment["PKG_CONFIG_PATH"] = Toolchain() / "lib/pkgconfig";
-  // By name, or a compiled tree would keep the path of an archive that has since moved.
-  environment["BISON"] = "bison";
-  environment["FLEX"] = "flex";
   return environment;
+}
+
+// Adds what to install for the options that a failed configure was given.
+absl::Status WithRemedy(const absl::Status& status, const std::vector<std::string>& arguments) {
+  static const std::map<std::string_view, std::string_view> packages = {
+      {"icu", "libicu-dev"},     {"libxml", "libxml2-dev"},       {"libxslt", "libxslt1-dev"},
+      {"lz4", "liblz4-dev"},     {"openssl", "libssl-dev"},       {"ssl=openssl", "libssl-dev"},
+      {"pam", "libpam0g-dev"},   {"readline", "libreadline-dev"}, {"systemd", "libsystemd-dev"},
+      {"python", "python3-dev"}, {"zlib", "zlib1g-dev"},          {"zstd", "libzstd-dev"}};
+  std::set<std::string_view> needed;
+  for (const std::string& argument : arguments) {
+    const auto found = packages.find(absl::StripPrefix(argument, "--with-"));
+    if (found != packages.end()) needed.insert(found->second);
+  }
+  if (!absl::IsInvalidArgument(status) || needed.empty()) return status;
+  const bool has_own_compiler = Exists(Toolchain() / "bin/x86_64-conda-linux-gnu-gcc");
+  return absl::InvalidArgumentError(absl::StrCat(
+      status.message(), "\nThese options need the libraries that Debian calls ",
+      absl::StrJoin(needed, ", "), ".",
+      has_own_compiler
+          ? " Our compiler has ICU, zlib, lz4, zstd, OpenSSL, libxml, libxslt and readline. For "
+            "any other, use the machine's: --configure-arg CC=/usr/bin/cc"
+          : ""));
 }
 
 // A compiled tree records its own path, so all builds with one build system and one set of options
@@ -117,17 +142,27 @@ absl::Status Instrument(const Instruments& instruments, const fs::path& tree) {
   return absl::OkStatus();
 }
 
-// PostgreSQL's makefiles add PROFILE to the flags of each command, and make expands it anew for
-// each.
+// A search spends next to no time in these folders, so they are compiled the quickest way that
+// still gives a backtrace its lines.
+constexpr std::string_view kFlagsOfColdCode =
+    "$(if $(filter contrib/% src/bin/% src/fe_utils src/interfaces/% src/test/% src/timezone "
+    "$(addprefix src/backend/,access/rmgrdesc archive backup bootstrap foreign jit% libpq% "
+    "postmaster regex "
+    "replication% snowball statistics tsearch utils/adt utils/mb/%),$(subdir)),-O0 -g1) ";
+
 std::string CountingFlags(const std::vector<std::string>& counted) {
-  return absl::StrCat(
-      "PROFILE=$(if $(filter %.o,$@),$(if $(filter $(subdir)/$(basename $@),$(basename ",
-      absl::StrJoin(counted, " "), ")),--coverage -O0),--coverage -u __gcov_dump)");
+  return absl::StrCat("$(if $(filter %.o,$@),$(if $(filter $(subdir)/$(basename $@),$(basename ",
+                      absl::StrJoin(counted, " "), ")),--coverage -O0),--coverage -u __gcov_dump)");
 }
 
 absl::Status MakeInstall(const Recipe& recipe, MakeSession& session, const fs::path& tree,
                          const fs::path& destination) {
   const std::vector<std::string>& counted = recipe.instruments.counted;
+  const bool is_for_searches =
+      recipe.assertions &&
+      std::ranges::none_of(recipe.configure_args, [](const std::string& argument) {
+        return argument.starts_with("CFLAGS=");
+      });
   std::vector<std::string> folders = {".", "contrib"};
   if (std::ranges::count(recipe.configure_args, "--enable-injection-points") > 0)
     folders.emplace_back("src/test/modules/injection_points");
@@ -136,7 +171,10 @@ absl::Status MakeInstall(const Recipe& recipe, MakeSession& session, const fs::p
     // With this run path, the programs find their own libpq wherever the install is.
     std::vector<std::string> arguments = {"-C", folder, "install", "rpathdir=$$ORIGIN/../lib",
                                           "DESTDIR=" + destination.string()};
-    if (!counted.empty()) arguments.push_back(CountingFlags(counted));
+    // PostgreSQL's makefiles add PROFILE to the flags of each command, and make expands it anew for
+    // each.
+    arguments.push_back(absl::StrCat("PROFILE=", is_for_searches ? kFlagsOfColdCode : "",
+                                     counted.empty() ? "" : CountingFlags(counted)));
     RETURN_IF_ERROR(session.Make(std::move(arguments)));
   }
   for (fs::path notes : counted) {
@@ -184,7 +222,9 @@ absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Repor
   build.options_key_ = CacheKey({kBuildFormat, absl::StrJoin(build.arguments_, "\n"),
                                  absl::StrCat(fs::file_size(compiler, ignored))});
   std::string patches;
-  for (const PatchFile& patch : recipe.patches) patches += patch.sha256;
+  for (const PatchFile& patch : recipe.patches) {
+    for (const std::string& diff : patch.diffs) patches += Sha256(diff);
+  }
   for (const auto& [path, text] : recipe.instruments.replaced)
     absl::StrAppend(&patches, path, Sha256(text));
   patches += absl::StrJoin(recipe.instruments.counted, " ");
@@ -255,7 +295,8 @@ absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
     if (lost_products) RETURN_IF_ERROR(session.Configure("./config.status", {}));
   } else {
     RETURN_IF_ERROR(Rename(patched(), workplace.tree()));
-    RETURN_IF_ERROR(session.Configure("./configure", arguments_));
+    RETURN_IF_ERROR(
+        WithRemedy(session.Configure("./configure", arguments_), recipe_.configure_args));
   }
   absl::Status status = MakeInstall(recipe_, session, workplace.tree(), destination);
   if (!session.was_interrupted()) status.Update(workplace.Record(manifest_, status.ok()));

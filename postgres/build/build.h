@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "base/guarded_folder.h"
 #include "base/reporter.h"
 #include "base/status.h"
-#include "base/supervisor.h"
 #include "postgres/patch/patch.h"
 #include "postgres/source/cache.h"
 #include "postgres/source/source.h"
@@ -39,6 +39,7 @@ struct Recipe {
 
   // These do not affect the result.
   std::string title;
+  std::vector<v1::PassedOver> passed_over;
   std::string log_artifact = "build.log";
   absl::StatusCode on_failure = absl::StatusCode::kInvalidArgument;
 };

@@ -49,7 +49,9 @@ class BuildTest : public FolderTest {
     if (!edit.empty()) {
       Shell("rm -rf new; cp -r pg new; (cd new/src/backend;" + edit +
             "); diff -urN pg new | sed 's/\\t20..-.*//' >patch");
-      recipe.patches = Must(ReadPatches(At("patch")));
+      PatchSet set;
+      RETURN_IF_ERROR(AddPatchesAt(At("patch"), set));
+      recipe.patches = set.patches;
     }
     ASSIGN_OR_RETURN(Build build, Build::Prepare(std::move(recipe), cache_, reporter_));
     return build.Finish(reporter_);

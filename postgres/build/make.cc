@@ -13,6 +13,8 @@
 namespace pgresidue {
 namespace {
 
+constexpr int kLinesOfConfigure = 320;
+
 int Cores() {
   cpu_set_t cores;
   return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), 32) : 2;
@@ -67,23 +69,27 @@ absl::Status MakeSession::Make(std::vector<std::string> arguments) {
 }
 
 absl::Status MakeSession::Run(std::vector<std::string> argv, const std::string& phase,
-                              bool has_fraction) {
+                              bool compiles) {
   absl::StrAppend(&log_, "$ ", absl::StrJoin(argv, " "), "\n");
   const Program program = {.argv = std::move(argv),
                            .environment = options_.environment,
                            .folder = options_.folder,
                            .held_descriptor = options_.held_descriptor};
+  int lines = 0;
   auto next_report = std::chrono::steady_clock::now();
   const auto on_output = [&](std::string_view text) {
     log_ += text;
+    lines += static_cast<int>(std::ranges::count(text, '\n'));
     for (std::size_t at = 0; (at = text.find(" -c -o ", at)) != std::string_view::npos; ++at) {
       ++compilations_;
     }
     if (std::chrono::steady_clock::now() < next_report) return;
     next_report = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);
     // The estimate may be short, and the fraction must still neither fall nor reach 1.
-    const double total = std::max(options_.expected_compilations, compilations_ + 10);
-    reporter_.Phase(phase, has_fraction ? std::optional(compilations_ / total) : std::nullopt);
+    const int done = compiles ? compilations_ : lines;
+    const double total =
+        std::max(compiles ? options_.expected_compilations : kLinesOfConfigure, done + 10);
+    reporter_.Phase(phase, done / total);
   };
   on_output("");
   const absl::StatusOr<ProcessResult> result =

@@ -41,7 +41,7 @@ class MakeSession {
   bool was_interrupted() const { return was_interrupted_; }
 
  private:
-  absl::Status Run(std::vector<std::string> argv, const std::string& phase, bool has_fraction);
+  absl::Status Run(std::vector<std::string> argv, const std::string& phase, bool compiles);
 
   const Options options_;
   Reporter& reporter_;

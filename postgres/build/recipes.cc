@@ -1,5 +1,6 @@
 #include "postgres/build/recipes.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
@@ -20,11 +21,11 @@ std::string VersionOf(const Source& source) {
   return script.substr(start, script.find('\'', start) - start);
 }
 
-absl::Status AddEmbedded(const fs::path& folder, std::vector<PatchFile>& patches) {
+absl::Status AddEmbedded(const fs::path& folder, PatchSet& set) {
   for (const auto& [name, content] : EmbeddedFiles()) {
     const fs::path path(name);
     if (path.parent_path() != folder || path.extension() != ".patch") continue;
-    ASSIGN_OR_RETURN(patches.emplace_back(), ParsePatch(path.filename().string(), content));
+    RETURN_IF_ERROR(AddPatches(path.filename().string(), content, set));
   }
   return absl::OkStatus();
 }
@@ -52,36 +53,35 @@ const Profile::Series& OurSeries() { return *PartsOf(&Profile::series).front(); 
 
 absl::StatusOr<std::vector<PatchFile>> OurPatches(int major, bool seeded_faults) {
   const fs::path folder(OurSeries().folder);
-  std::vector<PatchFile> patches;
-  RETURN_IF_ERROR(AddEmbedded(folder / absl::StrCat(std::min(major, OurSeries().newest)), patches));
+  PatchSet set;
+  std::vector<PatchFile>& patches = set.patches;
+  RETURN_IF_ERROR(AddEmbedded(folder / absl::StrCat(std::min(major, OurSeries().newest)), set));
   if (major > OurSeries().newest) {
     const std::string_view omitted = EmbeddedFiles().at((folder / "later/omit.tsv").string());
+    std::erase_if(patches,
+                  [&](const PatchFile& patch) { return absl::StrContains(omitted, patch.name); });
     for (PatchFile& patch : patches) {
       for (std::string& diff : patch.diffs) diff = Without(omitted, diff);
     }
-    RETURN_IF_ERROR(AddEmbedded(folder / "later", patches));
+    RETURN_IF_ERROR(AddEmbedded(folder / "later", set));
   }
   if (patches.empty()) {
     return absl::InvalidArgumentError(absl::StrCat(OurSeries().title,
                                                    " does not exist for PostgreSQL ", major,
                                                    "; give --patch or --no-patch"));
   }
-  if (seeded_faults) RETURN_IF_ERROR(AddEmbedded(folder / "faults", patches));
+  if (seeded_faults) RETURN_IF_ERROR(AddEmbedded(folder / "faults", set));
   return patches;
 }
 
-absl::StatusOr<std::vector<PatchFile>> UserPatches(const v1::Subject& subject) {
-  std::vector<PatchFile> patches;
+absl::StatusOr<PatchSet> UserPatches(const v1::Subject& subject) {
+  PatchSet set = {.passed_over = {subject.passed_over().begin(), subject.passed_over().end()}};
   for (const v1::Patch& patch : subject.patches()) {
-    if (patch.has_file()) {
-      ASSIGN_OR_RETURN(patches.emplace_back(),
-                       ParsePatch(patch.file().name(), patch.file().content()));
-    } else {
-      ASSIGN_OR_RETURN(const std::vector<PatchFile> series, ReadPatches(patch.path()));
-      patches.insert(patches.end(), series.begin(), series.end());
-    }
+    RETURN_IF_ERROR(patch.has_file() ? AddPatches(fs::path(patch.file().name()).filename().string(),
+                                                  patch.file().content(), set)
+                                     : AddPatchesAt(patch.path(), set));
   }
-  return patches;
+  return set;
 }
 
 Recipe Unpatched(Source source, int release, const v1::Subject& subject, bool assertions) {
@@ -121,7 +121,8 @@ absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertion
     const int release = recipes.target_release = MajorVersion(location);
     const bool gets_ours = subject.seeded_faults() || subject.gate() ||
                            (release != 0 && subject.patches().empty() && !subject.no_patch());
-    ASSIGN_OR_RETURN(std::vector<PatchFile> patches, UserPatches(subject));
+    ASSIGN_OR_RETURN(PatchSet given, UserPatches(subject));
+    std::vector<PatchFile>& patches = given.patches;
     if (gets_ours && release != 0) RETURN_IF_ERROR(OurPatches(release, false).status());
     ASSIGN_OR_RETURN(const Source source, GetSource(location, cache, reporter));
     Recipe& target = recipes.target.emplace(Unpatched(source, release, subject, assertions));
@@ -140,6 +141,7 @@ absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertion
       patches.insert(patches.end(), ours.begin(), ours.end());
     }
     target.patches = std::move(patches);
+    target.passed_over = std::move(given.passed_over);
 
     if (!subject.base_ref().empty()) {
       ASSIGN_OR_RETURN(Source base, GetBase(location, source, subject.base_ref(), cache, reporter));

@@ -11,6 +11,33 @@
 
 namespace pgresidue {
 
+absl::Status HandOver(const ConnectionParameters& parameters, Program& program) {
+  program.environment["HOME"] = program.folder;
+  for (const char* name : {"SSL_CERT_FILE", "SSL_CERT_DIR"}) {
+    if (const char* value = std::getenv(name)) program.environment[name] = value;
+  }
+  // Variables also apply after \connect, and an older libpq ignores those that it does not know.
+  // The few parameters that have none go in a service file.
+  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> known(
+      PQconninfoParse("", nullptr), PQconninfoFree);
+  std::string service;
+  for (const PQconninfoOption* option = known.get(); option->keyword != nullptr; ++option) {
+    const auto parameter = parameters.find(option->keyword);
+    if (parameter == parameters.end()) continue;
+    if (option->envvar != nullptr) {
+      program.environment[option->envvar] = parameter->second;
+    } else {
+      absl::StrAppend(&service, parameter->first, "=", parameter->second, "\n");
+    }
+  }
+  if (!service.empty()) {
+    RETURN_IF_ERROR(WriteFile(program.folder / "service", "[server]\n" + service));
+    program.environment["PGSERVICEFILE"] = program.folder / "service";
+    program.environment["PGSERVICE"] = "server";
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<ProcessResult> RunPsql(const Server& server, std::string_view script,
                                       std::chrono::milliseconds timeout, std::string_view options) {
   return RunPsqlWith(server, {"-v", "ON_ERROR_STOP=1", "-f", "-"},
@@ -27,31 +54,12 @@ absl::StatusOr<ProcessResult> RunPsqlWith(const std::filesystem::path& program,
   ASSIGN_OR_RETURN(const GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
   Program psql = {{program, "-X", "--no-password"}, CleanEnvironment(), folder.path()};
   psql.argv.insert(psql.argv.end(), arguments.begin(), arguments.end());
-  psql.environment["HOME"] = folder.path();
   if (const char* libraries = std::getenv("LD_LIBRARY_PATH")) {
     psql.environment["LD_LIBRARY_PATH"] = libraries;
   }
 
-  // Variables also apply after \connect, and an older psql ignores those that it does not know.
-  // The few parameters that have none go in a service file.
   if (!options.empty()) absl::StrAppend(&parameters["options"], " ", options);
-  const std::unique_ptr<PQconninfoOption, decltype(&PQconninfoFree)> known(
-      PQconninfoParse("", nullptr), PQconninfoFree);
-  std::string service;
-  for (const PQconninfoOption* option = known.get(); option->keyword != nullptr; ++option) {
-    const auto parameter = parameters.find(option->keyword);
-    if (parameter == parameters.end()) continue;
-    if (option->envvar != nullptr) {
-      psql.environment[option->envvar] = parameter->second;
-    } else {
-      absl::StrAppend(&service, parameter->first, "=", parameter->second, "\n");
-    }
-  }
-  if (!service.empty()) {
-    RETURN_IF_ERROR(WriteFile(folder.path() / "service", "[server]\n" + service));
-    psql.environment["PGSERVICEFILE"] = folder.path() / "service";
-    psql.environment["PGSERVICE"] = "server";
-  }
+  RETURN_IF_ERROR(HandOver(parameters, psql));
   return RunProcess(psql, process);
 }
 

@@ -11,6 +11,10 @@
 
 namespace pgresidue {
 
+// Makes a client program of any release connect as this process would, trusting the same
+// certificates, with nothing on its command line. It needs a folder of its own.
+absl::Status HandOver(const ConnectionParameters& parameters, Program& program);
+
 // Runs a script as `psql -X -v ON_ERROR_STOP=1 -f`. The exit code is psql's: 0 for success, 2 for
 // a lost or refused connection, 3 for an error in the script. The output has both streams.
 // `options` is added to libpq's parameter of that name, as in "-c work_mem=1MB".

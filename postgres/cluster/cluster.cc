@@ -1,7 +1,6 @@
 #include "postgres/cluster/cluster.h"
 
 #include <fcntl.h>
-#include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -139,13 +138,7 @@ class Cluster final : public Server {
 
   void Kill() {
     postmaster_.reset();
-    // A postmaster that was killed leaves its System V segment, whose key and id are on line 7.
-    if (const std::vector<std::string> lines = PidFileLines(); lines.size() > 7) {
-      char* rest = nullptr;
-      const auto key = static_cast<key_t>(std::strtoul(lines[6].c_str(), &rest, 10));
-      const int id = LeadingNumber(rest);
-      if (key != IPC_PRIVATE && shmget(key, 0, 0) == id) shmctl(id, IPC_RMID, nullptr);
-    }
+    RemoveSharedMemory(data());
     for (const char* name : {".s.PGSQL.5432", ".s.PGSQL.5432.lock"}) {
       RemoveAll(folder_.path() / name);
     }

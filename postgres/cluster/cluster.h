@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/guarded_folder.h"
 #include "base/status.h"
 #include "postgres/build/install.h"
 #include "postgres/client/server.h"

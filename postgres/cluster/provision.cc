@@ -11,6 +11,7 @@
 #include "postgres/client/attached.h"
 #include "postgres/cluster/cluster.h"
 #include "postgres/cluster/regress.h"
+#include "postgres/patch/diff.h"
 #include "postgres/scripts/dump.h"
 
 namespace pgresidue {
@@ -119,7 +120,9 @@ v1::ServerDescription Describe(const Draft& draft, const Install& install) {
     v1::AppliedPatch& applied = *description.add_patches();
     applied.set_name(ValidUtf8(patch.name));
     applied.set_sha256(patch.sha256);
+    for (const std::string& diff : patch.diffs) CountChanges(diff, applied);
   }
+  description.mutable_passed_over()->Assign(recipe.passed_over.begin(), recipe.passed_over.end());
   return description;
 }
 

@@ -6,5 +6,9 @@ cc_folder(
     also_for = ["clients"],
     copts = ["-O0"],
     test_deps = ["//postgres/testing"],
-    deps = ["//postgres/source"],
+    deps = [
+        "//postgres/source",
+        "//proto:target",
+        "@conda//:re2",
+    ],
 )

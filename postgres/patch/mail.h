@@ -8,8 +8,18 @@
 
 namespace pgresidue {
 
-// The decoded bodies and attachments of a mail or mbox whose lines end with LF, in order, without
-// HTML alternatives. Text that is not a mail is its own only part.
-absl::StatusOr<std::vector<std::string>> MailParts(std::string_view text);
+// A mail's decoded parts.
+struct Mail {
+  struct Attachment {
+    std::string name;
+    std::string bytes;
+  };
+
+  std::vector<std::string> bodies;  // Without HTML alternatives.
+  std::vector<Attachment> attachments;
+};
+
+// The mails of an mbox whose lines end with LF, or its one mail. Other text is one body.
+absl::StatusOr<std::vector<Mail>> ParseMails(std::string_view text);
 
 }  // namespace pgresidue

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <functional>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -11,6 +12,7 @@
 #include "base/sha256.h"
 #include "base/text.h"
 #include "base/tools.h"
+#include "postgres/patch/diff.h"
 #include "postgres/patch/mail.h"
 #include "postgres/source/archive.h"
 
@@ -20,6 +22,27 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::size_t kMaxPatchBytes = std::size_t{64} << 20;
+constexpr std::size_t kMostPatches = 1000;
+constexpr int kDeepestNesting = 4;
+constexpr std::string_view kNoDiff = "it holds no unified or context diff";
+
+// The files of a folder or an archive, or a mail's attachments.
+struct Bundle {
+  std::vector<std::string> names;
+  std::function<absl::StatusOr<std::string>(const std::string& name)> read;
+  // How the names are shown: " in series.zip".
+  std::string place;
+  int depth = 0;
+  // An archive beside patches is most likely the same patches again, unless it came by mail.
+  bool takes_archives = false;
+};
+
+absl::Status AddFile(const std::string& name, std::string_view bytes, int depth, PatchSet& set);
+
+void PassOver(std::string_view name, std::string_view reason, std::vector<v1::PassedOver>& list) {
+  list.emplace_back().set_name(ValidUtf8(name, 255));
+  list.back().set_reason(reason);
+}
 
 absl::StatusOr<std::string> PlainText(std::string_view bytes) {
   ASSIGN_OR_RETURN(const std::string decompressed, Decompress(bytes, kMaxPatchBytes));
@@ -27,72 +50,10 @@ absl::StatusOr<std::string> PlainText(std::string_view bytes) {
   return WithUnixLineEnds(text);
 }
 
-// Whether a line and the next name the two versions of a file.
-bool IsFileHeader(std::string_view line, std::string_view next) {
-  return (line.starts_with("--- ") && next.starts_with("+++ ")) ||
-         (line.starts_with("*** ") && next.starts_with("--- ") && !line.ends_with(" ****"));
-}
-
-// The text from its first diff on, so that patch never takes a commit message for one.
-std::string DiffIn(std::string_view text) {
-  const std::vector<std::string_view> lines = absl::StrSplit(text, '\n');
-  for (std::size_t index = 0; index + 1 < lines.size(); ++index) {
-    if (lines[index].starts_with("diff --git ") || IsFileHeader(lines[index], lines[index + 1])) {
-      std::string diff = WithUnixLineEnds(text.substr(lines[index].data() - text.data()));
-      if (!diff.ends_with('\n')) diff += '\n';
-      return diff;
-    }
-  }
-  return "";
-}
-
-absl::StatusOr<std::vector<std::string>> DiffsIn(std::string_view bytes) {
+absl::StatusOr<std::vector<std::string>> SeriesNames(const fs::path& series,
+                                                     std::string_view bytes) {
   ASSIGN_OR_RETURN(const std::string text, PlainText(bytes));
-  if (text.size() > 262 && text.compare(257, 5, "ustar") == 0) {
-    return absl::InvalidArgumentError("it is a tar archive; unpack it and give the folder");
-  }
-  ASSIGN_OR_RETURN(const std::vector<std::string> parts, MailParts(text));
-  std::vector<std::string> diffs;
-  for (const std::string& part : parts) {
-    ASSIGN_OR_RETURN(const std::string plain, Decompress(part, kMaxPatchBytes));
-    // An attachment that is not text, such as a picture, holds no diff.
-    std::string diff = DiffIn(DecodeText(plain).value_or(""));
-    if (!diff.empty()) diffs.push_back(std::move(diff));
-  }
-  if (diffs.empty()) return absl::InvalidArgumentError("it holds no unified or context diff");
-  return diffs;
-}
-
-// The number of leading folders to drop from the diff's paths for them to fit the tree best.
-int StripLevel(std::string_view diff, const fs::path& tree) {
-  std::vector<int> scores(16);
-  const std::vector<std::string_view> lines = absl::StrSplit(diff, '\n');
-  for (std::size_t index = 0; index + 1 < lines.size(); ++index) {
-    if (lines[index].starts_with("diff --git a/")) return 1;
-    if (!IsFileHeader(lines[index], lines[index + 1])) continue;
-    for (const std::string_view line : {lines[index], lines[index + 1]}) {
-      std::string_view path = line.substr(4, line.find('\t', 4) - 4);
-      for (int& score : scores) {
-        if (!path.starts_with('/') && Exists(tree / path)) {
-          score += 4;
-        } else if (const std::size_t slash = path.find('/'); slash != std::string_view::npos) {
-          score += slash > 0 && IsFolder(tree / path.substr(0, slash)) ? 1 : 0;
-        } else {
-          break;
-        }
-        if (!absl::StrContains(path, '/')) break;
-        path.remove_prefix(path.find('/') + 1);
-      }
-    }
-  }
-  const auto best = std::ranges::max_element(scores);
-  return *best == 0 ? 1 : static_cast<int>(best - scores.begin());
-}
-
-absl::StatusOr<std::vector<fs::path>> SeriesFiles(const fs::path& series) {
-  ASSIGN_OR_RETURN(const std::string bytes, ReadFile(series, kMaxPatchBytes));
-  ASSIGN_OR_RETURN(const std::string text, PlainText(bytes));
-  std::vector<fs::path> files;
+  std::vector<std::string> names;
   for (std::string_view line : absl::StrSplit(text, '\n')) {
     line = absl::StripAsciiWhitespace(line.substr(0, std::min(line.find(" #"), line.find("\t#"))));
     if (line.empty() || line.starts_with('#')) continue;
@@ -101,109 +62,160 @@ absl::StatusOr<std::vector<fs::path>> SeriesFiles(const fs::path& series) {
     if (option != std::string_view::npos && line.substr(option + 1).starts_with("-p")) {
       line = absl::StripAsciiWhitespace(line.substr(0, option));
     }
-    files.push_back(series.parent_path() / line);
+    names.push_back((series.parent_path() / line).lexically_normal());
   }
-  return files;
+  return names;
 }
 
-absl::StatusOr<std::vector<fs::path>> FolderFiles(const fs::path& folder) {
-  if (Exists(folder / "series")) return SeriesFiles(folder / "series");
-  std::vector<fs::path> files;
-  for (const fs::path& file : ListFolder(folder)) {
-    const std::string name = absl::AsciiStrToLower(file.filename().string());
-    const auto is_one_of = [&](std::initializer_list<const char*> parts) {
-      return std::ranges::any_of(parts, [&](auto part) { return absl::StrContains(name, part); });
-    };
-    if (IsFolder(file) || name.starts_with('.') || name.ends_with('~') || name.ends_with(".orig") ||
-        name.ends_with(".rej") || name.ends_with(".bak") || is_one_of({"0000-cover-letter"})) {
-      continue;
-    }
-    // Patches are also posted as .txt, or with no extension at all.
-    if (is_one_of({".patch", ".diff", ".mbox", ".eml"}) ||
-        (!name.starts_with("readme") &&
-         DiffsIn(ReadFile(file, kMaxPatchBytes).value_or("")).ok())) {
-      files.push_back(file);
-    }
+// Empty if the file is to be applied. One whose name says that it is a patch is never dropped for
+// its content: if that is wrong, reading it says so.
+std::string WhyNotAPatch(const Bundle& bundle, const std::string& path) {
+  const std::string name = absl::AsciiStrToLower(fs::path(path).filename().string());
+  if (path.ends_with('/')) return "it is a folder";
+  if (name.starts_with('.')) return "it is hidden";
+  if (name.starts_with("nocfbot")) return "its name asks cfbot to leave it out";
+  if (absl::StrContains(name, "0000-cover-letter")) return "it is a cover letter";
+  for (const char* ending : {"~", ".orig", ".rej", ".bak"}) {
+    if (name.ends_with(ending)) return "it is a backup or a reject file";
   }
+  for (const char* part : {".patch", ".diff", ".mbox", ".eml"}) {
+    if (absl::StrContains(name, part)) return "";
+  }
+  if (name.starts_with("readme")) return "it is a README";
+  // Patches are also posted as .txt, or with no extension at all.
+  const absl::StatusOr<std::string> bytes = bundle.read(path);
+  if (!bytes.ok()) return "it cannot be read, or is over 64 MB";
+  if (ReadArchive(*bytes, kMaxPatchBytes).value_or(std::map<std::string, std::string>()))
+    return bundle.takes_archives ? "" : "it is an archive; give it by itself to apply it";
+  PatchSet trial;
+  const absl::Status status = AddFile(path, *bytes, bundle.depth, trial);
+  // What is not text, such as a picture, holds no diff. A damaged mail might.
+  if (!status.ok() && PlainText(*bytes).ok()) return "";
+  return trial.patches.empty() ? std::string(kNoDiff) : "";
+}
+
+// The names to apply, in order.
+absl::StatusOr<std::vector<std::string>> Choose(Bundle bundle,
+                                                std::vector<v1::PassedOver>& passed_over) {
   // So that 2 comes before 10.
-  std::ranges::sort(files, [](const fs::path& left, const fs::path& right) {
+  std::ranges::sort(bundle.names, [](const std::string& left, const std::string& right) {
     return strverscmp(left.c_str(), right.c_str()) < 0;
   });
-  return files;
+  const auto series = std::ranges::find(bundle.names, "series",
+                                        [](const fs::path& name) { return name.filename(); });
+  std::vector<std::string> chosen;
+  if (series != bundle.names.end()) {
+    ASSIGN_OR_RETURN(const std::string bytes, bundle.read(*series));
+    ASSIGN_OR_RETURN(chosen, SeriesNames(*series, bytes));
+    for (const std::string& name : bundle.names) {
+      if (name != *series && std::ranges::none_of(chosen, [&](const std::string& listed) {
+            return listed == name || (name.ends_with('/') && listed.starts_with(name));
+          }))
+        PassOver(name + bundle.place, "the series file does not list it", passed_over);
+    }
+    return chosen;
+  }
+  for (const std::string& name : bundle.names) {
+    if (const std::string reason = WhyNotAPatch(bundle, name); reason.empty()) {
+      chosen.push_back(name);
+    } else {
+      PassOver(name + bundle.place, reason, passed_over);
+    }
+  }
+  return chosen;
+}
+
+absl::Status AddMembers(const std::string& container,
+                        const std::map<std::string, std::string>& members, bool is_mail, int depth,
+                        PatchSet& set) {
+  if (members.empty()) return absl::OkStatus();
+  if (depth == kDeepestNesting)
+    return absl::InvalidArgumentError("its mails and archives are nested over 4 deep");
+  Bundle bundle = {.place = " in " + container, .depth = depth + 1, .takes_archives = is_mail};
+  for (const auto& [name, bytes] : members) bundle.names.push_back(name);
+  bundle.read = [&](const std::string& name) -> absl::StatusOr<std::string> {
+    if (members.contains(name)) return members.at(name);
+    return absl::InvalidArgumentError("its series file lists " + name + ", which it lacks");
+  };
+  ASSIGN_OR_RETURN(const std::vector<std::string> chosen, Choose(bundle, set.passed_over));
+  for (const std::string& name : chosen) {
+    ASSIGN_OR_RETURN(const std::string bytes, bundle.read(name));
+    const std::size_t before = set.patches.size();
+    RETURN_IF_ERROR(AddFile(name + bundle.place, bytes, bundle.depth, set));
+    if (set.patches.size() > before) continue;
+    if (ReadArchive(bytes, kMaxPatchBytes).value_or(std::nullopt)) continue;
+    return absl::InvalidArgumentError(absl::StrCat(name, ": ", kNoDiff));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status AddFile(const std::string& name, std::string_view bytes, int depth, PatchSet& set) {
+  ASSIGN_OR_RETURN(const auto entries, ReadArchive(bytes, kMaxPatchBytes));
+  if (entries) return AddMembers(name, *entries, /*is_mail=*/false, depth, set);
+  ASSIGN_OR_RETURN(const std::string text, PlainText(bytes));
+  ASSIGN_OR_RETURN(const std::vector<Mail> mails, ParseMails(text));
+  const std::string sha256 = Sha256(bytes);
+  bool continues = false;  // Whether the last patch is this file's own.
+  for (const Mail& mail : mails) {
+    std::map<std::string, std::string> attachments;
+    for (const auto& [attached, content] : mail.attachments) {
+      std::string key = attached;
+      while (!attachments.try_emplace(key, content).second) key += " (again)";
+    }
+    const std::size_t before = set.patches.size();
+    RETURN_IF_ERROR(AddMembers(name, attachments, /*is_mail=*/true, depth, set));
+    const bool has_attached_patches = set.patches.size() > before;
+    continues &= !has_attached_patches;
+    for (const std::string& body : mail.bodies) {
+      std::string diff = DiffIn(PlainText(body).value_or(""));
+      if (diff.empty()) continue;
+      if (has_attached_patches) {
+        PassOver("the diff in the body of " + name, "the mail has patches attached",
+                 set.passed_over);
+        continue;
+      }
+      if (!std::exchange(continues, true)) set.patches.push_back({name, sha256});
+      set.patches.back().diffs.push_back(std::move(diff));
+    }
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace
 
-absl::StatusOr<PatchFile> ParsePatch(std::string_view name, std::string_view bytes) {
-  absl::StatusOr<std::vector<std::string>> diffs = DiffsIn(bytes);
-  if (!diffs.ok()) {
-    return absl::Status(diffs.status().code(), absl::StrCat("cannot read the patch ", name, ": ",
-                                                            diffs.status().message()));
-  }
-  return PatchFile{std::string(name), Sha256(bytes), *std::move(diffs)};
+absl::Status AddPatches(std::string_view name, std::string_view bytes, PatchSet& set) {
+  const std::size_t before = set.patches.size();
+  absl::Status status = AddFile(std::string(name), bytes, 0, set);
+  if (status.ok() && set.patches.size() == before) status = absl::InvalidArgumentError(kNoDiff);
+  if (status.ok() && set.patches.size() > kMostPatches)
+    status = absl::InvalidArgumentError("with it there are over 1,000 patches");
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat("cannot read the patch ", name, ": ", status.message())};
 }
 
-absl::StatusOr<std::vector<fs::path>> PatchFiles(const fs::path& path) {
-  std::vector<fs::path> files = {path};
-  if (IsFolder(path)) {
-    ASSIGN_OR_RETURN(files, FolderFiles(path));
-  } else if (path.filename() == "series") {
-    ASSIGN_OR_RETURN(files, SeriesFiles(path));
-  }
-  if (files.empty()) return absl::InvalidArgumentError(path.string() + " holds no patches");
-  if (files.size() > 1000) {
+absl::StatusOr<std::vector<fs::path>> PatchFiles(const fs::path& path,
+                                                 std::vector<v1::PassedOver>& passed_over) {
+  const fs::path folder = IsFolder(path) ? path : path.parent_path();
+  if (folder != path && path.filename() != "series") return std::vector{path};
+  Bundle bundle = {
+      .read = [&](const std::string& name) { return ReadFile(folder / name, kMaxPatchBytes); }};
+  for (const fs::path& file : ListFolder(folder))
+    bundle.names.push_back(file.filename().string() + (IsFolder(file) ? "/" : ""));
+  ASSIGN_OR_RETURN(const std::vector<std::string> names, Choose(bundle, passed_over));
+  if (names.empty()) return absl::InvalidArgumentError(path.string() + " holds no patches");
+  if (names.size() > kMostPatches)
     return absl::InvalidArgumentError(path.string() + " holds over 1,000 patches");
-  }
+  std::vector<fs::path> files;
+  files.reserve(names.size());
+  for (const std::string& name : names) files.push_back(folder / name);
   return files;
 }
 
-absl::StatusOr<std::vector<PatchFile>> ReadPatches(const fs::path& path) {
-  ASSIGN_OR_RETURN(const std::vector<fs::path> files, PatchFiles(path));
-  std::vector<PatchFile> patches;
+absl::Status AddPatchesAt(const fs::path& path, PatchSet& set) {
+  ASSIGN_OR_RETURN(const std::vector<fs::path> files, PatchFiles(path, set.passed_over));
   for (const fs::path& file : files) {
     ASSIGN_OR_RETURN(const std::string bytes, ReadFile(file, kMaxPatchBytes));
-    ASSIGN_OR_RETURN(patches.emplace_back(), ParsePatch(file.filename().string(), bytes));
-  }
-  return patches;
-}
-
-absl::Status ApplyPatch(const PatchFile& patch, const fs::path& tree, Reporter& reporter) {
-  ASSIGN_OR_RETURN(const fs::path tool, FindTool("patch"));
-  ASSIGN_OR_RETURN(const GuardedFolder scratch, GuardedFolder::Create(tree.parent_path()));
-  const fs::path rejects = scratch.path() / "rejects";
-  for (const std::string& diff : patch.diffs) {
-    ASSIGN_OR_RETURN(const ProcessResult result,
-                     RunProcess({{tool, "--batch", "--forward", "--no-backup-if-mismatch",
-                                  "--get=0", absl::StrCat("--strip=", StripLevel(diff, tree)),
-                                  "--reject-file=" + rejects.string()},
-                                 CleanEnvironment(),
-                                 tree},
-                                {.input = diff}));
-    std::string complaints;
-    for (const std::string_view line : absl::StrSplit(result.output, '\n', absl::SkipEmpty())) {
-      if (absl::StrContains(line, " succeeded at ")) continue;
-      // Only the name of a file that has a complaint is worth showing.
-      const std::size_t last = complaints.rfind('\n') + 1;
-      if (line.starts_with("patching ") && complaints.compare(last, 9, "patching ") == 0) {
-        complaints.resize(last == 0 ? 0 : last - 1);
-      }
-      absl::StrAppend(&complaints, complaints.empty() ? "" : "\n",
-                      line.substr(0, line.find(" -- saving rejects")));
-    }
-    if (result.exit_code != 0) {
-      const std::string hunks = ReadFile(rejects).value_or("");
-      reporter.Artifact("patch.log", result.output + hunks);
-      const bool is_applied = absl::StrContains(result.output, "previously applied") ||
-                              absl::StrContains(result.output, "which already exists");
-      return Failure(absl::StatusCode::kInvalidArgument, "applying the patch " + patch.name,
-                     absl::StrCat(is_applied ? "It seems to be applied already.\n" : "",
-                                  complaints.substr(0, 3000), "\n", hunks.substr(0, 4000)));
-    }
-    if (absl::StrContains(result.output, " with fuzz ")) {
-      reporter.Artifact("patch.log", result.output);
-      reporter.Notice(absl::StrCat("The patch ", patch.name,
-                                   " applied only with some context ignored; see patch.log."));
-    }
+    RETURN_IF_ERROR(AddPatches(file.filename().string(), bytes, set));
   }
   return absl::OkStatus();
 }

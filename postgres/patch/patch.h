@@ -9,24 +9,33 @@
 
 #include "base/reporter.h"
 #include "base/status.h"
+#include "pgresidue/v1/target.pb.h"
 
 namespace pgresidue {
 
 struct PatchFile {
   std::string name;
-  std::string sha256;              // Of the file as it was given.
-  std::vector<std::string> diffs;  // Plain, in order, one for each mail or attachment; never empty.
+  std::string sha256;              // Of the file or attachment as it was given.
+  std::vector<std::string> diffs;  // Plain, in order, one for each mail; never empty.
 };
 
-// Reads a unified, git or context diff, a mail or an mbox, perhaps compressed.
-absl::StatusOr<PatchFile> ParsePatch(std::string_view name, std::string_view bytes);
+// All that a user gave: each file and attachment is in one list or the other.
+struct PatchSet {
+  std::vector<PatchFile> patches;
+  std::vector<v1::PassedOver> passed_over;
+};
+
+// Adds a unified, git or context diff, a mail, an mbox, or a tar or zip file of those; any may be
+// compressed. A mail's attachments go in the order of their names, and in place of its body.
+absl::Status AddPatches(std::string_view name, std::string_view bytes, PatchSet& set);
 
 // The patches of a folder, in the order of its "series" file or else of their names; those of a
 // series file; or any other file itself.
-absl::StatusOr<std::vector<std::filesystem::path>> PatchFiles(const std::filesystem::path& path);
+absl::StatusOr<std::vector<std::filesystem::path>> PatchFiles(
+    const std::filesystem::path& path, std::vector<v1::PassedOver>& passed_over);
 
-// Reads those files.
-absl::StatusOr<std::vector<PatchFile>> ReadPatches(const std::filesystem::path& path);
+// Adds those files.
+absl::Status AddPatchesAt(const std::filesystem::path& path, PatchSet& set);
 
 // Patches a tree in place, and never writes outside it. An error shows the hunks that failed and
 // leaves the tree partly patched.

@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "base/text.h"
+#include "postgres/patch/diff.h"
 #include "postgres/testing/test_support.h"
 
 namespace pgresidue {
@@ -28,8 +29,9 @@ class PatchTest : public FolderTest {
   // Applies what is at the path to a new tree.
   absl::Status ApplyFrom(std::string_view path, const std::string& text = Text("three")) {
     Write(kFile, text);
-    ASSIGN_OR_RETURN(const std::vector<PatchFile> patches, ReadPatches(At(path)));
-    for (const PatchFile& patch : patches)
+    set_ = {};
+    RETURN_IF_ERROR(AddPatchesAt(At(path), set_));
+    for (const PatchFile& patch : set_.patches)
       RETURN_IF_ERROR(ApplyPatch(patch, At("tree"), reporter_));
     return absl::OkStatus();
   }
@@ -38,6 +40,16 @@ class PatchTest : public FolderTest {
     Write("my.patch", patch);
     return ApplyFrom("my.patch", text);
   }
+
+  std::vector<std::string> PassedOver() const {
+    std::vector<std::string> lines;
+    lines.reserve(set_.passed_over.size());
+    for (const v1::PassedOver& each : set_.passed_over)
+      lines.push_back(each.name() + ": " + each.reason());
+    return lines;
+  }
+
+  PatchSet set_;
 };
 
 TEST_F(PatchTest, AppliesEveryWayOfSavingOne) {
@@ -99,14 +111,74 @@ TEST_F(PatchTest, OrdersAFolderByNameOrBySeries) {
   Write("set/README", "Notes\n");
   EXPECT_EQ(ApplyFrom("set"), absl::OkStatus());
   EXPECT_EQ(Read(kFile), Text("second"));
+  EXPECT_THAT(PassedOver(), ElementsAre("0000-cover-letter.patch: it is a cover letter",
+                                        "README: it is a README"));
 
   Write("set/series", "# Only one\r\n\r\n2-first.patch -p1 # why\r\n");
   EXPECT_EQ(ApplyFrom("set"), absl::OkStatus());
   EXPECT_EQ(Read(kFile), Text("first"));
+  EXPECT_THAT(PassedOver(), Contains("10 second.txt: the series file does not list it"));
   Write("set/series", "gone.patch\n");
   EXPECT_TRUE(IsRefused(ApplyFrom("set"), "gone.patch"));
   Write("set/series", "\n");
   EXPECT_TRUE(IsRefused(ApplyFrom("set"), "holds no patches"));
+}
+
+TEST_F(PatchTest, AppliesAttachmentsByNameAndNotTheBody) {
+  const auto part = [](const std::string& headers, const std::string& content) {
+    return "\n--b\n" + headers + "\n\n" + content;
+  };
+  const std::string mail = Mail(
+      "Content-Type: multipart/mixed; boundary=b\n",
+      part("Content-Type: text/plain", "I tried this first:\n" + Diff("three", "quoted")) +
+          part(
+              "Content-Disposition: attachment;\n filename*0=\"v2-00\";\n filename*1=\"10.patch\"\n"
+              "Content-Transfer-Encoding: BASE64",
+              absl::Base64Escape(Diff("second", "third"))) +
+          part("Content-Type: text/x-patch; name=\"=?UTF-8?B?djItMDAwMi5wYXRjaA==?=\"\n"
+               "Content-Transfer-Encoding: quoted-printable",
+               absl::StrReplaceAll(Diff("first", "second"), {{"=", "=3D"}})) +
+          part("Content-Disposition: attachment; filename=v2-0001.patch",
+               Mail("", Diff("three", "first"))) +
+          part("Content-Disposition: attachment; filename=results.txt", "12 tps\n") + "\n--b--\n");
+  for (const std::string& form : {mail, absl::StrReplaceAll(mail, {{"\n", "\r\n"}}), "\n" + mail}) {
+    EXPECT_EQ(Apply(form), absl::OkStatus());
+    EXPECT_EQ(Read(kFile), Text("third"));
+    ASSERT_EQ(set_.patches.size(), 3);
+    EXPECT_EQ(set_.patches[1].name, "v2-0002.patch in my.patch");
+    EXPECT_THAT(PassedOver(),
+                ElementsAre("results.txt in my.patch: it holds no unified or context diff",
+                            "the diff in the body of my.patch: the mail has patches attached"));
+  }
+  EXPECT_TRUE(IsRefused(Apply(mail.substr(0, mail.find("v2-0001"))), "cut short"));
+}
+
+TEST_F(PatchTest, AppliesASeriesInAnArchive) {
+  Write("v3/2.patch", Diff("three", "first"));
+  Write("v3/10.txt",
+        Mail("Content-Transfer-Encoding: base64\n", absl::Base64Escape(Diff("first", "second"))));
+  Write("v3/notes", "Hello\n");
+  Shell("tar -czf v3.tgz v3; bsdtar -a -cf v3.zip v3; cp v3.zip v3");
+  for (const std::string name : {"v3.tgz", "v3.zip", "v3"}) {
+    EXPECT_EQ(ApplyFrom(name), absl::OkStatus()) << name;
+    EXPECT_EQ(Read(kFile), Text("second"));
+    EXPECT_THAT(PassedOver(), Contains(HasSubstr("notes")));
+  }
+  Shell("seq 99999 >v3/0; tar -cf - v3 | head -c 9000 >cut.tar");
+  EXPECT_TRUE(IsRefused(ApplyFrom("cut.tar"), "cut.tar"));
+}
+
+TEST_F(PatchTest, CountsLinesThatLookLikeHeaders) {
+  Write("a/f", "-- one\ntwo\n");
+  Write("b/f", "++ one\ntwo\nthree\n");
+  for (const std::string style : {"-u", "-c"}) {
+    v1::AppliedPatch patch;
+    CountChanges(Shell("diff " + style + " a/f b/f || true") + "\n-- \n2.39\n", patch);
+    ASSERT_EQ(patch.files_size(), 1) << style;
+    EXPECT_EQ(patch.files(0).path(), "f");
+    EXPECT_EQ(patch.lines_added(), 2);
+    EXPECT_EQ(patch.lines_removed(), 1);
+  }
 }
 
 TEST_F(PatchTest, RefusesOneThatDoesNotApply) {

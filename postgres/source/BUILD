@@ -9,5 +9,6 @@ cc_folder(
     deps = [
         "//base",
         "@conda//:archive",
+        "@conda//:re2",
     ],
 )

@@ -143,6 +143,33 @@ absl::Status UnpackTree(const fs::path& archive, const fs::path& folder) {
   return absl::OkStatus();
 }
 
+absl::StatusOr<std::optional<std::map<std::string, std::string>>> ReadArchive(
+    std::string_view bytes, std::size_t max_bytes) {
+  const Reader reader = NewReader();
+  archive_read_support_format_tar(reader.get());
+  archive_read_support_format_zip(reader.get());
+  if (archive_read_open_memory(reader.get(), bytes.data(), bytes.size()) != ARCHIVE_OK)
+    return std::nullopt;
+  std::map<std::string, std::string> entries;
+  archive_entry* entry = nullptr;
+  for (int outcome = 0;
+       (outcome = archive_read_next_header(reader.get(), &entry)) != ARCHIVE_EOF;) {
+    if (outcome != ARCHIVE_OK && outcome != ARCHIVE_WARN) return Malformed(reader);
+    if (archive_file_count(reader.get()) > 10'000)
+      return absl::InvalidArgumentError("it has over 10,000 entries");
+    if (archive_entry_filetype(entry) == AE_IFDIR) continue;
+    const char* name = archive_entry_pathname(entry);
+    ASSIGN_OR_RETURN(const fs::path path,
+                     PathInside("", name != nullptr ? name : archive_entry_pathname_utf8(entry)));
+    std::string& content = entries[path] = "";
+    RETURN_IF_ERROR(ReadData(reader, max_bytes, [&](std::string_view part) {
+      content += part;
+      return absl::OkStatus();
+    }));
+  }
+  return entries;
+}
+
 absl::StatusOr<std::string> Decompress(std::string_view bytes, std::size_t max_bytes) {
   const Reader reader = NewReader();
   archive_read_support_format_raw(reader.get());

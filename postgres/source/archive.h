@@ -4,6 +4,8 @@
 
 #include <cstddef>
 #include <filesystem>
+#include <map>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -17,6 +19,11 @@ absl::Status Unpack(const std::filesystem::path& archive, const std::filesystem:
 
 // The same, but an archive's single top folder becomes `folder` itself.
 absl::Status UnpackTree(const std::filesystem::path& archive, const std::filesystem::path& folder);
+
+// The entries of a tar or zip file, compressed or not, by path; nothing if it is neither. A link
+// has no content.
+absl::StatusOr<std::optional<std::map<std::string, std::string>>> ReadArchive(
+    std::string_view bytes, std::size_t max_bytes);
 
 // Undoes gzip, bzip2, xz or zstd; returns anything else as it is.
 absl::StatusOr<std::string> Decompress(std::string_view bytes, std::size_t max_bytes);

@@ -8,11 +8,13 @@
 #include <optional>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/sha256.h"
 #include "base/tools.h"
+#include "re2/re2.h"
 
 namespace pgresidue {
 namespace {
@@ -42,21 +44,26 @@ std::optional<Download> FindSupplied(const fs::path& cache, std::string_view sha
   return std::nullopt;
 }
 
+// The newest tarball of the major version, by the name that postgresql.org or Debian gives it.
+std::optional<Download> FindSuppliedMinor(const fs::path& cache, int major) {
+  const RE2 pattern(
+      absl::StrCat("postgresql-(?:", major, "_)?", major,
+                   R"((?:\.(\d+)|[a-z~]+\d*)(?:\.orig)?\.(?:tar\.(?:gz|bz2|xz|zst)|tar|tgz))"));
+  std::pair<int, fs::path> newest = {-1, {}};
+  for (const fs::path& file : ListFolder(cache / "downloads")) {
+    if (std::optional<int> minor; RE2::FullMatch(file.filename().string(), pattern, &minor))
+      newest = std::max(newest, {minor.value_or(-1), file});
+  }
+  const absl::StatusOr<Download> found = Checksummed(newest.second, newest.second);
+  return found.ok() ? std::optional(*found) : std::nullopt;
+}
+
 // Has apt fetch from a suite of the machine's own mirror, with lists of its own: the system's state
 // does not change. apt checks the file against the index, and the index against Debian's keys.
-absl::StatusOr<Download> FromDebian(bool is_source, const std::string& suite,
-                                    const std::string& package, const fs::path& folder) {
+absl::StatusOr<Download> FromMirror(const std::string& mirror, bool is_source,
+                                    const std::string& suite, const std::string& package,
+                                    const fs::path& folder) {
   ASSIGN_OR_RETURN(const fs::path apt, FindTool("apt-get"));
-  Program program = {{apt, "indextargets", "--no-release-info", "--format", "$(REPO_URI)"},
-                     NetworkEnvironment()};
-  ASSIGN_OR_RETURN(const std::string repositories, RunChecked(program, "apt-get"));
-  std::string mirror;
-  for (const std::string_view uri : absl::StrSplit(repositories, '\n')) {
-    if (mirror.empty() && (uri.ends_with("/debian/") || uri.ends_with("/debian.list/")))
-      mirror = uri;
-  }
-  if (mirror.empty()) return absl::UnavailableError("apt has no Debian mirror");
-
   ASSIGN_OR_RETURN(const GuardedFolder guard, GuardedFolder::Create(folder));
   const std::string state = guard.path();
   for (const char* part : {"lists/partial", "cache/archives/partial", "parts"}) {
@@ -67,7 +74,7 @@ absl::StatusOr<Download> FromDebian(bool is_source, const std::string& suite,
                                     " [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] ",
                                     mirror, " ", suite, " main\n")));
   const passwd* user = getpwuid(geteuid());
-  program.argv = {apt, "-qq"};
+  Program program = {{apt, "-qq"}, NetworkEnvironment()};
   for (const std::string& option :
        {"Dir::Etc::sourcelist=" + state + "/list", "Dir::Etc::sourceparts=" + state + "/parts",
         "Dir::State::lists=" + state + "/lists", "Dir::Cache=" + state + "/cache",
@@ -93,6 +100,17 @@ absl::StatusOr<Download> FromDebian(bool is_source, const std::string& suite,
     }
   }
   return absl::UnavailableError("apt-get fetched nothing for " + package);
+}
+
+absl::StatusOr<Download> FromDebian(bool is_source, const std::string& suite,
+                                    const std::string& package, const fs::path& folder) {
+  ASSIGN_OR_RETURN(const std::vector<std::string> mirrors, DebianMirrors());
+  absl::StatusOr<Download> found = absl::UnavailableError("apt has no Debian mirror");
+  for (const std::string& mirror : mirrors) {
+    found = FromMirror(mirror, is_source, suite, package, folder);
+    if (found.ok() || absl::IsCancelled(found.status())) break;
+  }
+  return found;
 }
 
 absl::StatusOr<std::string> Fetch(const std::string& url) {
@@ -135,6 +153,27 @@ absl::StatusOr<Download> FromUpstream(Release release, const fs::path& folder) {
 
 }  // namespace
 
+absl::StatusOr<std::vector<std::string>> DebianMirrors() {
+  ASSIGN_OR_RETURN(const fs::path apt, FindTool("apt-get"));
+  const auto ask = [&](const char* option) {
+    return RunChecked(
+        {{apt, "indextargets", option, "--format", "$(REPO_URI)\t$(LABEL)"}, NetworkEnvironment()},
+        "apt-get");
+  };
+  ASSIGN_OR_RETURN(const std::string described, ask("--release-info"));
+  ASSIGN_OR_RETURN(const std::string configured, ask("--no-release-info"));
+  std::vector<std::string> mirrors;
+  for (const std::string_view line : absl::StrSplit(described + configured, '\n')) {
+    const std::string uri(line.substr(0, line.find('\t')));
+    // Until apt has fetched a repository's index, there is only its address to go by.
+    const bool might_be = !absl::StrContains(described, uri + "\t") &&
+                          (uri.ends_with("/debian/") || uri.ends_with("/debian.list/"));
+    if ((line.ends_with("\tDebian") || might_be) && std::ranges::count(mirrors, uri) == 0)
+      mirrors.push_back(uri);
+  }
+  return mirrors;
+}
+
 Release PinnedRelease(int major) {
   if (major == 18) {
     return {18, "18.6", "555610c24d53e4316da5b7d3fc25c279d96856d5e0e23ee308c328c5fa881d9f"};
@@ -149,7 +188,8 @@ absl::StatusOr<Download> DownloadRelease(const Release& release, const fs::path&
                                          const fs::path& folder) {
   if (std::optional<Download> supplied = FindSupplied(cache, release.sha256)) return *supplied;
   std::string problems;
-  std::optional<Download> other_minor;
+  std::optional<Download> other_minor = FindSuppliedMinor(cache, release.major);
+  if (other_minor && release.sha256.empty()) return *other_minor;
   for (const std::string& suite : SuitesOf(release.major)) {
     absl::StatusOr<Download> found =
         FromDebian(true, suite, absl::StrCat("postgresql-", release.major), folder);
@@ -159,7 +199,7 @@ absl::StatusOr<Download> DownloadRelease(const Release& release, const fs::path&
       continue;
     }
     if (release.sha256.empty() || found->sha256 == release.sha256) return found;
-    other_minor = *found;
+    if (!other_minor) other_minor = *found;
     break;
   }
   absl::StatusOr<Download> found = FromUpstream(release, folder);

@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/status.h"
 
@@ -24,6 +25,9 @@ struct Release {
 };
 
 Release PinnedRelease(int major);
+
+// The repositories of this machine's apt that are Debian's own, and then those that may be.
+absl::StatusOr<std::vector<std::string>> DebianMirrors();
 
 // Gets a release's tarball into `folder`, unless CACHE/downloads has it. It takes the pinned minor
 // release from Debian or else postgresql.org ($PGRESIDUE_POSTGRES_URL stands in for that), and

@@ -11,6 +11,7 @@
 #include <thread>
 
 #include "base/files.h"
+#include "base/guarded_folder.h"
 #include "base/tools.h"
 #include "postgres/client/psql.h"
 #include "postgres/testing/testing.h"
