@@ -13,6 +13,7 @@ HERE = Path(__file__).parent
 TOOLCHAIN = Path(os.environ["PGRESIDUE_TOOLCHAIN"])
 # With these, a build of PostgreSQL needs only a C compiler and Perl of the machine.
 TOOLS = ("psql", "pgbench", "make", "patch", "bison", "flex", "m4")
+HEADER_ONLY = ("cli11", "cpp-httplib")
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|resolv|util)\.so\.\d+")
 
 # conda writes its prefix into programs and libraries. These paths get the machine's own
@@ -70,7 +71,7 @@ def packages_of(files: set[Path]) -> list[dict[str, Any]]:
     packages = []
     for record in sorted(TOOLCHAIN.glob("conda-meta/*.json")):
         package = json.loads(record.read_text())
-        if package["name"] == "cli11" or wanted.intersection(package["files"]):
+        if package["name"] in HEADER_ONLY or wanted.intersection(package["files"]):
             packages.append(package)
             wanted.difference_update(package["files"])
     if wanted:
@@ -106,6 +107,8 @@ def main(executable: Path, folder: Path) -> None:
     for name, program in programs.items():
         needed |= libraries(program)
         place(program, folder / "libexec/bin" / name, "$ORIGIN/../../lib")
+    if any(name.startswith("liblzo") for name in needed):
+        sys.exit("libarchive loads LZO, which is under the GPL; use its lgpl build")
     for name, library in needed.items():
         place(library, folder / "lib" / name, "$ORIGIN")
     shutil.copytree(TOOLCHAIN / "share/bison", folder / "libexec/bison")

@@ -10,6 +10,7 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/tools.h"
+#include "jobs/script/output_files.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
 #include "postgres/scripts/includes.h"
@@ -60,6 +61,7 @@ absl::StatusOr<Player> Player::Create(Options options) {
   RETURN_IF_ERROR(WriteFile(
       session, absl::StrCat("\\set SINGLESTEP off\n", absl::StrJoin(options.session_sql, "\n;\n"),
                             has_session_sql ? "\n;\n" : "", "\\set SINGLESTEP on\n")));
+  RETURN_IF_ERROR(WriteFile(folder.path() / "end", kCloseOutputFile));
   Player player(std::move(options), std::move(folder));
   const Scripts& scripts = player.options_.scripts;
   std::map<std::filesystem::path, size_t> numbers;
@@ -69,7 +71,7 @@ absl::StatusOr<Player> Player::Create(Options options) {
   }
   for (size_t i = 0; i < scripts.files.size(); ++i) {
     const std::string text = ReplaceIncludes(
-        scripts.files[i].text, scripts.files[i].name, scripts.folder,
+        EchoOutputFiles(scripts.files[i].text), scripts.files[i].name, scripts.folder,
         [&](const std::filesystem::path& path) -> std::optional<std::string> {
           const auto found = numbers.find(path);
           if (found == numbers.end()) return std::nullopt;
@@ -88,7 +90,8 @@ absl::StatusOr<Playback> Player::Play(Server& server, std::chrono::milliseconds 
   const auto start = std::chrono::steady_clock::now();
   const std::string session = folder_.path() / "session";
   // In single-step mode psql frames each statement that it sends, and with no input it never waits.
-  std::vector<std::string> arguments = {"--no-align", "-v", "ON_ERROR_STOP=1"};
+  std::vector<std::string> arguments = {"--no-align", "-v", "ON_ERROR_STOP=1", "-v",
+                                        "pgresidue_o="};
   std::vector<std::pair<std::string, std::string>> names = {{session, "session SQL"}};
   for (int i = 0; i < std::ssize(options_.scripts.files); ++i) {
     names.emplace_back(PathOf(i), options_.scripts.files[i].name);
@@ -99,6 +102,10 @@ absl::StatusOr<Playback> Player::Play(Server& server, std::chrono::milliseconds 
     arguments.insert(arguments.end(),
                      {"-f", session, "-c", "\\unset ON_ERROR_STOP", "-f", PathOf(i)});
   }
+  // The exit code is that of the last file, so this one comes only where it is needed.
+  if (const std::string text = options_.scripts.AllText();
+      absl::StrContains(EchoOutputFiles(text), kCloseOutputFile))
+    arguments.insert(arguments.end(), {"-f", folder_.path() / "end"});
   ConnectionParameters parameters = server.parameters();
   if (!relay.empty()) parameters["host"] = relay;
   ASSIGN_OR_RETURN(const ProcessResult run, RunPsqlWith(options_.psql, parameters, arguments,

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "base/guarded_folder.h"
 #include "base/status.h"
-#include "base/supervisor.h"
 #include "jobs/script/transcript.h"
 #include "postgres/client/server.h"
 

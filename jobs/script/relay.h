@@ -7,8 +7,8 @@
 #include <thread>
 #include <vector>
 
+#include "base/guarded_folder.h"
 #include "base/status.h"
-#include "base/supervisor.h"
 
 namespace pgresidue {
 

@@ -38,6 +38,20 @@ class ReplayTest : public FolderTest {
   KnownList known_;
 };
 
+TEST_F(ReplayTest, ComparesWhatGoesToFiles) {
+  for (const char* script :
+       {"SELECT current_setting('my.side') \\g out.txt\n",
+        "SELECT current_setting('my.side') \\gx (format=csv) 'my file'\n",
+        "\\o out.txt\nSELECT current_setting('my.side');\n\\o out.txt\nSELECT 1;\n\\o\n",
+        "\\o out.txt\nSELECT current_setting('my.side');\n"}) {
+    const v1::JobResult result = Must(Replay(script));
+    ASSERT_EQ(result.verdict(), v1::VERDICT_FAIL) << script << result.reason();
+    EXPECT_THAT(result.findings(0).seen(), HasSubstr("target"));
+  }
+  EXPECT_EQ(Must(Replay("SELECT 1 \\g /dev/stdout\nSELECT 2 \\g out.txt\n")).verdict(),
+            v1::VERDICT_PASS);
+}
+
 TEST_F(ReplayTest, ShowsTheFirstDifferenceBesideNoise) {
   const std::string script = R"(CREATE TABLE t (note text);
 COPY t FROM stdin;

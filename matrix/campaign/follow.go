@@ -18,7 +18,7 @@ import (
 
 const heartbeatPeriod = 2 * time.Second
 
-var errWorkerStopped = errors.New("the worker stopped, or its service is not serving")
+var errWorkerStopped = errors.New("the worker stopped or lost the activity, or its service is not serving")
 
 // keepAlive heartbeats until stop is called. Its context also ends when the worker stops, with
 // the cause errWorkerStopped.
@@ -45,14 +45,14 @@ func keepAlive(ctx context.Context) (alive context.Context, stop func()) {
 	}
 }
 
-// follow waits for a run. If the activity is cancelled or is no longer this worker's, it cancels
-// the run and returns what that had found. If the worker stops, the run is left for a retry.
+// follow waits for a run. If the campaign cancels the activity, it cancels the run and returns what
+// that had found. After any other end of ctx, such as a timeout, the run is left for a retry.
 func follow(ctx context.Context, service *pgresidue.Client, name string) (*pb.Run, error) {
 	run, err := service.Wait(ctx, name)
 	if err == nil || ctx.Err() == nil {
 		return run, err
 	}
-	if context.Cause(ctx) == errWorkerStopped {
+	if !temporal.IsCanceledError(context.Cause(ctx)) {
 		return nil, errWorkerStopped
 	}
 	ctx, stop := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Minute)

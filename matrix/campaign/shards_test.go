@@ -35,13 +35,13 @@ func TestTheTreeHasEachShardOnce(t *testing.T) {
 func TestOnlyTheMachinesFailuresAreRetried(t *testing.T) {
 	const inconclusive = "verdict: VERDICT_INCONCLUSIVE "
 	for text, want := range map[string]bool{
-		inconclusive + `reason: "the worker died"`:                                       true,
-		inconclusive + `target {} evidence {shortfall: "no space"}`:                      true,
-		inconclusive + `target {} evidence {shortfall: "a" shortfall_cause: CAUSE_TROUBLE}`:   true,
+		inconclusive + `reason: "the worker died"`:                                              true,
+		inconclusive + `target {} evidence {shortfall: "no space"}`:                             true,
+		inconclusive + `target {} evidence {shortfall: "a" shortfall_cause: CAUSE_TROUBLE}`:     true,
 		inconclusive + `target {} evidence {shortfall: "a" shortfall_cause: CAUSE_UNSUPPORTED}`: false,
-		inconclusive + `target {} reason: "only 3 commits were checked"`:                 false,
-		inconclusive + `cancelled: true`:                                                 false,
-		`verdict: VERDICT_FAIL evidence {shortfall: "no space"}`:                         false,
+		inconclusive + `target {} reason: "only 3 commits were checked"`:                        false,
+		inconclusive + `cancelled: true`:                                                        false,
+		`verdict: VERDICT_FAIL evidence {shortfall: "no space"}`:                                false,
 		`state: STATE_REFUSED`: false,
 		`state: STATE_RUNNING`: false,
 	} {

@@ -128,7 +128,8 @@ def junit(summary: Summary) -> bytes:
         )
         if tag := _JUNIT_TAGS.get(verdict):
             problem = ElementTree.SubElement(case, tag, message=_printable(message))
-            problem.text = _printable(detail)
+            # Several viewers show the text alone.
+            problem.text = _printable(f"{message}\n\n{detail}".strip())
             if tag != "skipped":
                 problem.set("type", verdict)
     suite.set("tests", str(len(cases)))

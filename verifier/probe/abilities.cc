@@ -271,10 +271,16 @@ class Survey {
       return "the baseline has them, and the target has lost them";
     }
     if (answer.outcome->sqlstate != "42P01") return answer.outcome->message;
-    if (native) return "the server has none: GLOBAL makes a local table";
+    if (native) {
+      return "the server has none, as GLOBAL makes a local table there; to test some, add a patch "
+             "that "
+             "brings them (--patch) or an extension (--extension)";
+    }
     return absl::Substitute(
-        "$0 is installed but not active in our sessions; activate it with --session-sql "
-        "\"LOAD '$0'\", or have session_preload_libraries name it",
+        "$0 is installed but not active in our sessions; have its owner add it to the database's "
+        "session_preload_libraries, or give --session-sql \"LOAD '\\$$libdir/plugins/$0'\" if it "
+        "is "
+        "installed there, or as a superuser --session-sql \"LOAD '$0'\"",
         name);
   }
 

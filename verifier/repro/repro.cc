@@ -336,7 +336,11 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
           absl::StrCat("PROGRAM 'printf \"", absl::StrReplaceAll(data, {{"\n", "\\n"}}), "\"'");
       add(step.connection(), absl::StrReplaceAll(step.parts(0).sql(), {{"STDIN", program}}));
     } else {
-      add(step.connection(), absl::StrJoin(StatementsOf(step), "; "));
+      // isolationtester never reads a COPY's rows, and would wait for ever.
+      add(step.connection(),
+          absl::StrReplaceAll(
+              absl::StrJoin(StatementsOf(step), "; "),
+              {{" TO STDOUT", " TO PROGRAM 'cat >pgr_copy'; SELECT pg_read_file('pgr_copy')"}}));
     }
     if (index == last) wrong = number;
   }

@@ -138,10 +138,10 @@ Ruling OfFindingReplay(const v1::FindingReplay& replay, const v1::JobResult& res
     return Inconclusive("only $0 of $1 could be replayed", replayed, saved);
   }
   if (result.findings().empty()) {
-    return Rule(v1::VERDICT_PASS, "replayed $0, and the target got every step right", saved);
+    return Rule(v1::VERDICT_PASS, "the target no longer shows the $0", saved);
   }
   return Rule(v1::VERDICT_PASS,
-              "replayed $0; what still shows is known, shared by the baseline or only a note",
+              "of the $0, the target shows only what is known, is in the baseline too or is a note",
               saved);
 }
 
