@@ -6,5 +6,6 @@ cc_folder(
     deps = [
         "//base",
         "//proto:run",
+        "@conda//:re2",
     ],
 )

@@ -80,6 +80,26 @@ Listing OfBisection(const v1::BisectionResult& bisection) {
 
 }  // namespace
 
+std::string Diffstat(const v1::ServerDescription& server) {
+  constexpr int kPathWidth = 52;
+  std::string text;
+  for (const v1::AppliedPatch& patch : server.patches()) {
+    if (patch.files().empty()) continue;
+    absl::StrAppend(&text, patch.name(), "\n");
+    for (const v1::FileChange& file : patch.files()) {
+      const std::string& path = file.path();
+      absl::StrAppendFormat(
+          &text, " %-*s | +%d -%d\n", kPathWidth,
+          std::ssize(path) > kPathWidth ? "..." + path.substr(path.size() - kPathWidth + 3) : path,
+          file.added(), file.removed());
+    }
+    absl::StrAppend(&text, " ", Counted(patch.files_changed(), "file"), " changed, ",
+                    Counted(patch.lines_added(), "insertion"), "(+), ",
+                    Counted(patch.lines_removed(), "deletion"), "(-)\n");
+  }
+  return text;
+}
+
 std::vector<Listing> PatchListings(const v1::Run& run, int most) {
   std::vector<Listing> listings;
   if (run.has_coverage()) listings.push_back(OfCoverage(run.coverage(), most));

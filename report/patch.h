@@ -18,6 +18,9 @@ struct Listing {
   const char* language = "text";
 };
 
+// As git prints it, for each patch, within 70 columns. Empty if the run recorded none.
+std::string Diffstat(const v1::ServerDescription& server);
+
 // One for each of those that the run has. `most` limits the lines or mutants that are shown.
 std::vector<Listing> PatchListings(const v1::Run& run, int most);
 

@@ -3,22 +3,29 @@
 #include "google/protobuf/json/json.h"
 #include "report/bench/render.h"
 #include "report/documents/report.h"
+#include "report/local_paths.h"
+#include "report/summary.h"
 
 namespace pgresidue::report {
 
 absl::StatusOr<std::string> Render(const v1::Run& run, v1::ReportFormat format,
-                                   const SummaryOptions& options) {
+                                   const RenderOptions& options) {
+  const std::string rerun = RerunCommand(run, options.caller);
   switch (format) {
     case v1::REPORT_FORMAT_TERMINAL:
-      return Summary(run, options);
+      return Summary(run, {options.verbose, rerun});
     case v1::REPORT_FORMAT_JSON:
       return ToJson(run);
     case v1::REPORT_FORMAT_JUNIT:
-      return JunitReport(run, options.rerun);
+      return JunitReport(run, rerun);
     case v1::REPORT_FORMAT_MARKDOWN:
-      return MarkdownReport(run, options.rerun);
+    case v1::REPORT_FORMAT_TEXT: {
+      const v1::Run shown = WithoutLocalPaths(run);
+      return (format == v1::REPORT_FORMAT_TEXT ? TextReport : MarkdownReport)(
+          shown, RerunCommand(shown, WithoutLocalPaths(options.caller)));
+    }
     case v1::REPORT_FORMAT_HTML:
-      return HtmlReport(run, options.rerun);
+      return HtmlReport(run, rerun);
     case v1::REPORT_FORMAT_CSV:
     case v1::REPORT_FORMAT_CHART:
       if (!run.spec().has_benchmark())

@@ -3,13 +3,18 @@
 #include <string>
 
 #include "base/status.h"
-#include "report/summary.h"
+#include "report/rerun.h"
 
 namespace pgresidue::report {
 
+struct RenderOptions {
+  bool verbose = false;
+  CallerFlags caller;
+};
+
 // A run in any state. INVALID_ARGUMENT for a format that it does not have.
 absl::StatusOr<std::string> Render(const v1::Run& run, v1::ReportFormat format,
-                                   const SummaryOptions& options);
+                                   const RenderOptions& options);
 
 // Protobuf's JSON mapping, indented, with zero counts and empty lists.
 std::string ToJson(const google::protobuf::Message& message);

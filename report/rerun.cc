@@ -81,6 +81,7 @@ void AddSubject(const v1::Subject& subject, CommandLine& line) {
 
 void AddServers(const v1::Run& run, CommandLine& line) {
   line.Add("target", run.named_target());
+  line.Add("ref", run.ref());
   if (run.named_target().empty()) AddSubject(run.spec().subject(), line);
 }
 
@@ -112,6 +113,36 @@ void AddSearch(const v1::Verification& search, CommandLine& line) {
   }
 }
 
+// Variants that the command line made are every combination of their settings' values.
+void AddVariants(const v1::Benchmark& benchmark, CommandLine& line) {
+  std::map<std::string, std::vector<std::string>> values;
+  for (const v1::BenchmarkVariant& variant : benchmark.variants()) {
+    for (const v1::Setting& setting : variant.settings()) {
+      std::vector<std::string>& seen = values[setting.name()];
+      if (std::ranges::count(seen, setting.value()) == 0) seen.push_back(setting.value());
+    }
+  }
+  for (const auto& [name, each] : values) line.Add("vary", name + "=" + absl::StrJoin(each, ","));
+}
+
+void AddBenchmark(const v1::Benchmark& benchmark, CommandLine& line) {
+  line.Add("preset", benchmark.preset());
+  line.Add("workload", absl::StrJoin(benchmark.workloads(), ","));
+  line.Add("script", benchmark.script().name());
+  line.Add("tables", absl::StrJoin(benchmark.tables(), ","));
+  line.Add("table-kinds", absl::StrJoin(benchmark.table_kinds(), ","));
+  line.Switch("indexes", benchmark.indexes());
+  if (benchmark.has_touched()) line.Add("touched", absl::StrCat(benchmark.touched()));
+  AddVariants(benchmark, line);
+  line.Switch("limit", benchmark.limit());
+  if (benchmark.has_rounds()) line.Add("rounds", absl::StrCat(benchmark.rounds()));
+  if (benchmark.has_round_seconds())
+    line.Add("round-time", absl::StrCat(benchmark.round_seconds(), "s"));
+  line.Add("data-dir", benchmark.data_dir());
+  line.Switch("no-pin", benchmark.no_pin());
+  if (benchmark.has_fail_below()) line.Add("fail-below", absl::StrCat(benchmark.fail_below()));
+}
+
 }  // namespace
 
 std::string TargetFlags(const v1::Run& run) {
@@ -121,11 +152,15 @@ std::string TargetFlags(const v1::Run& run) {
 }
 
 std::string RerunCommand(const v1::Run& run, const CallerFlags& caller) {
-  if (!run.spec().has_verification()) return "";
+  if (!run.spec().has_verification() && !run.spec().has_benchmark()) return "";
   CommandLine line;
   line.Add("server", caller.server);
   line.Add("tls-ca", caller.tls_ca);
   AddServers(run, line);
+  if (run.spec().has_benchmark()) {
+    AddBenchmark(run.spec().benchmark(), line);
+    return "pgresidue bench" + line.text();
+  }
   line.AddEach("known", caller.known);
   AddSearch(run.spec().verification(), line);
   line.Add("seed", absl::StrCat(run.seed()));

@@ -14,8 +14,8 @@ struct CallerFlags {
   std::vector<std::string> known;
 };
 
-// The shell command that repeats a verification with its seed; empty for other runs. It is made
-// from the run as the service returned it, so it has no secret.
+// The shell command that repeats a benchmark, or a verification with its seed; empty for other
+// runs. It is made from the run as the service returned it, so it has no secret.
 std::string RerunCommand(const v1::Run& run, const CallerFlags& caller);
 
 // The flags that name a run's servers, each after a space; empty for the default ones.

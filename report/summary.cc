@@ -1,7 +1,6 @@
 #include "report/summary.h"
 
 #include <algorithm>
-#include <cmath>
 #include <map>
 #include <vector>
 
@@ -13,13 +12,12 @@
 #include "absl/strings/strip.h"
 #include "report/bench/render.h"
 #include "report/faults.h"
+#include "report/finding.h"
 #include "report/format.h"
 #include "report/patch.h"
 
 namespace pgresidue::report {
 namespace {
-
-constexpr std::size_t kLogLines = 40;
 
 template <typename Value>
 std::map<std::string, Value> Sorted(const google::protobuf::Map<std::string, Value>& map) {
@@ -41,19 +39,23 @@ std::string ServerLines(std::string_view label, const v1::ServerDescription& ser
   if (server.assertions()) title += ", assertions on";
   std::string text = Labelled(label, title);
   const auto add = [&](const auto&... parts) { text += Indented(absl::StrCat(parts...), 11); };
-  if (!server.source().empty() && !absl::StrContains(title, server.source())) {
+  if (verbose && !server.source().empty() && !absl::StrContains(title, server.source())) {
     add("from ", server.source());
   }
-  if (!server.commit().empty()) {
+  if (!server.commit().empty() &&
+      (verbose || !absl::StrContains(title, server.commit().substr(0, 10)))) {
     add("commit ", server.commit(),
         server.uncommitted_changes() ? " with uncommitted changes" : "");
   }
   if (verbose && !server.source_sha256().empty()) add("source sha256 ", server.source_sha256());
   for (const v1::AppliedPatch& patch : server.patches()) {
-    add("patch ", patch.name(), " (sha256 ", patch.sha256().substr(0, verbose ? 64 : 16), ")");
+    add("patch ", patch.name(), verbose ? " (sha256 " + patch.sha256() + ")" : "");
   }
-  if (!server.extensions().empty()) add("with ", absl::StrJoin(server.extensions(), ", "));
-  if (!server.install().empty() && server.install() != server.source()) {
+  for (const v1::PassedOver& left : server.passed_over())
+    add("not applied: ", left.name(), " (", left.reason(), ")");
+  if (verbose && !server.extensions().empty())
+    add("with ", absl::StrJoin(server.extensions(), ", "));
+  if (verbose && !server.install().empty() && server.install() != server.source()) {
     add("installed in ", server.install());
   }
   return text;
@@ -71,15 +73,16 @@ std::string Servers(const v1::Run& run, bool verbose) {
              : text + Labelled("Baseline", "none");
 }
 
-std::string Skips(const v1::Evidence& evidence) {
-  if (evidence.skips() == v1::Evidence::SKIPS_UNSPECIFIED && evidence.skips_method().empty()) {
-    return "";
-  }
-  const char* answer = "unknown";
-  if (evidence.skips() == v1::Evidence::SKIPS_SEEN) answer = "seen";
-  if (evidence.skips() == v1::Evidence::SKIPS_NOT_SEEN) answer = "not seen";
-  return Labelled("Skips", absl::StrCat(answer, evidence.skips_method().empty() ? "" : ": ",
-                                        Clause(evidence.skips_method())));
+std::string Skips(const v1::Evidence& evidence, bool verbose) {
+  if (evidence.skips_method().empty()) return "";
+  std::string answer = "it is not known whether commits skip unused tables";
+  if (evidence.skips() == v1::Evidence::SKIPS_SEEN)
+    answer = "commits skip tables that they did not use";
+  if (evidence.skips() == v1::Evidence::SKIPS_NOT_SEEN)
+    answer = "commits truncate every table, used or not, as stock PostgreSQL does";
+  return Labelled("Skipping", verbose
+                                  ? absl::StrCat(answer, " (", Clause(evidence.skips_method()), ")")
+                                  : answer);
 }
 
 std::string Gate(const v1::GateTrace& trace) {
@@ -97,27 +100,27 @@ std::string Exercised(const v1::Run& run, bool verbose) {
   const v1::Stats& stats = run.stats();
   if (stats.scenarios() == 0) return "";
   std::string text = Labelled(
-      "Exercised",
+      "Tested",
       absl::StrCat(Counted(stats.scenarios(), "scenario"), ", ",
                    Counted(stats.commits_checked(), "commit"), " checked",
                    stats.search_seconds() > 0 ? ", in " + TimeSpan(stats.search_seconds()) : ""));
   const auto add = [&](const auto&... parts) { text += Labelled("", absl::StrCat(parts...)); };
-  if (stats.steps() > 0) {
+  if (verbose && stats.steps() > 0) {
     add(Counted(stats.steps(), "step"), " of ", Counted(stats.steps_by_kind_size(), "kind"),
         "; up to ", Counted(stats.most_tables_listed(), "table"), " listed and ",
         Grouped(stats.most_tables_touched()), " touched in a commit");
   }
   if (!stats.deletions_observed().empty()) {
-    add("deletions at commit observed: ", Counts(stats.deletions_observed()));
+    add("tables seen to be emptied by a commit: ", Counts(stats.deletions_observed()));
   }
-  for (const std::string& gap : Gaps(run)) add(gap);
+  for (const std::string& gap : Gaps(run, verbose)) add(gap);
   if (!run.evidence().global_tables().empty()) {
     add("global tables: ", run.evidence().global_tables(),
         stats.global_commits_checked() == 0
             ? ""
             : ", in " + Counted(stats.global_commits_checked(), "checked commit"));
   }
-  if (stats.waits() + stats.deadlocks() > 0) {
+  if (verbose && stats.waits() + stats.deadlocks() > 0) {
     add(Counted(stats.waits(), "wait"), " for another session's lock, and ",
         Counted(stats.deadlocks(), "deadlock"));
   }
@@ -159,11 +162,22 @@ std::string Limits(const v1::Run& run, bool verbose) {
   for (const auto& [what, why] : Sorted(evidence.ruled_out())) by_reason[why].push_back(what);
   std::string text;
   for (const auto& [why, what] : by_reason) {
-    text += Labelled(text.empty() ? "Ruled out" : "",
-                     absl::StrCat(absl::StrJoin(what, ", "), ": ", Clause(why)));
+    if (verbose)
+      text += Labelled(text.empty() ? "Ruled out" : "",
+                       absl::StrCat(absl::StrJoin(what, ", "), ": ", Clause(why)));
+  }
+  if (!verbose && !by_reason.empty()) {
+    text +=
+        Labelled("Ruled out", absl::StrCat("what this server or role cannot do: ",
+                                           absl::StrJoin(Sorted(evidence.ruled_out()), ", ",
+                                                         [](std::string* out, const auto& each) {
+                                                           out->append(each.first);
+                                                         })));
   }
   for (const auto& [kind, why] : Sorted(evidence.lost())) {
-    text += Labelled("Lost", absl::StrCat(kind, ": ", Clause(why)));
+    text +=
+        Labelled("Broken",
+                 absl::StrCat(kind, " works on the baseline and not on the target: ", Clause(why)));
   }
   for (const std::string& incident : Incidents(run)) text += Labelled("Let go", incident);
   for (const auto& [kind, why] : Sorted(evidence.untested_table_kinds())) {
@@ -173,7 +187,7 @@ std::string Limits(const v1::Run& run, bool verbose) {
     text += Labelled("Cut short", evidence.shortfall());
   }
   if (!evidence.minimum().empty() && (verbose || run.verdict() == v1::VERDICT_INCONCLUSIVE)) {
-    text += Labelled("Minimum", evidence.minimum());
+    text += Labelled("To pass", "a run needs " + evidence.minimum());
   }
   for (const std::string& notice : run.notices()) text += Labelled("Notice", notice);
   return text;
@@ -185,25 +199,72 @@ std::string Identity(const v1::Run& run, const SummaryOptions& options) {
   for (const auto& [key, value] : Sorted(run.labels())) {
     text += Labelled("Label", absl::StrCat(key, "=", value));
   }
-  if (!run.artifacts().empty()) {
+  if (options.verbose && !run.artifacts().empty()) {
     text +=
         Labelled("Artifacts", absl::StrJoin(run.artifacts(), ", ", [](auto* out, auto& artifact) {
                                 out->append(artifact.name());
                               }) + " (see `runs show --artifact`)");
   }
-  if (run.spec().has_verification() || run.spec().has_mutation())
+  if (run.spec().has_mutation() ||
+      (run.spec().has_verification() && (options.verbose || options.rerun.empty())))
     text += Labelled("Seed", absl::StrCat(run.seed()));
   if (const std::string shards = Shards(run); !shards.empty()) text += Labelled("Shards", shards);
   if (!options.rerun.empty()) absl::StrAppend(&text, "Rerun      ", options.rerun, "\n");
   return text;
 }
 
-std::string VerdictLines(const v1::Run& run) {
+// Those that cannot fail the run take one line together.
+bool IsAccepted(const v1::Finding& finding) { return !finding.fails_run() && !finding.undecided(); }
+
+std::string AcceptedFindings(const v1::Run& run) {
+  std::map<std::string, int> counts;
+  for (const v1::Finding& finding : run.findings()) {
+    if (!IsAccepted(finding)) continue;
+    ++counts[finding.known() ? "known" : finding.note() ? "only a note" : "also in the baseline"];
+  }
+  if (counts.empty()) return "";
+  return Labelled(
+      "Also seen",
+      absl::StrCat(Counted(std::ranges::count_if(run.findings(), IsAccepted), "finding"),
+                   " that cannot fail the run (",
+                   absl::StrJoin(counts, ", ",
+                                 [](std::string* out, const auto& each) {
+                                   absl::StrAppend(out, each.second, " ", each.first);
+                                 }),
+                   ")"));
+}
+
+// Commands, so they are not wrapped.
+std::string NextSteps(const v1::Run& run, bool verbose) {
+  const std::string number(absl::StripPrefix(run.name(), "runs/"));
+  if (number.empty()) return "";
+  std::vector<std::vector<std::string>> rows;
+  const auto add = [&](const std::string& command, const char* purpose) {
+    rows.push_back({rows.empty() ? "Next     " : "", "pgresidue " + command, purpose});
+  };
+  const auto failing = std::ranges::find_if(run.findings(), &v1::Finding::fails_run);
+  if (run.state() == v1::Run::STATE_QUEUED || run.state() == v1::Run::STATE_RUNNING)
+    add("runs watch " + number, "# follow it");
+  if (failing != run.findings().end()) {
+    add("replay " + number, "# after a fix; add --patch if the file is new");
+    if (!run.target().install().empty()) add("shell " + number, "# open psql on this build");
+    add("runs show " + number + " --text -", "# a report to mail");
+  }
+  if (run.verdict() == v1::VERDICT_INCONCLUSIVE || run.state() == v1::Run::STATE_REFUSED) {
+    for (const v1::Artifact& artifact : run.artifacts()) {
+      if (artifact.name().ends_with(".log"))
+        add("runs show " + number + " --artifact " + ShellWord(artifact.name()), "");
+    }
+  }
+  if (!verbose && run.stats().scenarios() > 0)
+    add("runs show " + number + " --verbose", "# every count and finding");
+  return Table(rows);
+}
+
+std::string VerdictLine(const v1::Run& run) {
   if (run.state() == v1::Run::STATE_QUEUED) return "QUEUED\n";
   std::string_view reason = Clause(run.has_progress() ? run.progress().phase() : run.reason());
-  std::string details;
   if (const std::size_t end = reason.find('\n'); end != std::string_view::npos) {
-    details = absl::StrCat(absl::StripTrailingAsciiWhitespace(run.reason()), "\n\n");
     reason = absl::StripSuffix(Clause(reason.substr(0, end)), ":");
   }
   std::string line = absl::StrCat(Outcome(run), reason.empty() ? "" : ": ", reason, ".");
@@ -217,21 +278,7 @@ std::string VerdictLines(const v1::Run& run) {
   if (!evidence.only().empty())
     absl::StrAppend(&line, " Only: ", absl::StrJoin(evidence.only(), ", "), ".");
   if (run.cancelled() && !absl::StrContains(reason, "cancelled")) line += " Cancelled early.";
-  return absl::StrCat(details, line, "\n");
-}
-
-std::string Heading(const v1::Finding& finding) {
-  return absl::StrCat(finding.property(), " (", Standing(finding), ") ", finding.fingerprint(),
-                      "\n");
-}
-
-std::string_view LastLines(std::string_view text) {
-  std::size_t start = text.size();
-  for (std::size_t lines = 0; lines <= kLogLines && start != 0; ++lines) {
-    start = text.rfind('\n', start - 1);
-    if (start == std::string_view::npos) return text;
-  }
-  return text.substr(start == 0 ? 0 : start + 1);
+  return line + "\n";
 }
 
 }  // namespace
@@ -263,7 +310,7 @@ std::string Shards(const v1::Run& run) {
                       " completed");
 }
 
-std::vector<std::string> Gaps(const v1::Run& run) {
+std::vector<std::string> Gaps(const v1::Run& run, bool all) {
   std::vector<std::string> gaps;
   const v1::Stats& stats = run.stats();
   if (const auto& kinds = run.evidence().step_kinds_not_run(); !kinds.empty()) {
@@ -274,12 +321,13 @@ std::vector<std::string> Gaps(const v1::Run& run) {
         named == kinds.end() ? "" : absl::StrCat(" and ", kinds.end() - named, " more")));
   }
   if (stats.scenarios_ended_early() > 0) {
-    gaps.push_back(absl::StrCat(Counted(stats.scenarios_ended_early(), "scenario"),
-                                " ended early, at a wrong result"));
+    gaps.push_back(
+        absl::StrCat(Counted(stats.scenarios_ended_early(), "scenario"), " stopped at a finding"));
   }
-  if (stats.violations_not_shrunk() > 0) {
-    gaps.push_back(absl::StrCat(Counted(stats.violations_not_shrunk(), "violation"),
-                                " counted with a like finding, without shrinking"));
+  if (all && stats.violations_not_shrunk() > 0) {
+    gaps.push_back(
+        absl::StrCat(Counted(stats.violations_not_shrunk(), "violation"),
+                     " looked like a finding already made, and got no repro of its own"));
   }
   return gaps;
 }
@@ -297,102 +345,36 @@ std::vector<std::string> Incidents(const v1::Run& run) {
   return lines;
 }
 
-std::string Rate(const v1::Finding& finding) {
-  if (finding.rate() <= 0) return "";
-  const std::string one_in = Grouped(std::llround(std::clamp(1 / finding.rate(), 2.0, 1e9)));
-  if (finding.rounds() == 0) return absl::StrCat("about 1 run in ", one_in);
-  return absl::StrCat("about 1 round in ", one_in, ", so the repro has up to ",
-                      Counted(finding.rounds(), "round"));
-}
-
-std::string Standing(const v1::Finding& finding) {
-  std::string text = "no baseline to compare with";
-  if (!finding.origin_reason().empty()) text = finding.undecided() ? "undecided" : "origin unknown";
-  if (finding.origin() == v1::ORIGIN_PATCH) text = "not in the baseline";
-  if (finding.origin() == v1::ORIGIN_BASELINE) text = "the baseline has it too";
-  if (finding.known()) text += "; known";
-  if (finding.note()) text += "; only a note";
-  return text;
-}
-
-std::string FindingInBrief(const v1::Finding& finding) {
-  std::string text = Heading(finding) + Labelled("Summary", finding.summary(), 2);
-  if (!finding.origin_reason().empty()) text += Labelled("Origin", finding.origin_reason(), 2);
-  if (!finding.known_reason().empty()) text += Labelled("Known", finding.known_reason(), 2);
-  return text;
-}
-
-std::string FindingInFull(const v1::Finding& finding) {
-  std::string text = FindingInBrief(finding);
-  const auto add = [&](std::string_view label, std::string_view value) {
-    if (!value.empty()) text += Labelled(label, value, 2);
-  };
-  add("Expected", finding.expected());
-  add("Seen", finding.seen());
-  add("SQLSTATE", finding.sqlstate());
-  add("Needs", absl::StrJoin(finding.features(), ", "));
-  // A script's finding comes of no search, and its repro is the script.
-  const bool of_script = finding.repro_sql().empty() && finding.isolation_spec().empty() &&
-                         finding.pgbench_script().empty();
-  if (of_script && finding.attempts() > 0) {
-    add("Met",
-        absl::StrCat("in ", finding.reproduced(), " of ", Counted(finding.attempts(), "run")));
-  }
-  if (!of_script && finding.occurrences() > 0) {
-    add("Met", absl::StrCat("in ", Counted(finding.occurrences(), "scenario"), ", first after ",
-                            TimeSpan(finding.found_after_seconds())));
-  }
-  if (!of_script && finding.attempts() > 0) {
-    add("Repro", absl::StrCat(Counted(finding.repro_statements(), "statement"),
-                              finding.minimal() ? "" : ", not fully shrunk", "; reproduced ",
-                              finding.reproduced(), " of ", Counted(finding.attempts(), "time")));
-  }
-  add("Rate", Rate(finding));
-  // Scripts are not indented, so that they can be copied: COPY data and \. must start their lines.
-  if (!finding.repro_sql().empty()) {
-    absl::StrAppend(&text, "\n-- Repro, for psql -X -v ON_ERROR_STOP=1 -f\n",
-                    Indented(finding.repro_sql(), 0), "-- End of repro\n");
-  }
-  if (!finding.isolation_spec().empty()) {
-    absl::StrAppend(&text, "\n# Repro, for PostgreSQL's isolationtester\n",
-                    Indented(finding.isolation_spec(), 0), "# End of repro\n");
-  }
-  if (!finding.pgbench_script().empty()) {
-    absl::StrAppend(&text, "\n-- Repro, for pgbench\n", Indented(finding.pgbench_script(), 0),
-                    "-- End of repro\n");
-  }
-  if (!finding.backtrace().empty())
-    absl::StrAppend(&text, "\n  Backtrace:\n",
-                    Indented(absl::StrJoin(finding.backtrace(), "\n"), 4));
-  if (!finding.server_log().empty()) {
-    absl::StrAppend(&text, "\n  The end of the server's log:\n",
-                    Indented(LastLines(finding.server_log()), 4));
-  }
-  return text;
-}
-
 std::string Summary(const v1::Run& run, const SummaryOptions& options) {
-  std::vector<std::string> sections = {Servers(run, options.verbose)};
+  const bool verbose = options.verbose;
+  std::vector<std::string> sections = {VerdictLine(run)};
+  const std::string_view reason = absl::StripTrailingAsciiWhitespace(run.reason());
+  if (const std::size_t end = reason.find('\n'); end != std::string_view::npos)
+    sections.push_back(Indented(reason.substr(end + 1), 0));
+  sections.push_back(absl::StrCat(Servers(run, verbose), Exercised(run, verbose),
+                                  Skips(run.evidence(), verbose),
+                                  verbose ? Gate(run.stats().gate_trace()) : "",
+                                  run.has_regress() ? Regress(run.regress()) : "",
+                                  Limits(run, verbose), verbose ? "" : AcceptedFindings(run)));
   sections.push_back(BenchmarkText(run.benchmark()));
   sections.push_back(FaultTable(run.fault_report()));
-  sections.push_back(DialectTable(run.evidence(), options.verbose));
+  sections.push_back(DialectTable(run.evidence(), verbose));
   int number = 0;
   for (const v1::Finding& finding : run.findings()) {
-    const bool in_full = finding.fails_run() || options.verbose;
+    if (IsAccepted(finding) && !verbose) continue;
+    const bool in_full = finding.fails_run() || verbose;
     sections.push_back(absl::StrCat("Finding ", ++number, ": ",
                                     in_full ? FindingInFull(finding) : FindingInBrief(finding)));
   }
-  for (const Listing& listing : PatchListings(run, options.verbose ? 10'000 : 40)) {
+  for (const Listing& listing : PatchListings(run, verbose ? 10'000 : 40)) {
     sections.push_back(
         Labelled(listing.title, listing.summary) +
         (listing.code.empty() ? "" : absl::StrCat("\n", listing.caption, ":\n", listing.code)));
   }
-  sections.push_back(absl::StrCat(Exercised(run, options.verbose), Skips(run.evidence()),
-                                  Gate(run.stats().gate_trace()),
-                                  run.has_regress() ? Regress(run.regress()) : "",
-                                  Limits(run, options.verbose), Identity(run, options)));
-  sections.push_back(VerdictLines(run));
+  sections.push_back(Identity(run, options) + NextSteps(run, verbose));
   std::erase(sections, "");
+  // The end is what a terminal still shows, and what a CI log's tail has.
+  if (sections.size() > 1) sections.push_back(VerdictLine(run));
   return absl::StrJoin(sections, "\n");
 }
 

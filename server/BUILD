@@ -9,5 +9,6 @@ cc_folder(
     deps = [
         "//bazel:tsan_support",
         "//server/api",
+        "//server/web",
     ],
 )

@@ -9,6 +9,7 @@
 #include "server/api/service.h"
 #include "server/api/version.h"
 #include "server/scheduler/log.h"
+#include "server/web/web_server.h"
 
 namespace pgresidue {
 namespace {
@@ -28,6 +29,11 @@ absl::Status CheckNamedTargets(const v1::ServiceConfig& config) {
           absl::StrCat("the target '", name, "': ", status.message()));
     }
   }
+  for (const v1::Setting& allowed : config.allowed_refs()) {
+    if (config.named_targets().contains(allowed.name())) continue;
+    return absl::InvalidArgumentError("--allow-refs: there is no named target '" + allowed.name() +
+                                      "'");
+  }
   return absl::OkStatus();
 }
 
@@ -40,10 +46,15 @@ absl::Status Serve(const v1::ServiceConfig& config, const std::function<int()>& 
   RETURN_IF_ERROR(CheckNamedTargets(config));
   ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, Service::Open(config));
   ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server, RpcServer::Start(*service));
+  std::unique_ptr<WebServer> pages;
+  if (!config.http().empty()) {
+    ASSIGN_OR_RETURN(pages, WebServer::Start(*service));
+  }
   RETURN_IF_ERROR(service->Start());
   for (const std::string& address : server->addresses()) {
     Log("listening", {{"address", address}});
   }
+  if (pages != nullptr) Log("serving_pages", {{"url", pages->url()}});
   Log("started", {{"version", kVersion}, {"state_dir", config.state_dir()}});
   while (stop_requests() == 0) Pause();
 

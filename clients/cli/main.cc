@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "absl/log/initialize.h"
+#include "base/tools.h"
 #include "clients/cli/cli.h"
 #include "server/api/version.h"
 #include "server/host.h"
@@ -18,6 +19,7 @@ int main(int count, char** words) {
   }
   try {
     absl::InitializeLog();
+    pgresidue::TrustSystemCertificates();
     if (count == 2 && words[1] == std::string_view(pgresidue::kWorkerCommand)) {
       return pgresidue::WorkerMain();
     }

@@ -4,14 +4,15 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "base/files.h"
 #include "clients/cli/output.h"
+#include "report/finding.h"
 #include "report/format.h"
-#include "report/summary.h"
 
 namespace pgresidue::cli {
 namespace {
@@ -30,7 +31,15 @@ int TerminalColumns() {
   return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
 }
 
-std::string Describe(const v1::Progress& progress, bool with_bar) {
+// From the pace of the phase so far; empty while that says too little.
+std::string TimeLeft(double from, double to, std::chrono::duration<double> elapsed) {
+  if (elapsed < 3s || to - from < 0.02 || to >= 1) return "";
+  const double seconds = elapsed.count() * (1 - to) / (to - from);
+  return seconds < 55 ? absl::StrFormat(", about %.0f s left", 5 * std::ceil(seconds / 5))
+                      : absl::StrFormat(", about %.0f min left", std::round(seconds / 60));
+}
+
+std::string Describe(const v1::Progress& progress, const std::string& time_left, bool with_bar) {
   std::string text = Printable(absl::StrReplaceAll(progress.phase(), {{"\n", " "}}));
   if (progress.fraction() >= 0 && progress.has_fraction()) {
     const double done = std::min(progress.fraction(), 1.0);
@@ -39,6 +48,7 @@ std::string Describe(const v1::Progress& progress, bool with_bar) {
     text = with_bar ? absl::StrFormat("[%-*s] %3d%% %s", kBarWidth, filled, percent, text)
                     : absl::StrFormat("%s, %d%%", text, percent);
   }
+  text += time_left;
   if (progress.scenarios() == 0) return text;
   return absl::StrCat(text, ": ", report::Counted(progress.scenarios(), "scenario"), ", ",
                       report::Counted(progress.commits_checked(), "commit"));
@@ -54,7 +64,8 @@ ProgressDisplay ProgressDisplay::OnStandardError() {
 void ProgressDisplay::Show(const v1::RunEvent& event, Clock::time_point now) {
   if (event.has_progress()) ShowProgress(event.progress(), now);
   if (event.has_notice()) Say(event.notice());
-  if (event.has_finding()) {
+  // The summary counts those that cannot fail the run.
+  if (event.finding().fails_run() || event.finding().undecided()) {
     const v1::Finding& finding = event.finding();
     Say(absl::StrCat("found ", finding.property(), " (", report::Standing(finding),
                      "): ", finding.summary()));
@@ -62,19 +73,21 @@ void ProgressDisplay::Show(const v1::RunEvent& event, Clock::time_point now) {
 }
 
 void ProgressDisplay::ShowProgress(const v1::Progress& progress, Clock::time_point now) {
+  const bool is_new = progress.phase() != phase_;
+  if (is_new) {
+    phase_ = progress.phase();
+    phase_start_ = now;
+    first_fraction_ = progress.fraction();
+  }
+  const std::string time_left = TimeLeft(first_fraction_, progress.fraction(), now - phase_start_);
   if (const int columns = columns_(); columns > 0) {
-    bar_ = Describe(progress, true).substr(0, columns - 1);
+    bar_ = Describe(progress, time_left, true).substr(0, columns - 1);
     write_(absl::StrCat(kEraseLine, bar_));
     return;
   }
-  if (progress.phase() != phase_) {
-    phase_ = progress.phase();
-    phase_start_ = now;
-  } else if (now < next_line_) {
-    return;
-  }
+  if (!is_new && now < next_line_) return;
   next_line_ = now + std::clamp<Clock::duration>((now - phase_start_) / 2, 5s, 5min);
-  Say(Describe(progress, false));
+  Say(Describe(progress, time_left, false));
 }
 
 void ProgressDisplay::Say(std::string_view line) {

@@ -35,6 +35,7 @@ class ProgressDisplay {
   std::string bar_;
   std::string phase_;
   Clock::time_point phase_start_;
+  double first_fraction_ = 0;
   Clock::time_point next_line_;
 };
 

@@ -36,6 +36,10 @@ TEST(ProgressTest, IsAFewPlainLinesWithoutATerminal) {
   EXPECT_EQ(text.find_first_of("\r\x1b"), std::string::npos);
 }
 
+TEST(ProgressTest, EstimatesTheTimeLeft) {
+  EXPECT_THAT(ProgressOfAnHour(100), HasSubstr(" 75% searching, about 15 min left"));
+}
+
 TEST(ProgressTest, IsOneLineThatFitsATerminal) {
   const std::string text = ProgressOfAnHour(38);
   EXPECT_EQ(std::ranges::count(text, '\n'), 0);

@@ -17,6 +17,9 @@ std::string BenchmarkText(const v1::BenchmarkResult& result);
 // The same in Markdown, aligned so that it also reads well as plain text.
 std::string BenchmarkMarkdown(const v1::BenchmarkResult& result);
 
+// The same with only the main figures, in a table for each variant, to fit 72 columns.
+std::string BenchmarkForMail(const v1::BenchmarkResult& result);
+
 // Any text, escaped to stand within a line of Markdown.
 std::string MarkdownText(std::string_view text);
 

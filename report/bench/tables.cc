@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <functional>
+#include <map>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -58,6 +59,14 @@ std::vector<Column> RateColumns() {
        [](const Cell& c) { return c.has_published() ? Ratio(c.published().ratio()) : ""; }},
       {"outcome", Outcome, true},
   };
+}
+
+std::vector<Column> LimitColumns() {
+  return {kTables,
+          kVariant,
+          {"limit tps", [](const Cell& c) { return Figure(c.limit_tps()); }},
+          {"share of the limit", [](const Cell& c) { return Ratio(c.share_of_limit()); }},
+          {"95% interval", [](const Cell& c) { return Range(c.share_of_limit_interval()); }}};
 }
 
 std::vector<Column> LatencyColumns() {
@@ -132,6 +141,9 @@ std::vector<std::string> Notes(const v1::BenchmarkResult& result) {
   add("Both servers: ", target, baseline, true);
   add("Target alone: ", target, baseline, false);
   add("Baseline alone: ", baseline, target, false);
+  if (std::ranges::any_of(result.cells(), &Cell::has_limit_tps))
+    notes.emplace_back(
+        "The limit is the target's rate for the same transaction on PRESERVE ROWS tables.");
   if (!result.published_source().empty()) {
     notes.push_back("Published ratios: " + result.published_source() + ".");
   }
@@ -145,6 +157,8 @@ std::string Document(const v1::BenchmarkResult& result, bool markdown) {
     absl::StrAppend(&text, markdown ? "### " + MarkdownText(section.title) : section.title, "\n\n",
                     Grid(RateColumns(), section, markdown), "\n",
                     Grid(LatencyColumns(), section, markdown), "\n");
+    if (section.cells[0]->has_limit_tps())
+      absl::StrAppend(&text, Grid(LimitColumns(), section, markdown), "\n");
   }
   for (const std::string& note : Notes(result)) {
     absl::StrAppend(&text, "- ", markdown ? MarkdownText(note) : OneLine(note), "\n");
@@ -188,6 +202,8 @@ std::vector<std::pair<std::string, std::string>> CsvFields(const Cell& cell) {
     add(side + "_p95_ms", sample.p95_ms());
     add(side + "_p99_ms", sample.p99_ms());
   }
+  add("limit_tps", cell.limit_tps(), cell.has_limit_tps());
+  add("share_of_limit", cell.share_of_limit(), cell.has_limit_tps());
   return fields;
 }
 
@@ -221,6 +237,28 @@ std::string MarkdownText(std::string_view text) {
 std::string BenchmarkText(const v1::BenchmarkResult& result) { return Document(result, false); }
 
 std::string BenchmarkMarkdown(const v1::BenchmarkResult& result) { return Document(result, true); }
+
+std::string BenchmarkForMail(const v1::BenchmarkResult& result) {
+  const auto narrow = [](std::vector<Column> columns) {
+    std::erase_if(columns, [](const Column& column) {
+      return column.heading == "variant" || column.heading == "published";
+    });
+    return columns;
+  };
+  std::string text;
+  for (const BenchmarkSection& section : BenchmarkSections(result)) {
+    std::map<std::string, BenchmarkSection> variants;
+    for (const Cell* cell : section.cells) variants[cell->variant().name()].cells.push_back(cell);
+    for (const auto& [name, part] : variants) {
+      absl::StrAppend(&text, section.title, name.empty() ? "" : ", ", OneLine(name), "\n\n",
+                      Grid(narrow(RateColumns()), part, false), "\n");
+      if (part.cells[0]->has_limit_tps())
+        absl::StrAppend(&text, Grid(narrow(LimitColumns()), part, false), "\n");
+    }
+  }
+  for (const std::string& note : Notes(result)) absl::StrAppend(&text, "- ", OneLine(note), "\n");
+  return text;
+}
 
 std::string BenchmarkCsv(const v1::BenchmarkResult& result) {
   const auto name = [](std::string* out, const auto& field) { out->append(field.first); };

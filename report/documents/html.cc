@@ -1,9 +1,12 @@
+#include "report/documents/html.h"
+
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "report/bench/render.h"
 #include "report/documents/markup.h"
 #include "report/documents/page.h"
 #include "report/documents/report.h"
+#include "report/summary.h"
 
 namespace pgresidue::report {
 namespace {
@@ -19,7 +22,7 @@ body { font: 15px/1.5 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto
        overflow-wrap: anywhere; }
 header { padding: 1rem 1.25rem; border-radius: 6px; color: #fff; background: #8a5a00; }
 header.pass { background: #1a6b36; }
-header.measured { background: #24507a; }
+header.measured, header.found, header.ended, header.running, header.queued { background: #24507a; }
 header.fail { background: #b3261e; }
 header h1, header p { margin: 0; }
 h2 { margin-top: 2.2rem; border-bottom: 1px solid var(--rule); }
@@ -33,6 +36,7 @@ pre { margin: .2rem 0; padding: .7rem; overflow-x: auto; font-size: 13px; backgr
       border: 1px solid var(--rule); border-radius: 4px; }
 .comparison { display: grid; grid-template-columns: repeat(auto-fit, minmax(16rem, 1fr)); gap: 0 1rem; }
 .comparison pre, pre.sh { white-space: pre-wrap; }
+pre.sql, pre.isolation, pre.sh { user-select: all; }
 details ul { columns: 15rem; column-gap: 2rem; padding: 0; }
 details li { display: flex; justify-content: space-between; border-bottom: 1px solid var(--shade); }
 summary { cursor: pointer; }
@@ -48,17 +52,22 @@ Element CodeFigure(std::string_view caption, const char* language, std::string_v
 
 class HtmlPage final : public Page {
  public:
+  explicit HtmlPage(bool linked) : linked_(linked) {}
+
   void Verdict(std::string_view outcome, std::string_view reason) override {
-    title_ = absl::StrCat("pgresidue: ", outcome);
     body_.Add(Element("header", {{"class", absl::AsciiStrToLower(outcome)}})
-                  .Add(Element("h1").Text(title_))
+                  .Add(Element("h1").Text(absl::StrCat("pgresidue: ", outcome)))
                   .Add(Element("p").Text(reason)));
   }
 
   void Section(std::string_view title) override { body_.Add(Element("h2").Text(title)); }
 
-  void Finding(std::string_view title, bool fails_run) override {
-    body_.Add(Element("h3", {{"class", fails_run ? "fail" : "accepted"}}).Text(title));
+  void Finding(std::string_view title, const v1::Finding& finding) override {
+    Element heading("h3", {{"class", finding.fails_run() ? "fail" : "accepted"}});
+    body_.Add(linked_ ? heading.Add(
+                            Element("a", {{"href", "/findings/" + UrlPart(finding.fingerprint())}})
+                                .Text(title))
+                      : heading.Text(title));
   }
 
   void Facts(const Rows& facts) override {
@@ -92,24 +101,38 @@ class HtmlPage final : public Page {
     Code("The figures", "text", BenchmarkText(result));
   }
 
-  std::string ToString() const {
-    Element head("head");
-    head.AddTrusted(kMeta).Add(Element("title").Text(title_));
-    head.Add(Element("style").AddTrusted(kStyle));
-    return "<!DOCTYPE html>\n" + Element("html", {{"lang", "en"}}).Add(head).Add(body_).ToString();
-  }
+  const Element& body() const { return body_; }
 
  private:
-  std::string title_;
-  Element body_{"body"};
+  const bool linked_;
+  Element body_{"main"};
 };
 
 }  // namespace
 
-std::string HtmlReport(const v1::Run& run, const std::string& rerun) {
-  HtmlPage page;
+std::string_view ReportStyle() { return kStyle; }
+
+Element RunElement(const v1::Run& run, const std::string& rerun, bool linked) {
+  HtmlPage page(linked);
   Describe(run, rerun, Detail::kFull, page);
-  return page.ToString();
+  return page.body();
+}
+
+Element FindingElement(const v1::Finding& finding) {
+  HtmlPage page(/*linked=*/false);
+  DescribeFinding(finding, "", /*in_full=*/true, page);
+  return page.body();
+}
+
+std::string HtmlReport(const v1::Run& run, const std::string& rerun) {
+  Element head("head");
+  head.AddTrusted(kMeta).Add(Element("title").Text("pgresidue: " + Outcome(run)));
+  head.Add(Element("style").AddTrusted(kStyle));
+  return "<!DOCTYPE html>\n" +
+         Element("html", {{"lang", "en"}})
+             .Add(head)
+             .Add(Element("body").Add(RunElement(run, rerun, /*linked=*/false)))
+             .ToString();
 }
 
 }  // namespace pgresidue::report

@@ -8,6 +8,7 @@
 #include "report/documents/markup.h"
 #include "report/documents/page.h"
 #include "report/documents/report.h"
+#include "report/finding.h"
 #include "report/format.h"
 #include "report/summary.h"
 

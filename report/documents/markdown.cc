@@ -18,7 +18,7 @@ class MarkdownPage final : public Page {
 
   void Section(std::string_view title) override { Block("## ", Inline(title), "\n"); }
 
-  void Finding(std::string_view title, bool /*fails_run*/) override {
+  void Finding(std::string_view title, const v1::Finding& /*finding*/) override {
     Block("### ", Inline(title), "\n");
   }
 

@@ -1,5 +1,6 @@
 #include "report/documents/markup.h"
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
@@ -34,6 +35,16 @@ std::string Escaped(std::string_view text) {
 std::string Visible(std::string_view text) {
   static const auto spellings = Spellings();
   return absl::StrReplaceAll(absl::StrReplaceAll(ValidUtf8(text), {{"\r\n", "\n"}}), spellings);
+}
+
+std::string UrlPart(std::string_view text) {
+  std::string part;
+  for (const char c : text) {
+    part += absl::ascii_isalnum(c) || c == '-' || c == '_' || c == '.'
+                ? std::string(1, c)
+                : absl::StrFormat("%%%02X", static_cast<unsigned char>(c));
+  }
+  return part;
 }
 
 Element::Element(std::string_view name, const Attributes& attributes)

@@ -11,6 +11,9 @@ namespace pgresidue::report {
 // are spelled out, as are those that would reorder a repro on the screen.
 std::string Visible(std::string_view text);
 
+// Any text as one segment or parameter of a URL.
+std::string UrlPart(std::string_view text);
+
 // An element of XML or HTML. Text and attribute values are escaped; names must be literals.
 class Element {
  public:

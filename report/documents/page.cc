@@ -8,6 +8,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/time/time.h"
+#include "report/finding.h"
 #include "report/format.h"
 #include "report/patch.h"
 #include "report/summary.h"
@@ -70,37 +71,6 @@ void DescribeVerdict(const v1::Run& run, Page& page) {
   }
 }
 
-void DescribeFinding(const v1::Finding& finding, int number, bool in_full, Page& page) {
-  page.Finding(absl::StrCat(number, ". ", finding.property(), " (", Standing(finding), ")"),
-               finding.fails_run());
-  Facts facts;
-  facts.Add("Summary", finding.summary());
-  facts.Add("Origin", finding.origin_reason());
-  facts.Add("Accepted", finding.known_reason());
-  facts.Add("Fingerprint", finding.fingerprint());
-  if (!in_full) return facts.WriteTo(page);
-  facts.Add("SQLSTATE", finding.sqlstate());
-  facts.Add("Needs", absl::StrJoin(finding.features(), ", "));
-  if (finding.occurrences() > 0) facts.Add("Met in", Counted(finding.occurrences(), "scenario"));
-  if (finding.attempts() > 0) {
-    facts.Add("Reproduced", finding.reproduced(), " of ", Counted(finding.attempts(), "time"),
-              finding.minimal() ? "" : "; not fully shrunk");
-  }
-  facts.Add("Rate", Rate(finding));
-  facts.WriteTo(page);
-  if (!finding.expected().empty() || !finding.seen().empty()) {
-    page.Comparison(finding.expected(), finding.seen());
-  }
-  const auto code = [&](std::string_view caption, const char* language, std::string_view text) {
-    if (!text.empty()) page.Code(caption, language, text);
-  };
-  code("Repro, for psql -X -v ON_ERROR_STOP=1 -f", "sql", finding.repro_sql());
-  code("Repro, for PostgreSQL's isolationtester", "text", finding.isolation_spec());
-  code("Repro, for pgbench", "sql", finding.pgbench_script());
-  code("Backtrace", "text", absl::StrJoin(finding.backtrace(), "\n"));
-  code("The end of the server's log", "text", finding.server_log());
-}
-
 void DescribeRegress(const v1::RegressResult& regress, Page& page) {
   Facts facts;
   facts.Add("Tests", Grouped(regress.tests()));
@@ -126,9 +96,9 @@ void DescribeExercised(const v1::Run& run, Detail detail, Page& page) {
             Grouped(stats.most_tables_touched()), " touched");
   facts.Add("Not judged", absl::StrJoin(Gaps(run), "; "));
   facts.Add("Global tables", evidence.global_tables());
-  const char* skips =
-      evidence.skips() == v1::Evidence::SKIPS_SEEN ? "Skips seen" : "Skips not seen";
-  facts.Add(evidence.skips() == v1::Evidence::SKIPS_UNSPECIFIED ? "Skips unknown" : skips,
+  const char* skips = evidence.skips() == v1::Evidence::SKIPS_SEEN ? "Unused tables are skipped"
+                                                                   : "No table is skipped";
+  facts.Add(evidence.skips() == v1::Evidence::SKIPS_UNSPECIFIED ? "Skipping is unknown" : skips,
             evidence.skips_method());
   if (const v1::GateTrace& trace = stats.gate_trace(); trace.other_tables() > 0) {
     facts.Add("False positives", Grouped(trace.false_positives()), " of ",
@@ -166,6 +136,8 @@ void AddServer(const std::string& side, const v1::ServerDescription& server, Fac
   for (const v1::AppliedPatch& patch : server.patches()) {
     facts.Add(side + " patch", patch.name(), " (sha256 ", patch.sha256(), ")");
   }
+  for (const v1::PassedOver& left : server.passed_over())
+    facts.Add("Not applied", left.name(), ": ", left.reason());
   facts.Add(side + " extensions", absl::StrJoin(server.extensions(), ", "));
   if (server.assertions()) facts.Add(side + " assertions", "on");
 }
@@ -189,10 +161,43 @@ void DescribeIdentity(const v1::Run& run, const std::string& rerun, Page& page) 
     facts.Add("Setting of both", setting.name(), "=", setting.value());
   }
   facts.WriteTo(page, "The run");
+  if (const std::string stat = Diffstat(run.target()); !stat.empty())
+    page.Code("What the patches change", "text", stat);
   if (!rerun.empty()) page.Code("To run it again", "sh", rerun);
 }
 
 }  // namespace
+
+void DescribeFinding(const v1::Finding& finding, std::string_view number, bool in_full,
+                     Page& page) {
+  page.Finding(absl::StrCat(number, finding.property(), " (", Standing(finding), ")"), finding);
+  Facts facts;
+  facts.Add("Summary", finding.summary());
+  facts.Add("Origin", finding.origin_reason());
+  facts.Add("Accepted", finding.known_reason());
+  facts.Add("Fingerprint", finding.fingerprint());
+  if (!in_full) return facts.WriteTo(page);
+  facts.Add("SQLSTATE", finding.sqlstate());
+  facts.Add("Needs", absl::StrJoin(finding.features(), ", "));
+  if (finding.occurrences() > 0) facts.Add("Met in", Counted(finding.occurrences(), "scenario"));
+  if (finding.attempts() > 0) {
+    facts.Add("Reproduced", finding.reproduced(), " of ", Counted(finding.attempts(), "time"),
+              finding.minimal() ? "" : "; not fully shrunk");
+  }
+  facts.Add("Rate", Rate(finding));
+  facts.WriteTo(page);
+  if (!finding.expected().empty() || !finding.seen().empty()) {
+    page.Comparison(finding.expected(), finding.seen());
+  }
+  const auto code = [&](std::string_view caption, const char* language, std::string_view text) {
+    if (!text.empty()) page.Code(caption, language, text);
+  };
+  code("Repro, for psql -X -v ON_ERROR_STOP=1 -f", "sql", finding.repro_sql());
+  code("Repro, for PostgreSQL's isolationtester", "isolation", finding.isolation_spec());
+  code("Repro, for pgbench", "sql", finding.pgbench_script());
+  code("Backtrace", "text", absl::StrJoin(finding.backtrace(), "\n"));
+  code("The end of the server's log", "text", finding.server_log());
+}
 
 void Describe(const v1::Run& run, const std::string& rerun, Detail detail, Page& page) {
   DescribeVerdict(run, page);
@@ -200,11 +205,13 @@ void Describe(const v1::Run& run, const std::string& rerun, Detail detail, Page&
   int number = 0;
   for (const v1::Finding& finding : run.findings()) {
     const bool is_urgent = ++number <= kMostBriefRepros && finding.fails_run();
-    DescribeFinding(finding, number, is_urgent || detail == Detail::kFull, page);
+    DescribeFinding(finding, absl::StrCat(number, ". "), is_urgent || detail == Detail::kFull,
+                    page);
   }
   if (!run.benchmark().cells().empty()) {
     page.Section("Benchmark");
     page.Benchmark(run.benchmark());
+    if (!run.benchmark().sql().empty()) page.Code("What was timed", "sql", run.benchmark().sql());
   }
   for (const Listing& listing : PatchListings(run, detail == Detail::kFull ? 10'000 : 100)) {
     page.Section(listing.title);

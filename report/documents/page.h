@@ -1,6 +1,6 @@
 #pragma once
 
-// What the Markdown and HTML reports say, apart from how they spell it.
+// What the Markdown, text and HTML reports say, apart from how they spell it.
 
 #include <string>
 #include <string_view>
@@ -21,7 +21,7 @@ class Page {
   // `outcome` is a word such as "PASS", and `reason` is one line.
   virtual void Verdict(std::string_view outcome, std::string_view reason) = 0;
   virtual void Section(std::string_view title) = 0;
-  virtual void Finding(std::string_view title, bool fails_run) = 0;
+  virtual void Finding(std::string_view title, const v1::Finding& finding) = 0;
   // Labels and values; never empty.
   virtual void Facts(const Rows& facts) = 0;
   virtual void Comparison(std::string_view expected, std::string_view seen) = 0;
@@ -37,6 +37,9 @@ enum class Detail {
 };
 
 void Describe(const v1::Run& run, const std::string& rerun, Detail detail, Page& page);
+
+// `number` starts its heading.
+void DescribeFinding(const v1::Finding& finding, std::string_view number, bool in_full, Page& page);
 
 // The first line of why the run ended as it did, or of what it is doing.
 std::string BriefReason(const v1::Run& run);

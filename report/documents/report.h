@@ -15,6 +15,9 @@ std::string JunitReport(const v1::Run& run, const std::string& rerun);
 // CommonMark that also reads as plain text. Only findings that fail the run come with repros.
 std::string MarkdownReport(const v1::Run& run, const std::string& rerun);
 
+// Plain text of 72 columns, with what the Markdown has. Its SQL and commands still run.
+std::string TextReport(const v1::Run& run, const std::string& rerun);
+
 // One page with everything, which loads nothing and has no script.
 std::string HtmlReport(const v1::Run& run, const std::string& rerun);
 

@@ -31,6 +31,7 @@ TEST(Report, MatchesTheGoldenFiles) {
         name == "fail" ? "pgresidue verify --patch 'a <b>.patch' --seed 42" : "";
     for (const auto& [file, text] : {std::pair(name + ".xml", JunitReport(run, rerun)),
                                      {name + ".md", MarkdownReport(run, rerun)},
+                                     {name + ".txt", TextReport(run, rerun)},
                                      {name + ".html", HtmlReport(run, rerun)}}) {
       EXPECT_EQ(text, Testdata(file)) << "the new " << file << " is among the test's outputs";
       const char* outputs = std::getenv("TEST_UNDECLARED_OUTPUTS_DIR");
@@ -62,7 +63,7 @@ TEST(Report, BytesThatAreNotTextAreSpelledOut) {
   using namespace std::string_literals;
   v1::Run run = Example("fail");
   run.mutable_findings(0)->set_server_log("<\0|\x1b|\xff|\xed\xa0\x80|\xef\xbf\xbf|\xc2\x9b|\r|é"s);
-  for (const auto render : {JunitReport, MarkdownReport, HtmlReport}) {
+  for (const auto render : {JunitReport, MarkdownReport, TextReport, HtmlReport}) {
     EXPECT_THAT(render(run, ""), HasSubstr(R"(\x00|\x1b|?|???|\uffff|\u009b|\x0d|é)"));
   }
 }

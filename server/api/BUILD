@@ -12,5 +12,6 @@ cc_folder(
         "//server/history",
         "//server/scheduler",
         "@conda//:grpc++_reflection",
+        "@conda//:re2",
     ],
 )

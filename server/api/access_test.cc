@@ -142,6 +142,84 @@ TEST_F(AccessTest, RolesAllowWhatTheySayAndNoMore) {
   EXPECT_EQ(Send(*reader, "ListRuns", "").code(), StatusCode::kUnauthenticated);
 }
 
+TEST_F(AccessTest, ATokenHasItsQuotaAndItsWatchEndsWithIt) {
+  StartWithTarget({"--token-queued", "1", "--token-watchers", "1"});
+  const std::string running = Create(LongRun());
+  AwaitSearching(running);
+  const std::string token = CreateToken("runner", "runner");
+  const auto runner = cli::Client::To({tcp_address(), token}).value();
+  v1::Run named;
+  named.set_named_target("stock");
+  v1::Run wordy = named;
+  wordy.mutable_spec()->mutable_verification()->add_known()->set_reason(std::string(15 << 20, 'x'));
+  EXPECT_THAT(Submit(*runner, wordy).message(), HasSubstr("known.reason: longer than"));
+  EXPECT_EQ(Submit(*runner, named), absl::OkStatus());
+  EXPECT_EQ(Submit(*runner, named).code(), StatusCode::kResourceExhausted);
+  EXPECT_EQ(Submit(*As("other", "runner"), named), absl::OkStatus());
+
+  const Words watch = {Binary(), "runs", "watch", running, "--server", tcp_address()};
+  Child first(watch, {"PGRESIDUE_TOKEN=" + token});
+  ASSERT_TRUE(Eventually([&] { return absl::StrContains(first.errors(), "searching"); }));
+  Child second(watch, {"PGRESIDUE_TOKEN=" + token});
+  EXPECT_EQ(second.Wait(), 3);
+  EXPECT_THAT(second.errors(), HasSubstr("its 1 watchers"));
+  ASSERT_EQ(Child({Binary(), "tokens", "revoke", "runner", "--state-dir", state_dir()}).Wait(), 0);
+  EXPECT_EQ(first.Wait(), 2);
+  EXPECT_THAT(first.errors(), HasSubstr("revoked"));
+}
+
+TEST_F(AccessTest, ARunnersMergeHasOnlyWhatItEarned) {
+  StartWithTarget();
+  const auto runner = As("runner", "runner");
+  const auto other = As("other", "runner");
+  v1::Run shard = ShortRun();
+  shard.mutable_spec()->clear_subject();
+  shard.set_named_target("stock");
+  (*shard.mutable_labels())["branch"] = "topic";
+  v1::Verification& search = *shard.mutable_spec()->mutable_verification();
+  search.set_seed(1);
+  search.mutable_shard()->set_index(1);
+  search.mutable_shard()->set_count(1);
+  ASSERT_EQ(Submit(*runner, shard), absl::OkStatus());
+  v1::MergeRunsRequest merge;
+  merge.add_names(Await("runs/1").name());
+  const v1::Run own = runner->Call<v1::Run>("MergeRuns", merge).value();
+  EXPECT_EQ(own.labels().at("branch"), "topic");
+  EXPECT_TRUE(other->Call<v1::Run>("MergeRuns", merge)->labels().empty());
+  v1::ListRunsRequest list;
+  list.mutable_filter()->set_target("stock");
+  EXPECT_EQ(other->Call<v1::ListRunsResponse>("ListRuns", list)->runs(0).name(), own.name());
+  merge.set_names(0, own.name());
+  EXPECT_EQ(other->Call<v1::Run>("MergeRuns", merge)->name(), own.name());
+  (*merge.mutable_labels())["branch"] = "main";
+  EXPECT_EQ(runner->Call<v1::Run>("MergeRuns", merge).status().code(),
+            StatusCode::kPermissionDenied);
+}
+
+TEST_F(AccessTest, ARunnerChoosesAmongTheAllowedRefs) {
+  const std::string file = folder() / "git.conf";
+  ASSERT_EQ(WriteFile(file, "postgres = .#main"), absl::OkStatus());
+  StartWithTarget({"--named-target", "pg=" + file, "--allow-refs", "pg=topic/*"});
+  const auto runner = As("runner", "runner");
+  const auto submit = [&](const char* target, const char* ref) {
+    v1::Run run;
+    run.set_named_target(target);
+    run.set_ref(ref);
+    return Submit(*runner, run).code();
+  };
+  EXPECT_EQ(submit("pg", "secret"), StatusCode::kPermissionDenied);
+  EXPECT_EQ(submit("stock", "topic/a"), StatusCode::kPermissionDenied);
+  for (const char* ref : {"topic/a~3", "topic/../b", "topic/a#b", "topic/a:b"})
+    EXPECT_EQ(submit("pg", ref), StatusCode::kInvalidArgument) << ref;
+  ASSERT_EQ(submit("pg", "topic/a"), StatusCode::kOk);
+  EXPECT_THAT(Get("runs/1").spec().subject().target().source(), testing::EndsWith("#topic/a"));
+  v1::ListRunsRequest list;
+  for (const auto& [target, count] : {std::pair("pg", 0), {"pg#topic/a", 1}}) {
+    list.mutable_filter()->set_target(target);
+    EXPECT_EQ(runner->Call<v1::ListRunsResponse>("ListRuns", list)->runs_size(), count);
+  }
+}
+
 TEST_F(AccessTest, ServesTlsAndKeepsNoToken) {
   const std::string key = folder() / "key.pem";
   const std::string certificate = folder() / "certificate.pem";

@@ -1,5 +1,7 @@
 #include "server/api/admission.h"
 
+#include <fnmatch.h>
+
 #include <algorithm>
 #include <random>
 
@@ -11,6 +13,7 @@
 #include "base/sha256.h"
 #include "base/text.h"
 #include "jobs/job.h"
+#include "re2/re2.h"
 #include "report/saved_findings.h"
 #include "server/store/storable.h"
 
@@ -21,6 +24,8 @@ constexpr std::size_t kMaxNameBytes = 63;
 constexpr std::size_t kMaxLabels = 32;
 constexpr std::size_t kMaxLabelValueBytes = 255;
 constexpr std::size_t kMaxRequestIdBytes = 128;
+constexpr std::size_t kMaxTextBytes = 64 << 10;
+constexpr std::size_t kMaxSpecBytes = 2 << 20;
 
 std::string RoleName(v1::Role role) {
   return absl::AsciiStrToLower(absl::StripPrefix(v1::Role_Name(role), "ROLE_"));
@@ -48,11 +53,82 @@ std::string_view FieldWithOwnCode(const v1::RunSpec& spec) {
   }
 }
 
+// Makes the named target's source that ref of its repository.
+absl::Status ChooseRef(const Caller& caller, const v1::Run& run, const v1::ServiceConfig& config,
+                       v1::Subject& subject) {
+  // git would work out another commit from anything more.
+  if (!RE2::FullMatch(run.ref(), R"(\w[\w.+/-]{0,199})") || absl::StrContains(run.ref(), "..")) {
+    return absl::InvalidArgumentError("run.ref: a ref must be 1 to 200 letters, digits and _.+/-");
+  }
+  std::vector<std::string> patterns;
+  for (const v1::Setting& allowed : config.allowed_refs()) {
+    if (allowed.name() == run.named_target()) patterns.push_back(allowed.value());
+  }
+  if (caller.role < v1::ROLE_ADMIN && std::ranges::none_of(
+                                          patterns,
+                                          [&](const std::string& pattern) {
+                                            return fnmatch(pattern.c_str(), run.ref().c_str(), 0) ==
+                                                   0;
+                                          })) {
+    return absl::PermissionDeniedError(
+        absl::StrCat("run.ref: for '", run.named_target(), "' the operator allows ",
+                     patterns.empty() ? "no other ref; see `serve --allow-refs`"
+                                      : absl::StrJoin(patterns, ", ")));
+  }
+  const std::string source = subject.target().source();
+  if (source.find_first_of(":/") == std::string::npos) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("run.ref: the target '", run.named_target(), "' is no git repository"));
+  }
+  subject.mutable_target()->set_source(
+      absl::StrCat(source.substr(0, source.rfind('#')), "#", run.ref()));
+  return absl::OkStatus();
+}
+
+// Names the first text that is too long, by its path.
+absl::Status CheckTexts(const std::string& path, const google::protobuf::Message& message) {
+  using Field = google::protobuf::FieldDescriptor;
+  const google::protobuf::Reflection& read = *message.GetReflection();
+  std::vector<const Field*> fields;
+  read.ListFields(message, &fields);
+  for (const Field* field : fields) {
+    const std::string name = absl::StrCat(path, ".", field->name());
+    const bool many = field->is_repeated();
+    for (int i = 0; i < (many ? read.FieldSize(message, field) : 1); ++i) {
+      if (field->cpp_type() == Field::CPPTYPE_MESSAGE) {
+        RETURN_IF_ERROR(CheckTexts(name, many ? read.GetRepeatedMessage(message, field, i)
+                                              : read.GetMessage(message, field)));
+      } else if (field->cpp_type() == Field::CPPTYPE_STRING &&
+                 (many ? read.GetRepeatedString(message, field, i) : read.GetString(message, field))
+                         .size() > kMaxTextBytes) {
+        return absl::InvalidArgumentError(name + ": longer than the limit of 64 KB");
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+// The run as the caller's, within the limits on what is kept.
+absl::StatusOr<NewRun> Bounded(const Caller& caller, v1::Run run, const v1::ServiceConfig& config) {
+  run.set_creator(caller.name);
+  NewRun stored = Storable(std::move(run));
+  RETURN_IF_ERROR(CheckTexts("run.spec", stored.run.spec()));
+  if (stored.run.spec().ByteSizeLong() > kMaxSpecBytes) {
+    return absl::InvalidArgumentError("run.spec: without its files, it is over the limit of 2 MB");
+  }
+  if (caller.role < v1::ROLE_ADMIN)
+    stored.quota = {config.limits().token_queued_runs(), config.limits().token_store_bytes()};
+  return stored;
+}
+
 absl::StatusOr<v1::RunSpec> AuthorizedSpec(const Caller& caller, const v1::Run& run,
                                            const v1::ServiceConfig& config) {
   v1::RunSpec spec = run.spec();
   if (run.named_target().empty()) {
     RETURN_IF_ERROR(Require(caller, v1::ROLE_ADMIN, "a run without run.named_target"));
+    if (!run.ref().empty())
+      return absl::InvalidArgumentError(
+          "run.ref: it needs a named target; for another source, write GIT_URL#REF");
     return spec;
   }
   if (spec.subject().ByteSizeLong() != 0) {
@@ -73,6 +149,7 @@ absl::StatusOr<v1::RunSpec> AuthorizedSpec(const Caller& caller, const v1::Run& 
                                             names.empty() ? "none" : absl::StrJoin(names, ", ")));
   }
   *spec.mutable_subject() = named->second;
+  if (!run.ref().empty()) RETURN_IF_ERROR(ChooseRef(caller, run, config, *spec.mutable_subject()));
   return spec;
 }
 
@@ -192,19 +269,20 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
   run.set_named_target(asked.named_target());
   *run.mutable_labels() = asked.labels();
   run.set_exclusive(asked.exclusive() || asked.spec().has_benchmark());
-  run.set_creator(caller.name);
-  Admitted admitted = {Storable(std::move(run)), std::move(spec)};
+  run.set_ref(asked.ref());
+  ASSIGN_OR_RETURN(NewRun stored, Bounded(caller, std::move(run), config));
+  Admitted admitted = {std::move(stored), std::move(spec)};
   if (!request.request_id().empty()) {
     admitted.run.request_key = absl::StrCat(caller.name, ":", request.request_id());
   }
   return admitted;
 }
 
-absl::StatusOr<NewRun> AdmitEnded(const Caller& caller, v1::Run run) {
+absl::StatusOr<NewRun> AdmitEnded(const Caller& caller, v1::Run run,
+                                  const v1::ServiceConfig& config) {
   RETURN_IF_ERROR(CheckParameters("target", run.spec().subject().target()));
   RETURN_IF_ERROR(CheckParameters("baseline", run.spec().subject().baseline()));
-  run.set_creator(caller.name);
-  return Storable(std::move(run));
+  return Bounded(caller, std::move(run), config);
 }
 
 }  // namespace pgresidue

@@ -13,6 +13,7 @@ namespace pgresidue {
 struct Caller {
   std::string name;  // The token's; empty for the service's owner.
   v1::Role role = v1::ROLE_UNSPECIFIED;
+  std::string authorization;  // A secret, kept to check the token again during a long call.
 };
 
 // PERMISSION_DENIED unless the caller has at least that role.
@@ -37,6 +38,7 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
                                const v1::ServiceConfig& config);
 
 // The same parting for a run that has ended, perhaps on another service. It becomes the caller's.
-absl::StatusOr<NewRun> AdmitEnded(const Caller& caller, v1::Run run);
+absl::StatusOr<NewRun> AdmitEnded(const Caller& caller, v1::Run run,
+                                  const v1::ServiceConfig& config);
 
 }  // namespace pgresidue

@@ -41,7 +41,8 @@ absl::Status CheckIsFree(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<Listener> ParseListener(const std::string& text, bool has_tls) {
+absl::StatusOr<Listener> ParseListener(const std::string& text, bool has_tls,
+                                       std::string_view flag) {
   if (std::string_view rest = text; absl::ConsumePrefix(&rest, "unix:") && !rest.empty()) {
     const std::string path = std::filesystem::absolute(rest).lexically_normal();
     if (path.size() >= sizeof(sockaddr_un::sun_path)) {
@@ -58,12 +59,13 @@ absl::StatusOr<Listener> ParseListener(const std::string& text, bool has_tls) {
       !host.empty() && (host.find(':') == std::string::npos || host[0] == '[');
   if (colon == std::string::npos || !is_plain_host || host == "unix-abstract" ||
       !absl::SimpleAtoi(text.substr(colon + 1), &port) || port < 0 || port > 65535) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--listen: '", text, "' is neither unix:PATH nor HOST:PORT"));
+    return absl::InvalidArgumentError(absl::StrCat(
+        flag, ": '", text,
+        flag == "--listen" ? "' is neither unix:PATH nor HOST:PORT" : "' is not HOST:PORT"));
   }
   if (!has_tls && !IsLoopback(host)) {
     return absl::InvalidArgumentError(absl::StrCat(
-        "--listen: ", text, " is beyond loopback, so it needs --tls-cert and --tls-key"));
+        flag, ": ", text, " is beyond loopback, so it needs --tls-cert and --tls-key"));
   }
   return Listener{text, ""};
 }

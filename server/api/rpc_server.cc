@@ -57,9 +57,9 @@ class Handlers final : public v1::VerifierService::Service {
 
   grpc::Status WatchRun(grpc::ServerContext* context, const v1::WatchRunRequest* request,
                         grpc::ServerWriter<v1::RunEvent>* writer) override {
-    return Handle("WatchRun", *context, [&](const Caller&) {
+    return Handle("WatchRun", *context, [&](const Caller& caller) {
       writer->SendInitialMetadata();
-      return service_.WatchRun(*request, StreamTo(*context, *writer));
+      return service_.WatchRun(caller, *request, StreamTo(*context, *writer));
     });
   }
 

@@ -11,9 +11,9 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/sha256.h"
+#include "base/tools.h"
 #include "google/protobuf/util/time_util.h"
 #include "report/render.h"
-#include "report/rerun.h"
 #include "server/history/comparison.h"
 
 namespace pgresidue {
@@ -59,8 +59,9 @@ class Paging {
     const std::map<std::string, std::string> labels(filter.labels().begin(), filter.labels().end());
     paging.digest_ =
         Sha256(absl::StrCat(absl::StrJoin(labels, "\n", absl::PairFormatter("=")), filter.verdict(),
-                            filter.target(), "\n", filter.since().seconds(), "\n",
-                            filter.until().seconds(), request.GetTypeName(), conditions))
+                            filter.target(), "\n", filter.benchmark_cell(),
+                            filter.since().seconds(), "\n", filter.until().seconds(),
+                            request.GetTypeName(), conditions))
             .substr(0, 12);
     if (request.page_token().empty()) return paging;
     std::string text;
@@ -109,6 +110,8 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Open(v1::ServiceConfig config)
   }
   config.mutable_limits()->set_request_bytes(kRequestBytes);
   config.mutable_limits()->set_watchers(kWatchers);
+  ReclaimRuntimeFolders();
+  GuardedFolder::ReclaimAbandoned(std::filesystem::path(config.cache_dir()) / "scratch");
   std::unique_ptr<Service> service(new Service);
   service->config_ = std::move(config);
   ASSIGN_OR_RETURN(service->store_, Store::Open(folder));
@@ -158,21 +161,37 @@ Service::Answer<Service::Empty> Service::DeleteRun(const Caller& caller,
   return Empty();
 }
 
-absl::Status Service::WatchRun(const v1::WatchRunRequest& request,
+absl::Status Service::AddWatcher(const Caller& caller) {
+  const std::lock_guard lock(watchers_mutex_);
+  const int quota = caller.role < v1::ROLE_ADMIN ? config_.limits().token_watchers() : 0;
+  if (quota > 0 && std::cmp_greater_equal(watchers_.count(caller.name), quota)) {
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the token '", caller.name, "' has its ", quota, " watchers"));
+  }
+  if (std::ssize(watchers_) >= kWatchers) {
+    return absl::ResourceExhaustedError(absl::StrCat("the service has ", kWatchers, " watchers"));
+  }
+  watchers_.insert(caller.name);
+  return absl::OkStatus();
+}
+
+absl::Status Service::WatchRun(const Caller& caller, const v1::WatchRunRequest& request,
                                const Stream<v1::RunEvent>& stream) {
   ASSIGN_OR_RETURN(const RunId id, ParseRunName("name", request.name()));
   std::int64_t after = request.after_event();
   if (after < 0) return absl::InvalidArgumentError("after_event: it is negative");
-  const absl::Cleanup leave = [this] { --watchers_; };
-  if (++watchers_ > kWatchers) {
-    return absl::ResourceExhaustedError(absl::StrCat("the service has ", kWatchers, " watchers"));
-  }
+  RETURN_IF_ERROR(AddWatcher(caller));
+  const absl::Cleanup leave = [&] {
+    const std::lock_guard lock(watchers_mutex_);
+    watchers_.erase(watchers_.find(caller.name));
+  };
   // Each watcher reads the store at its own pace, so a slow one holds up nobody and buffers
   // nothing.
   while (!stream.is_abandoned()) {
     const std::uint64_t seen = store_->changes();
     const bool closing = watches_ended_;
     ASSIGN_OR_RETURN(const Store::Events next, store_->EventsAfter(id, after));
+    if (!caller.authorization.empty()) RETURN_IF_ERROR(Authenticate(caller.authorization).status());
     for (const v1::RunEvent& event : next.events) {
       if (!stream.send(event)) return absl::CancelledError("the watcher has gone");
       after = event.number();
@@ -207,13 +226,18 @@ Service::Answer<v1::ListFindingsResponse> Service::ListFindings(
   if (!request.run().empty()) {
     ASSIGN_OR_RETURN(run, ParseRunName("run", request.run()));
   }
-  ASSIGN_OR_RETURN(const Paging paging,
-                   Paging::Of(request, absl::StrCat(run, "\n", request.fingerprint_prefix())));
+  ASSIGN_OR_RETURN(
+      const Paging paging,
+      Paging::Of(request, absl::StrCat(run, "\n", request.state(), request.fingerprint_prefix())));
   ASSIGN_OR_RETURN(auto page,
                    store_->ListFindings(request.filter(), run, request.fingerprint_prefix(),
                                         paging.before, paging.size));
   v1::ListFindingsResponse response;
-  for (v1::FindingRecord& record : page.items) *response.add_findings() = std::move(record);
+  for (v1::FindingRecord& record : page.items) {
+    if (request.state() == v1::FindingRecord::STATE_UNSPECIFIED ||
+        request.state() == record.state())
+      *response.add_findings() = std::move(record);
+  }
   response.set_next_page_token(paging.Token(page.next));
   return response;
 }
@@ -245,9 +269,8 @@ absl::Status Service::RenderReport(const v1::RenderReportRequest& request,
                                    const Stream<v1::RenderReportResponse>& stream) {
   ASSIGN_OR_RETURN(const RunId id, ParseRunName("run", request.run()));
   ASSIGN_OR_RETURN(const v1::Run run, store_->Get(id));
-  ASSIGN_OR_RETURN(
-      const std::string text,
-      report::Render(run, request.format(), {request.verbose(), report::RerunCommand(run, {})}));
+  ASSIGN_OR_RETURN(const std::string text,
+                   report::Render(run, request.format(), {.verbose = request.verbose()}));
   return SendInChunks(text, stream);
 }
 

@@ -3,6 +3,8 @@
 #include <atomic>
 #include <functional>
 #include <memory>
+#include <mutex>
+#include <set>
 #include <string_view>
 
 #include "pgresidue/v1/host.pb.h"
@@ -33,6 +35,7 @@ class Service {
   absl::Status Start() { return scheduler_->Start(); }
 
   const v1::ServiceConfig& config() const { return config_; }
+  Store& store() { return *store_; }
   Scheduler& scheduler() { return *scheduler_; }
   // Ends every WatchRun with UNAVAILABLE.
   void EndWatches();
@@ -44,7 +47,8 @@ class Service {
   Answer<v1::Run> GetRun(const Caller& caller, const v1::GetRunRequest& request);
   Answer<v1::Run> CancelRun(const Caller& caller, const v1::CancelRunRequest& request);
   Answer<Empty> DeleteRun(const Caller& caller, const v1::DeleteRunRequest& request);
-  absl::Status WatchRun(const v1::WatchRunRequest& request, const Stream<v1::RunEvent>& stream);
+  absl::Status WatchRun(const Caller& caller, const v1::WatchRunRequest& request,
+                        const Stream<v1::RunEvent>& stream);
   Answer<v1::ListRunsResponse> ListRuns(const Caller& caller, const v1::ListRunsRequest& request);
   Answer<v1::ListFindingsResponse> ListFindings(const Caller& caller,
                                                 const v1::ListFindingsRequest& request);
@@ -73,11 +77,13 @@ class Service {
  private:
   Service() = default;
   absl::Status RequirePrivate() const;
+  absl::Status AddWatcher(const Caller& caller);
 
   v1::ServiceConfig config_;
   std::unique_ptr<Store> store_;
   std::unique_ptr<Scheduler> scheduler_;
-  std::atomic<int> watchers_ = 0;
+  std::mutex watchers_mutex_;
+  std::multiset<std::string> watchers_;  // Their callers' names.
   std::atomic<bool> watches_ended_ = false;
 };
 

@@ -79,7 +79,7 @@ Service::Answer<Caller> Service::Authenticate(std::string_view authorization) {
   ASSIGN_OR_RETURN(const std::optional<v1::Token> token,
                    store_->FindToken(authorization.substr(kScheme.size())));
   if (!token) return absl::UnauthenticatedError("authorization: the token is unknown or revoked");
-  return Caller{token->name(), token->role()};
+  return Caller{token->name(), token->role(), std::string(authorization)};
 }
 
 // Whoever can start a private service can open the store's files, so nothing is given away.

@@ -100,6 +100,19 @@ absl::StatusOr<v1::Run> Received(v1::Run run) {
   return run;
 }
 
+absl::Status CheckEarned(const google::protobuf::Map<std::string, std::string>& labels,
+                         const std::vector<v1::Run>& inputs) {
+  for (const auto& [key, value] : labels) {
+    for (const v1::Run& run : inputs) {
+      if (run.labels().contains(key) && run.labels().at(key) == value) continue;
+      return absl::PermissionDeniedError(
+          absl::StrCat("labels: ", run.name(), " lacks ", key, "=", value,
+                       ", and only an admin may add a label; give it to each shard"));
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 Service::Answer<v1::Run> Service::MergeRuns(const Caller& caller,
@@ -129,9 +142,22 @@ Service::Answer<v1::Run> Service::MergeRuns(const Caller& caller,
       return absl::InvalidArgumentError(absl::StrCat(name, ": ", run.status().message()));
     inputs.emplace_back(*std::move(run)).set_name(name);
   }
+  const bool is_admin = caller.role == v1::ROLE_ADMIN;
+  if (!is_admin) RETURN_IF_ERROR(CheckEarned(request.labels(), inputs));
+  // A copy would pass for a new result.
+  if (!is_admin && inputs.size() == 1 && !inputs[0].spec().verification().has_shard())
+    return inputs[0];
+  const bool is_earned =
+      is_admin || std::ranges::count(inputs, caller.name, &v1::Run::creator) == std::ssize(inputs);
   ASSIGN_OR_RETURN(v1::Run merged, Merge(std::move(inputs)));
   if (!request.labels().empty()) *merged.mutable_labels() = request.labels();
-  ASSIGN_OR_RETURN(NewRun added, AdmitEnded(caller, std::move(merged)));
+  if (!is_earned) {
+    merged.clear_labels();
+    merged.clear_named_target();
+    merged.clear_ref();
+  }
+  ASSIGN_OR_RETURN(NewRun added, AdmitEnded(caller, std::move(merged), config_));
+  if (!is_earned) added.target.clear();
 
   // A token's name has no space, so this is no key of CreateRun's.
   added.request_key =

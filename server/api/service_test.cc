@@ -105,6 +105,16 @@ TEST_F(ServiceTest, ADeadWorkerMakesItsRunInconclusive) {
   EXPECT_EQ(Await(Create(ShortRun())).stats().scenarios(), 1);
 }
 
+TEST_F(ServiceTest, AStoppedWorkerMakesItsRunInconclusive) {
+  Start();
+  const std::string name = Create(LongRun());
+  AwaitSearching(name);
+  const Footprint footprint(process().pid());
+  kill(footprint.processes().at(0), SIGSTOP);
+  EXPECT_THAT(Await(name).reason(), HasSubstr("stopped by a signal"));
+  EXPECT_TRUE(footprint.Vanishes());
+}
+
 TEST_F(ServiceTest, EachLimitEndsARunWithItsCause) {
   const v1::Run endless = ShortRun(1'000'000);
   for (const Words& limit : {Words{"--max-run-time", "1s", "time limit of 1s"},

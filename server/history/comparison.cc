@@ -33,6 +33,7 @@ v1::Run TargetOf(const v1::Run& run) {
   v1::Subject& subject = *identity.mutable_spec()->mutable_subject() = run.spec().subject();
   subject.clear_target();
   subject.clear_patches();
+  subject.clear_passed_over();
   subject.clear_setup_sql();
   subject.clear_baseline();
   subject.clear_base_ref();

@@ -37,6 +37,7 @@ v1::Run RequestOf(const v1::Run& run) {
   v1::Subject& subject = *request.mutable_spec()->mutable_subject() = run.spec().subject();
   subject.clear_target();
   subject.clear_patches();
+  subject.clear_passed_over();
   subject.clear_baseline();
   subject.clear_base_ref();
   for (v1::File& file : *subject.mutable_setup_sql()) file.Clear();
@@ -197,7 +198,12 @@ v1::Run Outline(const std::vector<Attempt>& attempts) {
   *merged.mutable_spec() = first.spec();
   merged.mutable_spec()->mutable_verification()->clear_shard();
   merged.set_seed(first.spec().verification().seed());
-  merged.set_named_target(first.named_target());
+  if (std::ranges::all_of(attempts, [&](const Attempt& each) {
+        return each.run->named_target() == first.named_target() && each.run->ref() == first.ref();
+      })) {
+    merged.set_named_target(first.named_target());
+    merged.set_ref(first.ref());
+  }
   merged.set_setup_sha256(first.setup_sha256());
   std::map<std::string, std::string> labels(first.labels().begin(), first.labels().end());
   for (const Attempt& attempt : attempts) {

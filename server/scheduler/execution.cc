@@ -20,6 +20,7 @@ constexpr auto kPoll = 50ms;
 constexpr auto kMeasurementPeriod = 1s;
 // From the request to stop until SIGKILL.
 constexpr auto kGrace = 1400ms;
+constexpr auto kLongestStop = 10s;
 constexpr std::size_t kMaxArtifacts = 64;
 
 class Execution {
@@ -72,7 +73,17 @@ class Execution {
                                         absl::FormatDuration(absl::Seconds(limits.run_seconds()))));
     } else if (Clock::now() >= next_measurement_) {
       CheckUsage(limits);
+      CheckIsAwake();
       next_measurement_ = Clock::now() + kMeasurementPeriod;
+    }
+  }
+
+  void CheckIsAwake() {
+    if (!HasStoppedPart(worker_.pid())) {
+      last_awake_ = Clock::now();
+    } else if (Clock::now() - last_awake_ > kLongestStop) {
+      Stop(Cause::kFailed,
+           absl::StrCat("its worker was stopped by a signal for ", kLongestStop / 1s, " s"));
     }
   }
 
@@ -174,6 +185,7 @@ class Execution {
   const Clock::time_point start_ = Clock::now();
   Clock::time_point kill_time_ = Clock::time_point::max();
   Clock::time_point next_measurement_;
+  Clock::time_point last_awake_ = start_;
   Cause cause_ = Cause::kNone;
   std::string stop_reason_;
   std::optional<Ending> last_;

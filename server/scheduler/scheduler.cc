@@ -155,9 +155,11 @@ void Scheduler::Housekeep() {
   store_.KeepReserve();
   LogIfFailed(EndOrphans());
   const v1::Limits& limits = config_.limits();
-  if (limits.retention_seconds() == 0 && limits.store_bytes() == 0) return;
+  if (limits.retention_seconds() == 0 && limits.store_bytes() == 0 &&
+      limits.token_store_bytes() == 0)
+    return;
   const absl::StatusOr<int> deleted =
-      store_.Retain(limits.retention_seconds(), limits.store_bytes());
+      store_.Retain(limits.retention_seconds(), limits.store_bytes(), limits.token_store_bytes());
   LogIfFailed(deleted.status());
   if (deleted.value_or(0) > 0) Log("runs_expired", {{"count", absl::StrCat(*deleted)}});
 }

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
@@ -73,6 +74,14 @@ fs::path DataFolder(pid_t process) {
   const auto option = std::ranges::find(words, "-D");
   if (fs::path(words[0]).filename() != "postgres" || words.end() - option < 2) return {};
   return option[1];
+}
+
+bool HasStoppedPart(pid_t root) {
+  const std::string name = ProcessFile(root, "comm");
+  return std::ranges::any_of(WithDescendants(root), [&](pid_t process) {
+    return absl::StrContains(ProcessFile(process, "stat"), ") T ") &&
+           ProcessFile(process, "comm") == name;
+  });
 }
 
 Usage MeasureUsage(pid_t root) {

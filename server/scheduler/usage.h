@@ -21,6 +21,9 @@ std::vector<pid_t> WithDescendants(pid_t root);
 // The data folder of a postmaster; empty for any other process. Thread-safe.
 std::filesystem::path DataFolder(pid_t process);
 
+// Whether a signal has stopped the process, or a fork that still runs its program. Thread-safe.
+bool HasStoppedPart(pid_t root);
+
 // What a process and all its descendants use now. Thread-safe.
 Usage MeasureUsage(pid_t root);
 

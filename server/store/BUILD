@@ -3,9 +3,10 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "store",
     copts = ["-O0"],
-    test_deps = ["//server/history"],
     deps = [
         "//proto:service",
+        "//report",
+        "//server/history",
         "//verifier/verdict",
         "@conda//:sqlite3",
     ],

@@ -4,6 +4,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace pgresidue {
 namespace {
@@ -39,11 +40,21 @@ Database::Row ReadRow(sqlite3_stmt* statement) {
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& file) {
+absl::StatusOr<std::unique_ptr<Database>> Database::Open(const std::filesystem::path& file,
+                                                         bool read_only) {
   std::unique_ptr<Database> database(new Database(file));
-  if (sqlite3_open_v2(file.c_str(), &database->connection_,
-                      SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-                      nullptr) != SQLITE_OK) {
+  std::string name = file;
+  int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
+  if (read_only) {
+    // Without a log, nobody is writing, and SQLite must not try to create one.
+    std::error_code ignored;
+    name =
+        absl::StrCat("file:", absl::StrReplaceAll(name, {{"%", "%25"}, {"?", "%3f"}, {"#", "%23"}}),
+                     std::filesystem::exists(name + "-wal", ignored) ? "" : "?immutable=1");
+    flags = SQLITE_OPEN_READONLY | SQLITE_OPEN_URI;
+  }
+  if (sqlite3_open_v2(name.c_str(), &database->connection_, flags | SQLITE_OPEN_NOMUTEX, nullptr) !=
+      SQLITE_OK) {
     return database->LastError();
   }
   sqlite3_busy_timeout(database->connection_, kBusyMilliseconds);
@@ -118,6 +129,9 @@ absl::Status Database::LastError() const {
   switch (sqlite3_errcode(connection_)) {
     case SQLITE_FULL:
       return absl::ResourceExhaustedError(message);
+    case SQLITE_READONLY:
+      return absl::FailedPreconditionError(
+          absl::StrCat("the store ", file_.string(), " is read-only; see --state-dir"));
     case SQLITE_CORRUPT:
     case SQLITE_NOTADB:
       return absl::DataLossError(message);

@@ -18,7 +18,7 @@ struct sqlite3_stmt;
 namespace pgresidue {
 
 // One SQLite connection. Not thread-safe. A full disk is RESOURCE_EXHAUSTED, a damaged file
-// DATA_LOSS, and any other failure UNAVAILABLE.
+// DATA_LOSS, a write to a read-only one FAILED_PRECONDITION, and any other failure UNAVAILABLE.
 class Database {
  public:
   // Bytes that need not be text.
@@ -35,7 +35,8 @@ class Database {
   using Row = std::vector<Cell>;
   using Rows = std::vector<Row>;
 
-  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& file);
+  static absl::StatusOr<std::unique_ptr<Database>> Open(const std::filesystem::path& file,
+                                                        bool read_only = false);
   Database(const Database&) = delete;
   ~Database();
 

@@ -3,11 +3,13 @@
 #include <array>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
 
 namespace pgresidue {
 namespace {
 
 // Entry i takes a store from version i to version i + 1. Released entries never change.
+// PrepareToRead counts on their only adding tables.
 constexpr std::array kMigrations = {
     R"sql(
       CREATE TABLE runs (
@@ -70,6 +72,19 @@ constexpr std::array kMigrations = {
         role INTEGER NOT NULL,
         created INTEGER NOT NULL);
     )sql",
+    R"sql(
+      -- The size of each run that counts against a token's quota.
+      CREATE TABLE charges (
+        run_id INTEGER PRIMARY KEY REFERENCES runs ON DELETE CASCADE,
+        token TEXT NOT NULL,
+        bytes INTEGER NOT NULL);
+      CREATE INDEX charges_by_token ON charges (token, run_id, bytes);
+
+      CREATE TABLE fixes (
+        fingerprint TEXT PRIMARY KEY REFERENCES findings (fingerprint) ON DELETE CASCADE,
+        run INTEGER NOT NULL,     -- The replay, which may since have been deleted.
+        build INTEGER NOT NULL);  -- The first run that had its build.
+    )sql",
 };
 constexpr std::int64_t kSchemaVersion = kMigrations.size();
 
@@ -85,17 +100,27 @@ absl::StatusOr<std::int64_t> SupportedVersion(Database& database) {
 
 }  // namespace
 
-absl::Status PrepareStore(Database& database) {
+absl::Status PrepareToRead(Database& database) {
+  ASSIGN_OR_RETURN(std::int64_t version, SupportedVersion(database));
+  for (; version < kSchemaVersion; ++version) {
+    RETURN_IF_ERROR(database.Script(
+        absl::StrReplaceAll(kMigrations[version], {{"CREATE TABLE", "CREATE TEMP TABLE"}})));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status PrepareStore(Database& database, const std::function<absl::Status()>& index_runs) {
   ASSIGN_OR_RETURN(const std::int64_t found, SupportedVersion(database));
   if (found == 0) RETURN_IF_ERROR(database.Script("PRAGMA auto_vacuum = INCREMENTAL"));
   RETURN_IF_ERROR(database.Script(
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON;"
-      "PRAGMA journal_size_limit = 8388608"));
+      "PRAGMA journal_size_limit = 8388608; PRAGMA secure_delete = FAST"));
   if (found == kSchemaVersion) return absl::OkStatus();
   return database.Write([&]() -> absl::Status {
     ASSIGN_OR_RETURN(std::int64_t version, SupportedVersion(database));
     for (; version < kSchemaVersion; ++version)
       RETURN_IF_ERROR(database.Script(kMigrations[version]));
+    RETURN_IF_ERROR(index_runs());
     return database.Script(absl::StrCat("PRAGMA user_version = ", kSchemaVersion));
   });
 }

@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "report/names.h"
 
 namespace pgresidue {
 namespace {
@@ -68,16 +69,6 @@ void RemoveBulk(v1::RunSpec& spec) {
     std::ranges::for_each(*spec.mutable_finding_replay()->mutable_findings(), KeepOnlyNames);
 }
 
-std::string TargetForFilters(const v1::Run& run) {
-  const v1::ServerSpec& target = run.spec().subject().target();
-  if (!run.named_target().empty()) return run.named_target();
-  if (target.has_install()) return target.install();
-  if (target.has_source()) return target.source();
-  if (!target.has_dsn()) return "18";
-  const auto host = target.dsn().parameters().find("host");
-  return host == target.dsn().parameters().end() ? "localhost" : host->second;
-}
-
 }  // namespace
 
 NewRun Storable(v1::Run run) {
@@ -89,7 +80,7 @@ NewRun Storable(v1::Run run) {
   if (run.has_baseline()) HideCredentials(*run.mutable_baseline()->mutable_source());
   run.clear_artifacts();
   run.clear_end_time();
-  stored.target = TargetForFilters(run);
+  stored.target = report::TargetForFilters(run);
   stored.run = std::move(run);
   return stored;
 }

@@ -20,19 +20,6 @@ constexpr int kMaxNotices = 200;
 
 using Blob = Database::Blob;
 
-v1::Finding Brief(v1::Finding finding) {
-  finding.clear_repro_sql();
-  finding.clear_isolation_spec();
-  finding.clear_pgbench_script();
-  finding.clear_expected();
-  finding.clear_seen();
-  finding.clear_server_log();
-  finding.clear_scenario();
-  finding.clear_workload();
-  finding.clear_backtrace();
-  return finding;
-}
-
 void AddNotice(const std::string& notice, v1::Run& run) {
   if (run.notices_size() < kMaxNotices && std::ranges::count(run.notices(), notice) == 0) {
     run.add_notices(notice);
@@ -89,12 +76,37 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
   }
   std::unique_ptr<Store> store(new Store);
   store->reserve_ = folder / "reserve";
-  ASSIGN_OR_RETURN(store->locks_, StoreLocks::Open(folder));
+  const std::filesystem::path file = folder / "pgresidue.db";
+  const bool read_only = access(file.c_str(), R_OK) == 0 &&
+                         (access(file.c_str(), W_OK) != 0 || access(folder.c_str(), W_OK) != 0);
+  ASSIGN_OR_RETURN(store->locks_, read_only ? StoreLocks::OfNoStore() : StoreLocks::Open(folder));
   store->locks_->BeginSetup();
-  ASSIGN_OR_RETURN(store->database_, Database::Open(folder / "pgresidue.db"));
-  RETURN_IF_ERROR(PrepareStore(*store->database_));
+  absl::Status status = store->Connect(file, read_only);
+  // Even reading needs room for SQLite's shared memory.
+  if ((absl::IsResourceExhausted(status) || absl::IsUnavailable(status)) &&
+      unlink(store->reserve_.c_str()) == 0)
+    status = store->Connect(file, read_only);
+  RETURN_IF_ERROR(status);
   store->locks_->EndSetup();
   return store;
+}
+
+absl::Status Store::Connect(const std::filesystem::path& file, bool read_only) {
+  database_.reset();
+  ASSIGN_OR_RETURN(database_, Database::Open(file, read_only));
+  if (read_only) return PrepareToRead(*database_);
+  return PrepareStore(*database_, [this]() -> absl::Status {
+    ASSIGN_OR_RETURN(
+        const auto ended,
+        database_->Query(
+            "SELECT id FROM runs WHERE id NOT IN (SELECT run_id FROM jobs) ORDER BY id"));
+    for (const auto& row : ended) {
+      ASSIGN_OR_RETURN(const v1::Run run, LoadBrief(row[0].number));
+      RETURN_IF_ERROR(TagResult(row[0].number, run));
+      RETURN_IF_ERROR(SettleFindings(row[0].number, run));
+    }
+    return absl::OkStatus();
+  });
 }
 
 absl::StatusOr<Store::Created> Store::Create(const NewRun& run, OwnerId owner, int queue_limit,
@@ -123,16 +135,20 @@ absl::StatusOr<Store::Created> Store::Create(const NewRun& run, OwnerId owner, i
     *stored.mutable_create_time() = TimeAt(now);
     stored.mutable_stats();
     RETURN_IF_ERROR(Save(created.id, stored));
-    std::vector<std::string> tags = {TargetTag(run.target)};
+    std::vector<std::string> tags;
+    if (!run.target.empty()) tags.push_back(TargetTag(run.target));
     for (const auto& [key, value] : stored.labels()) tags.push_back(LabelTag(key, value));
     for (const std::string& tag : tags) {
       RETURN_IF_ERROR(database_->Execute("INSERT INTO tags VALUES (?, ?)", {tag, created.id}));
     }
-    if (ending != nullptr) return EndNow(created.id, *ending);
-    return database_->Execute(
-        "INSERT INTO jobs (run_id, owner, exclusive, needs_secrets, spec) VALUES (?, ?, ?, ?, ?)",
-        {created.id, owner, stored.exclusive(), run.needs_secrets,
-         Blob{run.job.SerializeAsString()}});
+    RETURN_IF_ERROR(
+        ending != nullptr
+            ? EndNow(created.id, *ending)
+            : database_->Execute("INSERT INTO jobs (run_id, owner, exclusive, needs_secrets, spec) "
+                                 "VALUES (?, ?, ?, ?, ?)",
+                                 {created.id, owner, stored.exclusive(), run.needs_secrets,
+                                  Blob{run.job.SerializeAsString()}}));
+    return ApplyQuota(created.id, run);
   }));
   return created;
 }
@@ -195,10 +211,19 @@ absl::Status Store::Cancel(RunId id) {
 }
 
 absl::Status Store::End(RunId id, const Ending& ending) {
-  const auto end = [&] { return EndNow(id, ending); };
-  absl::Status status = Write(end);
-  if (!status.ok() && unlink(reserve_.c_str()) == 0) status = Write(end);
-  return status;
+  return WriteEvenIfFull([&] { return EndNow(id, ending); });
+}
+
+absl::Status Store::WriteEvenIfFull(const std::function<absl::Status()>& body) {
+  const absl::Status status = Write(body);
+  if (status.ok() || absl::IsNotFound(status) || absl::IsFailedPrecondition(status)) return status;
+  unlink(reserve_.c_str());
+  {
+    // The log can then be written from its start again.
+    const std::lock_guard lock(database_mutex_);
+    database_->Script("PRAGMA wal_checkpoint(PASSIVE)").IgnoreError();
+  }
+  return Write(body);
 }
 
 void Store::KeepReserve() const {
@@ -216,12 +241,24 @@ absl::Status Store::EndNow(RunId id, const Ending& ending) {
   SetResult(ending, run);
   RETURN_IF_ERROR(Save(id, run));
   RETURN_IF_ERROR(database_->Execute("DELETE FROM jobs WHERE run_id = ?", {id}));
-  RETURN_IF_ERROR(
-      database_->Execute("INSERT INTO tags VALUES (?, ?)", {VerdictTag(run.verdict()), id}));
+  RETURN_IF_ERROR(TagResult(id, run));
+  RETURN_IF_ERROR(SettleFindings(id, run));
+  RETURN_IF_ERROR(Charge(id));
   // The run is put into the event when that is read.
   v1::RunEvent event;
   event.mutable_ended();
   return AddEvent(id, event);
+}
+
+absl::Status Store::TagResult(RunId id, const v1::Run& run) {
+  std::vector<std::string> tags = {VerdictTag(run.verdict())};
+  if (run.has_target()) tags.push_back(TargetBuildTag(run));
+  if (run.has_baseline()) tags.push_back(BuildTag(run.baseline(), {}));
+  for (const v1::BenchmarkCell& cell : run.benchmark().cells())
+    tags.push_back(CellTag(cell.name()));
+  for (const std::string& tag : tags)
+    RETURN_IF_ERROR(database_->Execute("INSERT OR IGNORE INTO tags VALUES (?, ?)", {tag, id}));
+  return absl::OkStatus();
 }
 
 absl::Status Store::AddFindings(RunId id, const std::vector<v1::Finding>& added, v1::Run& run) {

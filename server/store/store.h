@@ -23,6 +23,12 @@ using RunId = std::int64_t;
 
 std::string RunName(RunId id);
 
+// What one token may have. 0 is no limit.
+struct Quota {
+  int queued_runs = 0;
+  std::int64_t bytes = 0;
+};
+
 // A run as it is handed to the store. Nothing in it is secret.
 struct NewRun {
   v1::Run run;
@@ -30,6 +36,7 @@ struct NewRun {
   std::string request_key;  // Empty if the request may not be repeated.
   std::string target;       // What filters call its target.
   bool needs_secrets = false;
+  Quota quota;  // That of `run.creator`.
 };
 
 // A run that has not ended.
@@ -51,7 +58,8 @@ struct Ending {
 };
 
 // Runs, their events, findings and artifacts, and tokens. Every change is on disk when its call
-// returns. Thread-safe, and several processes may share one. An unknown run is NOT_FOUND.
+// returns. Thread-safe, and several processes may share one. An unknown run is NOT_FOUND, and a
+// damaged one reads as inconclusive. A store that cannot be written can still be read.
 class Store {
  public:
   static absl::StatusOr<std::unique_ptr<Store>> Open(const std::filesystem::path& folder);
@@ -64,8 +72,9 @@ class Store {
     RunId id = 0;
     bool is_new = false;  // False if the request was made before.
   };
-  // RESOURCE_EXHAUSTED if `queue_limit` runs of that owner are waiting. With an `outcome`, the run
-  // has ended before anyone sees it.
+  // RESOURCE_EXHAUSTED if `queue_limit` runs of that owner are waiting, or if the run does not fit
+  // its quota even without the creator's ended runs, which it otherwise displaces. With an
+  // `ending`, the run has ended before anyone sees it.
   absl::StatusOr<Created> Create(const NewRun& run, OwnerId owner, int queue_limit,
                                  const Ending* ending = nullptr);
   absl::StatusOr<v1::Run> Get(RunId id);
@@ -84,7 +93,7 @@ class Store {
   // run does not pass. Does nothing to a run that has ended.
   absl::Status End(RunId id, const Ending& ending);
 
-  // Reading and removing, in store_queries.cc.
+  // Reading, in store_queries.cc.
 
   struct Events {
     std::vector<v1::RunEvent> events;
@@ -103,15 +112,23 @@ class Store {
   // Its time is bounded whatever the store's size, so a page may be short.
   absl::StatusOr<Page<v1::Run>> ListRuns(const v1::RunFilter& filter, std::int64_t before,
                                          int limit);
-  // `run` 0 means any.
+  // The newest run of each target, for the first 200 by name.
+  absl::StatusOr<std::vector<v1::Run>> NewestOfEachTarget();
+
+  // In store_findings.cc. `run` 0 means any.
   absl::StatusOr<Page<v1::FindingRecord>> ListFindings(const v1::RunFilter& filter, RunId run,
                                                        std::string_view fingerprint_prefix,
                                                        std::int64_t before, int limit);
-  // FAILED_PRECONDITION if it has not ended.
+
+  // Removing, in store_retention.cc.
+
+  // FAILED_PRECONDITION if it has not ended. Works on a full disk.
   absl::Status Delete(RunId id);
-  // Deletes ended runs, oldest first, while one is older or the store is larger than allowed; at
-  // most 100 a call. 0 is no limit. Returns how many went.
-  absl::StatusOr<int> Retain(double max_seconds, std::int64_t max_bytes);
+  // Deletes ended runs, oldest first: those of each token that has over `token_bytes`, and then at
+  // most 100 while one is older or the store is larger than allowed. 0 is no limit. Returns how
+  // many went.
+  absl::StatusOr<int> Retain(double max_seconds, std::int64_t max_bytes,
+                             std::int64_t token_bytes = 0);
 
   absl::Status PutArtifact(RunId id, std::string_view name, std::string_view content);
   absl::StatusOr<std::string> GetArtifact(RunId id, std::string_view name);
@@ -130,14 +147,16 @@ class Store {
   void NoticeOtherWriters();
   void Wake();
 
-  // Sets aside disk space, which End gives up if that lets it store why a run failed.
+  // Sets aside disk space, which is given up to open the store, end a run or delete one.
   void KeepReserve() const;
 
  private:
   Store() = default;
 
   absl::Status Write(const std::function<absl::Status()>& body);
+  absl::Status WriteEvenIfFull(const std::function<absl::Status()>& body);
   absl::Status Read(const std::function<absl::Status()>& body);
+  absl::Status Connect(const std::filesystem::path& file, bool read_only);
 
   // These need a transaction.
   absl::StatusOr<v1::Run> LoadBrief(RunId id);
@@ -147,6 +166,13 @@ class Store {
   absl::Status AddFindings(RunId id, const std::vector<v1::Finding>& added, v1::Run& run);
   absl::Status EndNow(RunId id, const Ending& ending);
   absl::Status DeleteNow(RunId id);
+  absl::Status TagResult(RunId id, const v1::Run& run);
+  absl::Status SettleFindings(RunId id, const v1::Run& run);
+  v1::FindingRecord RecordOf(const Database::Row& row);
+  absl::Status ApplyQuota(RunId id, const NewRun& run);
+  absl::Status Charge(RunId id);
+  // Returns how many of the token's runs went, of those before `spared`.
+  absl::StatusOr<int> ShrinkTo(std::int64_t bytes, std::string_view token, RunId spared);
 
   std::filesystem::path reserve_;
   std::unique_ptr<StoreLocks> locks_;

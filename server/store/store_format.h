@@ -8,9 +8,11 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
+#include "base/sha256.h"
 #include "base/status.h"
 #include "google/protobuf/timestamp.pb.h"
 #include "google/protobuf/util/time_util.h"
+#include "pgresidue/v1/run.pb.h"
 
 namespace pgresidue {
 
@@ -19,6 +21,34 @@ inline std::string LabelTag(std::string_view key, std::string_view value) {
 }
 inline std::string VerdictTag(int verdict) { return absl::StrCat("verdict:", verdict); }
 inline std::string TargetTag(std::string_view target) { return absl::StrCat("target:", target); }
+inline std::string CellTag(std::string_view cell) { return absl::StrCat("cell:", cell); }
+
+// The same for servers of the same code and settings.
+inline std::string BuildTag(const v1::ServerDescription& server,
+                            const google::protobuf::RepeatedPtrField<v1::Setting>& settings) {
+  std::string text = server.version() +
+                     (server.source_sha256().empty() ? server.source() : server.source_sha256());
+  for (const v1::AppliedPatch& patch : server.patches()) text += patch.sha256();
+  for (const v1::Setting& setting : settings) text += setting.SerializeAsString();
+  return "build:" + Sha256(text).substr(0, 24);
+}
+inline std::string TargetBuildTag(const v1::Run& run) {
+  return BuildTag(run.target(), run.spec().subject().target_settings());
+}
+
+// As a run's own record and lists hold it.
+inline v1::Finding Brief(v1::Finding finding) {
+  finding.clear_repro_sql();
+  finding.clear_isolation_spec();
+  finding.clear_pgbench_script();
+  finding.clear_expected();
+  finding.clear_seen();
+  finding.clear_server_log();
+  finding.clear_scenario();
+  finding.clear_workload();
+  finding.clear_backtrace();
+  return finding;
+}
 
 inline std::int64_t Micros(const google::protobuf::Timestamp& time) {
   return google::protobuf::util::TimeUtil::TimestampToMicroseconds(time);

@@ -1,6 +1,7 @@
 #include "server/store/store_locks.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -34,6 +35,12 @@ absl::StatusOr<std::unique_ptr<StoreLocks>> StoreLocks::Open(const std::filesyst
     return absl::UnavailableError(
         absl::StrCat("cannot open ", file.string(), ": ", std::strerror(errno)));
   }
+  return std::unique_ptr<StoreLocks>(new StoreLocks(descriptor));
+}
+
+absl::StatusOr<std::unique_ptr<StoreLocks>> StoreLocks::OfNoStore() {
+  const int descriptor = memfd_create("locks", MFD_CLOEXEC);
+  if (descriptor < 0) return absl::ErrnoToStatus(errno, "cannot create a file in memory");
   return std::unique_ptr<StoreLocks>(new StoreLocks(descriptor));
 }
 

@@ -18,6 +18,8 @@ inline constexpr OwnerId kServeOwner = 1;
 class StoreLocks {
  public:
   static absl::StatusOr<std::unique_ptr<StoreLocks>> Open(const std::filesystem::path& folder);
+  // Locks that nobody shares, for a process that only reads.
+  static absl::StatusOr<std::unique_ptr<StoreLocks>> OfNoStore();
   StoreLocks(const StoreLocks&) = delete;
   ~StoreLocks();
 

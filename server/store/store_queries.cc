@@ -1,6 +1,8 @@
 #include <algorithm>
 
 #include "base/sha256.h"
+#include "base/text.h"
+#include "server/store/filter.h"
 #include "server/store/store.h"
 #include "server/store/store_format.h"
 
@@ -9,35 +11,22 @@ namespace {
 
 constexpr int kEventsAtOnce = 64;
 constexpr int kSeeksPerPage = 5000;
-constexpr std::size_t kPageBytes = 3 << 20;  // Under gRPC's default limit for a client.
-constexpr int kDeletionsAtOnce = 100;
+constexpr std::size_t kMostTargets = 200;
 
-std::vector<std::string> Tags(const v1::RunFilter& filter) {
-  std::vector<std::string> tags;
-  if (filter.verdict() != v1::VERDICT_UNSPECIFIED) tags.push_back(VerdictTag(filter.verdict()));
-  if (!filter.target().empty()) tags.push_back(TargetTag(filter.target()));
-  for (const auto& [key, value] : filter.labels()) tags.push_back(LabelTag(key, value));
-  return tags;
-}
-
-struct IdRange {
-  RunId first = 1;
-  RunId last = Store::kFirstPage - 1;
-};
-
-// The IDs of the runs created within the filter's times.
-absl::StatusOr<IdRange> CreatedWithin(Database& database, const v1::RunFilter& filter) {
-  const std::string last_before =
-      "SELECT id FROM runs WHERE created < ? ORDER BY created DESC, id DESC LIMIT 1";
-  IdRange range;
-  if (filter.has_since()) {
-    ASSIGN_OR_RETURN(range.first, database.Number(last_before, {Micros(filter.since())}));
-    ++range.first;
-  }
-  if (filter.has_until()) {
-    ASSIGN_OR_RETURN(range.last, database.Number(last_before, {Micros(filter.until())}));
-  }
-  return range;
+// What a list can hold of a run that is larger than a page.
+v1::Run Outline(const v1::Run& run) {
+  v1::Run outline;
+  outline.set_name(run.name());
+  outline.set_state(run.state());
+  outline.set_verdict(run.verdict());
+  outline.set_reason(ValidUtf8(run.reason(), 1000));
+  outline.set_named_target(run.named_target());
+  outline.set_creator(run.creator());
+  *outline.mutable_labels() = run.labels();
+  *outline.mutable_create_time() = run.create_time();
+  if (run.has_end_time()) *outline.mutable_end_time() = run.end_time();
+  outline.add_notices("This run is too large for a list; GetRun has all of it.");
+  return outline;
 }
 
 // `id` if that run has all the tags, and otherwise a lower ID that no such run lies above.
@@ -62,9 +51,23 @@ v1::Token TokenOf(const Database::Row& row) {
 }  // namespace
 
 absl::StatusOr<v1::Run> Store::LoadBrief(RunId id) {
-  ASSIGN_OR_RETURN(const auto rows, database_->Query("SELECT run FROM runs WHERE id = ?", {id}));
+  ASSIGN_OR_RETURN(
+      const auto rows,
+      database_->Query(
+          "SELECT run, created, id IN (SELECT run_id FROM jobs) FROM runs WHERE id = ?", {id}));
   if (rows.empty()) return absl::NotFoundError(absl::StrCat("there is no ", RunName(id)));
-  return Decode<v1::Run>(rows[0][0].bytes);
+  absl::StatusOr<v1::Run> run = Decode<v1::Run>(rows[0][0].bytes);
+  if (run.ok() && run->name() == RunName(id)) return run;
+  v1::Run damaged;
+  damaged.set_name(RunName(id));
+  damaged.set_state(v1::Run::STATE_QUEUED);
+  damaged.set_reason("its record in the store is damaged; `runs delete` removes it");
+  *damaged.mutable_create_time() = TimeAt(rows[0][1].number);
+  if (rows[0][2].number != 0) return damaged;
+  damaged.set_state(v1::Run::STATE_FINISHED);
+  damaged.set_verdict(v1::VERDICT_INCONCLUSIVE);
+  *damaged.mutable_end_time() = damaged.create_time();
+  return damaged;
 }
 
 absl::StatusOr<v1::Run> Store::LoadFull(RunId id) {
@@ -72,9 +75,14 @@ absl::StatusOr<v1::Run> Store::LoadFull(RunId id) {
   ASSIGN_OR_RETURN(
       const auto findings,
       database_->Query("SELECT finding FROM sightings WHERE run_id = ? ORDER BY position", {id}));
-  run.clear_findings();
-  for (const auto& row : findings) {
-    ASSIGN_OR_RETURN(*run.add_findings(), Decode<v1::Finding>(row[0].bytes));
+  for (int i = 0; i < std::ssize(findings); ++i) {
+    v1::Finding& finding = i < run.findings_size() ? *run.mutable_findings(i) : *run.add_findings();
+    const absl::StatusOr<v1::Finding> whole = Decode<v1::Finding>(findings[i][0].bytes);
+    if (whole.ok())
+      finding = *whole;
+    else
+      run.add_notices(absl::StrCat("The store's copy of finding ", i + 1,
+                                   " is damaged, so it lacks its repro."));
   }
   ASSIGN_OR_RETURN(const auto artifacts,
                    database_->Query("SELECT name, length(content) FROM artifacts "
@@ -153,9 +161,13 @@ absl::StatusOr<Store::Page<v1::Run>> Store::ListRuns(const v1::RunFilter& filter
     for (int seeks = 0; id >= range.first && seeks < kSeeksPerPage; ++seeks) {
       ASSIGN_OR_RETURN(const RunId candidate, SeekDown(*database_, tags, id));
       if (std::exchange(id, candidate) != candidate) continue;
-      if (std::ssize(page.items) == limit || bytes > kPageBytes) break;
-      ASSIGN_OR_RETURN(page.items.emplace_back(), LoadBrief(id--));
-      bytes += page.items.back().ByteSizeLong();
+      if (std::ssize(page.items) == limit) break;
+      ASSIGN_OR_RETURN(v1::Run run, LoadBrief(id));
+      if (run.ByteSizeLong() > kPageBytes) run = Outline(run);
+      bytes += run.ByteSizeLong();
+      if (bytes > kPageBytes) break;
+      page.items.push_back(std::move(run));
+      --id;
     }
     if (id >= range.first) page.next = id + 1;
     return absl::OkStatus();
@@ -163,96 +175,21 @@ absl::StatusOr<Store::Page<v1::Run>> Store::ListRuns(const v1::RunFilter& filter
   return page;
 }
 
-absl::StatusOr<Store::Page<v1::FindingRecord>> Store::ListFindings(
-    const v1::RunFilter& filter, RunId run, std::string_view fingerprint_prefix,
-    std::int64_t before, int limit) {
-  const std::vector<std::string> tags = Tags(filter);
-  std::string sighting =
-      "SELECT s.rowid FROM sightings s WHERE s.fingerprint = f.fingerprint "
-      "AND s.run_id BETWEEN ? AND ?";
-  for (std::size_t i = 0; i < tags.size(); ++i) {
-    sighting += " AND EXISTS (SELECT 1 FROM tags WHERE tag = ? AND run_id = s.run_id)";
-  }
-  const std::string sql = absl::StrCat(
-      "SELECT f.id, latest.finding, first_run, first_time, last_run, last_time, run_count "
-      "FROM findings f CROSS JOIN sightings latest ON latest.rowid = (",
-      sighting,
-      " ORDER BY s.run_id DESC LIMIT 1) "
-      "WHERE f.id < ? AND instr(f.fingerprint, ?) = 1 ORDER BY f.id DESC LIMIT ?");
-
-  Page<v1::FindingRecord> page;
+absl::StatusOr<std::vector<v1::Run>> Store::NewestOfEachTarget() {
+  std::vector<v1::Run> runs;
   RETURN_IF_ERROR(Read([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(IdRange range, CreatedWithin(*database_, filter));
-    if (run != 0) {
-      RETURN_IF_ERROR(LoadBrief(run).status());
-      range = {std::max(range.first, run), std::min(range.last, run)};
-    }
-    std::vector<Database::Argument> arguments = {range.first, range.last};
-    for (const std::string& tag : tags) arguments.emplace_back(tag);
-    arguments.insert(arguments.end(), {before, fingerprint_prefix, limit + 1});
-    ASSIGN_OR_RETURN(const auto rows, database_->Query(sql, arguments));
-    std::size_t bytes = 0;
-    for (const auto& row : rows) {
-      if (std::ssize(page.items) == limit || bytes > kPageBytes) {
-        page.next = row[0].number + 1;
-        break;
-      }
-      bytes += row[1].bytes.size();
-      v1::FindingRecord& record = page.items.emplace_back();
-      ASSIGN_OR_RETURN(*record.mutable_finding(), Decode<v1::Finding>(row[1].bytes));
-      record.set_name(absl::StrCat("findings/", record.finding().fingerprint()));
-      record.set_first_run(RunName(row[2].number));
-      *record.mutable_first_time() = TimeAt(row[3].number);
-      record.set_last_run(RunName(row[4].number));
-      *record.mutable_last_time() = TimeAt(row[5].number);
-      record.set_run_count(row[6].number);
+    for (std::string tag = TargetTag(""); runs.size() < kMostTargets;) {
+      ASSIGN_OR_RETURN(
+          const auto rows,
+          database_->Query("SELECT tag FROM tags WHERE tag > ? ORDER BY tag LIMIT 1", {tag}));
+      if (rows.empty() || !rows[0][0].bytes.starts_with(TargetTag(""))) break;
+      tag = rows[0][0].bytes;
+      ASSIGN_OR_RETURN(const RunId id, SeekDown(*database_, {tag}, kFirstPage));
+      ASSIGN_OR_RETURN(runs.emplace_back(), LoadBrief(id));
     }
     return absl::OkStatus();
   }));
-  return page;
-}
-
-absl::Status Store::DeleteNow(RunId id) {
-  RETURN_IF_ERROR(database_->Execute(
-      "DELETE FROM findings WHERE fingerprint IN (SELECT fingerprint FROM sightings WHERE run_id = "
-      "?1) AND NOT EXISTS (SELECT 1 FROM sightings s WHERE s.fingerprint = findings.fingerprint "
-      "AND s.run_id <> ?1)",
-      {id}));
-  RETURN_IF_ERROR(database_->Execute("DELETE FROM runs WHERE id = ?", {id}));
-  return database_->Script("PRAGMA incremental_vacuum");
-}
-
-absl::Status Store::Delete(RunId id) {
-  return Write([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const v1::Run run, LoadBrief(id));
-    if (!run.has_end_time()) {
-      return absl::FailedPreconditionError(run.name() + " has not ended; cancel it first");
-    }
-    return DeleteNow(id);
-  });
-}
-
-absl::StatusOr<int> Store::Retain(double max_seconds, std::int64_t max_bytes) {
-  int deleted = 0;
-  RETURN_IF_ERROR(Write([&]() -> absl::Status {
-    ASSIGN_OR_RETURN(const auto oldest,
-                     database_->Query("SELECT id, run FROM runs WHERE id NOT IN "
-                                      "(SELECT run_id FROM jobs) ORDER BY id LIMIT ?",
-                                      {kDeletionsAtOnce}));
-    for (const auto& row : oldest) {
-      ASSIGN_OR_RETURN(const v1::Run run, Decode<v1::Run>(row[1].bytes));
-      ASSIGN_OR_RETURN(const std::int64_t bytes,
-                       database_->Number("SELECT page_count * page_size "
-                                         "FROM pragma_page_count, pragma_page_size"));
-      const double age = static_cast<double>(NowMicros() - Micros(run.end_time())) / 1e6;
-      if ((max_seconds > 0 && age > max_seconds) || (max_bytes > 0 && bytes > max_bytes)) {
-        RETURN_IF_ERROR(DeleteNow(row[0].number));
-        ++deleted;
-      }
-    }
-    return absl::OkStatus();
-  }));
-  return deleted;
+  return runs;
 }
 
 absl::Status Store::PutArtifact(RunId id, std::string_view name, std::string_view content) {

@@ -185,6 +185,90 @@ TEST_F(StoreTest, RetentionTakesTheOldestEndedRuns) {
   EXPECT_EQ(Add(), 6);
 }
 
+TEST_F(StoreTest, ATokenDisplacesOnlyItsOwnRuns) {
+  const RunId others = AddEnded(EndingWith(v1::VERDICT_PASS));
+  NewRun greedy = {.quota = {.queued_runs = 2, .bytes = 1 << 20}};
+  greedy.run.set_creator("greedy");
+  greedy.run.add_notices(std::string(300 << 10, 'x'));
+  for (int i = 0; i < 20; ++i) AddEnded(EndingWith(v1::VERDICT_PASS), greedy);
+  EXPECT_EQ(store_->Retain(0, 4 << 20, 1 << 20).value(), 0);
+  EXPECT_THAT(Listed(), ElementsAre("runs/21", "runs/20", "runs/19", RunName(others)));
+
+  Add(greedy);
+  Add(greedy);
+  EXPECT_THAT(store_->Create(greedy, kServeOwner, 0).status().message(),
+              HasSubstr("2 runs waiting"));
+  greedy.quota.queued_runs = 0;
+  greedy.run.add_notices(std::string(300 << 10, 'x'));
+  EXPECT_THAT(store_->Create(greedy, kServeOwner, 0).status().message(), HasSubstr("may store"));
+  EXPECT_EQ(Listed().size(), 4);
+}
+
+TEST_F(StoreTest, NoPagePassesWhatAClientAccepts) {
+  for (const int kilobytes : {2000, 2900, 15'000, 1}) {
+    NewRun run;
+    run.run.add_notices(std::string(kilobytes << 10, 'x'));
+    v1::Finding finding = Finding(absl::StrCat("f", kilobytes));
+    finding.set_seen(run.run.notices(0));
+    AddEnded(EndingWith(v1::VERDICT_FAIL, {finding}), run);
+  }
+  const auto sizes = [](const auto& list) {
+    std::vector<std::size_t> found;
+    for (std::int64_t before = Store::kFirstPage; before != 0;) {
+      const auto page = list(before).value();
+      std::size_t bytes = 0;
+      for (const auto& item : page.items) found.push_back(bytes += item.ByteSizeLong());
+      before = page.next;
+    }
+    return found;
+  };
+  const auto all_fit = testing::AllOf(testing::SizeIs(4), testing::Each(testing::Lt(4'000'000)));
+  EXPECT_THAT(sizes([&](auto before) { return store_->ListRuns({}, before, 50); }), all_fit);
+  EXPECT_THAT(sizes([&](auto before) { return store_->ListFindings({}, 0, "", before, 50); }),
+              all_fit);
+}
+
+TEST_F(StoreTest, ADamagedRowIsListedAndCanBeDeleted) {
+  for (const char* name : {"a", "b", "c"}) AddEnded(EndingWith(v1::VERDICT_FAIL, {Finding(name)}));
+  ASSERT_EQ(
+      Database::Open(path_ / "pgresidue.db")
+          .value()
+          ->Script(
+              "UPDATE runs SET run = x'ffff' WHERE id < 3; UPDATE sightings SET finding = x'ffff'"),
+      absl::OkStatus());
+  EXPECT_THAT(Listed(), ElementsAre("runs/3", "runs/2", "runs/1"));
+  EXPECT_THAT(store_->Get(2)->reason(), HasSubstr("damaged"));
+  EXPECT_THAT(store_->Get(3)->notices(), ElementsAre(HasSubstr("damaged")));
+  EXPECT_EQ(Findings().size(), 3);
+  EXPECT_EQ(store_->Delete(2), absl::OkStatus());
+  EXPECT_EQ(store_->Retain(1e-6, 0).value(), 2);
+}
+
+TEST_F(StoreTest, AFindingIsFixedByAReplayOnALaterBuildAlone) {
+  using Record = v1::FindingRecord;
+  const auto after = [&](bool replays, const std::string& source, bool shows) {
+    NewRun run;
+    if (replays) *run.run.mutable_spec()->mutable_finding_replay()->add_findings() = Finding("a");
+    Ending ending =
+        shows ? EndingWith(v1::VERDICT_FAIL, {Finding("a")}) : EndingWith(v1::VERDICT_PASS);
+    ending.result.mutable_target()->set_source_sha256(source);
+    ending.result.mutable_target()->set_commit("commit of " + source);
+    ending.result.mutable_baseline()->set_source_sha256("stock");
+    AddEnded(ending, run);
+    return Findings().at(0).state();
+  };
+  EXPECT_EQ(after(false, "v1", true), Record::STATE_OPEN);
+  EXPECT_EQ(after(true, "v1", false), Record::STATE_OPEN);
+  EXPECT_EQ(after(true, "stock", false), Record::STATE_OPEN);
+  EXPECT_EQ(after(false, "v2", false), Record::STATE_OPEN);
+  EXPECT_EQ(after(true, "v2", false), Record::STATE_FIXED);
+  EXPECT_EQ(after(true, "v1", true), Record::STATE_FIXED);
+  EXPECT_EQ(Findings().at(0).fixed_run(), "runs/5");
+  EXPECT_EQ(after(false, "v3", true), Record::STATE_OPEN);
+  EXPECT_EQ(Findings().at(0).first_commit(), "commit of v1");
+  EXPECT_EQ(Findings().at(0).last_commit(), "commit of v3");
+}
+
 TEST(ComparisonTest, CallsAFindingFixedOnlyIfAnotherBuildCouldHaveShownIt) {
   v1::Run earlier;
   earlier.mutable_spec()->mutable_verification();

@@ -129,7 +129,10 @@ Exit ShowInfo(const Context& context) {
                      {"Runs are kept", limit(limits.retention_seconds(), report::TimeSpan)},
                      {"The store", limit(limits.store_bytes(), report::Size)},
                      {"A request", limit(limits.request_bytes(), report::Size)},
-                     {"Watchers", limit(limits.watchers(), report::Grouped)}}),
+                     {"Watchers", limit(limits.watchers(), report::Grouped)},
+                     {"A token's queue", limit(limits.token_queued_runs(), report::Grouped)},
+                     {"A token's runs", limit(limits.token_store_bytes(), report::Size)},
+                     {"A token's watchers", limit(limits.token_watchers(), report::Grouped)}}),
       info));
   return 0;
 }

@@ -21,13 +21,20 @@ struct Format {
 
 constexpr std::array kFormats = {
     Format{"junit", v1::REPORT_FORMAT_JUNIT}, Format{"markdown", v1::REPORT_FORMAT_MARKDOWN},
-    Format{"html", v1::REPORT_FORMAT_HTML}, Format{"csv", v1::REPORT_FORMAT_CSV},
-    Format{"chart", v1::REPORT_FORMAT_CHART}};
+    Format{"html", v1::REPORT_FORMAT_HTML},   Format{"csv", v1::REPORT_FORMAT_CSV},
+    Format{"text", v1::REPORT_FORMAT_TEXT},   Format{"chart", v1::REPORT_FORMAT_CHART}};
 
 absl::StatusOr<ReportFile> FileOf(const Value& value) {
   if (value.text == "-") return ReportFile::StandardOutput();
   absl::StatusOr<ReportFile> file = ReportFile::At(value.Path());
   return file.ok() ? file : value.Error(file.status().message());
+}
+
+report::CallerFlags FlagsOf(const Arguments& arguments) {
+  report::CallerFlags flags = {arguments.Text("server")};
+  if (const Value* file = arguments.Find("tls-ca")) flags.tls_ca = file->Path();
+  for (const Value& file : arguments.All("known")) flags.known.push_back(file.Path());
+  return flags;
 }
 
 }  // namespace
@@ -66,19 +73,15 @@ absl::Status CheckReportFiles(const Arguments& arguments) {
 }
 
 std::string Rerun(const v1::Run& run, const Arguments& arguments) {
-  report::CallerFlags flags = {arguments.Text("server")};
-  if (const Value* file = arguments.Find("tls-ca")) flags.tls_ca = file->Path();
-  for (const Value& file : arguments.All("known")) flags.known.push_back(file.Path());
-  return report::RerunCommand(run, flags);
+  return report::RerunCommand(run, FlagsOf(arguments));
 }
 
 absl::Status WriteReports(const Arguments& arguments, const v1::Run& run, std::string& summary) {
-  const std::string rerun = Rerun(run, arguments);
   absl::Status status;
   for (const Format& format : kFormats) {
     const Value* value = arguments.Find(format.option);
     if (value == nullptr) continue;
-    const auto text = report::Render(run, format.format, {.rerun = rerun});
+    const auto text = report::Render(run, format.format, {.caller = FlagsOf(arguments)});
     status.Update(text.ok() ? WriteReport(*value, *text, summary)
                             : value->Error(text.status().message()));
   }

@@ -9,7 +9,9 @@
 #include "clients/cli/commands/commands.h"
 #include "clients/cli/commands/runner.h"
 #include "pgresidue/v1/service.pb.h"
+#include "report/finding.h"
 #include "report/format.h"
+#include "report/names.h"
 #include "report/render.h"
 #include "report/saved_findings.h"
 #include "report/summary.h"
@@ -91,29 +93,6 @@ absl::StatusOr<v1::FindingRecord> FindFinding(const Context& context, std::strin
                    " fingerprint starts with '", request.fingerprint_prefix(), "'"));
 }
 
-std::string JobName(const v1::RunSpec& spec) {
-  if (spec.has_verification()) return "verify";
-  if (spec.has_finding_replay() || spec.has_script_replay()) return "replay";
-  if (spec.has_fault_trials()) return "faults";
-  if (spec.has_mutation()) return "mutate";
-  if (spec.has_bisection()) return "bisect";
-  const auto* job = v1::RunSpec::descriptor()->FindFieldByNumber(spec.job_case());
-  return job == nullptr ? "other" : std::string(job->name());
-}
-
-std::string AtCommit(const v1::Run& run) {
-  return run.target().commit().empty() ? "" : " at " + run.target().commit().substr(0, 10);
-}
-
-std::string TargetName(const v1::Run& run) {
-  const v1::ServerSpec& asked = run.spec().subject().target();
-  // A title has the commit already.
-  if (!run.named_target().empty()) return run.named_target() + AtCommit(run);
-  if (run.has_target()) return run.target().title();
-  if (asked.has_dsn()) return "a running server";
-  return asked.has_source() || asked.has_install() ? asked.source() + asked.install() : "18";
-}
-
 std::string Section(std::string_view title,
                     const google::protobuf::RepeatedPtrField<v1::Finding>& findings) {
   std::string text = absl::StrCat(title, ": ", findings.size(), "\n");
@@ -145,15 +124,12 @@ Exit ListRuns(const Context& context) {
   std::vector<std::vector<std::string>> rows = {
       {"RUN", "CREATED", "JOB", "RESULT", "FINDINGS", "COMMITS", "SEED", "TARGET", "LABELS"}};
   for (const v1::Run& run : list.runs()) {
-    std::string labels;
-    for (const auto& [key, value] : std::map(run.labels().begin(), run.labels().end())) {
-      absl::StrAppend(&labels, key, "=", value, " ");
-    }
     rows.push_back(
-        {run.name(), report::LocalTime(run.create_time().seconds()), JobName(run.spec()),
+        {run.name(), report::LocalTime(run.create_time().seconds()), report::JobName(run.spec()),
          report::Outcome(run), report::Grouped(run.findings_size()),
          report::Grouped(std::max(run.stats().commits_checked(), run.progress().commits_checked())),
-         run.spec().has_verification() ? absl::StrCat(run.seed()) : "-", TargetName(run), labels});
+         run.spec().has_verification() ? absl::StrCat(run.seed()) : "-", report::TargetName(run),
+         report::Labels(run)});
   }
   RETURN_IF_ERROR(context.output.Report(report::Table(rows), list));
   return 0;
@@ -202,9 +178,9 @@ Exit CompareRuns(const Context& context) {
   ASSIGN_OR_RETURN(const v1::Run before, StoredRunsOf(context)(request.base_run()));
   ASSIGN_OR_RETURN(const v1::Run after, StoredRunsOf(context)(request.run()));
   std::string text = absl::StrCat(
-      "From ", request.base_run(), AtCommit(before), " to ", request.run(), AtCommit(after), "\n",
-      Section("New", changes.new_findings()), Section("Fixed", changes.fixed_findings()),
-      Section("Not met", changes.not_met_findings()),
+      "From ", request.base_run(), report::AtCommit(before), " to ", request.run(),
+      report::AtCommit(after), "\n", Section("New", changes.new_findings()),
+      Section("Fixed", changes.fixed_findings()), Section("Not met", changes.not_met_findings()),
       Section("Still there", changes.remaining_findings()));
   for (const v1::ThroughputChange& change : changes.throughput()) {
     absl::StrAppendFormat(&text, "Throughput: %.0f to %.0f %s (x%.2f)\n", change.before(),
@@ -220,13 +196,20 @@ Exit CompareRuns(const Context& context) {
 Exit ListFindings(const Context& context) {
   v1::ListFindingsRequest request;
   if (const Value* run = context.arguments.Find("run")) request.set_run(FullRunName(run->text));
+  if (const Value* value = context.arguments.Find("state")) {
+    v1::FindingRecord::State state = {};
+    v1::FindingRecord::State_Parse("STATE_" + absl::AsciiStrToUpper(value->text), &state);
+    if (state == v1::FindingRecord::STATE_UNSPECIFIED)
+      return value->Error("it must be open, known or fixed");
+    request.set_state(state);
+  }
   ASSIGN_OR_RETURN(const auto list, ListPages(context, "ListFindings", request,
                                               &v1::ListFindingsResponse::findings_size));
   std::vector<std::vector<std::string>> rows = {
-      {"FINGERPRINT", "PROPERTY", "ORIGIN", "FAILS", "RUNS", "FIRST", "LAST", "SUMMARY"}};
+      {"FINGERPRINT", "STATE", "PROPERTY", "ORIGIN", "FAILS", "RUNS", "FIRST", "LAST", "SUMMARY"}};
   for (const v1::FindingRecord& record : list.findings()) {
     const v1::Finding& finding = record.finding();
-    rows.push_back({finding.fingerprint(), finding.property(),
+    rows.push_back({finding.fingerprint(), report::StateOf(record), finding.property(),
                     report::EnumWord(v1::Origin_Name(finding.origin())),
                     finding.fails_run() ? "yes" : "no", report::Grouped(record.run_count()),
                     record.first_run(), record.last_run(), finding.summary()});
@@ -238,10 +221,16 @@ Exit ListFindings(const Context& context) {
 Exit ShowFinding(const Context& context) {
   ASSIGN_OR_RETURN(const v1::FindingRecord record,
                    FindFinding(context, context.arguments.operands[0]));
-  const std::string history = absl::StrCat(
-      "\nSeen by ", report::Counted(record.run_count(), "run"), ": first ", record.first_run(),
-      " (", report::LocalTime(record.first_time().seconds()), "), last ", record.last_run(), " (",
-      report::LocalTime(record.last_time().seconds()), ").\n");
+  const auto seen = [](const std::string& run, const std::string& commit, const auto& time) {
+    return absl::StrCat(run, commit.empty() ? "" : " at ", commit.substr(0, 10), " (",
+                        report::LocalTime(time.seconds()), ")");
+  };
+  const std::string history =
+      absl::StrCat("\nIt is ", report::StateOf(record), record.fixed_run().empty() ? "" : ", as ",
+                   record.fixed_run(), record.fixed_run().empty() ? "" : " shows", ". Seen by ",
+                   report::Counted(record.run_count(), "run"), ": first ",
+                   seen(record.first_run(), record.first_commit(), record.first_time()), ", last ",
+                   seen(record.last_run(), record.last_commit(), record.last_time()), ".\n");
   RETURN_IF_ERROR(context.output.Report(report::FindingInFull(record.finding()) + history, record));
   return 0;
 }

@@ -81,6 +81,7 @@ OptionGroup BenchmarkOptions() {
        {"touched", "N", "Global tables that the session has used (default: all)"},
        {"vary", "NAME=A,B", "Compare these values of a setting of the target", kRepeatable},
        {"preset", "NAME", "published: the cells of the pgsql-hackers thread, and more"},
+       {"limit", "", "Also measure the target on PRESERVE ROWS tables, and its share of that"},
        {"rounds", "N", "Measurements of each cell, each on new servers (default 5)"},
        {"round-time", "TIME", "How long each side of a cell runs in a round (default 0.4s)"},
        {"data-dir", "DIR", "Keep the servers' data under this folder (default: tmpfs)"},
@@ -110,6 +111,7 @@ absl::Status SetBenchmark(const Arguments& arguments, v1::Run& run) {
   }
   if (const Value* value = arguments.Find("data-dir"))
     benchmark.set_data_dir(value->Path().string());
+  benchmark.set_limit(arguments.IsOn("limit"));
   benchmark.set_no_pin(arguments.IsOn("no-pin"));
   return absl::OkStatus();
 }

@@ -6,6 +6,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
+#include "clients/cli/input/reference.h"
 #include "utf8_validity.h"
 
 namespace pgresidue::cli {
@@ -135,6 +137,10 @@ absl::StatusOr<std::optional<Arguments>> ParseCommandLine(const std::vector<std:
   CLI::App root("Tests that a commit never leaves rows in an ON COMMIT DELETE ROWS table.",
                 "pgresidue");
   root.set_version_flag("--version", "pgresidue " + version);
+  root.add_flag_callback(
+      "--reference",
+      [] { throw CLI::CallForVersion(std::string(absl::StripSuffix(FlagsReference(), "\n")), 0); },
+      "Print every command and flag, as Markdown");
   root.footer("Exit codes: 0 pass, 1 fail, 2 wrong call or bad input, 3 inconclusive.");
   root.allow_extras()->require_subcommand(0, 1);
   root.get_formatter()->column_width(34);

@@ -39,11 +39,13 @@ class Parser {
   }
 
  private:
-  std::string Place() const {
-    const std::string_view before = text_.substr(0, text_.size() - rest_.size());
-    return absl::StrCat(file_.string(), ":", 1 + std::ranges::count(before, '\n'));
+  std::string Place() {
+    const std::string_view passed = text_.substr(counted_, text_.size() - rest_.size() - counted_);
+    line_ += std::ranges::count(passed, '\n');
+    counted_ += passed.size();
+    return absl::StrCat(file_.string(), ":", line_);
   }
-  absl::Status Error(std::string_view problem) const {
+  absl::Status Error(std::string_view problem) {
     return absl::InvalidArgumentError(absl::StrCat(Place(), ": ", problem));
   }
 
@@ -93,6 +95,10 @@ class Parser {
   }
 
   absl::Status ParseValue(std::string_view ends) {
+    if (rest_.starts_with('{')) {
+      return Error(absl::StrCat("a value cannot be a table; write a list, such as ", name_,
+                                R"( = ["a=1", "b=2"])"));
+    }
     Value value = {"", absl::StrCat(Place(), ": ", name_), file_.parent_path()};
     if (rest_.starts_with('"') || rest_.starts_with('\'')) {
       ASSIGN_OR_RETURN(value.text, ParseQuoted());
@@ -141,6 +147,8 @@ class Parser {
   const std::filesystem::path& file_;
   const std::string_view text_;
   std::string_view rest_;
+  std::size_t counted_ = 0;  // Where line_ was last worked out.
+  std::ptrdiff_t line_ = 1;
   std::string name_;
   std::vector<Entry> entries_;
 };
@@ -151,8 +159,11 @@ bool IsOptionOfAnyCommand(std::string_view name) {
 }
 
 // A few names mean one thing to `verify`, for which the file is written, and another elsewhere.
-bool Applies(std::string_view name, const Command& command) {
+bool Applies(std::string_view name, const std::string& value, const Command& command) {
   if (command.Find(name) == nullptr) return false;
+  // It is a number for the lists, and a switch for `bench`.
+  if (name == "limit")
+    return (command.name == "bench") == (!value.empty() && absl::ascii_isalpha(value[0]));
   if (command.name == "faults") return name != "regress";
   if (command.name == "mutate") return name != "duration" && name != "fail-below";
   return !command.name.ends_with(" list") || (name != "label" && name != "target");
@@ -190,7 +201,7 @@ absl::Status AddConfigFile(const std::filesystem::path& file, Arguments& argumen
     Value& value = entry.value;
     if (entry.name == "config") return value.Error("one file cannot name another");
     if (!IsOptionOfAnyCommand(entry.name)) return value.Error("there is no such option");
-    if (!Applies(entry.name, *arguments.command)) continue;
+    if (!Applies(entry.name, value.text, *arguments.command)) continue;
     const Option& option = *arguments.command->Find(entry.name);
     if (value.text.empty() && !entry.name.ends_with("dsn"))
       return value.Error("the value is empty");

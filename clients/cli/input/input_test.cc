@@ -152,7 +152,7 @@ TEST_F(InputTest, AConfigFileIsRelativeToItselfAndFlagsWin) {
 TEST_F(InputTest, AConfigFilesErrorsNameTheLine) {
   for (const char* line : {"durration = 1s", "duration = soon", "strict = maybe", "seed = 2",
                            "jobs", "patch = missing", "skip = 'a", "skip = \"\\q\"", "skip = 'a' b",
-                           "[x]", "skip = [a", "jobs =", "skip = \xE9"}) {
+                           "[x]", "skip = [a", "jobs =", "skip = \xE9", "set = {a = 1}"}) {
     Put("c.conf", absl::StrCat("seed = 1\n\n", line));
     EXPECT_THAT(Problem({"verify", "--config", "c.conf"}), HasSubstr("c.conf:3: ")) << line;
   }
@@ -164,6 +164,7 @@ TEST_F(InputTest, UploadsPatchesInOrderToAnotherHost) {
   const auto contents = [] {
     Words found;
     const v1::RunSpec spec = Spec({"verify", "--patch", "p"}, Host::kAnother).value();
+    EXPECT_EQ(spec.subject().passed_over_size(), 2);
     for (const v1::Patch& patch : spec.subject().patches()) found.push_back(patch.file().content());
     return found;
   };

@@ -94,6 +94,7 @@ bool TakeServers(const v1::Run& origin, v1::Run& run) {
     return false;
   }
   run.set_named_target(origin.named_target());
+  if (run.ref().empty()) run.set_ref(origin.ref());
   if (origin.named_target().empty()) *run.mutable_spec()->mutable_subject() = subject;
   return true;
 }

@@ -28,7 +28,7 @@ constexpr Option kVary = {"vary", "NAME=A,B", "A setting of the target that scen
 constexpr Option kFingerprint = {"fingerprint", "PREFIX", "Only this finding of the file or run"};
 constexpr Option kLcov = {"lcov", "FILE", "The counts of the changed lines, in lcov's format"};
 constexpr Option kJobs = {"jobs", "N", "Search processes (default: one for each core, up to 8)"};
-constexpr Option kVerbose = {"verbose", "", "Show every count, and every finding in full"};
+constexpr Option kVerbose = {"verbose", "", "Show every count, path and finding"};
 constexpr Option kLabel = {"label", "KEY=VALUE", "Mark the run, to filter by later", kRepeatable};
 constexpr Option kConfig = {"config", "FILE", "Read options from a file; flags win"};
 constexpr Option kStateDir = {"state-dir", "DIR", "The store (default: ~/.local/state/pgresidue)"};
@@ -36,7 +36,8 @@ constexpr Option kStateDir = {"state-dir", "DIR", "The store (default: ~/.local/
 OptionGroup ReportOptions() {
   return {"Reports (- is standard output)",
           {{"junit", "FILE", "JUnit XML, for a CI system"},
-           {"markdown", "FILE", "Markdown, for a mail or a job summary"},
+           {"markdown", "FILE", "Markdown, for an issue or a job summary"},
+           {"text", "FILE", "Plain text of 72 columns, for a mail"},
            {"html", "FILE", "One self-contained page"}}};
 }
 
@@ -56,6 +57,7 @@ std::vector<Command> MakeCommands() {
   const OptionGroup run = {
       "The run",
       {kTarget,
+       {"ref", "REF", "With --target: this branch or tag of its repository"},
        kLabel,
        {"exclusive", "", "Run alone, not beside other runs of the store"},
        {"detach", "", "With --server: print the run's name and do not wait"},
@@ -129,6 +131,10 @@ std::vector<Command> MakeCommands() {
        {"tls-cert", "FILE", "The certificate chain for TCP listeners"},
        {"tls-key", "FILE", "Its private key"},
        {"named-target", "NAME=FILE", "A target for runners, from a --config file", kRepeatable},
+       {"allow-refs", "NAME=PATTERN", "Refs of a named target that runners may choose",
+        kRepeatable},
+       {"http", "HOST:PORT", "Also serve read-only pages there"},
+       {"http-public", "", "Serve the pages without a token, and without needing TLS"},
        {"hide", "PATH", "Keep builds and servers from reading this too", kRepeatable},
        {"max-runs", "N", "Runs at work at once (default 1)"},
        {"max-queued", "N", "Runs that may wait (default 100)"},
@@ -137,6 +143,9 @@ std::vector<Command> MakeCommands() {
        {"max-run-disk", "SIZE", "The size of one run's clusters (default 20GB)"},
        {"keep-for", "TIME", "How long ended runs are kept (default 90d)"},
        {"max-store", "SIZE", "The store's size, past which old runs go (default 10GB)"},
+       {"token-queued", "N", "Waiting runs of a runner's token (default: half of --max-queued)"},
+       {"token-store", "SIZE", "The size of its runs (default: a quarter of --max-store)"},
+       {"token-watchers", "N", "Watches of a reader's or runner's token (default 100)"},
        {"drain", "TIME", "How long runs may go on after SIGTERM (default 60s)"},
        kStateDir,
        kConfig}};
@@ -201,7 +210,10 @@ std::vector<Command> MakeCommands() {
       {"findings", "Stored findings"},
       {"findings list",
        "List distinct findings",
-       {filter, own({{"run", "RUN", "Only this run's"}}), common}},
+       {filter,
+        own({{"run", "RUN", "Only this run's"},
+             {"state", "STATE", "Only open, known or fixed ones"}}),
+        common}},
       {"findings show", "Show a finding in full", {own({of_run}), common}, {"FINGERPRINT", 1, 1}},
       {"findings accept",
        "Add findings to a known-findings file",
@@ -234,7 +246,7 @@ const OptionGroup& SubjectOptions() {
   static const OptionGroup group = {
       "The server under test",
       {kPostgres,
-       {"patch", "FILE|DIR", "A diff, mail, mbox or folder of them, in order", kRepeatable},
+       {"patch", "FILE|DIR", "A diff, mail or mbox, or a folder or archive of them", kRepeatable},
        {"no-patch", "", "Leave a version without the bloom gate"},
        {"gate", "", "Apply the bloom gate to the source, after any patches"},
        {"sanitize", "", "Build both sides with ASan and UBSan"},

@@ -80,7 +80,9 @@ absl::Status AddPatch(const Value& value, Host host, v1::Subject& subject) {
     subject.add_patches()->set_path(path);
     return absl::OkStatus();
   }
-  ASSIGN_OR_RETURN(const std::vector<fs::path> files, At(value, PatchFiles(path)));
+  std::vector<v1::PassedOver> passed_over;
+  ASSIGN_OR_RETURN(const std::vector<fs::path> files, At(value, PatchFiles(path, passed_over)));
+  subject.mutable_passed_over()->Add(passed_over.begin(), passed_over.end());
   for (const fs::path& file : files) {
     ASSIGN_OR_RETURN(*subject.add_patches()->mutable_file(), At(value, Upload(file)));
   }
@@ -275,6 +277,7 @@ absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host, const Sto
     RETURN_IF_ERROR(arguments.AtMostOne({"target", option.name}));
   }
   run.set_named_target(arguments.Text("target"));
+  run.set_ref(arguments.Text("ref"));
   run.set_exclusive(arguments.IsOn("exclusive"));
   RETURN_IF_ERROR(AddLabels(arguments, *run.mutable_labels()));
   ASSIGN_OR_RETURN(*spec.mutable_subject(), MakeSubject(arguments, host));

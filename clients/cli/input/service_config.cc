@@ -41,6 +41,15 @@ absl::Status SetLimits(const Arguments& arguments, v1::Limits& limits) {
   limits.set_run_disk_bytes(disk);
   limits.set_retention_seconds(keep);
   limits.set_store_bytes(store);
+  ASSIGN_OR_RETURN(
+      const auto token_queued,
+      arguments.Or("token-queued", std::to_string((queued + 1) / 2)).Number(0, 10'000));
+  ASSIGN_OR_RETURN(const auto token_watchers, arguments.Or("token-watchers", "100").Number(0, 500));
+  const Value* given = arguments.Find("token-store");
+  ASSIGN_OR_RETURN(const std::int64_t token_store, given != nullptr ? given->Bytes() : store / 4);
+  limits.set_token_queued_runs(static_cast<int>(token_queued));
+  limits.set_token_watchers(static_cast<int>(token_watchers));
+  limits.set_token_store_bytes(token_store);
   return absl::OkStatus();
 }
 
@@ -97,6 +106,16 @@ absl::StatusOr<v1::ServiceConfig> MakeServiceConfig(const Arguments& arguments) 
   for (const Value& value : arguments.All("named-target")) {
     RETURN_IF_ERROR(AddNamedTarget(value, config));
   }
+  for (const Value& value : arguments.All("allow-refs")) {
+    ASSIGN_OR_RETURN(const auto allowed, value.Assignment());
+    v1::Setting& added = *config.add_allowed_refs();
+    added.set_name(allowed.first);
+    added.set_value(allowed.second);
+  }
+  config.set_http(arguments.Text("http"));
+  config.set_http_public(arguments.IsOn("http-public"));
+  if (config.http_public() && config.http().empty())
+    return arguments.Find("http-public")->Error("it needs --http");
   for (const Value& value : arguments.All("hide")) {
     if (std::error_code ignored; !fs::exists(value.Path(), ignored)) {
       return value.Error(value.Path().string() + ": not found");

@@ -1,0 +1,53 @@
+#include "report/names.h"
+
+#include <map>
+
+#include "absl/strings/str_join.h"
+#include "report/format.h"
+
+namespace pgresidue::report {
+
+std::string JobName(const v1::RunSpec& spec) {
+  if (spec.has_verification()) return "verify";
+  if (spec.has_finding_replay() || spec.has_script_replay()) return "replay";
+  if (spec.has_fault_trials()) return "faults";
+  if (spec.has_mutation()) return "mutate";
+  if (spec.has_bisection()) return "bisect";
+  const auto* job = v1::RunSpec::descriptor()->FindFieldByNumber(spec.job_case());
+  return job == nullptr ? "other" : std::string(job->name());
+}
+
+std::string AtCommit(const v1::Run& run) {
+  return run.target().commit().empty() ? "" : " at " + run.target().commit().substr(0, 10);
+}
+
+std::string TargetName(const v1::Run& run) {
+  const v1::ServerSpec& asked = run.spec().subject().target();
+  // A title has the commit already.
+  if (!run.named_target().empty()) return TargetForFilters(run) + AtCommit(run);
+  if (run.has_target()) return run.target().title();
+  if (asked.has_dsn()) return "a running server";
+  return asked.has_source() || asked.has_install() ? asked.source() + asked.install() : "18";
+}
+
+std::string TargetForFilters(const v1::Run& run) {
+  const v1::ServerSpec& target = run.spec().subject().target();
+  if (!run.named_target().empty())
+    return run.named_target() + (run.ref().empty() ? "" : "#" + run.ref());
+  if (target.has_install()) return target.install();
+  if (target.has_source()) return target.source();
+  if (!target.has_dsn()) return "18";
+  const auto host = target.dsn().parameters().find("host");
+  return host == target.dsn().parameters().end() ? "localhost" : host->second;
+}
+
+std::string StateOf(const v1::FindingRecord& record) {
+  return EnumWord(v1::FindingRecord::State_Name(record.state()));
+}
+
+std::string Labels(const v1::Run& run) {
+  return absl::StrJoin(std::map(run.labels().begin(), run.labels().end()), " ",
+                       absl::PairFormatter("="));
+}
+
+}  // namespace pgresidue::report
