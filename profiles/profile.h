@@ -30,7 +30,8 @@ struct Profile {
   struct Series {
     std::string_view title;
     // Among the embedded files: MAJOR/*.patch, and faults/ with its patch and faults.tsv. A major
-    // after `newest` gets that one's patches, less the hunks of later/omit.tsv, and later/*.patch.
+    // after `newest` gets that one's patches, less the patches and hunks of later/omit.tsv, and
+    // later/*.patch.
     std::string_view folder;
     int newest = 0;
     std::string_view fault_setting;
@@ -70,6 +71,8 @@ struct Profile {
     // One group for each section. The cells have no names yet.
     std::vector<CellGroup> (*plan)(const v1::Benchmark& benchmark);
     void (*conclude)(v1::BenchmarkResult& result);
+    // Among `settings`, those of patches that it must not measure.
+    std::vector<std::string> switched_off;
   };
 
   // Settings that scenarios draw values for, and that benchmarks report.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <chrono>
+#include <set>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -59,7 +60,8 @@ class Run {
         setup_{"",
                ServerSettings(groups_),
                {subject.session_sql().begin(), subject.session_sql().end()},
-               TransactionOf(benchmark.script().content()).value_or("")} {}
+               TransactionOf(benchmark.script().content()).value_or(""),
+               benchmark.limit()} {}
 
   absl::StatusOr<v1::JobResult> Execute() {
     RETURN_IF_ERROR(CheckInput());
@@ -70,6 +72,8 @@ class Run {
     RETURN_IF_ERROR(DescribeMachine());
     RETURN_IF_ERROR(ReadSettings(target_, "target", *result().mutable_target_settings()));
     RETURN_IF_ERROR(ReadSettings(baseline_, "baseline", *result().mutable_baseline_settings()));
+    ApplyPreset();
+    DescribeSql();
     GiveNotices();
 
     absl::Status status = MeasureAll();
@@ -107,6 +111,7 @@ class Run {
     }
     for (const CellGroup& group : groups_) {
       if (!group.data_dir.empty()) RETURN_IF_ERROR(CheckDataFolder(group.data_dir));
+      GuardedFolder::ReclaimAbandoned(group.data_dir);
       for (const v1::BenchmarkCell& cell : group.cells) {
         for (const v1::Setting& setting : cell.variant().settings()) {
           if (!Has(subject_.target_settings(), setting.name())) continue;
@@ -160,6 +165,34 @@ class Run {
       }
     }
     return absl::OkStatus();
+  }
+
+  // A target that lacks one of the preset's settings has nothing to switch off.
+  void ApplyPreset() {
+    const Profile::Preset* preset = PresetOf(benchmark_);
+    for (v1::Setting& setting : *result().mutable_target_settings()) {
+      if (preset == nullptr || std::ranges::count(preset->switched_off, setting.name()) == 0)
+        continue;
+      setting.set_value("off");
+      setup_.target_settings.emplace_back(setting.name(), "off");
+    }
+  }
+
+  void DescribeSql() {
+    std::set<std::string> described;
+    for (const CellGroup& group : groups_) {
+      const v1::BenchmarkCell& cell = group.cells.back();
+      if (benchmark_.has_script() || !described.insert(cell.workload() + cell.table_kind()).second)
+        continue;
+      absl::StrAppend(result().mutable_sql(), "-- ", cell.workload(), ", ", cell.table_kind(),
+                      " tables\n",
+                      SqlForReaders({.name = cell.workload(),
+                                     .tables = cell.tables(),
+                                     .touched = cell.touched(),
+                                     .indexes = cell.indexes(),
+                                     .global_prefix = cell.table_kind() == "global" ? "bench_" : "",
+                                     .distinct_keys = benchmark_.limit()}));
+    }
   }
 
   void GiveNotices() {

@@ -56,8 +56,9 @@ struct Measurement::Runner {
   // Says which session a failure is from.
   absl::Status Blame(const absl::Status& status) const {
     if (status.ok() || absl::IsCancelled(status)) return status;
-    return {status.code(), absl::StrCat("the ", arm->is_target ? "target" : "baseline", " of \"",
-                                        arm->cell->name(), "\" failed: ", status.message())};
+    return {status.code(),
+            absl::StrCat("the ", std::array{"baseline", "target", "limit"}.at(arm->role), " of \"",
+                         arm->cell->name(), "\" failed: ", status.message())};
   }
 
   absl::Status RunSlice(double seconds) {
@@ -80,21 +81,24 @@ Measurement::Measurement(const CellGroup& group, const Setup& setup, const Side&
     : group_(group), setup_(setup), target_(target), baseline_(baseline) {
   for (const v1::BenchmarkCell& cell : group.cells) {
     if (arms_.empty() || arms_.back().cell->tables() != cell.tables()) {
-      arms_.push_back({&cell, false});
+      arms_.push_back({&cell, Arm::kBaseline});
     }
-    arms_.push_back({&cell, true});
+    arms_.push_back({&cell, Arm::kTarget});
+    if (setup.limit) arms_.push_back({&cell, Arm::kLimit});
   }
 }
 
 absl::Status Measurement::Open(Runner& runner, double slice_seconds) const {
   const v1::BenchmarkCell& cell = *runner.arm->cell;
-  Settings variant;
+  const bool on_target = runner.arm->role != Arm::kBaseline;
+  Settings variant = on_target ? setup_.target_settings : Settings();
   for (const v1::Setting& setting : cell.variant().settings()) {
-    if (runner.arm->is_target) variant.emplace_back(setting.name(), setting.value());
+    if (on_target) variant.emplace_back(setting.name(), setting.value());
   }
+  Workload workload = {cell.workload(), cell.tables(), cell.touched(), cell.indexes()};
+  workload.preserves_rows = runner.arm->role == Arm::kLimit;
   ASSIGN_OR_RETURN(runner.session,
-                   Session::Open(setup_, runner.arm->is_target ? target_ : baseline_,
-                                 {cell.workload(), cell.tables(), cell.touched(), cell.indexes()},
+                   Session::Open(setup_, on_target ? target_ : baseline_, workload,
                                  cell.table_kind() == "global", variant, group_.data_dir));
   // The first transaction fills the caches, and the next few size the slices.
   for (int warm_up = 0; warm_up < 2; ++warm_up) RETURN_IF_ERROR(runner.RunSlice(slice_seconds));
@@ -143,11 +147,11 @@ absl::Status Measurement::Round(double seconds, const std::function<void(double)
   return absl::OkStatus();
 }
 
-const Measurement::Arm* Measurement::Find(bool is_target, int tables,
+const Measurement::Arm* Measurement::Find(Arm::Role role, int tables,
                                           const std::string& variant) const {
   const auto arm = std::ranges::find_if(arms_, [&](const Arm& each) {
-    return each.is_target == is_target && each.cell->tables() == tables &&
-           (!is_target || each.cell->variant().name() == variant);
+    return each.role == role && each.cell->tables() == tables &&
+           (role == Arm::kBaseline || each.cell->variant().name() == variant);
   });
   return arm == arms_.end() ? nullptr : &*arm;
 }
@@ -156,8 +160,8 @@ std::vector<v1::BenchmarkCell> Measurement::Cells() const {
   if (arms_.front().slice_rates.empty()) return {};
   std::vector<v1::BenchmarkCell> cells = group_.cells;
   for (v1::BenchmarkCell& cell : cells) {
-    const Arm& baseline = *Find(false, cell.tables(), "");
-    const Arm& target = *Find(true, cell.tables(), cell.variant().name());
+    const Arm& baseline = *Find(Arm::kBaseline, cell.tables(), "");
+    const Arm& target = *Find(Arm::kTarget, cell.tables(), cell.variant().name());
     cell.set_file_system(file_system_);
     cell.set_baseline_tps(Store(baseline.slice_rates, baseline.total, *cell.mutable_baseline()));
     cell.set_target_tps(Store(target.slice_rates, target.total, *cell.mutable_target()));
@@ -165,8 +169,14 @@ std::vector<v1::BenchmarkCell> Measurement::Cells() const {
     cell.set_ratio(ratio.value);
     Store(ratio, *cell.mutable_ratio_interval());
     cell.set_outcome(Judge(ratio));
+    if (const Arm* limit = Find(Arm::kLimit, cell.tables(), cell.variant().name())) {
+      const Ratio share = Compare(target.slice_rates, limit->slice_rates);
+      cell.set_limit_tps(GeometricMean(RoundRates(limit->slice_rates)));
+      cell.set_share_of_limit(share.value);
+      Store(share, *cell.mutable_share_of_limit_interval());
+    }
 
-    const Arm* one_table = Find(true, 1, cell.variant().name());
+    const Arm* one_table = Find(Arm::kTarget, 1, cell.variant().name());
     if (cell.tables() <= 1 || one_table == nullptr) continue;
     const Ratio kept = Compare(target.slice_rates, one_table->slice_rates);
     cell.set_kept(kept.value);

@@ -26,8 +26,10 @@ class Measurement {
  private:
   // One side of a cell; a baseline serves all the cells with its number of tables.
   struct Arm {
+    enum Role { kBaseline, kTarget, kLimit };
+
     const v1::BenchmarkCell* cell;
-    bool is_target;
+    Role role;
     Rounds slice_rates;
     Slice total;
   };
@@ -36,7 +38,7 @@ class Measurement {
 
   absl::Status Open(Runner& runner, double slice_seconds) const;
   // Null if the group has no such arm.
-  const Arm* Find(bool is_target, int tables, const std::string& variant) const;
+  const Arm* Find(Arm::Role role, int tables, const std::string& variant) const;
 
   const CellGroup& group_;
   const Setup& setup_;

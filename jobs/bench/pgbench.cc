@@ -15,7 +15,7 @@
 #include "base/stop.h"
 #include "base/text.h"
 #include "base/tools.h"
-#include "postgres/build/install.h"
+#include "postgres/client/psql.h"
 
 namespace pgresidue::bench {
 namespace {
@@ -36,25 +36,6 @@ std::string ScriptText(const Script& script) {
                     script.steps[step], ";\n");
   }
   return text + "\\endif\n\\endif\n";
-}
-
-// pgbench shows its database argument in errors and to `ps`, so the parameters go in a service
-// file, except those that may hold any character.
-absl::Status Connect(const ConnectionParameters& parameters, Program& pgbench) {
-  std::string service = "[server]\n";
-  for (const auto& [keyword, value] : parameters) {
-    if (keyword == "password" || keyword == "options") {
-      pgbench.environment[keyword == "password" ? "PGPASSWORD" : "PGOPTIONS"] = value;
-    } else if (value.find('\n') == std::string::npos) {
-      absl::StrAppend(&service, keyword, "=", value, "\n");
-    } else {
-      return absl::InvalidArgumentError(
-          absl::StrCat("the connection parameter \"", keyword, "\" holds a line break"));
-    }
-  }
-  pgbench.argv.emplace_back("service=server");
-  pgbench.environment["PGSERVICEFILE"] = pgbench.folder / "service";
-  return WriteFile(pgbench.folder / "service", service);
 }
 
 // Each line is: client, transaction, latency in microseconds, script, and the time of its end in
@@ -99,11 +80,10 @@ absl::StatusOr<std::unique_ptr<Pgbench>> Pgbench::Start(const fs::path& program,
   ASSIGN_OR_RETURN(GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
   RETURN_IF_ERROR(WriteFile(folder.path() / "script", ScriptText(script)));
   Program pgbench = {{program, "--no-vacuum", "--file=script", "--define=pgresidue_order=0",
-                      "--transactions=2147483647", "--log", "--log-prefix=log"},
+                      "--define=key=1", "--transactions=2147483647", "--log", "--log-prefix=log"},
                      CleanEnvironment(),
                      folder.path()};
-  pgbench.environment["HOME"] = folder.path();
-  RETURN_IF_ERROR(Connect(parameters, pgbench));
+  RETURN_IF_ERROR(HandOver(parameters, pgbench));
 
   std::unique_ptr<Pgbench> session(
       new Pgbench(std::move(folder), std::max<int>(1, std::ssize(script.steps))));

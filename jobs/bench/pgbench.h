@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "base/guarded_folder.h"
 #include "base/status.h"
 #include "base/supervisor.h"
 #include "jobs/bench/statistics.h"

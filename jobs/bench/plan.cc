@@ -132,7 +132,8 @@ std::vector<CellGroup> PlanBenchmark(const v1::Benchmark& benchmark, int most_se
     for (v1::BenchmarkCell& cell : section.cells) {
       if (std::exchange(tables, cell.tables()) != cell.tables()) {
         const int needed =
-            1 + std::ranges::count(section.cells, tables, &v1::BenchmarkCell::tables);
+            1 + (benchmark.limit() ? 2 : 1) *
+                    std::ranges::count(section.cells, tables, &v1::BenchmarkCell::tables);
         if (sessions + needed > most_sessions) {
           groups.push_back({section.data_dir});
           sessions = 0;
@@ -184,6 +185,8 @@ absl::Status ValidateBenchmark(const v1::Benchmark& benchmark) {
   if (benchmark.has_script()) {
     RETURN_IF_ERROR(Require(benchmark.workloads().empty() && benchmark.preset().empty(), "script",
                             "it takes the place of workloads and presets"));
+    RETURN_IF_ERROR(Require(!benchmark.limit(), "limit",
+                            "the tables of a script are not ours to make PRESERVE ROWS"));
     const absl::Status readable = bench::TransactionOf(benchmark.script().content()).status();
     RETURN_IF_ERROR(Require(readable.ok(), "script",
                             absl::StrCat(benchmark.script().name(), ": ", readable.message())));

@@ -30,6 +30,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Setup& setup, const
   const ClusterPlan* plan = side.plan();
   workload.session_sql = setup.session_sql;
   workload.transaction = setup.transaction;
+  workload.distinct_keys = setup.limit;
   if (plan == nullptr) workload.session_settings = variant;
   if (global) {
     workload.global_prefix =
@@ -48,6 +49,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Setup& setup, const
   ASSIGN_OR_RETURN(session->server_,
                    StartServer(setup, side, variant, session->data_ ? session->data_->path() : ""));
   RETURN_IF_ERROR(session->Explain(session->Prepare()));
+  if (session->workload_.preserves_rows) RETURN_IF_ERROR(session->Empty());
   return session;
 }
 
@@ -84,14 +86,29 @@ absl::Status Session::InBatches(Step step, int tables) {
   return absl::OkStatus();
 }
 
+// The transaction after it fills the caches again, and is not timed either.
+absl::Status Session::Empty() {
+  rows_kept_ = 0;
+  RETURN_IF_ERROR(InBatches(
+      kEmpty, workload_.name == "insert-all" ? workload_.touched : std::min(1, workload_.tables)));
+  return pgbench_->Time(1).status();
+}
+
 absl::StatusOr<Slice> Session::Time(int transactions) {
+  // A table that grew would be slower than the true limit, and flatter the target.
+  constexpr int kMostRowsKept = 200;
+  if (workload_.preserves_rows && workload_.name != "read-one") {
+    if (rows_kept_ > kMostRowsKept) RETURN_IF_ERROR(Empty());
+    rows_kept_ += transactions;
+  }
   absl::StatusOr<Slice> slice = pgbench_->Time(transactions);
   RETURN_IF_ERROR(Explain(slice.status()));
   return slice;
 }
 
 absl::Status Session::Finish() {
-  if (workload_.tables > 0) RETURN_IF_ERROR(pgbench_->Step(kCheckEmpty));
+  if (workload_.tables > 0 && !workload_.preserves_rows)
+    RETURN_IF_ERROR(pgbench_->Step(kCheckEmpty));
   if (server_->is_private()) return absl::OkStatus();
   // A server may refuse to drop a global table that the session has used.
   if (!workload_.global_prefix.empty()) RETURN_IF_ERROR(Connect());

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "base/guarded_folder.h"
 #include "base/status.h"
 #include "jobs/bench/pgbench.h"
 #include "jobs/bench/workload.h"
@@ -24,6 +25,10 @@ struct Setup {
   std::vector<std::string> session_sql;
   // That of a user's script.
   std::string transaction;
+  // Whether each cell's limit is measured too.
+  bool limit = false;
+  // What the target's sessions get beside their variant's settings.
+  Settings target_settings;
 };
 
 // Starts a cluster with the setup's settings, the side's and then `variant`, or attaches.
@@ -56,6 +61,7 @@ class Session {
   absl::Status Prepare();
   // Replaces the session with a new one.
   absl::Status Connect();
+  absl::Status Empty();
   absl::Status InBatches(Step step, int tables);
   // Adds the server's last words to a failure.
   absl::Status Explain(const absl::Status& status);
@@ -65,6 +71,7 @@ class Session {
   std::optional<GuardedFolder> data_;
   std::unique_ptr<Server> server_;
   std::unique_ptr<Pgbench> pgbench_;
+  int rows_kept_ = 0;  // In a table that preserves them.
 };
 
 }  // namespace pgresidue::bench

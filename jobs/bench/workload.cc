@@ -32,10 +32,18 @@ std::string Transaction(const Workload& workload, const std::string& prefix) {
   if (workload.name == kScriptWorkload) return workload.transaction;
   if (workload.tables == 0) return "SELECT 1";
   if (workload.name == "read-one") return absl::StrCat("SELECT id FROM ", prefix, 1);
-  if (workload.name == "insert-one") return absl::StrCat("INSERT INTO ", prefix, "1 VALUES (1)");
+  const char* count = workload.distinct_keys ? "\\set key :key + 1\n" : "";
+  const char* values = workload.distinct_keys ? " VALUES (:key)" : " VALUES (1)";
+  if (workload.name == "insert-one") return absl::StrCat(count, "INSERT INTO ", prefix, 1, values);
   // One round trip, so that the client's share does not grow with the tables.
-  return ForTables("1", absl::StrCat(workload.touched),
-                   absl::StrCat("INSERT INTO ", prefix, "%s VALUES (1)"));
+  return count + ForTables("1", absl::StrCat(workload.touched),
+                           absl::StrCat("INSERT INTO ", prefix, "%s", values));
+}
+
+std::string CreateTable(const Workload& workload, const std::string& name) {
+  return absl::StrCat("CREATE ", workload.global_prefix.empty() ? "" : "GLOBAL ",
+                      "TEMPORARY TABLE ", name, " (id int", workload.indexes ? " PRIMARY KEY" : "",
+                      ") ON COMMIT ", workload.preserves_rows ? "PRESERVE" : "DELETE", " ROWS");
 }
 
 }  // namespace
@@ -51,6 +59,15 @@ absl::StatusOr<std::string> TransactionOf(std::string_view bytes) {
     return absl::InvalidArgumentError("it is not a pgbench script");
   // It may end in a comment or a backslash command.
   return text + "\n";
+}
+
+std::string SqlForReaders(const Workload& workload) {
+  return absl::StrCat("-- Once, and likewise for each further table:\n",
+                      CreateTable(workload, "bench_1"), ";\n-- Each transaction",
+                      workload.name == "insert-all"
+                          ? absl::StrCat(", here with ", workload.touched, " tables")
+                          : "",
+                      ":\n", Transaction(workload, "bench_"), ";\n");
 }
 
 Script WorkloadScript(const Workload& workload) {
@@ -69,10 +86,9 @@ Script WorkloadScript(const Workload& workload) {
   script.steps[kCheckEmpty] = Block(absl::StrCat(
       "IF EXISTS (SELECT FROM ", prefix, "1) THEN RAISE 'a commit left rows in its table, so ",
       "its rate means nothing; run pgresidue verify'; END IF;"));
-  script.steps[kCreate] = ForBatch(
-      workload.tables,
-      absl::StrCat("CREATE ", global ? "GLOBAL " : "", "TEMPORARY TABLE ", prefix, "%s (id int",
-                   workload.indexes ? " PRIMARY KEY" : "", ") ON COMMIT DELETE ROWS"));
+  script.steps[kCreate] = ForBatch(workload.tables, CreateTable(workload, prefix + "%s"));
+  script.steps[kEmpty] = ForBatch(workload.name == "insert-all" ? workload.touched : 1,
+                                  absl::StrCat("TRUNCATE ", prefix, "%s"));
   script.steps[kUse] =
       ForBatch(workload.touched, absl::StrCat("INSERT INTO ", prefix, "%s VALUES (1)"));
   script.steps[kDrop] =

@@ -31,14 +31,20 @@ struct Workload {
   std::vector<std::pair<std::string, std::string>> session_settings;
   // For kScriptWorkload, what TransactionOf() gave.
   std::string transaction;
+  // Gives each transaction a key of its own, as a table that keeps its rows needs.
+  bool distinct_keys = false;
+  bool preserves_rows = false;
 };
 
 // Tables are created and dropped this many to a transaction, to fit the default lock table.
 constexpr int kBatch = 200;
 
-// The steps of a workload's script. The last three take the number of a batch's first table.
-enum Step { kStartSession, kCheckEmpty, kCreate, kUse, kDrop };
+// The steps of a workload's script. The last four take the number of a batch's first table.
+enum Step { kStartSession, kCheckEmpty, kCreate, kUse, kEmpty, kDrop };
 
 Script WorkloadScript(const Workload& workload);
+
+// The tables and the transaction of a built-in workload, for a reader.
+std::string SqlForReaders(const Workload& workload);
 
 }  // namespace pgresidue::bench

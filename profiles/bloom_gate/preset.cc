@@ -171,6 +171,12 @@ void Conclude(v1::BenchmarkResult& result) {
 
 }  // namespace
 
-Profile::Preset PublishedPreset() { return {"published", Plan, Conclude}; }
+Profile::Preset PublishedPreset() {
+  return {
+      "published",
+      Plan,
+      Conclude,
+      {"on_commit_skip_empty", "on_commit_quiet_locks", "temp_buffers_lookup", "temp_forks_cache"}};
+}
 
 }  // namespace pgresidue
