@@ -1,9 +1,13 @@
 """Each shorthand gives a request that the service takes."""
 
+import json
+import os
+import subprocess
 from pathlib import Path
 
 import pytest
 from conftest import INSTALL
+from google.protobuf import json_format
 
 import pgresidue
 from pgresidue import Client, Error, assert_pass, v1
@@ -39,3 +43,71 @@ def test_questions_about_a_patch_need_its_source(client: Client) -> None:
         assert "two sources differ" in client.run(request).reason
     with pytest.raises(Error, match="built from source"):
         client.submit(pgresidue.bisection(v1.Finding(), install=INSTALL))
+
+
+@pytest.mark.parametrize(
+    ("flags", "run"),
+    [
+        (
+            "verify --postgres 15 --baseline-postgres 16 --gate --sanitize --set a=1 --set-both b=2"
+            " --configure-arg=-x --initdb-arg=-k --session-sql s --table-am m --label l=v"
+            " --seed 1 --scenarios 9 --shard 2/3 --strict --fail-fast --skip copy --vary c=1,2"
+            " --table-kinds local --dialect d=e --require-skips --regress --exclusive",
+            pgresidue.verification(
+                postgres="15",
+                baseline_postgres="16",
+                gate=True,
+                sanitize=True,
+                settings={"a": "1"},
+                shared_settings={"b": "2"},
+                configure_args=["-x"],
+                initdb_args=["-k"],
+                session_sql=["s"],
+                table_am="m",
+                labels={"l": "v"},
+                seed=1,
+                scenarios=9,
+                shard=(2, 3),
+                strict=True,
+                fail_fast=True,
+                skip=["copy"],
+                vary={"c": ["1", "2"]},
+                table_kinds=["local"],
+                dialect={"d": "e"},
+                require_skips=True,
+                regress=True,
+                exclusive=True,
+            ),
+        ),
+        (
+            "bench --seeded-fault f --workload read-one --tables 1,2 --indexes --limit"
+            " --vary a=1,2 --vary b=3 --round-time 2s --fail-below 0.9",
+            pgresidue.benchmark(
+                seeded_fault="f",
+                workloads=["read-one"],
+                tables=[1, 2],
+                indexes=True,
+                limit=True,
+                vary={"a": ["1", "2"], "b": ["3"]},
+                round_time=2,
+                fail_below=0.9,
+                exclusive=True,
+            ),
+        ),
+    ],
+)
+def test_a_shorthand_gives_the_request_of_its_flags(flags: str, run: v1.Run) -> None:
+    command = [os.environ["PGRESIDUE_BINARY"], *flags.split(), "--print-request"]
+    printed = json_format.ParseDict(json.loads(subprocess.check_output(command)), v1.Run())
+    assert printed == run
+
+
+def test_a_folder_of_patches_and_the_other_kinds_of_run(client: Client, tmp_path: Path) -> None:
+    (tmp_path / "1.patch").write_text("Not a diff.\n")
+    assert "1.patch: it holds no" in client.run(pgresidue.verification(patches=[tmp_path])).reason
+    assert "built from source" in client.run(pgresidue.regression(install=INSTALL)).reason
+    with pytest.raises(Error, match="there is no fault 'nil'"):
+        client.submit(pgresidue.fault_trials(["nil"]))
+    run = client.run(pgresidue.cleanup(dsn={"host": str(tmp_path), "password": "hush"}))
+    assert "cannot connect" in run.reason
+    assert "hush" not in str(run)

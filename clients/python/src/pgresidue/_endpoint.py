@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+import ssl
 from pathlib import Path
 from urllib.parse import quote
 
@@ -51,6 +52,12 @@ class Endpoint:
         if _is_loopback(tcp[2]):
             self.options.append(("grpc.enable_http_proxy", 0))
         if tcp[1] or tls_ca or not _is_loopback(tcp[2]):
+            # By itself, gRPC would trust a list of its own and not the machine's.
+            tls_ca = (
+                tls_ca
+                or os.environ.get("GRPC_DEFAULT_SSL_ROOTS_FILE_PATH")
+                or ssl.get_default_verify_paths().cafile
+            )
             roots = Path(tls_ca).read_bytes() if tls_ca else None
             if roots is not None and b"CERTIFICATE-----" not in roots:
                 raise ValueError(f"{tls_ca} holds no PEM certificate")

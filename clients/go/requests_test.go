@@ -1,0 +1,37 @@
+package pgresidue_test
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	pgresidue "github.com/pgresidue/pgresidue/clients/go"
+	pb "github.com/pgresidue/pgresidue/clients/go/pgresiduev1"
+	"github.com/pgresidue/pgresidue/clients/go/servicetest"
+)
+
+func TestRequestsNameBothSidesAndSendTheirFiles(t *testing.T) {
+	_, client := servicetest.New(t)
+	folder := t.TempDir()
+	script := filepath.Join(folder, "side.patch")
+	check(os.WriteFile(script, []byte("SELECT current_setting('my.side');\n"), 0o600))
+
+	stock := pgresidue.Server{Install: install}
+	servers := pgresidue.Servers{
+		Target: stock, Baseline: stock,
+		SharedSettings: map[string]string{"my.side": "baseline"}, Settings: map[string]string{"my.side": "target"},
+	}
+	run := must(client.Run(t.Context(), must(servers.Request(&pb.ScriptReplay{Script: must(pgresidue.Files(script))[0]}))))
+	if run.Verdict != pb.Verdict_VERDICT_FAIL || !strings.Contains(run.Findings[0].Seen, "target") {
+		t.Errorf("the sides were not told apart: %v", run)
+	}
+
+	run = must(client.Run(t.Context(), must(pgresidue.Servers{Patches: []string{folder}}.Request(&pb.Verification{}))))
+	if !strings.Contains(run.Reason, "side.patch: it holds no") {
+		t.Errorf("the folder's file was not read: %v", run.Reason)
+	}
+	if _, err := servers.Request(&pb.Finding{}); err == nil {
+		t.Error("a finding was taken for a job")
+	}
+}
