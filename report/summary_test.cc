@@ -25,10 +25,10 @@ v1::Run Sample(const std::string& name) {
 }
 
 void ExpectGolden(const std::string& name, const std::string& text) {
-  const std::string golden = ReadFile(Data(name)).value_or("");
-  if (text == golden) return;
-  const std::string actual = testing::TempDir() + name;
-  EXPECT_EQ(text, golden) << "the text is in " << actual << ": " << WriteFile(actual, text);
+  EXPECT_EQ(text, ReadFile(Data(name)).value_or("")) << "the new text is among the test's outputs";
+  const char* outputs = std::getenv("TEST_UNDECLARED_OUTPUTS_DIR");
+  EXPECT_TRUE(outputs == nullptr ||
+              WriteFile(std::filesystem::path(outputs) / ("summary-" + name), text).ok());
 }
 
 TEST(SummaryTest, MatchesTheGoldenFiles) {

@@ -196,16 +196,17 @@ TEST_F(SourceTest, TakesASuppliedTarballOfAMajorThatIsNotPinned) {
 TEST_F(SourceTest, TellsDebiansMirrorFromAVendors) {
   if (!FindTool("apt-get").ok()) GTEST_SKIP() << "this machine has no apt";
   Write("apt.conf", "Dir \"" + At("root").string() + "\";\n");
-  Shell(R"(mkdir -p root/etc/apt root/var/lib/apt/lists/partial root/var/cache/apt root/var/lib/dpkg
+  Shell(
+      R"sh(mkdir -p root/etc/apt root/var/lib/apt/lists/partial root/var/cache/apt root/var/lib/dpkg
     touch root/var/lib/dpkg/status
     for pair in vendor/debian:Vendor mirror:Debian; do
       mkdir -p ${pair%:*} && cd ${pair%:*} && printf 'Package: a\nVersion: 1\nArchitecture: all\n' >Packages
-      printf 'Label: %s\nDate: %s\nSHA256:\n %s %s Packages\n' ${pair#*:} "$(date -Ru -d yesterday)" $(
-            sha256sum < Packages | cut - c1 - 64) $(wc - c < Packages) > Release echo
-            "deb [trusted=yes] file:$PWD ./" >>
-            "$OLDPWD/root/etc/apt/sources.list" && cd "$OLDPWD" done APT_CONFIG =
-            $PWD / apt.conf apt - get - o APT::Sandbox::User = $(id - un) update) ");
-      const ScopedVariable config("APT_CONFIG", At("apt.conf"));
+      printf 'Label: %s\nDate: %s\nSHA256:\n %s %s Packages\n' ${pair#*:} "$(date -Ru -d yesterday)" \
+        $(sha256sum <Packages | cut -c1-64) $(wc -c <Packages) >Release
+      echo "deb [trusted=yes] file:$PWD ./" >>"$OLDPWD/root/etc/apt/sources.list" && cd "$OLDPWD"
+    done
+    APT_CONFIG=$PWD/apt.conf apt-get -o APT::Sandbox::User=$(id -un) update)sh");
+  const ScopedVariable config("APT_CONFIG", At("apt.conf"));
   EXPECT_THAT(Must(DebianMirrors()), ElementsAre(HasSubstr("/mirror/")));
 }
 

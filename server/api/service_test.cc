@@ -194,7 +194,8 @@ TEST_F(ServiceTest, GoesOnAfterItsStoreCouldNotGrow) {
     const rlimit limit = {bytes, RLIM_INFINITY};
     return prlimit(process().pid(), RLIMIT_FSIZE, &limit, nullptr);
   };
-  if (limit_files(std::filesystem::file_size(state_dir() + "/store/pgresidue.db-wal")) != 0) {
+  // Less than the store's tables, or a checkpoint would make room.
+  if (limit_files(32 << 10) != 0) {
     GTEST_SKIP() << "this kernel does not let us limit the service's files";
   }
   EXPECT_TRUE(Eventually([&] { return absl::StrContains(process().errors(), "store_failed"); }));

@@ -23,5 +23,6 @@ cc_binary(
     deps = [
         ":testing",
         "//server",
+        "@conda//:httplib",
     ],
 )

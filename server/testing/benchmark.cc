@@ -3,6 +3,7 @@
 //   cancel
 // Exits with 1 if something that was acknowledged is lost or something is left behind.
 
+#include <httplib.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -17,6 +18,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "re2/re2.h"
 #include "server/store/store.h"
 #include "server/testing/testing.h"
 
@@ -151,8 +153,19 @@ int Pages(int runs) {
     const std::string filled = memory.path() / absl::StrCat(size);
     Fill(filled, size);
     std::filesystem::copy(filled, service.state_dir(), std::filesystem::copy_options::recursive);
-    service.Start();
+    service.Start({"--http=127.0.0.1:0", "--http-public"});
   }
+  const auto compare = [&](const std::string& name, const auto& ask) {
+    std::array<std::vector<double>, 2> times;
+    for (int call = 0; call < 102; ++call) {
+      const Clock::time_point start = Clock::now();
+      ask(services[call % 2]);
+      times[call % 2].push_back(1000 * SecondsSince(start));
+    }
+    std::printf("%-26s %6.2f ms with %d runs, %6.2f ms with %d: x%.2f\n", name.c_str(),
+                Median(times[0]), runs / 10, Median(times[1]), runs,
+                Median(times[1]) / Median(times[0]));
+  };
   std::map<std::string, v1::RunFilter> filters;
   filters["verdict"].set_verdict(v1::VERDICT_FAIL);
   (*filters["label of the oldest runs"].mutable_labels())["first"] = "yes";
@@ -165,15 +178,18 @@ int Pages(int runs) {
   for (const auto& [name, filter] : filters) {
     v1::ListRunsRequest request;
     *request.mutable_filter() = filter;
-    std::array<std::vector<double>, 2> times;
-    for (int call = 0; call < 102; ++call) {
-      const Clock::time_point start = Clock::now();
-      CHECK_OK(services[call % 2].client().Call<v1::ListRunsResponse>("ListRuns", request));
-      times[call % 2].push_back(1000 * SecondsSince(start));
-    }
-    std::printf("%-26s %6.2f ms with %d runs, %6.2f ms with %d: x%.2f\n", name.c_str(),
-                Median(times[0]), runs / 10, Median(times[1]), runs,
-                Median(times[1]) / Median(times[0]));
+    compare(name, [&](TestService& service) {
+      CHECK_OK(service.client().Call<v1::ListRunsResponse>("ListRuns", request));
+    });
+  }
+  for (const char* path : {"/", "/?by=commits", "/runs?verdict=fail", "/runs/7", "/findings",
+                           "/benchmarks", "/badge.svg?target=18"}) {
+    compare(path, [&](TestService& service) {
+      std::string url;
+      CHECK(RE2::PartialMatch(service.process().errors(), "(http://[0-9.:]+)", &url));
+      const httplib::Result page = httplib::Client(url).Get(path);
+      CHECK(page && page->status == httplib::OK_200) << path;
+    });
   }
   return 0;
 }

@@ -77,7 +77,7 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
     }
     EXPECT_EQ(schedule.kinds(), seen);
     EXPECT_LE(schedule.opening_size(), 64) << seed;
-    EXPECT_LE(steps, 1600) << seed;
+    EXPECT_LE(steps, 3000) << seed;
   }
 }
 

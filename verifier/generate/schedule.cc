@@ -9,7 +9,7 @@ namespace {
 // which ends the scenario. Each gets a scenario of its own.
 constexpr int kRarePercent = 5;
 constexpr int kMostBroadScenarios = 6;
-constexpr int kAttemptsForOneKind = 6;
+constexpr int kAttemptsForOneKind = 16;
 // Those scenarios are this far apart, or examining what they find would hold up all the rest.
 constexpr int kStride = 4;
 

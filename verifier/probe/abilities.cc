@@ -279,8 +279,7 @@ class Survey {
     return absl::Substitute(
         "$0 is installed but not active in our sessions; have its owner add it to the database's "
         "session_preload_libraries, or give --session-sql \"LOAD '\\$$libdir/plugins/$0'\" if it "
-        "is "
-        "installed there, or as a superuser --session-sql \"LOAD '$0'\"",
+        "is installed there, or as a superuser --session-sql \"LOAD '$0'\"",
         name);
   }
 

@@ -90,8 +90,8 @@ TEST(Decide, NoJobPassesWithoutEvidence) {
 TEST(Decide, FindingReplay) {
   ExpectRulings("finding_replay { findings {} }", "evidence { findings_replayed: 1 }",
                 {
-                    {"", "", kPass, "every step right"},
-                    {"", "findings { known: true }", kPass, "what still shows is known"},
+                    {"", "", kPass, "no longer shows"},
+                    {"", "findings { known: true }", kPass, "shows only what is known"},
                     {"", "findings { fails_run: true }", kFail, ""},
                     {"finding_replay { findings {} }", "", kInconclusive, "only 1 of 2"},
                 });

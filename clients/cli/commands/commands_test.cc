@@ -88,7 +88,8 @@ TEST_F(CommandsTest, AFindingIsShownReplayedAndAccepted) {
   EXPECT_THAT(Output(Call({"runs", "compare", "1", "2"})), HasSubstr("Fixed: 1"));
   Output(replay_with({"--setup-sql", fault}), 1);
   Output(Call({"findings", "accept", finding.fingerprint(), "--known", known, "--reason", "ours"}));
-  EXPECT_THAT(Output(replay_with({"--setup-sql", fault, "--known", known}), 0), HasSubstr("ours"));
+  EXPECT_THAT(Output(replay_with({"--setup-sql", fault, "--known", known, "--verbose"}), 0),
+              HasSubstr("ours"));
 }
 
 TEST_F(CommandsTest, BadInputExitsWith2) {
@@ -96,7 +97,7 @@ TEST_F(CommandsTest, BadInputExitsWith2) {
   Output(Verify({"--json", folder() / "missing/report.json"}), 2);
   Output(Call({"runs", "show", "1"}), 2);
   EXPECT_THAT(Output(Verify({"--set", "no_such_setting=1", "--seed", "77"}), 2),
-              testing::AllOf(HasSubstr("Seed       77"), HasSubstr("no_such_setting")));
+              testing::AllOf(HasSubstr("--seed 77"), HasSubstr("no_such_setting")));
 }
 
 TEST_F(CommandsTest, AFailedConnectionExitsWith3AndShowsNoPassword) {
@@ -114,7 +115,7 @@ TEST_F(CommandsTest, CtrlCReportsWhatWasDone) {
   const Footprint footprint(verify.pid());
   verify.Signal(SIGINT);
   EXPECT_EQ(verify.Wait(), 3);
-  EXPECT_THAT(verify.output(), testing::AllOf(HasSubstr("commits checked"), HasSubstr("Seed ")));
+  EXPECT_THAT(verify.output(), testing::AllOf(HasSubstr("commits checked"), HasSubstr("--seed ")));
   EXPECT_TRUE(footprint.Vanishes());
 }
 

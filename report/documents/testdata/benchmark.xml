@@ -18,7 +18,9 @@
 <testcase classname="pgresidue.benchmark" name="insert-one, 100 local tables">
 <system-out>10.000 times the baseline's rate (9.000 to 11.000)</system-out>
 </testcase>
-<system-out>Target     PostgreSQL 18.6 with the bloom gate
+<system-out>FAIL: "insert-one, 1 local tables" has a ratio of 0.700 (0.680 to 0.720), below 0.95.
+
+Target     PostgreSQL 18.6 with the bloom gate
 Baseline   PostgreSQL 18.6
 
 insert-one, local tables &lt;&amp;&gt;

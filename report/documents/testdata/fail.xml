@@ -73,10 +73,20 @@ COMMIT;
 <testcase classname="pgresidue.regress" name="suite">
 <failure message="failed on the target alone: temp">failed on the target alone: temp</failure>
 </testcase>
-<system-out>Target     PostgreSQL 18.6 with a &lt;b&gt;.patch, assertions on
-           patch a &lt;b&gt;.patch (sha256 aaaa)
+<system-out>FAIL: 2 new findings; regression tests that fail on the target alone: temp. Not tested: global tables. Skipped: copy.
+
+Target     PostgreSQL 18.6 with a &lt;b&gt;.patch, assertions on
+           patch a &lt;b&gt;.patch
            work_mem = 1MB
 Baseline   PostgreSQL 18.6
+Tested     3,100 scenarios, 91,200 commits checked, in 1 min 30 s
+           tables seen to be emptied by a commit: local 40,000
+Skipping   commits skip tables that they did not use
+Regress    231 tests; failed on the target: temp, stats; on the baseline: stats
+Ruled out  what this server or role cannot do: chain, merge
+Untested   global tables: pgtt is not installed
+Notice     The patch applied with an offset.
+Also seen  1 finding that cannot fail the run (1 known)
 
 Finding 1: empty-after-commit (not in the baseline) 1a2b3c4d
   Summary    After the commit, t1 should be empty but holds 1 row.
@@ -110,24 +120,13 @@ permutation a
     TRAP: failed Assert("a &lt; b")
     \x1b[31m\x00 \u202e\uffff
 
-Finding 3: same-outcome (the baseline has it too; known) 9c0d1e2f
-  Summary    COMMIT should succeed but fails with 0A000.
-  Known      reported upstream
-
-Exercised  3,100 scenarios, 91,200 commits checked, in 1 min 30 s
-           250,000 steps of 2 kinds; up to 2,000 tables listed and 700 touched in a commit
-           deletions at commit observed: local 40,000
-Skips      seen: The gate's trace reported 9,000 skipped tables
-Filter     false positives 0.25% seen, 0.231% predicted (50 of 20,000 untouched tables)
-Regress    231 tests; failed on the target: temp, stats; on the baseline: stats
-Ruled out  chain, merge: the server is too old
-Untested   global tables: pgtt is not installed
-Notice     The patch applied with an offset.
 Run        runs/7
 Label      branch=&lt;script&gt;alert(1)&lt;/script&gt; ]]&gt; &amp;amp; "q" *a* [b](c) `d` |e|
            # not a heading
-Seed       42
 Rerun      pgresidue verify --patch 'a &lt;b&gt;.patch' --seed 42
+Next       pgresidue replay 7               # after a fix; add --patch if the file is new
+           pgresidue runs show 7 --text -   # a report to mail
+           pgresidue runs show 7 --verbose  # every count and finding
 
 FAIL: 2 new findings; regression tests that fail on the target alone: temp. Not tested: global tables. Skipped: copy.
 </system-out>
