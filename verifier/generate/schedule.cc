@@ -10,7 +10,8 @@ namespace {
 constexpr int kRarePercent = 5;
 constexpr int kMostBroadScenarios = 6;
 constexpr int kAttemptsForOneKind = 16;
-// Those scenarios are this far apart, or examining what they find would hold up all the rest.
+// Those with global tables are this far apart, or examining an implementation's own bugs would hold
+// up all the rest.
 constexpr int kStride = 4;
 
 KindNames KindsIn(const v1::Scenario& scenario) {
@@ -32,12 +33,17 @@ Schedule::Schedule(uint64_t seed, Repertoire repertoire)
     }
     if (!wished.empty()) KeepBest({wished, 70, /*global=*/round == 2 || round == 4}, 3);
   }
-  broad_ = static_cast<int>(opening_.size());
+  const auto broad = std::ssize(opening_);
   for (const std::string& kind : Missing()) {
     for (const bool global : {false, true, false, true}) {
       if (!kinds_.contains(kind)) KeepBest({{kind}, 40, global}, kAttemptsForOneKind);
     }
   }
+  const auto is_local = [](const v1::Scenario& each) {
+    return !KindsIn(each).contains("global-table");
+  };
+  unspaced_ = static_cast<int>(
+      std::stable_partition(opening_.begin() + broad, opening_.end(), is_local) - opening_.begin());
 }
 
 KindNames Schedule::Missing() const {
@@ -67,15 +73,15 @@ void Schedule::KeepBest(const Wish& wish, int attempts) {
 }
 
 v1::Scenario Schedule::At(int64_t number) const {
-  if (number < broad_) return opening_[number];
-  const int64_t later = number - broad_;
+  if (number < unspaced_) return opening_[number];
+  const int64_t later = number - unspaced_;
   if (number < opening_size() && later % kStride == kStride - 1)
-    return opening_[broad_ + later / kStride];
+    return opening_[unspaced_ + later / kStride];
   return GenerateScenario(seed_, number, repertoire_);
 }
 
 int Schedule::opening_size() const {
-  return broad_ + kStride * (static_cast<int>(opening_.size()) - broad_);
+  return unspaced_ + kStride * (static_cast<int>(opening_.size()) - unspaced_);
 }
 
 }  // namespace pgresidue

@@ -28,7 +28,7 @@ class Schedule {
   uint64_t seed_;
   Repertoire repertoire_;
   std::vector<v1::Scenario> opening_;
-  int broad_ = 0;  // The first of the opening, which have many kinds each.
+  int unspaced_ = 0;  // The first of the opening, which follow each other directly.
   KindNames kinds_;
   int64_t attempts_ = 0;
 };

@@ -273,8 +273,7 @@ class Survey {
     if (answer.outcome->sqlstate != "42P01") return answer.outcome->message;
     if (native) {
       return "the server has none, as GLOBAL makes a local table there; to test some, add a patch "
-             "that "
-             "brings them (--patch) or an extension (--extension)";
+             "that brings them (--patch) or an extension (--extension)";
     }
     return absl::Substitute(
         "$0 is installed but not active in our sessions; have its owner add it to the database's "

@@ -59,8 +59,17 @@ absl::StatusOr<std::vector<Answer>> Prober::Ask(const std::vector<Probe>& probes
       if (i % kStepsPerProbe != 1 && steps[i].ok()) continue;
       answers[next + i / kStepsPerProbe].outcome = steps[i];
     }
-    next += (steps.size() - 1) / kStepsPerProbe + 1;
-    answers[next - 1].violations = std::move(trial.violations);
+    const size_t last = next + (steps.size() - 1) / kStepsPerProbe;
+    // An error is shown by its probe alone, so that another's warning cannot get in the way.
+    if (last > next && trial.violations.size() == 1 &&
+        !trial.violations[0].violation.IsCrashOrHang()) {
+      v1::Scenario alone;
+      AppendSteps(probes[last], 1, alone);
+      ASSIGN_OR_RETURN(Trial again, Run(alone));
+      if (!again.violations.empty()) trial.violations = std::move(again.violations);
+    }
+    answers[last].violations = std::move(trial.violations);
+    next = last + 1;
   }
   return answers;
 }

@@ -164,6 +164,19 @@ void AppendWithKeyAtCreation(const v1::Scenario& scenario, int at, std::vector<v
   }
 }
 
+// A statement on the whole database may matter only because it uses one table.
+void AppendWithOneTableUsed(const v1::Scenario& scenario, int at, std::vector<v1::Scenario>& all) {
+  const v1::Step& step = scenario.steps(at);
+  if (step.parts_size() != 1 || step.parts(0).kind() != "maintain-database") return;
+  for (int i = 0; i < at; ++i) {
+    for (const v1::Part& part : PlainParts(scenario.steps(i))) {
+      if (part.kind() != "create-table") continue;
+      all.push_back(Splice(scenario, at, at + 1,
+                           {MakeStep({plain::Select(part.effects(0).create_table().name())})}));
+    }
+  }
+}
+
 }  // namespace
 
 v1::Scenario Repair(v1::Scenario scenario) {
@@ -265,7 +278,10 @@ std::vector<v1::Scenario> WithPlainerTables(const v1::Scenario& scenario) {
     if (singly.size() > 1) all.push_back(std::move(everywhere));
     all.insert(all.end(), singly.begin(), singly.end());
   }
-  for (int i = 0; i < scenario.steps_size(); ++i) AppendWithKeyAtCreation(scenario, i, all);
+  for (int i = 0; i < scenario.steps_size(); ++i) {
+    AppendWithKeyAtCreation(scenario, i, all);
+    AppendWithOneTableUsed(scenario, i, all);
+  }
   return all;
 }
 

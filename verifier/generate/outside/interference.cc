@@ -89,8 +89,9 @@ void InjectError(Draft& draft) {
 
 // Another session drops a listed table through its permanent parent. Stock PostgreSQL then fails
 // the owner's commits with XX000; succeeding is as good, and crashing is not.
+// The owner cannot even drop its tables then, so it is done on our own clusters only.
 void DropFromAnotherSession(Draft& draft) {
-  if (!HasRoom(draft, 2)) return;
+  if (!draft.repertoire().private_server || !HasRoom(draft, 2)) return;
   constexpr std::string_view kKind = "foreign-drop";
   v1::Table parent;
   parent.set_name(draft.NewName("t"));

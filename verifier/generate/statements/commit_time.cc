@@ -108,7 +108,7 @@ std::vector<StepKind> CommitTimeSteps() {
        .percent_on = 15,
        .append = FailCommit},
       {.name = "cancelled-commit",
-       .probe = "SELECT pg_cancel_backend(0)",
+       .probe = "SELECT pg_cancel_backend(0) LIMIT 0",
        .weight = 3,
        .percent_on = 8,
        .append = CancelCommit},

@@ -47,7 +47,7 @@ std::vector<StepKind> FailureSteps() {
       {.name = "failing-statement", .weight = 4, .append = DivideByZero},
       {.name = "unique-violation", .weight = 4, .percent_on = 20, .append = ViolateKey},
       {.name = "cancel",
-       .probe = "SELECT pg_cancel_backend(0)",
+       .probe = "SELECT pg_cancel_backend(0) LIMIT 0",
        .weight = 3,
        .percent_on = 12,
        .append = Cancel},

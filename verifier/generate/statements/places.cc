@@ -103,7 +103,7 @@ std::vector<StepKind> PlaceSteps() {
       {.name = "in-cursor", .percent_on = 6, .place = InCursor},
       // It comes last, since nothing can enclose a failure.
       {.name = "cancel-within",
-       .probe = "SELECT pg_cancel_backend(0)",
+       .probe = "SELECT pg_cancel_backend(0) LIMIT 0",
        .percent_on = 8,
        .sets = "statement_timeout",
        .place = Cancelled},
