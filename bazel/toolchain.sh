@@ -6,7 +6,7 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 PGRESIDUE_CACHE_DIR=$(realpath -m "${PGRESIDUE_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/pgresidue}")
-PGRESIDUE_TOOLCHAIN=$PGRESIDUE_CACHE_DIR/toolchain/$(sha256sum <"$root/bazel/toolchain-lock.txt" | cut -c1-12)
+PGRESIDUE_TOOLCHAIN=$(realpath -m "$PGRESIDUE_CACHE_DIR/toolchain")/$(sha256sum <"$root/bazel/toolchain-lock.txt" | cut -c1-12)
 export PGRESIDUE_CACHE_DIR PGRESIDUE_TOOLCHAIN
 
 # Exit code 3 is "the machine failed": a broken set-up must never read as a verdict.

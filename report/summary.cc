@@ -110,9 +110,12 @@ std::string Exercised(const v1::Run& run, bool verbose) {
         "; up to ", Counted(stats.most_tables_listed(), "table"), " listed and ",
         Grouped(stats.most_tables_touched()), " touched in a commit");
   }
-  if (!stats.deletions_observed().empty()) {
-    add("tables seen to be emptied by a commit: ", Counts(stats.deletions_observed()));
+  auto emptied = stats.deletions_observed();
+  for (const auto& [kind, count] : stats.deletions_observed()) {
+    if (count == 0 && std::ranges::count(run.evidence().table_kinds(), kind) == 0)
+      emptied.erase(kind);
   }
+  if (!emptied.empty()) add("tables seen to be emptied by a commit: ", Counts(emptied));
   for (const std::string& gap : Gaps(run, verbose)) add(gap);
   if (!run.evidence().global_tables().empty()) {
     add("global tables: ", run.evidence().global_tables(),

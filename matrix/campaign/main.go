@@ -1,4 +1,4 @@
-// Command campaign spreads pgresidue's runs over machines, with Temporal. See docs/campaigns.md.
+// Command campaign spreads pgresidue's runs over machines, with Temporal. See docs/nightly.md.
 package main
 
 import (

@@ -25,7 +25,7 @@ func planOf(entries ...string) []byte {
 }
 
 func TestThePlanInTheDocs(t *testing.T) {
-	_, text, _ := strings.Cut(string(must(os.ReadFile("../../docs/campaigns.md"))), "## The plan\n\n```json")
+	_, text, _ := strings.Cut(string(must(os.ReadFile("../../docs/nightly.md"))), "## The plan\n\n```json")
 	text, _, _ = strings.Cut(text, "```")
 	entries := must(parsePlan([]byte("\ufeff" + strings.ReplaceAll(text, "\n", "\r\n"))))
 	search, benchmark := must(Part{Entry: entries[0]}.request()), must(Part{Entry: entries[2]}.request())

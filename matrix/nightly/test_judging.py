@@ -144,7 +144,8 @@ def test_a_servers_text_stays_text() -> None:
     assert "````sql\n" in markdown
     suite = ElementTree.fromstring(reports.junit(summary))
     assert [suite.get(count) for count in ("tests", "failures", "errors")] == ["2", "1", "1"]
-    assert suite.findtext("testcase/failure") == text.replace("\x01", "\ufffd")
+    shown = text.replace("\x01", "\ufffd")
+    assert suite.findtext("testcase/failure") == f"new: {shown}\n\n{shown}"
 
 
 def test_a_finding_of_an_earlier_release_is_known_by_its_former_name() -> None:

@@ -118,7 +118,7 @@ std::string Badge(const std::vector<v1::Run>& runs) {
   // A replay's pass says only that old findings are gone.
   const auto run = std::ranges::find_if(runs, [](const v1::Run& each) {
     return SpeaksForItsTarget(each) && !each.cancelled() &&
-           !(each.spec().has_finding_replay() && each.verdict() == v1::VERDICT_PASS);
+           (!each.spec().has_finding_replay() || each.verdict() != v1::VERDICT_PASS);
   });
   const std::string word = run == runs.end() ? "no runs" : absl::AsciiStrToLower(Outcome(*run));
   const char* colour =

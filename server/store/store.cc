@@ -215,7 +215,7 @@ absl::Status Store::End(RunId id, const Ending& ending) {
 }
 
 absl::Status Store::WriteEvenIfFull(const std::function<absl::Status()>& body) {
-  const absl::Status status = Write(body);
+  absl::Status status = Write(body);
   if (status.ok() || absl::IsNotFound(status) || absl::IsFailedPrecondition(status)) return status;
   unlink(reserve_.c_str());
   {

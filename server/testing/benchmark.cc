@@ -185,9 +185,9 @@ int Pages(int runs) {
   for (const char* path : {"/", "/?by=commits", "/runs?verdict=fail", "/runs/7", "/findings",
                            "/benchmarks", "/badge.svg?target=18"}) {
     compare(path, [&](TestService& service) {
-      std::string url;
-      CHECK(RE2::PartialMatch(service.process().errors(), "(http://[0-9.:]+)", &url));
-      const httplib::Result page = httplib::Client(url).Get(path);
+      int port = 0;
+      CHECK(RE2::PartialMatch(service.process().errors(), "http://127.0.0.1:([0-9]+)", &port));
+      const httplib::Result page = httplib::Client("127.0.0.1", port).Get(path);
       CHECK(page && page->status == httplib::OK_200) << path;
     });
   }

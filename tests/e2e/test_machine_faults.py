@@ -107,14 +107,14 @@ def test_the_size_of_wal_segments_can_be_chosen(cli, megabytes):
 @pytest.mark.nightly
 def test_an_older_pgbench_measures_a_running_server(cli, installs, released):
     cli("info")
-    program = ROOT / "pgresidue" if BINARY == str(ROOT / "pgresidue") else None
-    if program:
+    program = BINARY
+    if Path(program) == ROOT / "pgresidue":  # The launcher would bring the toolchain's pgbench.
         built = subprocess.check_output([ROOT / "bazel/run", "info", "bazel-bin"], text=True)
         program = Path(built.strip()) / "clients/cli/pgresidue"
     path = f"{released('15')}/bin:/usr/bin:/bin"
     with Cluster(installs["stock"]) as cluster:
         options = [f"--dsn={cluster.dsn()}", "--disposable", "--tables=1", "--rounds=1"]
-        command = [program or BINARY, *cli.command("bench", *options)[1:]]
+        command = [program, *cli.command("bench", *options)[1:]]
         done = subprocess.run(command, env={"PATH": path}, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert "pgbench (PostgreSQL) 15" in done.stdout

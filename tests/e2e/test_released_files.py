@@ -72,6 +72,7 @@ def test_the_nightly_history_still_follows_its_finding(tmp_path, installs):
     config = tmp_path / "nightly.toml"
     config.write_text(
         f'budget = "5m"\n[entries.fork]\ninstall = "{installs["faults"]}"\nscenarios = 28\n'
+        'table-kinds = "local"\n'
     )
     flags = [f"--config={config}", f"--history={history}", f"--state-dir={tmp_path}/state"]
     subprocess.run([ROOT / "ci/nightly", *flags, "--seed=1"], check=True)

@@ -57,7 +57,9 @@ def test_a_patch_that_ignores_foreign_keys_fails_with_a_repro_that_psql_confirms
 def test_each_kind_of_finding_has_a_repro_that_tells_the_servers_apart(
     cli, installs, fault, violated
 ):
-    result = cli("verify", f"--seeded-fault={fault}", "--seed=1", *FIRST_FINDING, expect=1)
+    # The probes of a dialect would find the last, with two sessions and so without a psql script.
+    options = ["--seed=1", "--skip=global-choice", *FIRST_FINDING]
+    result = cli("verify", f"--seeded-fault={fault}", *options, expect=1)
     finding = result.failing[0]
     assert (finding["property"], finding["origin"]) == (violated, "ORIGIN_PATCH")
     assert finding["reproduced"] == finding["attempts"] > 0
@@ -80,8 +82,8 @@ def test_a_fault_on_global_tables_alone_fails_beside_the_bugs_of_pgtt(cli, insta
 
 def test_a_finding_with_interleaved_sessions_has_a_spec_that_isolationtester_runs(cli, installs):
     options = ["verify", "--install", installs["stock"], "--seed=1", "--table-kinds=global"]
-    options += ["--skip=first-use-by-copy", "--skip=copy", "--skip=rule", "--skip=undone-discard"]
-    finding = cli(*options, "--skip=session-isolation", *FIRST_FINDING, expect=1).failing[0]
+    options += ["--only=late-definition", "--skip=session-isolation", "--skip=global-choice"]
+    finding = cli(*options, *FIRST_FINDING, expect=1).failing[0]
     last_step = re.search(r"Step (s\d+) must give no rows", finding["isolationSpec"])[1]
     with Cluster(installs["stock"]) as server:
         output = subprocess.check_output(

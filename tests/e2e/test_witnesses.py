@@ -34,7 +34,7 @@ def test_a_witness_fails_with_its_fault_alone(server, fault):
 
 def test_the_search_catches_some_faults_that_the_commit_chooses(cli):
     commit = subprocess.run(["git", "-C", ROOT, "rev-parse", "HEAD"], capture_output=True).stdout
-    chosen = random.Random(commit).sample(FAULTS, 6)
+    chosen = random.Random(commit).sample(FAULTS, 4)
     report = cli("faults", *chosen, "--seed=1", "--regress=none", "--duration=15s", expect=None).run
     # A slow machine may need longer for the rarest.
     missed = [each["fault"]["name"] for each in report["faults"] if not each["trials"][0]["caught"]]

@@ -40,8 +40,6 @@ def verification(
     if scenarios is not None and duration is not None:
         raise ValueError("give only one of scenarios and duration")
     search = v1.Verification(
-        scenarios=scenarios,
-        duration_seconds=duration,
         seed=seed,
         jobs=jobs,
         shard=v1.Shard(index=shard[0], count=shard[1]) if shard else None,
@@ -58,6 +56,10 @@ def verification(
         coverage=coverage,
         require_coverage=require_coverage,
     )
+    if scenarios is not None:
+        search.scenarios = scenarios
+    if duration is not None:
+        search.duration_seconds = duration
     return request(v1.RunSpec(verification=search), servers)
 
 
@@ -71,7 +73,9 @@ def mutation(
     **servers: Unpack[Servers],
 ) -> v1.Run:
     """Mutants of the patch: `duration` for each, and `budget` for all."""
-    search = v1.Verification(seed=seed, duration_seconds=duration, strict=strict)
+    search = v1.Verification(seed=seed, strict=strict)
+    if duration is not None:
+        search.duration_seconds = duration
     job = v1.Mutation(search=search, budget_seconds=budget, fail_below=fail_below)
     return request(v1.RunSpec(mutation=job), servers)
 

@@ -28,7 +28,7 @@ class Servers(TypedDict, total=False):
     baseline_postgres: str | None
     baseline_install: StrPath | None
     baseline_dsn: Mapping[str, str] | None
-    # Files here, which are sent with the request. `patches` takes folders too, and `setup_sql` dumps.
+    # Files here, sent with the request. `patches` takes folders too, and `setup_sql` dumps.
     patches: Iterable[StrPath]
     setup_sql: Iterable[StrPath]
     known: Iterable[StrPath]
