@@ -58,6 +58,7 @@ Profile BloomGate() {
                    {"on_commit_filter_size", {"8", "16", "128", "1kB", "64kB", "1MB"}},
                    {"on_commit_filter_threshold", {"0", "1", "2", "3", "5", "10"}},
                    {"on_commit_quiet_locks", {"on", "off"}},
+                   {"on_commit_reset_btree", {"on", "off"}},
                    {"on_commit_skip_empty", {"on", "off"}},
                    {"temp_buffers_lookup", {"on", "off"}},
                    {"temp_forks_cache", {"on", "off"}}},

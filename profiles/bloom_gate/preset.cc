@@ -172,11 +172,11 @@ void Conclude(v1::BenchmarkResult& result) {
 }  // namespace
 
 Profile::Preset PublishedPreset() {
-  return {
-      "published",
-      Plan,
-      Conclude,
-      {"on_commit_skip_empty", "on_commit_quiet_locks", "temp_buffers_lookup", "temp_forks_cache"}};
+  return {"published",
+          Plan,
+          Conclude,
+          {"on_commit_skip_empty", "on_commit_quiet_locks", "temp_buffers_lookup",
+           "temp_forks_cache", "on_commit_reset_btree"}};
 }
 
 }  // namespace pgresidue
