@@ -10,6 +10,7 @@ CREATE INDEX ON a (i pg_temp.fragile);
 -- The commit calls this support function after it has truncated the index.
 BEGIN;
 INSERT INTO a VALUES (1);
+ANALYZE a;  -- With statistics to reset, the index is rebuilt, not emptied in place.
 ALTER OPERATOR FAMILY pg_temp.fragile USING btree ADD FUNCTION 4 (int, int) pg_temp.fail(oid);
 \set ON_ERROR_STOP off
 COMMIT;
