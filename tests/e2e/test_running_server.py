@@ -111,6 +111,19 @@ def test_pgtt_that_is_not_active_is_inconclusive_until_it_is(cli, installs):
         assert server.query("SELECT count(*) FROM pgtt_schema.pg_global_temp_tables") == "0"
 
 
+def test_a_slow_first_answer_is_not_taken_for_a_wait(cli, installs):
+    with shared_server(installs["stock"]) as server:
+        # As over a network: each session's first question takes a while.
+        server.query(
+            "CREATE FUNCTION public.pg_backend_pid() RETURNS int LANGUAGE sql"
+            " AS 'SELECT pg_catalog.pg_backend_pid() FROM pg_sleep(0.02)';"
+            "ALTER ROLE app SET search_path = public, pg_catalog"
+        )
+        run = cli(*SEARCH, dsn(server), "--only=race", expect=None).run
+        assert run["stats"]["scenarios"] == "25", run["reason"]
+        assert run["findings"] == []
+
+
 def test_poolers(cli, installs):
     with shared_server(installs["stock"]) as server:
         with pgbouncer(server, "transaction") as pooled:

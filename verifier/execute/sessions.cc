@@ -77,12 +77,13 @@ Outcome Sessions::Open(int number) {
     if (history_.notices.size() < kMostNotices) history_.notices.push_back(notice);
     if (told_.size() < kMostNotices) told_.insert(FirstLine(notice.message));
   };
-  connection.on_silence = [this, number] { return on_silence && on_silence(number); };
   // A pooler tells its clients a number of its own.
   pids_[number] =
       server_.is_private()
           ? absl::StrCat(connection.backend_pid())
           : absl::StrJoin(connection.Query("SELECT pg_backend_pid()", patience_).rows, "");
+  // Only now can the server be asked who blocks it.
+  connection.on_silence = [this, number] { return on_silence && on_silence(number); };
   return OutcomeOf(server_.StartSession(connection, loads_extension_, patience_), connection,
                    Moment::kStep);
 }

@@ -11,6 +11,7 @@
 #include <array>
 #include <csignal>
 #include <cstring>
+#include <exception>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -43,6 +44,22 @@ struct Process {
   absl::Status status;
 };
 
+// The whole life of a forked process. An exception must not unwind into its copy of the parent's
+// stack, whose destructors would remove what the other processes use.
+[[noreturn]] void SearchAndExit(const Plan& plan, const Schedule& schedule,
+                                std::atomic<int64_t>& next_turn, int pipe) {
+  StopOnSignals();
+  absl::Status status;
+  try {
+    status = Search(plan, schedule, next_turn,
+                    [&](const v1::JobResult& result) { Send(pipe, &result); });
+  } catch (const std::exception& error) {
+    status = absl::InternalError(absl::StrCat("a fault in pgresidue itself: ", error.what()));
+  }
+  if (!status.ok()) Send(pipe, nullptr, status);
+  _exit(0);
+}
+
 absl::StatusOr<Process> Fork(const Plan& plan, const Schedule& schedule,
                              std::atomic<int64_t>& next_turn) {
   std::array<int, 2> ends{};
@@ -53,11 +70,7 @@ absl::StatusOr<Process> Fork(const Plan& plan, const Schedule& schedule,
     close(ends[0]);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
-    StopOnSignals();
-    const absl::Status status = Search(
-        plan, schedule, next_turn, [&](const v1::JobResult& result) { Send(ends[1], &result); });
-    if (!status.ok()) Send(ends[1], nullptr, status);
-    _exit(0);
+    SearchAndExit(plan, schedule, next_turn, ends[1]);
   }
   absl::Status forked = pid > 0 ? absl::OkStatus()
                                 : absl::UnavailableError(absl::StrCat(
