@@ -61,6 +61,7 @@ def descendants(process):
     return [process, *(each for child in children for each in descendants(child))]
 
 
+@pytest.mark.alone
 def test_the_next_start_reclaims_what_killed_processes_left(cli):
     command = cli.command("verify", INSTALL, "--duration=5m", "--jobs=1")
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
