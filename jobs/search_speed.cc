@@ -29,8 +29,8 @@ double SecondsSince(Clock::time_point start) {
 v1::Verification OneSessionOptions() {
   v1::Verification options;
   options.add_table_kinds("local");
-  for (const char* kind : {"second-connection", "reconnect", "interrupted-truncation",
-                           "foreign-drop", "permanent-table"}) {
+  for (const char* kind : {"second-connection", "reconnect", "evicted-buffers",
+                           "interrupted-truncation", "foreign-drop", "permanent-table"}) {
     options.add_skip(kind);
   }
   return options;

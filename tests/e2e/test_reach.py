@@ -34,6 +34,20 @@ def test_a_whole_search_finds_it_unaided(cli, mistake):
     assert cli("verify", *options, "--scenarios=2000", expect=1).failing
 
 
+@pytest.mark.nightly
+def test_a_truncation_that_never_reaches_the_file_is_found(cli):
+    source = "src/backend/commands/oncommittruncate.c"
+    (cli.folder / "clean.patch").write_text(
+        f"--- a/{source}\n+++ b/{source}\n@@ -210,3 +210,2 @@\n"
+        " \t_bt_initmetapage(BufferGetPage(buffer), P_NONE, 0, allequalimage);\n"
+        "-\tMarkBufferDirty(buffer);\n"
+        " \tUnlockReleaseBuffer(buffer);\n"
+    )
+    patches = ["--patch", ROOT / "patches/18", "--patch=clean.patch"]
+    result = cli("verify", *patches, *UNTIL_FOUND, "--scenarios=100", expect=1)
+    assert "evicted-buffers" in result.failing[0]["features"]
+
+
 def test_a_kind_that_was_asked_for_and_cannot_run_is_no_pass(cli):
     run = cli("verify", "--no-patch", "--only=injected-error", "--scenarios=30", expect=3).run
     assert "injected-error was asked for" in run["reason"]

@@ -82,11 +82,44 @@ void VaryServerSetting(Draft& draft) {
                    name, dice::Among(values))));
 }
 
-// The server refuses it once the session has used a local buffer.
+// The server refuses the setting once the session has used a local buffer.
+constexpr std::string_view kFewestBuffers =
+    "DO $d$BEGIN SET temp_buffers = 100; EXCEPTION WHEN invalid_parameter_value THEN END$d$";
+
 void ShrinkBuffers(Draft& draft) {
-  draft.Append(MakePart(
-      "small-buffers",
-      "DO $d$BEGIN SET temp_buffers = 100; EXCEPTION WHEN invalid_parameter_value THEN END$d$"));
+  draft.Append(MakePart("small-buffers", std::string(kFewestBuffers)));
+}
+
+// A table's pages leave the buffers before its commit and after it, so that the truncation must get
+// to the files. A page outlasts at most five turns of the clock sweep, and the filler makes seven.
+void EvictBuffers(Draft& draft) {
+  if (!draft.repertoire().local_tables || !draft.HasRoom(1)) return;
+  constexpr std::string_view kKind = "evicted-buffers";
+  v1::Table table;
+  table.set_name(draft.NewName("t"));
+  table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
+  table.set_key(true);
+  const int tag = draft.NewTags(table, 2);
+  const int self = draft.NewConnection();
+  const std::string filler = draft.NewName("t");
+  const v1::Step evict =
+      On(self, MakePart(kKind, absl::Substitute(
+                                   "DO $$d$$BEGIN CREATE TEMP TABLE $0 WITH (fillfactor = 10) AS "
+                                   "SELECT repeat('x', 500) FROM "
+                                   "generate_series(1, 700); DROP TABLE $0; END$$d$$",
+                                   filler)));
+  draft.AppendGroup({
+      On(self, MakePart(kKind, std::string(kFewestBuffers))),
+      On(self, plain::CreateTable(table)),
+      On(self, plain::Control(v1::Control::COMMAND_BEGIN)),
+      On(self, plain::Insert(table.name(), tag)),
+      evict,
+      On(self, plain::Control(v1::Control::COMMAND_COMMIT)),
+      evict,
+      On(self, plain::Insert(table.name(), tag + 1)),
+      On(self, plain::Select(table.name())),
+      Disconnect(self),
+  });
 }
 
 // A parallel worker runs the commit code too, in the middle of the leader's transaction.
@@ -125,6 +158,11 @@ std::vector<StepKind> SessionSteps() {
        .weight = 1,
        .percent_on = 20,
        .append = ShrinkBuffers,
+       .sets = "temp_buffers"},
+      {.name = "evicted-buffers",
+       .weight = 2,
+       .percent_on = 5,
+       .append = EvictBuffers,
        .sets = "temp_buffers"},
       {.name = "setting", .weight = 14, .percent_on = 40, .append = VarySetting},
   };
