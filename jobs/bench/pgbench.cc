@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <array>
 #include <sstream>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/str_cat.h"
@@ -22,26 +23,32 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// An order above 0 is a number of transactions. Any other is -(step + steps * argument). The shell
-// writes a line break to say that it waits.
+// Passes through the script that do nothing but lengthen the log, by about 8 kB.
+constexpr int kPadding = 256;
+
+// An order above 0 is a number of transactions, and 0 asks for padding. Any other is
+// -(1 + step + steps * argument). The shell writes a line break to say that it waits.
 std::string ScriptText(const Script& script) {
-  std::string text =
-      absl::StrCat("\\if :pgresidue_order > 0\n\\set pgresidue_order :pgresidue_order - 1\n",
-                   script.transaction, ";\n\\else\n",
-                   "\\setshell pgresidue_order echo >&0; read -r order; echo $order\n\\set "
-                   "argument -:pgresidue_order / ",
-                   script.steps.size(), "\n\\if :pgresidue_order > 0\n");
+  std::string text = absl::StrCat(
+      "\\if :pgresidue_order > 0\n\\set pgresidue_order :pgresidue_order - 1\n", script.transaction,
+      ";\n\\elif :pgresidue_order_padding > 0\n"
+      "\\set pgresidue_order_padding :pgresidue_order_padding - 1\n\\else\n"
+      "\\setshell pgresidue_order echo >&0; read -r order; echo $order\n"
+      "\\set argument (-1 - :pgresidue_order) / ",
+      std::max<size_t>(1, script.steps.size()),
+      "\n\\if :pgresidue_order > 0\n\\elif :pgresidue_order = 0\n\\set pgresidue_order_padding ",
+      kPadding, "\n");
   for (std::size_t step = 0; step < script.steps.size(); ++step) {
-    absl::StrAppend(&text, "\\elif -:pgresidue_order % ", script.steps.size(), " = ", step, "\n",
-                    script.steps[step], ";\n");
+    absl::StrAppend(&text, "\\elif (-1 - :pgresidue_order) % ", script.steps.size(), " = ", step,
+                    "\n", script.steps[step], ";\n");
   }
   return text + "\\endif\n\\endif\n";
 }
 
 // Each line is: client, transaction, latency in microseconds, script, and the time of its end in
-// seconds and microseconds. The first is the pass through the script that took the order.
+// seconds and microseconds.
 absl::StatusOr<Slice> ParseLog(const std::string& log, int expected) {
-  std::istringstream lines(log.substr(log.find('\n') + 1));
+  std::istringstream lines(log);
   Slice slice;
   std::int64_t start = 0;
   std::int64_t end = 0;
@@ -55,7 +62,7 @@ absl::StatusOr<Slice> ParseLog(const std::string& log, int expected) {
   }
   if (slice.transactions != expected) {
     return absl::DataLossError(absl::StrCat("pgbench logged ", slice.transactions, " of ", expected,
-                                            " transactions; is the temporary folder full?"));
+                                            " transactions; the temporary folder may be full"));
   }
   // Before version 14, the end times come from a clock that can be set back.
   slice.seconds = static_cast<double>(std::max<std::int64_t>({end - start, busy, 1})) / 1e6;
@@ -80,7 +87,8 @@ absl::StatusOr<std::unique_ptr<Pgbench>> Pgbench::Start(const fs::path& program,
   ASSIGN_OR_RETURN(GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
   RETURN_IF_ERROR(WriteFile(folder.path() / "script", ScriptText(script)));
   Program pgbench = {{program, "--no-vacuum", "--file=script", "--define=pgresidue_order=0",
-                      "--define=key=1", "--transactions=2147483647", "--log", "--log-prefix=log"},
+                      "--define=pgresidue_order_padding=0", "--define=key=1",
+                      "--transactions=2147483647", "--log", "--log-prefix=log"},
                      CleanEnvironment(),
                      folder.path()};
   RETURN_IF_ERROR(HandOver(parameters, pgbench));
@@ -117,20 +125,32 @@ Pgbench::~Pgbench() {
 }
 
 absl::Status Pgbench::Step(int step, int argument) {
-  return Order(-(step + std::int64_t{steps_} * argument)).status();
+  return Order(-(1 + step + std::int64_t{steps_} * argument));
 }
 
 absl::StatusOr<Slice> Pgbench::Time(int transactions) {
-  ASSIGN_OR_RETURN(const std::string log, Order(transactions));
-  return ParseLog(log, transactions);
+  RETURN_IF_ERROR(Order(transactions));
+  const std::int64_t untimed = std::exchange(untimed_lines_, 0);
+  // From version 16, pgbench flushes its log before it starts a shell. An older one writes it when
+  // its buffer is full.
+  constexpr int kMostPaddings = 200;
+  for (int paddings = 0;
+       std::ranges::count(unread_log_, '\n') < untimed + transactions && paddings < kMostPaddings;
+       ++paddings) {
+    RETURN_IF_ERROR(Order(0));
+    untimed_lines_ += kPadding;
+  }
+  TakeLines(untimed);
+  return ParseLog(TakeLines(transactions), transactions);
 }
 
-absl::StatusOr<std::string> Pgbench::Order(std::int64_t order) {
+absl::Status Pgbench::Order(std::int64_t order) {
   const std::string line = absl::StrCat(order, "\n");
   // If this fails then pgbench has exited, which the wait reports.
   send(orders_, line.data(), line.size(), MSG_NOSIGNAL);
   RETURN_IF_ERROR(AwaitReady());
-  return TakeLog();
+  ++untimed_lines_;  // The pass that took the order.
+  return ReadLog();
 }
 
 absl::Status Pgbench::AwaitReady() {
@@ -158,16 +178,25 @@ void Pgbench::ReadErrors() {
   }
 }
 
-// pgbench flushes its log before it starts a shell, so that is complete whenever it waits.
-absl::StatusOr<std::string> Pgbench::TakeLog() {
-  std::string log;
+absl::Status Pgbench::ReadLog() {
   std::array<char, 16384> buffer = {};
   for (ssize_t size = 0; (size = read(log_, buffer.data(), buffer.size())) != 0;) {
     if (size < 0) return absl::ErrnoToStatus(errno, "cannot read pgbench's log");
-    log.append(buffer.data(), size);
+    unread_log_.append(buffer.data(), size);
   }
   fallocate(log_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, lseek(log_, 0, SEEK_CUR));
-  return log;
+  return absl::OkStatus();
+}
+
+std::string Pgbench::TakeLines(std::int64_t count) {
+  std::size_t size = 0;
+  for (std::size_t end = 0; count > 0 && (end = unread_log_.find('\n', size)) != std::string::npos;
+       --count) {
+    size = end + 1;
+  }
+  std::string lines = unread_log_.substr(0, size);
+  unread_log_.erase(0, size);
+  return lines;
 }
 
 }  // namespace pgresidue::bench

@@ -55,17 +55,20 @@ class Pgbench {
  private:
   Pgbench(GuardedFolder folder, int steps) : folder_(std::move(folder)), steps_(steps) {}
 
-  // Returns what was logged while the order ran.
-  absl::StatusOr<std::string> Order(std::int64_t order);
+  absl::Status Order(std::int64_t order);
   absl::Status AwaitReady();
   void ReadErrors();
-  absl::StatusOr<std::string> TakeLog();
+  absl::Status ReadLog();
+  // Removes up to so many whole lines from the start of the unread log.
+  std::string TakeLines(std::int64_t count);
 
   const GuardedFolder folder_;
   const int steps_;
   int orders_ = -1;  // A socket: pgbench's standard input.
   int errors_ = -1;
   int log_ = -1;
+  std::string unread_log_;
+  std::int64_t untimed_lines_ = 0;  // Those that precede the next timed transaction's.
   std::string last_errors_;
   std::optional<Supervised> process_;
 };
