@@ -104,7 +104,16 @@ func TestCancellingStopsTheShardsAndKeepsTheirWork(t *testing.T) {
 	eventually("the waiter, and more scenarios", func() bool { return h.runs()[0].Progress.Scenarios > before+20 })
 	check(waiter.Process.Signal(syscall.SIGINT))
 	merged := p.result(waiter, exitInconclusive)["stock"]
-	if runs := h.runs(); len(runs) != 1 || !runs[0].Cancelled || merged.Stats.Scenarios != runs[0].Stats.Scenarios {
+	// The two parts hear of the cancellation in turn, so the later one may start a shard first.
+	runs := h.runs()
+	var scenarios int64
+	for _, run := range runs {
+		scenarios += run.GetStats().GetScenarios()
+		if !run.Cancelled {
+			t.Errorf("%s was not cancelled", run.Name)
+		}
+	}
+	if len(runs) > 2 || merged.Stats.Scenarios != scenarios {
 		t.Errorf("the machine has %v, and the store %v", runs, merged)
 	}
 }
