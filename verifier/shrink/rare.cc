@@ -12,13 +12,16 @@
 namespace pgresidue {
 namespace {
 
-// One write, its commit and a look, among as many tables as the example's session had.
-v1::Scenario PlainCommit(const Counterexample& example) {
-  constexpr int kMostBystanders = 40;
+int MostTablesListed(const Counterexample& example) {
   int listed = 1;
   for (const Expectation& step : example.prediction.steps) {
     listed = std::max(listed, step.tables_listed);
   }
+  return listed;
+}
+
+// One write, its commit and a look, beside other tables.
+v1::Scenario PlainCommit(const Counterexample& example, int bystanders) {
   v1::Table table;
   table.set_name("pgr_t1");
   table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
@@ -28,7 +31,7 @@ v1::Scenario PlainCommit(const Counterexample& example) {
     table.set_native(!NeedsExtension(example.scenario));
   }
   v1::Scenario scenario;
-  *scenario.add_steps() = Bystanders(scenario, std::min(listed, kMostBystanders));
+  *scenario.add_steps() = Bystanders(scenario, bystanders);
   for (const v1::Part& part :
        {plain::CreateTable(table), plain::Insert(table.name(), 1), plain::Select(table.name())}) {
     *scenario.add_steps() = MakeStep({part});
@@ -47,8 +50,13 @@ v1::Scenario StartingAfresh(const v1::Scenario& scenario) {
 }  // namespace
 
 std::vector<v1::Scenario> ScenariosWithRounds(const Counterexample& example) {
-  const v1::Scenario plain = PlainCommit(example);
+  constexpr int kFewBystanders = 2;
+  constexpr int kMostBystanders = 40;
+  const int listed = MostTablesListed(example);
+  const v1::Scenario plain = PlainCommit(example, std::min(listed, kMostBystanders));
   std::vector<v1::Scenario> all = {plain, example.scenario};
+  // Where a commit truncates every table, a few allow many times as many rounds in the same time.
+  if (listed > kFewBystanders) all.insert(all.begin(), PlainCommit(example, kFewBystanders));
   for (const v1::Scenario* scenario : {&example.scenario, &plain}) {
     v1::Scenario afresh = StartingAfresh(*scenario);
     if (Predict(afresh) && FirstStepOfRound(afresh) == 0) all.push_back(std::move(afresh));

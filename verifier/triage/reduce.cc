@@ -35,7 +35,7 @@ class Reduction {
       if (found_.example.violation.IsHang() || !found_.minimal || is_familiar_(found_.example)) {
         return absl::OkStatus();
       }
-      ASSIGN_OR_RETURN(steady, judge_.Recurs(found_.example, 2));
+      ASSIGN_OR_RETURN(steady, IsSteady());
       if (steady) return absl::OkStatus();
     } else if (has_baseline_) {
       // One clean run of the baseline says little about a bug that comes and goes. One that does so
@@ -59,6 +59,18 @@ class Reduction {
 
  private:
   using Accept = std::function<absl::StatusOr<bool>(const Counterexample&)>;
+
+  // A loop over a rare bug shrinks to where it shows about half of the time, which two runs do not
+  // tell from always. So a quick scenario gets more.
+  absl::StatusOr<bool> IsSteady() {
+    constexpr int kMostPairs = 5;
+    const TimePoint enough = Clock::now() + std::chrono::milliseconds(500);
+    for (int pair = 0; pair < kMostPairs && Clock::now() < enough; ++pair) {
+      ASSIGN_OR_RETURN(const bool recurs, judge_.Recurs(found_.example, 2));
+      if (!recurs) return false;
+    }
+    return true;
+  }
 
   absl::Status ShrinkOnce(const Repetition& each, const Accept& accept = nullptr) {
     const Violation wanted = found_.example.violation;
