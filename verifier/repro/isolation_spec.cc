@@ -1,0 +1,80 @@
+#include <map>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
+#include "verifier/model/model.h"
+#include "verifier/model/world.h"
+#include "verifier/repro/statements.h"
+#include "verifier/repro/writers.h"
+#include "verifier/scenario/sql_text.h"
+
+namespace pgresidue {
+
+Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& context) {
+  Repro repro;
+  std::map<int, std::string> sessions;
+  std::string permutation = "permutation";
+  int number = 0;
+  const auto add = [&](int connection, const std::string& sql) {
+    absl::StrAppend(&sessions[connection], "step \"s", ++number, "\" { ", sql, "; }\n");
+    absl::StrAppend(&permutation, " \"s", number, "\"");
+    ++repro.statements;
+  };
+  for (const std::string& sql : context.setup) add(example.scenario.steps(0).connection(), sql);
+  const int last = example.scenario.steps_size() - 1;
+  int wrong = 0;
+  Model model;
+  for (int turn = 0; turn < std::max<int>(last + 1, example.order.size()); ++turn) {
+    const int index = example.order.empty() ? turn : example.order[turn];
+    if (index > last) continue;
+    const v1::Step& step = example.scenario.steps(index);
+    model.Apply(step);
+    if (!sessions.contains(step.connection()) || repro.statements == std::ssize(context.setup)) {
+      for (const std::string& sql : context.prelude) add(step.connection(), sql);
+    }
+    if (step.form() == v1::Step::FORM_DISCONNECT) {
+      add(step.connection(),
+          step.restart() ? "/* pg_ctl restart -m immediate */ SELECT" : "ROLLBACK; DISCARD TEMP");
+    } else if (const std::string& data = step.parts(0).copy_data(); !data.empty()) {
+      const std::string program =
+          absl::StrCat("PROGRAM 'printf \"", absl::StrReplaceAll(data, {{"\n", "\\n"}}), "\"'");
+      add(step.connection(), absl::StrReplaceAll(step.parts(0).sql(), {{"STDIN", program}}));
+    } else {
+      // isolationtester never reads a COPY's rows, and would wait for ever.
+      add(step.connection(),
+          absl::StrReplaceAll(
+              absl::StrJoin(StatementsOf(step), "; "),
+              {{" TO STDOUT", " TO PROGRAM 'cat >pgr_copy'; SELECT pg_read_file('pgr_copy')"}}));
+    }
+    if (index == last) wrong = number;
+  }
+  // The last step may be waiting for them.
+  for (const auto& [connection, steps] : sessions) {
+    if (!example.order.empty() && connection != example.scenario.steps(last).connection() &&
+        model.session(connection).state != Session::State::kIdle) {
+      add(connection, "COMMIT");
+    }
+  }
+  std::string& spec = repro.isolation_spec = Comment(context.remarks, "# ");
+  absl::StrAppend(
+      &spec,
+      Comment({absl::Substitute("Step s$0 must give $1.", wrong, example.violation.expected)},
+              "# "));
+  std::string drops;
+  for (const v1::Table& table : SharedTables(example.scenario)) {
+    absl::StrAppend(&drops, "DROP TABLE IF EXISTS ", table.name(), " CASCADE; ");
+  }
+  if (!drops.empty()) {
+    for (const std::string& sql : context.prelude) drops.insert(0, sql + "; ");
+    absl::StrAppend(&spec, "teardown { ", drops, "}\n");
+  }
+  for (const auto& [connection, steps] : sessions) {
+    absl::StrAppend(&spec, "\nsession \"c", connection, "\"\n", steps, "teardown { ROLLBACK; }\n");
+  }
+  absl::StrAppend(&spec, "\n", permutation, "\n");
+  return repro;
+}
+
+}  // namespace pgresidue

@@ -1,0 +1,53 @@
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/substitute.h"
+#include "verifier/model/world.h"
+#include "verifier/repro/statements.h"
+#include "verifier/repro/writers.h"
+
+namespace pgresidue {
+
+std::optional<Repro> WritePgbenchScript(const Counterexample& example,
+                                        const ReproContext& context) {
+  Repro repro;
+  std::vector<std::string> remarks = context.remarks;
+  remarks.emplace_back("First run these once:");
+  for (const auto* statements : {&context.setup, &context.prelude}) {
+    for (const std::string& sql : *statements) remarks.push_back("  " + sql + ";");
+  }
+  std::map<int, std::string> clients;
+  for (int i = 0; i < example.scenario.steps_size(); ++i) {
+    const v1::Step& step = example.scenario.steps(i);
+    if (step.parts().empty()) continue;
+    const bool is_last = i + 1 == example.scenario.steps_size();
+    if (absl::StrContains(step.parts(0).sql(), "COPY ") ||
+        !example.prediction.steps[i].sqlstate.empty())
+      return std::nullopt;
+    const std::string sql = is_last && example.violation.observation
+                                ? AssertionOf(example)
+                                : absl::StrJoin(SeparateStatements(step), " \\; ");
+    v1::Scenario alone;
+    *alone.add_steps() = step;
+    if (SharedTables(alone).empty()) {
+      absl::StrAppend(&clients[step.connection()], sql, ";\n");
+    } else {
+      remarks.push_back("  " + sql + ";");
+    }
+    repro.statements += CountStatements(step);
+  }
+  remarks.push_back(absl::Substitute("Then: pgbench -n -C -c $0 -j $0 -t $1 -f THIS_FILE",
+                                     clients.size(), 10 * example.repetition.times));
+  repro.pgbench = Comment(remarks, "-- ");
+  for (const std::string& sql : context.prelude) absl::StrAppend(&repro.pgbench, sql, "\n;\n");
+  int number = 0;
+  for (const auto& [connection, sql] : clients) {
+    absl::StrAppend(&repro.pgbench, "\\if :client_id = ", number++, "\n", sql,
+                    "ROLLBACK;\n\\endif\n");
+  }
+  return repro;
+}
+
+}  // namespace pgresidue
