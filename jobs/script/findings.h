@@ -1,0 +1,27 @@
+#pragma once
+
+// Turns what went wrong in a workload into findings, and says whom to blame for each.
+
+#include <optional>
+#include <vector>
+
+#include "jobs/script/plays.h"
+#include "jobs/script/watch.h"
+#include "verifier/triage/known.h"
+
+namespace pgresidue {
+
+// The target crashed, hung or ended the session. Only a private server shows its log.
+void AddCrash(const Plays& plays, bool target_is_private, const KnownList& known,
+              v1::JobResult& result);
+
+// `is_confirmed` if the script could be run again to tell the difference from noise.
+void AddDifference(const Plays& plays, std::size_t index,
+                   const std::vector<Transcript>& target_runs, bool is_confirmed,
+                   v1::JobResult& result);
+
+// `theirs` is the baseline's watch, if it could have one.
+void AddResidues(const Plays& plays, const Watch& watch, const std::optional<Watch>& theirs,
+                 v1::JobResult& result);
+
+}  // namespace pgresidue
