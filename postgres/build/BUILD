@@ -8,5 +8,6 @@ cc_folder(
         "//postgres/patch",
         "//profiles:profile",
         "//proto:target",
+        "@conda//:re2",
     ],
 )

@@ -10,6 +10,7 @@
 #include "base/sha256.h"
 #include "base/tools.h"
 #include "postgres/build/derive.h"
+#include "postgres/build/flags.h"
 #include "postgres/build/last_words.h"
 #include "postgres/build/make.h"
 
@@ -19,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // Change it whenever the same recipe would give a different entry.
-constexpr std::string_view kBuildFormat = "2";
+constexpr std::string_view kBuildFormat = "3";
 
 std::vector<std::string> ConfigureArguments(const Recipe& recipe, const fs::path& compiler) {
   std::vector<std::string> arguments = {
@@ -142,24 +143,11 @@ absl::Status Instrument(const Instruments& instruments, const fs::path& tree) {
   return absl::OkStatus();
 }
 
-// A search spends next to no time in these folders, so they are compiled the quickest way that
-// still gives a backtrace its lines.
-constexpr std::string_view kFlagsOfColdCode =
-    "$(if $(filter contrib/% src/bin/% src/fe_utils src/interfaces/% src/test/% src/timezone "
-    "$(addprefix src/backend/,access/rmgrdesc archive backup bootstrap foreign jit% libpq% "
-    "postmaster regex "
-    "replication% snowball statistics tsearch utils/adt utils/mb/%),$(subdir)),-O0 -g1) ";
-
-std::string CountingFlags(const std::vector<std::string>& counted) {
-  return absl::StrCat("$(if $(filter %.o,$@),$(if $(filter $(subdir)/$(basename $@),$(basename ",
-                      absl::StrJoin(counted, " "), ")),--coverage -O0),--coverage -u __gcov_dump)");
-}
-
 absl::Status MakeInstall(const Recipe& recipe, MakeSession& session, const fs::path& tree,
-                         const fs::path& destination) {
+                         const std::vector<std::string>& changed, const fs::path& destination) {
   const std::vector<std::string>& counted = recipe.instruments.counted;
   const bool is_for_searches =
-      recipe.assertions &&
+      recipe.assertions && !recipe.sanitize &&
       std::ranges::none_of(recipe.configure_args, [](const std::string& argument) {
         return argument.starts_with("CFLAGS=");
       });
@@ -171,9 +159,7 @@ absl::Status MakeInstall(const Recipe& recipe, MakeSession& session, const fs::p
     // With this run path, the programs find their own libpq wherever the install is.
     std::vector<std::string> arguments = {"-C", folder, "install", "rpathdir=$$ORIGIN/../lib",
                                           "DESTDIR=" + destination.string()};
-    // PostgreSQL's makefiles add PROFILE to the flags of each command, and make expands it anew for
-    // each.
-    arguments.push_back(absl::StrCat("PROFILE=", is_for_searches ? kFlagsOfColdCode : "",
+    arguments.push_back(absl::StrCat("PROFILE=", is_for_searches ? FlagsForSearches(changed) : "",
                                      counted.empty() ? "" : CountingFlags(counted)));
     RETURN_IF_ERROR(session.Make(std::move(arguments)));
   }
@@ -298,7 +284,8 @@ absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
     RETURN_IF_ERROR(
         WithRemedy(session.Configure("./configure", arguments_), recipe_.configure_args));
   }
-  absl::Status status = MakeInstall(recipe_, session, workplace.tree(), destination);
+  absl::Status status = MakeInstall(recipe_, session, workplace.tree(),
+                                    Differences(recipe_.source.manifest, manifest_), destination);
   if (!session.was_interrupted()) status.Update(workplace.Record(manifest_, status.ok()));
   return status;
 }

@@ -105,6 +105,16 @@ TEST_F(BuildTest, CompilesOnlyWhatAChangeAffects) {
   EXPECT_EQ(Outcome(), "47 configure main.c part.c");
 }
 
+TEST_F(BuildTest, OptimizesWhatAPatchChangesUnlessTheUserGivesFlags) {
+  Shell("sed -i 's|^FLAGS.*|& -O1 $(PROFILE)\\nsubdir = src/backend|' pg/src/backend/Makefile");
+  Write("pg/src/backend/part.c",
+        "int part(void) {\n#ifdef __OPTIMIZE__\nreturn 1;\n#endif\nreturn 0; }\n");
+  EXPECT_EQ(Outcome(), "40 configure main.c part.c");
+  EXPECT_EQ(Outcome("echo >>part.c; echo >'$(error).c'"), "41 part.c");
+  configure_args_ = {"CFLAGS=-O1"};
+  EXPECT_EQ(Outcome(), "41 configure main.c part.c");
+}
+
 TEST_F(BuildTest, ShowsErrorsAndRecovers) {
   EXPECT_EQ(Outcome(), "41 configure main.c part.c");
   EXPECT_TRUE(IsRefused(BuildWith("sed -i /part.o/d Makefile"), "undefined reference to `part'"));

@@ -1,0 +1,18 @@
+#pragma once
+
+// Compiler flags that differ from file to file. Each is an expression for the variable PROFILE,
+// which PostgreSQL's makefiles add to every command, and which make expands anew for each.
+
+#include <string>
+#include <vector>
+
+namespace pgresidue {
+
+// Optimizes only where a search spends its time, which halves the time of the build. The files that
+// a patch has `changed` keep configure's flags, since some mistakes show only in optimized code.
+std::string FlagsForSearches(const std::vector<std::string>& changed);
+
+// Adds gcov's counters to these C files, and its library to what is linked.
+std::string CountingFlags(const std::vector<std::string>& counted);
+
+}  // namespace pgresidue
