@@ -81,6 +81,21 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
   }
 }
 
+TEST(Schedule, TheOpeningHasWholeListsOfStatements) {
+  for (uint64_t seed = 0; seed < 6; ++seed) {
+    const Schedule schedule(seed, FullRepertoire());
+    std::map<std::string, int> counts;
+    for (int number = 0; number < schedule.opening_size(); ++number) {
+      const v1::Scenario scenario = schedule.At(number);
+      for (const v1::Step& step : scenario.steps()) {
+        for (const v1::Part& part : step.parts()) ++counts[part.kind()];
+      }
+    }
+    EXPECT_GE(counts["temporary-object"], 20) << seed;
+    EXPECT_GE(counts["refused-statement"], 20) << seed;
+  }
+}
+
 TEST(Schedule, AKindDoesNotApplyWithoutWhatItBuildsOn) {
   Repertoire repertoire = FullRepertoire();
   repertoire.dialects.clear();

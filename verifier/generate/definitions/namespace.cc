@@ -22,17 +22,27 @@ constexpr auto kUses = std::to_array<std::string_view>({
     "SET temp_buffers = 100; CREATE TEMP TABLE $0 WITH (fillfactor = 10) AS SELECT repeat('x', "
     "900) FROM generate_series(1, 130); "
     "DO $$f$$DECLARE c refcursor; BEGIN FOR i IN 1..110 LOOP c = NULL; OPEN c NO SCROLL FOR SELECT "
-    "FROM $0; MOVE i FROM c; END LOOP; END$$f$$",
+    "FROM $0; MOVE FORWARD i FROM c; END LOOP; END$$f$$",
+    // It reads ahead of pages that have left the buffers.
+    "SET temp_buffers = 100; CREATE TEMP TABLE $0 WITH (fillfactor = 10) AS SELECT repeat('x', "
+    "900) FROM generate_series(1, 130); CREATE EXTENSION IF NOT EXISTS pg_prewarm; SELECT "
+    "pg_prewarm('$0', 'prefetch'), pg_prewarm('$0')",
     "CREATE TEMP TABLE $0 AS SELECT 1; SET temp_buffers = 111",
+    "SET parallel_setup_cost = 0; SET min_parallel_table_scan_size = 0; CREATE TEMP TABLE $0 AS "
+    "SELECT count(*) FROM pg_attribute WHERE attlen > 8",
+    // Its buckets split.
+    "CREATE TEMP TABLE $0 (id int); CREATE INDEX ON $0 USING hash (id) WITH (fillfactor = 10); "
+    "INSERT INTO $0 SELECT generate_series(1, 3000)",
     "CREATE TEMP SEQUENCE $0; SET transaction_read_only = on; SELECT nextval('$0'), setval('$0', "
-    "5), pg_sequence_last_value('$0')",
+    "5), pg_sequence_last_value('$0'); SELECT pg_get_sequence_data('$0')",
     "CREATE SEQUENCE $0; SET transaction_read_only = on; SELECT setval('$0', 5)",
     "CREATE TEMP TABLE $0 (id int); CREATE VIEW $0_v AS SELECT (SELECT id FROM $0)",
     "CREATE FUNCTION pg_temp.$0() RETURNS int LANGUAGE sql AS 'SELECT 1'; SELECT to_regproc('$0'); "
     "DROP FUNCTION pg_temp.$0(); "
     "DROP FUNCTION IF EXISTS pg_temp.$0()",
     "CREATE TEMP TABLE $0 (id int); LOCK $0; EXPLAIN (VERBOSE) SELECT id FROM $0; SELECT "
-    "pg_relation_filepath('$0'); DROP TABLE $0",
+    "pg_filenode_relation(0, pg_relation_filenode('$0')), pg_relation_filepath('$0'); DROP TABLE "
+    "$0",
     "CREATE TEMP TABLE $0 (a int[]); CREATE INDEX $0_i ON $0 USING gin (a array_ops); INSERT INTO "
     "$0 VALUES ('{1}'); "
     "SELECT gin_clean_pending_list('$0_i'); REINDEX INDEX $0_i",
@@ -59,7 +69,8 @@ constexpr auto kUses = std::to_array<std::string_view>({
     "SELECT pg_ts_config_is_visible(oid) FROM pg_ts_config; SELECT pg_ts_parser_is_visible(oid) "
     "FROM pg_ts_parser; "
     "SELECT pg_ts_template_is_visible(oid) FROM pg_ts_template",
-    "CREATE TEMP TABLE $0 (); CREATE EXTENSION tsm_system_rows SCHEMA pg_temp",
+    "CREATE TEMP TABLE $0 (); DO $$f$$BEGIN EXECUTE 'CREATE EXTENSION tsm_system_rows SCHEMA ' || "
+    "pg_my_temp_schema()::regnamespace; END$$f$$",
     "CREATE TEMP TABLE $0 (); REVOKE TEMP ON DATABASE postgres FROM PUBLIC; SET ROLE pg_monitor; "
     "SELECT has_schema_privilege(pg_my_temp_schema(), 'CREATE')",
     "REVOKE TEMP ON DATABASE postgres FROM PUBLIC; SET ROLE pg_monitor; CREATE TEMP TABLE $0 ()",
@@ -80,6 +91,10 @@ constexpr auto kRefused = std::to_array<std::string_view>({
     "VALUES IN (1)",
     "CREATE TEMP TABLE $0_q (id int) PARTITION BY LIST (id); CREATE TABLE $0_p (id int); ALTER "
     "TABLE $0_q ATTACH PARTITION $0_p FOR VALUES IN (1)",
+    "CREATE TEMP TABLE $0_q (id int PRIMARY KEY) PARTITION BY LIST (id); CREATE TEMP TABLE $0_m "
+    "PARTITION OF $0_q DEFAULT PARTITION BY LIST (id); CREATE TEMP TABLE $0_p PARTITION OF $0_m "
+    "DEFAULT; ALTER TABLE $0 ADD FOREIGN KEY (id) REFERENCES $0_q; TRUNCATE $0_p",
+    "CREATE TABLE $0_p (id int); SET transaction_read_only = on; COPY $0_p FROM '/dev/null'",
     "ALTER TABLE $0 SET LOGGED",
     "ALTER TABLE $0 SET SCHEMA information_schema",
     "CREATE TEMP TABLE $0_q (id int GENERATED ALWAYS AS IDENTITY (LOGGED))",
@@ -119,6 +134,8 @@ v1::Part Attempt(std::string_view kind, std::string_view sql, bool must_fail) {
 template <class List, class Make>
 void TryList(Draft& draft, std::string_view kind, const List& list, Make make) {
   const int self = draft.connection();
+  // A search's opening must have the whole list, so it waits until there is room.
+  if (draft.Wants(kind) && !draft.HasRoom(2) && draft.repertoire().max_connections > 2) return;
   if (!draft.HasRoom(2) || !draft.Draws(kind, 15)) {
     draft.Append(make(dice::Among(list)));
     return;
@@ -145,11 +162,12 @@ void VacuumDeadRows(Draft& draft) {
   const char* const fill =
       "CREATE TEMP TABLE $0 (id int PRIMARY KEY); CREATE INDEX $0_i ON $0 USING gin ((ARRAY[id % "
       "2])); "
-      "CREATE INDEX ON $0 USING spgist (point(id, id)); INSERT INTO $0 SELECT generate_series(1, "
+      "CREATE INDEX ON $0 USING spgist (point(id, id)); CREATE INDEX ON $0 USING gist (point(id, "
+      "id)); INSERT INTO $0 SELECT generate_series(1, "
       "1500); DELETE FROM $0 WHERE id > 1";
   std::vector<v1::Step> steps;
   for (const std::string_view sql : {fill, "VACUUM $0", "SELECT txid_current()", "VACUUM $0",
-                                     "INSERT INTO $0 SELECT generate_series(2, 500)",
+                                     "INSERT INTO $0 SELECT generate_series(2, 1000)",
                                      "DROP INDEX CONCURRENTLY $0_i", "DROP TABLE $0"}) {
     steps.push_back(On(draft.connection(), MakePart("vacuum-dead-rows", absl::Substitute(sql, name),
                                                     {effect::Need(v1::Need::CONDITION_NO_BLOCK)})));
@@ -189,8 +207,9 @@ std::vector<StepKind> NamespaceSteps() {
        .percent_on = 8,
        .append = UseObject},
       {.name = "vacuum-dead-rows",
-       .probe = "CREATE INDEX ON pgr_probe USING gin ((ARRAY[id])); CREATE INDEX ON pgr_probe "
-                "USING spgist (point(id, id))",
+       .probe =
+           "CREATE INDEX ON pgr_probe USING gin ((ARRAY[id])); CREATE INDEX ON pgr_probe "
+           "USING spgist (point(id, id)); CREATE INDEX ON pgr_probe USING gist (point(id, id))",
        .weight = 2,
        .percent_on = 5,
        .append = VacuumDeadRows},

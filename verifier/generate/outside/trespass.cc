@@ -89,6 +89,7 @@ void MaintainBeside(Draft& draft) {
     return;
   v1::Table table = KeyedTable(draft);
   table.clear_on_commit();
+  table.set_toast(draft.On("toast"));
   const int owner = draft.NewConnection();
   const int visitor = draft.NewConnection();
   const auto visit = [&](std::string_view sql) {
@@ -100,7 +101,8 @@ void MaintainBeside(Draft& draft) {
        On(owner, MakePart("foreign-maintenance",
                           absl::Substitute("CLUSTER $0 USING $0_pkey", table.name()))),
        visit("VACUUM"), visit("CLUSTER"), visit("REINDEX DATABASE postgres"),
-       visit("SELECT pg_relation_filepath(oid) FROM pg_class WHERE relname = '$0'"),
+       visit("SELECT pg_relation_filepath(oid) || pg_relation_filepath(reltoastrelid) FROM "
+             "pg_class WHERE relname = '$0'"),
        Disconnect(visitor), On(owner, plain::Select(table.name())), Disconnect(owner)});
 }
 
