@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import pytest
-from harness import ROOT, Cluster
+from harness import ROOT, TOOLCHAIN, Cluster
 
 FOLDER = ROOT / "patches/faults"
 FAULTS = [line.split("\t")[0] for line in (FOLDER / "faults.tsv").read_text().splitlines()[1:]]
@@ -30,6 +30,28 @@ def test_a_witness_fails_with_its_fault_alone(server, fault):
     faulty = server.psql(witness, options=f"-c seeded_fault={fault}")
     assert faulty.returncode != 0
     assert "psql:<stdin>" in faulty.stderr, "it must fail in the script, not in connecting"
+
+
+def test_the_gate_s_truncation_waits_for_another_session_s_weak_lock(installs):
+    with Cluster(installs["faults"]) as cluster:
+        psql = [TOOLCHAIN / "bin/psql", "-XAtq", cluster.dsn()]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with (
+            subprocess.Popen(psql, text=True, **pipes) as owner,
+            subprocess.Popen(psql, text=True, **pipes) as visitor,
+        ):
+
+            def ask(session, sql):
+                print(sql, file=session.stdin, flush=True)
+                return session.stdout.readline().strip()
+
+            create = "CREATE TEMP TABLE t (id int) ON COMMIT DELETE ROWS;"
+            schema = ask(owner, f"{create} SELECT pg_my_temp_schema()::regnamespace;")
+            lock = f"BEGIN; LOCK {schema}.t IN ACCESS SHARE MODE;"
+            held = f"SELECT fastpath FROM pg_locks WHERE relation = '{schema}.t'::regclass;"
+            assert ask(visitor, lock + held) == "t"
+            write = "SET lock_timeout = 200; INSERT INTO t VALUES (1); SELECT 'committed';"
+            assert "lock timeout" in ask(owner, write)
 
 
 def test_the_search_catches_some_faults_that_the_commit_chooses(cli):
