@@ -6,7 +6,9 @@
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd -P)
 PGRESIDUE_CACHE_DIR=$(realpath -m "${PGRESIDUE_CACHE_DIR:-${XDG_CACHE_HOME:-$HOME/.cache}/pgresidue}")
-PGRESIDUE_TOOLCHAIN=$(realpath -m "$PGRESIDUE_CACHE_DIR/toolchain")/$(sha256sum <"$root/bazel/toolchain-lock.txt" | cut -c1-12)
+PGRESIDUE_TOOLCHAIN=$(realpath -m "$PGRESIDUE_CACHE_DIR/toolchain")/$(
+  cat "$root"/bazel/{toolchain-lock.txt,install-pg-query} | sha256sum | cut -c1-12
+)
 export PGRESIDUE_CACHE_DIR PGRESIDUE_TOOLCHAIN
 
 # Exit code 3 is "the machine failed": a broken set-up must never read as a verdict.
@@ -29,6 +31,7 @@ install_toolchain() {
     rm -rf "$PGRESIDUE_TOOLCHAIN"
     if "$conda" create --yes --quiet --prefix "$PGRESIDUE_TOOLCHAIN" --override-channels \
       --channel conda-forge --file "$root/bazel/toolchain-$list.txt" >>"$log" 2>&1 </dev/null; then
+      "$root/bazel/install-pg-query" "$PGRESIDUE_TOOLCHAIN" >>"$log" 2>&1 </dev/null || break
       touch "$PGRESIDUE_TOOLCHAIN/.complete"
       return
     fi

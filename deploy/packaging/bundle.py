@@ -95,6 +95,9 @@ def add_licences(packages: list[dict[str, Any]], folder: Path) -> None:
         for file in texts:
             (folder / name / "licenses").mkdir(parents=True, exist_ok=True)
             shutil.copy(TOOLCHAIN / file, folder / name / "licenses")
+    # The one library that is not conda's: bazel/install-pg-query builds it.
+    shutil.copytree(TOOLCHAIN / "share/licenses/libpg_query", folder / "libpg_query/licenses")
+    lines.append("libpg_query\t17-6.1.0\t\tBSD-3-Clause")
     (folder / "bundled.tsv").write_text("\n".join([*lines, ""]))
 
 
