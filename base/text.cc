@@ -12,13 +12,13 @@
 namespace pgresidue {
 namespace {
 
-absl::StatusOr<std::string> FromUtf16(std::string bytes, const char* encoding) {
+absl::StatusOr<std::string> FromUtf16(std::string bytes) {
   std::string text(2 * bytes.size(), '\0');
   char* from = bytes.data();
   char* to = text.data();
   std::size_t from_left = bytes.size();
   std::size_t to_left = text.size();
-  iconv_t converter = iconv_open("UTF-8", encoding);
+  iconv_t converter = iconv_open("UTF-8", "UTF-16");
   iconv(converter, &from, &from_left, &to, &to_left);
   iconv_close(converter);
   if (from_left != 0) return absl::InvalidArgumentError("it is not valid UTF-16");
@@ -28,12 +28,8 @@ absl::StatusOr<std::string> FromUtf16(std::string bytes, const char* encoding) {
 }  // namespace
 
 absl::StatusOr<std::string> DecodeText(std::string_view bytes) {
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    return FromUtf16(std::string(bytes), "UTF-16");
-  }
-  if (bytes.size() >= 2 && (bytes[0] == '\0') != (bytes[1] == '\0')) {
-    return FromUtf16(std::string(bytes), bytes[0] == '\0' ? "UTF-16BE" : "UTF-16LE");
-  }
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF"))
+    return FromUtf16(std::string(bytes));
   return std::string(absl::StripPrefix(bytes, "\xEF\xBB\xBF"));
 }
 

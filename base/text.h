@@ -8,8 +8,8 @@
 
 namespace pgresidue {
 
-// Text as editors save it, made plain: drops a byte-order mark and turns UTF-16, with or without
-// one, into UTF-8. Other bytes pass unchanged. INVALID_ARGUMENT for malformed UTF-16.
+// Text as editors save it, made plain: drops a byte-order mark, and turns UTF-16 that has one into
+// UTF-8. Other bytes pass unchanged. INVALID_ARGUMENT for malformed UTF-16.
 absl::StatusOr<std::string> DecodeText(std::string_view bytes);
 
 inline constexpr std::size_t kMaxTextFileBytes = 64 << 20;

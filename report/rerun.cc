@@ -92,6 +92,7 @@ void AddSearch(const v1::Verification& search, CommandLine& line) {
     line.Add("dialect", pin.name() + "=" + pin.value());
   line.AddEach("skip", search.skip());
   line.AddEach("only", search.only());
+  for (const v1::File& file : search.sql()) line.Add("sql", file.name());
   line.Switch("coverage", search.coverage());
   line.AddEach("cover", search.cover_files());
   if (search.require_coverage() > 0)

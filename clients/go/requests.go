@@ -31,7 +31,7 @@ type Servers struct {
 	Target, Baseline Server
 	// NamedTarget, perhaps with Ref, takes the place of all but Known, Labels and Exclusive.
 	NamedTarget, Ref string
-	// Base is a commit of the target's git source, as the baseline.
+	// Base is a ref whose merge base with the target's git source is the baseline.
 	Base string
 	// These are files here, sent with the request. Patches takes folders too.
 	Patches, SetupSQL, Known []string
@@ -103,6 +103,32 @@ func Files(paths ...string) ([]*pb.File, error) {
 		files = append(files, &pb.File{Name: name, Content: content})
 	}
 	return files, nil
+}
+
+// SQLFiles reads the scripts for pb.Verification's Sql: each file, and the *.sql files of each
+// folder in the order of their names.
+func SQLFiles(paths ...string) ([]*pb.File, error) {
+	var chosen []string
+	for _, path := range paths {
+		if info, err := os.Stat(path); err != nil || !info.IsDir() {
+			chosen = append(chosen, path)
+			continue
+		}
+		entries, err := os.ReadDir(path)
+		if err != nil {
+			return nil, err
+		}
+		before := len(chosen)
+		for _, entry := range entries {
+			if name := entry.Name(); !entry.IsDir() && filepath.Ext(name) == ".sql" && name[0] != '.' {
+				chosen = append(chosen, filepath.Join(path, name))
+			}
+		}
+		if len(chosen) == before {
+			return nil, fmt.Errorf("%s holds no .sql file", path)
+		}
+	}
+	return Files(chosen...)
 }
 
 // zipped leaves out subfolders, as the command line does for a folder of patches.

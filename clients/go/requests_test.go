@@ -35,3 +35,17 @@ func TestRequestsNameBothSidesAndSendTheirFiles(t *testing.T) {
 		t.Error("a finding was taken for a job")
 	}
 }
+
+func TestSQLFilesTakesAFoldersScriptsInOrder(t *testing.T) {
+	folder := t.TempDir()
+	if _, err := pgresidue.SQLFiles(folder); err == nil || !strings.Contains(err.Error(), "holds no .sql file") {
+		t.Errorf("an empty folder gave %v", err)
+	}
+	for _, name := range []string{"b.sql", "a.sql", "notes.txt"} {
+		check(os.WriteFile(filepath.Join(folder, name), []byte(name), 0o600))
+	}
+	files := must(pgresidue.SQLFiles(folder))
+	if len(files) != 2 || string(files[0].Content) != "a.sql" || string(files[1].Content) != "b.sql" {
+		t.Errorf("got %v", files)
+	}
+}

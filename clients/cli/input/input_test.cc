@@ -196,6 +196,21 @@ TEST_F(InputTest, ReadsKnownFindingsHoweverTheyWereSaved) {
   }
 }
 
+TEST_F(InputTest, SendsSqlFilesAndThoseOfAFolderInOrder) {
+  for (const char* name : {"sql/b.sql", "sql/a.sql", "sql/._a.sql", "notes/read.txt", "one.psql"})
+    Put(name, name);
+  Put("sql.toml", "sql = [\"one.psql\", \"sql\"]\n");
+  for (const auto& spec : {Spec({"verify", "--sql", "one.psql", "--sql", "sql"}),
+                           Spec({"verify", "--config", "sql.toml"})}) {
+    std::vector<std::string> contents;
+    for (const v1::File& file : spec.value().verification().sql())
+      contents.push_back(file.content());
+    EXPECT_THAT(contents, ElementsAre("one.psql", "sql/a.sql", "sql/b.sql"));
+  }
+  EXPECT_THAT(Problem({"verify", "--sql", "notes"}), HasSubstr("notes holds no .sql file"));
+  EXPECT_THAT(Problem({"verify", "--sql", "gone.sql"}), HasSubstr("gone.sql: No such file"));
+}
+
 TEST_F(InputTest, ReplayTellsFindingsFromAScript) {
   const std::string scenario = R"("scenario": {"steps": [{"connection": 1}]})";
   Put("run", absl::StrCat(R"({"findings": [{"fingerprint": "aa", )", scenario,

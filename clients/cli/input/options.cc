@@ -80,6 +80,7 @@ std::vector<Command> MakeCommands() {
        kKnown,
        {"require-skips", "", "Be inconclusive unless a commit is seen to skip a table"},
        kVary,
+       {"sql", "FILE|DIR", "Put the statements of these psql scripts into the search", kRepeatable},
        {"regress", "", "Also run `make check` on both sides"}}};
   const OptionGroup replay = {"The replay", {kFingerprint, kStrict, kKnown}};
   const OptionGroup coverage = {
@@ -252,9 +253,9 @@ const OptionGroup& SubjectOptions() {
        {"sanitize", "", "Build both sides with ASan and UBSan"},
        {"install", "PREFIX", "A server that is already built"},
        kDsn,
-       {"disposable", "", "Let the search crash and load a running server"},
+       {"disposable", "", "Let the run crash, load and write to a running server"},
        {"seeded-fault", "NAME", "The bloom gate with one of the faults of `faults --list`"},
-       {"base", "REF", "The baseline is this commit of the git source"},
+       {"base", "REF", "The baseline is the merge base of this ref and the git source"},
        {"baseline-postgres", "SOURCE", "The baseline is this source"},
        {"baseline-install", "PREFIX", "The baseline is this built server"},
        {"baseline-dsn", "CONNINFO", "The baseline is this running server"},
@@ -263,7 +264,7 @@ const OptionGroup& SubjectOptions() {
        {"configure-arg", "ARG", "An argument for configure", kRepeatable},
        {"initdb-arg", "ARG", "An argument for initdb", kRepeatable},
        {"extension", "SOURCE", "A PGXS extension: folder, tarball or GIT_URL#REF", kRepeatable},
-       {"setup-sql", "FILE", "A psql script or a dump to run once in each new cluster",
+       {"setup-sql", "FILE|DIR", "A psql script or a dump to run once in each new cluster",
         kRepeatable},
        {"session-sql", "SQL", "SQL that starts every session", kRepeatable},
        {"table-am", "NAME", "The access method of every table"}}};

@@ -8,6 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+#include "base/tools.h"
 #include "clients/cli/input/benchmark.h"
 #include "clients/cli/input/dsn.h"
 #include "clients/cli/input/files.h"
@@ -166,6 +167,22 @@ absl::Status SetFaultTrials(const Arguments& arguments, v1::FaultTrials& trials)
   return SetSearchSize(arguments, *trials.mutable_search());
 }
 
+absl::Status AddSql(const Value& value, Repeated<v1::File>& scripts) {
+  std::vector<fs::path> files = {value.Path()};
+  if (IsFolder(value.Path())) {
+    files = ListFolder(value.Path());
+    std::erase_if(files, [](const fs::path& file) {
+      return file.extension() != ".sql" || file.filename().native().starts_with('.') ||
+             IsFolder(file);
+    });
+    if (files.empty()) return value.Error(value.Path().string() + " holds no .sql file");
+  }
+  for (const fs::path& file : files) {
+    ASSIGN_OR_RETURN(*scripts.Add(), At(value, Upload(file)));
+  }
+  return absl::OkStatus();
+}
+
 absl::Status SetVerification(const Arguments& arguments, v1::Verification& verification) {
   RETURN_IF_ERROR(SetSearchSize(arguments, verification));
   RETURN_IF_ERROR(SetShard(arguments, verification));
@@ -190,6 +207,8 @@ absl::Status SetVerification(const Arguments& arguments, v1::Verification& verif
     AddWords(assignment.second, *setting.mutable_values());
     if (setting.values().empty()) return value.Error("it has no values");
   }
+  for (const Value& value : arguments.All("sql"))
+    RETURN_IF_ERROR(AddSql(value, *verification.mutable_sql()));
   verification.set_global_tables(arguments.Text("global-tables"));
   RETURN_IF_ERROR(AddSettings(arguments.All("dialect"), *verification.mutable_dialect()));
   verification.set_fail_fast(arguments.IsOn("fail-fast"));

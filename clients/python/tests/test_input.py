@@ -60,3 +60,12 @@ def test_a_verification_refuses_what_would_test_something_else() -> None:
 def test_a_run_without_a_verdict_did_not_pass() -> None:
     with pytest.raises(AssertionError, match="STATE_REFUSED: no such patch"):
         assert_pass(v1.Run(state=v1.Run.STATE_REFUSED, reason="no such patch"))
+
+
+def test_a_search_sends_the_scripts_of_a_folder_in_order(tmp_path):
+    with pytest.raises(ValueError, match=r"holds no \.sql file"):
+        verification(sql=[tmp_path])
+    for name in ("b.sql", "a.sql", "notes.txt"):
+        (tmp_path / name).write_text(name)
+    scripts = verification(sql=[tmp_path]).spec.verification.sql
+    assert [script.content for script in scripts] == [b"a.sql", b"b.sql"]

@@ -12,7 +12,7 @@ from typing_extensions import Unpack
 
 from pgresidue import v1
 from pgresidue._endpoint import StrPath
-from pgresidue._servers import Servers, files, request, settings, words
+from pgresidue._servers import Servers, files, request, settings, sql_files, words
 
 
 def verification(
@@ -28,6 +28,7 @@ def verification(
     only: Iterable[str] = (),
     skip: Iterable[str] = (),
     vary: Mapping[str, Iterable[str]] | None = None,
+    sql: Iterable[StrPath] = (),
     strict: bool = False,
     fail_fast: bool = False,
     require_skips: bool = False,
@@ -56,6 +57,8 @@ def verification(
         coverage=coverage,
         require_coverage=require_coverage,
     )
+    for script in sql_files(sql):
+        search.sql.append(script)
     if scenarios is not None:
         search.scenarios = scenarios
     if duration is not None:

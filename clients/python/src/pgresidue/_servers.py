@@ -23,7 +23,7 @@ class Servers(TypedDict, total=False):
     dsn: Mapping[str, str] | None
     named_target: str
     ref: str
-    # The baseline: a commit of the git source, or a server of its own.
+    # The baseline: the merge base of a ref and the git source, or a server of its own.
     base: str
     baseline_postgres: str | None
     baseline_install: StrPath | None
@@ -72,15 +72,26 @@ def files(paths: Iterable[StrPath], absolute: bool = False) -> list[v1.File]:
     ]
 
 
-def _patch(path: Path) -> v1.Patch:
+def sql_files(paths: Iterable[StrPath]) -> list[v1.File]:
+    """Each file, and the *.sql files of each folder in the order of their names."""
+    chosen = []
+    for path in _paths(paths):
+        found = sorted(filter(Path.is_file, path.glob("[!.]*.sql"))) if path.is_dir() else [path]
+        if not found:
+            raise ValueError(f"{path} holds no .sql file")
+        chosen += found
+    return files(chosen, absolute=True)
+
+
+def _packed(path: Path) -> v1.File:
     """A folder goes as an archive, so that the service chooses among its files."""
     if not path.is_dir():
-        return v1.Patch(file=files([path])[0])
+        return files([path])[0]
     packed = io.BytesIO()
     with zipfile.ZipFile(packed, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
         for file in filter(Path.is_file, sorted(path.iterdir())):
             archive.write(file, file.name)
-    return v1.Patch(file=v1.File(name=path.resolve().name, content=packed.getvalue()))
+    return v1.File(name=path.resolve().name, content=packed.getvalue())
 
 
 def _location(source: str) -> str:
@@ -127,8 +138,8 @@ def request(spec: v1.RunSpec, servers: Servers) -> v1.Run:
             servers.get("baseline_dsn"),
         ),
         base_ref=servers.get("base", ""),
-        patches=map(_patch, _paths(servers.get("patches", ()))),
-        setup_sql=files(servers.get("setup_sql", ())),
+        patches=[v1.Patch(file=_packed(path)) for path in _paths(servers.get("patches", ()))],
+        setup_sql=map(_packed, _paths(servers.get("setup_sql", ()))),
         no_patch=servers.get("no_patch", False),
         gate=servers.get("gate", False),
         seeded_faults=bool(fault),
