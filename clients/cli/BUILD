@@ -11,6 +11,7 @@ cc_folder(
     deps = [
         "//postgres/patch",
         "//postgres/scripts",
+        "//postgres/source",
         "//proto:host",
         "//report",
         "@conda//:cli11",

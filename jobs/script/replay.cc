@@ -51,7 +51,7 @@ class Comparison {
     if (sides_.baseline) {
       ASSIGN_OR_RETURN(baseline_, sides_.baseline->Start());
     }
-    ASSIGN_OR_RETURN(target_, sides_.target->Start());
+    ASSIGN_OR_RETURN(target_, StartTarget());
     Player::Options options = {plays_.scripts, session_sql,
                                Toolchain().empty() ? (baseline_ ? baseline_ : target_)->psql()
                                                    : FindTool("psql").value_or("")};
@@ -67,6 +67,14 @@ class Comparison {
     ASSIGN_OR_RETURN(Player player, Player::Create(std::move(options)));
     player_.emplace(std::move(player));
     return absl::OkStatus();
+  }
+
+  // A setting may be there for the scripts to read.
+  absl::StatusOr<std::unique_ptr<Server>> StartTarget() const {
+    if (sides_.target->plan() == nullptr) return sides_.target->Start();
+    ClusterPlan plan = *sides_.target->plan();
+    absl::StrAppend(&plan.user_sql, "\n", plays_.scripts.AllText());
+    return StartCluster(plan);
   }
 
   absl::Status CompareSides() {

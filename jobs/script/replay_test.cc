@@ -15,6 +15,7 @@ class ReplayTest : public FolderTest {
     *subject_.mutable_baseline() = subject_.target();
     AddSetting(subject_.mutable_shared_settings(), "my.side", "baseline");
     AddSetting(subject_.mutable_target_settings(), "my.side", "target");
+    subject_.add_session_sql("SHOW my.side");  // A setting that nothing reads is refused.
   }
 
   absl::StatusOr<v1::JobResult> Replay(const std::string& text,

@@ -45,18 +45,6 @@ bool IsPrivateFolder(const fs::path& folder) {
   return folder.filename() != "lib" && folder.filename() != "share";
 }
 
-std::vector<fs::path> Modules(const Install& install) {
-  std::vector<fs::path> modules;
-  for (const fs::path& path : ListFolder(install.modules)) {
-    const std::string name = path.filename();
-    if (name.ends_with(".so") && (!name.starts_with("lib") || name == "libpqwalreceiver.so" ||
-                                  IsPrivateFolder(install.modules))) {
-      modules.push_back(path);
-    }
-  }
-  return modules;
-}
-
 // The shared libraries of the programs and modules, as the dynamic loader lists them.
 absl::StatusOr<std::vector<fs::path>> Libraries(const Install& install) {
   std::vector<fs::path> libraries;
@@ -65,7 +53,7 @@ absl::StatusOr<std::vector<fs::path>> Libraries(const Install& install) {
     Program trace = {{install.bin / name}, install.environment, install.modules};
     trace.environment["LD_TRACE_LOADED_OBJECTS"] = "1";
     if (name == "postgres") {
-      for (const fs::path& module : Modules(install)) {
+      for (const fs::path& module : ModulesOf(install)) {
         absl::StrAppend(&trace.environment["LD_PRELOAD"], " ./", module.filename().string());
       }
     }
@@ -123,7 +111,7 @@ bool Runs(const Install& install, const char* program) {
 // Copies the server's part of an install, which may share its prefix with much else, to the same
 // path below `root`, with the libraries that the copy would not find. `share` allows hard links.
 absl::StatusOr<Install> CopyInstall(const Install& install, const fs::path& root, bool share) {
-  std::vector<fs::path> parts = Modules(install);
+  std::vector<fs::path> parts = ModulesOf(install);
   for (const char* program : kPrograms) {
     if (Exists(install.bin / program)) parts.push_back(install.bin / program);
   }
@@ -163,6 +151,18 @@ absl::StatusOr<Install> CopyInstall(const Install& install, const fs::path& root
 }
 
 }  // namespace
+
+std::vector<fs::path> ModulesOf(const Install& install) {
+  std::vector<fs::path> modules;
+  for (const fs::path& path : ListFolder(install.modules)) {
+    const std::string name = path.filename();
+    if (name.ends_with(".so") && (!name.starts_with("lib") || name == "libpqwalreceiver.so" ||
+                                  IsPrivateFolder(install.modules))) {
+      modules.push_back(path);
+    }
+  }
+  return modules;
+}
 
 absl::StatusOr<Install> InspectInstall(const fs::path& prefix) {
   for (const char* program : {"bin/postgres", "bin/initdb"}) {

@@ -35,6 +35,9 @@ struct Install {
 // Reads the layout and version. INVALID_ARGUMENT unless it is a working PostgreSQL 10 or later.
 absl::StatusOr<Install> InspectInstall(const std::filesystem::path& prefix);
 
+// The libraries that its server can load, without the others of a shared prefix.
+std::vector<std::filesystem::path> ModulesOf(const Install& install);
+
 // The install as a server can run it. For root, whom PostgreSQL refuses, that is as "nobody". It is
 // a temporary copy if there are additions, or if nobody cannot read the original, which is never
 // changed: only files in `cache` and the toolchain are hard-linked.

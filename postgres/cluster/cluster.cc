@@ -21,6 +21,7 @@
 #include "postgres/build/last_words.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
+#include "postgres/cluster/custom_settings.h"
 
 namespace pgresidue {
 namespace {
@@ -101,6 +102,8 @@ class Cluster final : public Server {
     std::string text(status.st_size - start, '\0');
     text.resize(std::max<ssize_t>(pread(log_, text.data(), text.size(), start), 0));
     log_taken_ = status.st_size;
+    // A postmaster that has logged a crash makes a new segment.
+    ReleaseSharedMemory();
     // The log may be in memory, so give back what has been read.
     fallocate(log_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, log_taken_);
     return text;
@@ -129,6 +132,12 @@ class Cluster final : public Server {
 
   std::vector<std::string> PidFileLines() const {
     return absl::StrSplit(ReadFile(data() / "postmaster.pid").value_or(""), '\n');
+  }
+
+  // Has the kernel remove the System V segment with the server's last process, even if we and our
+  // watchers are killed too. The children of an EXEC_BACKEND build must still find it by its key.
+  void ReleaseSharedMemory() const {
+    if (IsReady() && !Exists(data() / "global/config_exec_params")) RemoveSharedMemory(data());
   }
 
   void Stop() {
@@ -182,6 +191,7 @@ class Cluster final : public Server {
                                            LastLines(TakeLog(), 15));
       }
     }
+    ReleaseSharedMemory();
     absl::Status connected = ExecuteSql(parameters(), "");
     if (connected.ok() || absl::IsCancelled(connected)) return connected;
     return Failure(refused, "connecting to the new server",
@@ -285,7 +295,7 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
                        CacheKey({"1", install.identity, absl::StrJoin(initdb_args, "\n")})));
   RETURN_IF_ERROR(plan.initial_data.Fill(
       "new data for " + install.bin.parent_path().string(),
-      [&](const fs::path& draft) { return RunInitdb(plan.install, initdb_args, draft / "data"); }));
+      [&](const fs::path& entry) { return RunInitdb(plan.install, initdb_args, entry / "data"); }));
   if (IsFolder(plan.install.share / kNotesFolder)) {
     ASSIGN_OR_RETURN(GuardedFolder counts, CreateClusterFolder(plan.install));
     plan.counts = std::make_shared<GuardedFolder>(std::move(counts));
@@ -300,6 +310,7 @@ absl::StatusOr<std::unique_ptr<Server>> StartCluster(const ClusterPlan& plan) {
   if (log < 0) return absl::UnavailableError("cannot create " + log_path.string());
   std::unique_ptr<Server> cluster = std::make_unique<Cluster>(plan, std::move(folder), log);
   RETURN_IF_ERROR(cluster->Renew());
+  if (plan.checks_custom_settings) RETURN_IF_ERROR(CheckCustomSettings(plan, *cluster));
   return cluster;
 }
 

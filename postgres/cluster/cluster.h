@@ -28,6 +28,9 @@ struct ClusterPlan {
   // Leaves PostgreSQL's own defaults in place of those that suit the search.
   bool stock_settings = false;
   Settings settings;
+  // Refuses a setting with a dot that nothing reads. `user_sql` is what the user will run.
+  bool checks_custom_settings = false;
+  std::string user_sql;
   std::vector<std::pair<std::string, std::string>> setup_scripts;  // Names and contents.
   std::string table_am;
   // A profile's extension that the install has. Each new cluster creates it.

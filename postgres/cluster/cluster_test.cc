@@ -1,13 +1,18 @@
+#include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <csignal>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
 #include "base/stop.h"
 #include "base/text.h"
 #include "postgres/client/crash_log.h"
+#include "postgres/scripts/dump.h"
+#include "postgres/source/archive.h"
 #include "postgres/testing/test_support.h"
 
 namespace pgresidue {
@@ -132,6 +137,7 @@ TEST_F(ClusterTest, GivesEachSideItsSettingsAsText) {
   *subject_.mutable_baseline() = subject_.target();
   AddSetting(subject_.mutable_shared_settings(), "my.text", kAwkward);
   AddSetting(subject_.mutable_target_settings(), "autovacuum", "on");
+  AddSetUp("SHOW my.text;");
   const Sides sides = Must(Provision(subject_, true, TestCache(), reporter_));
   const std::string sql = absl::StrCat(
       "SELECT current_setting('autovacuum'), current_setting('my.text') = ", SqlLiteral(kAwkward));
@@ -158,6 +164,80 @@ TEST_F(ClusterTest, RefusesWhatTheServerRefuses) {
   EXPECT_TRUE(IsRefused(Start(), "--no-such"));
   subject_.mutable_target()->set_install(At(""));
   EXPECT_TRUE(IsRefused(Start(), "it has no bin/postgres"));
+}
+
+TEST_F(ClusterTest, RefusesASettingWithADotThatNothingReads) {
+  const auto start_with = [&](const char* name) {
+    subject_.clear_target_settings();
+    AddSetting(subject_.mutable_target_settings(), name, "off");
+    return Start().status();
+  };
+  subject_.add_session_sql("SHOW my.flag");
+  for (const char* name : {"PLpgSQL.check_asserts", "my.flag"})
+    EXPECT_EQ(start_with(name), absl::OkStatus());
+  for (const char* name : {"lpgsql.check_asserts", "plpgsql.check_assert"})
+    EXPECT_TRUE(IsRefused(start_with(name), name));
+}
+
+TEST_F(ClusterTest, LeavesItsSystemVSegmentForTheKernelToRemove) {
+  const std::unique_ptr<Server> server = Must(Start());
+  const auto goes_with_its_processes = [&] {
+    const std::vector<std::string> lines = absl::StrSplit(
+        Must(ReadFile(server->parameters().at("host") + "/data/postmaster.pid")), '\n');
+    const int id = LeadingNumber(&lines.at(6).at(lines[6].rfind(' ')));
+    shmid_ds segment = {};
+    return shmctl(id, IPC_STAT, &segment) == 0 && (segment.shm_perm.mode & SHM_DEST) != 0;
+  };
+  EXPECT_TRUE(goes_with_its_processes());
+  kill(std::stoi(Query(*server, kCheckpointer)), SIGKILL);
+  std::string log;
+  ASSERT_TRUE(Eventually([&] { return absl::StrContains(log += server->TakeLog(), "is ready"); }));
+  EXPECT_TRUE(Eventually([&] {
+    ExecuteSql(server->parameters(), "SELECT 1 / 0").IgnoreError();
+    server->TakeLog();
+    return goes_with_its_processes();
+  }));
+}
+
+TEST_F(ClusterTest, LoadsEveryKindOfDumpIntoItsOwnDatabase) {
+  AddSetUp(R"(
+      CREATE ROLE "App ""Owner"; CREATE ROLE reader; CREATE ROLE mapped; GRANT reader TO mapped;
+      SET allow_in_place_tablespaces = on;
+      CREATE TABLESPACE fast LOCATION '';
+      CREATE DATABASE "my app";
+      ALTER DATABASE "my app" SET search_path = shop;
+      \connect "my app"
+      CREATE SCHEMA shop AUTHORIZATION "App ""Owner";
+      CREATE TABLE orders (id serial PRIMARY KEY, note text DEFAULT ';') TABLESPACE fast;
+      INSERT INTO orders (note) VALUES (E'a;\nDROP TABLE orders;');
+      CREATE VIEW totals AS SELECT id, note FROM orders GROUP BY id;
+      CREATE FUNCTION f() RETURNS text LANGUAGE sql AS $$SELECT '
+SET default_tablespace = x;
+'$$;
+      GRANT SELECT ON orders TO reader, PUBLIC;
+      SELECT lo_create(7);
+      CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w;
+      CREATE USER MAPPING FOR PUBLIC SERVER s; CREATE USER MAPPING FOR mapped SERVER s;)");
+  const std::unique_ptr<Server> theirs = Must(Start());
+  Shell(absl::StrCat("export PGUSER=postgres PGDATABASE='my app' PGHOST=",
+                     theirs->parameters().at("host"), R"(
+      pg_dumpall --clean >all; pg_dump --create >create; pg_dump --clean >clean
+      pg_dump --format=tar >tar; pg_dump --format=directory --no-sync --file=folder)"));
+  Write("packed", Must(PackFolder(At("folder"), 1 << 20)));
+  EXPECT_TRUE(IsRefused(PackFolder(At("folder"), 1000), "limit of 1000 bytes"));
+  for (const std::string name : {"all", "create", "clean", "tar", "packed"}) {
+    EXPECT_TRUE(IsDump(Read(name))) << name;
+    subject_.clear_setup_sql();
+    AddSetUp(Read(name));
+    const std::unique_ptr<Server> ours = Must(Start());
+    const std::string sql =
+        "SELECT length(note), length(shop.f()), (SELECT count(*) FROM pg_user_mappings) "
+        "FROM shop.totals";
+    EXPECT_EQ(Query(*ours, sql), "21|29|2") << name;
+    if (name == "clean") continue;
+    EXPECT_EQ(Query(*ours, "SHOW search_path"), "shop") << name;
+    EXPECT_EQ(Query(*ours, "\\connect \"my app\"\n" + sql), "21|29|2") << name;
+  }
 }
 
 TEST_F(ClusterTest, UsesAnAccessMethodThatTheSetUpCreates) {

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "base/text.h"
 #include "base/tools.h"
 #include "postgres/build/extension.h"
@@ -145,6 +146,9 @@ absl::Status AddSetUp(const v1::Subject& subject, bool is_target, ClusterPlan& p
     plan.setup_scripts.emplace_back(file.name(), *script);
   }
   plan.table_am = subject.table_am();
+  // The target has all the settings, and a shared one may mean nothing to the baseline.
+  plan.checks_custom_settings = is_target;
+  plan.user_sql = absl::StrJoin(subject.session_sql(), "\n");
   return absl::OkStatus();
 }
 

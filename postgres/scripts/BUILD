@@ -7,6 +7,7 @@ cc_folder(
     copts = ["-O0"],
     deps = [
         "//postgres/source",
+        "//postgres/sql",
         "@conda//:re2",
     ],
 )

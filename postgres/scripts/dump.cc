@@ -1,15 +1,19 @@
 #include "postgres/scripts/dump.h"
 
-#include <set>
+#include <algorithm>
 
-#include "absl/strings/str_cat.h"
+#include "base/files.h"
 #include "base/text.h"
 #include "base/tools.h"
+#include "postgres/scripts/adapt_dump.h"
 #include "postgres/source/archive.h"
 #include "re2/re2.h"
 
 namespace pgresidue {
 namespace {
+
+namespace fs = std::filesystem;
+using Members = std::map<std::string, std::string>;
 
 constexpr size_t kMostBytes = 256 << 20;
 
@@ -17,69 +21,56 @@ bool IsCustom(std::string_view bytes) { return bytes.starts_with("PGDMP"); }
 
 bool IsPlainDump(std::string_view text) {
   return RE2::PartialMatch(text.substr(0, 200),
-                           RE2(R"(^--\s+-- [\w ]+ database dump\s)", RE2::Latin1));
+                           RE2(R"(^--\s+-- [\w ]+ database (?:cluster )?dump\s)", RE2::Latin1));
 }
 
-absl::StatusOr<std::string> Restored(std::string_view dump) {
-  ASSIGN_OR_RETURN(const std::filesystem::path restore, FindTool("pg_restore"));
+bool HasTableOfContents(const Members& members) {
+  return std::ranges::any_of(
+      members, [](const auto& member) { return fs::path(member.first).filename() == "toc.dat"; });
+}
+
+// Of the folder among `arguments`, or else of `dump`.
+absl::StatusOr<std::string> RunPgRestore(std::vector<std::string> arguments,
+                                         std::string_view dump = "") {
+  ASSIGN_OR_RETURN(const fs::path restore, FindTool("pg_restore"));
+  // Only with --create does it write the database's own settings.
+  arguments.insert(arguments.begin(), {restore, "--create", "--file=-"});
   ASSIGN_OR_RETURN(ProcessResult result,
-                   RunProcess({{restore, "--file=-"}, CleanEnvironment()},
+                   RunProcess({std::move(arguments), CleanEnvironment()},
                               {.input = dump, .separate_errors = true, .max_output = kMostBytes}));
   if (result.exit_code == 0) return std::move(result.output);
   return Failure(absl::StatusCode::kInvalidArgument, "pg_restore",
                  result.output_overflowed ? "the dump holds over 256 MB" : result.errors);
 }
 
-// As pg_dump spells them: quoted if they need it.
-std::set<std::string> RolesIn(std::string_view dump) {
-  static const std::string name = R"((?:"(?:[^"]|"")+"|[a-z_][a-z0-9_$]*))";
-  static const RE2 list(absl::StrCat("(?m)^(?:ALTER .* OWNER TO|GRANT .* TO|REVOKE .* FROM|CREATE "
-                                     "POLICY .*? TO|CREATE USER MAPPING FOR|"
-                                     "SET SESSION AUTHORIZATION) (",
-                                     name, "(?:, ", name, ")*)"),
-                        RE2::Latin1);
-  static const RE2 defaults(absl::StrCat("(?m)^ALTER DEFAULT PRIVILEGES FOR ROLE (", name,
-                                         ") .* (?:TO|FROM) (", name, ")?"),
-                            RE2::Latin1);
-  static const RE2 one("(" + name + ")", RE2::Latin1);
-  std::set<std::string> roles;
-  std::string first;
-  std::string second;
-  for (std::string_view rest = dump; RE2::FindAndConsume(&rest, list, &first);) {
-    for (std::string_view names = first; RE2::FindAndConsume(&names, one, &second);)
-      roles.insert(second);
-  }
-  for (std::string_view rest = dump; RE2::FindAndConsume(&rest, defaults, &first, &second);)
-    roles.insert({first, second});
-  roles.erase("");
-  return roles;
+absl::StatusOr<std::string> AsText(std::string_view bytes) {
+  ASSIGN_OR_RETURN(const std::string content, Decompress(bytes, kMostBytes));
+  if (IsCustom(content)) return RunPgRestore({}, content);
+  ASSIGN_OR_RETURN(const std::optional<Members> members, ReadArchive(content, kMostBytes));
+  if (!members) return DecodeText(content);
+  // Only the tar format has this script. Any other archive must hold the directory format.
+  if (members->contains("restore.sql")) return RunPgRestore({"--format=tar"}, content);
+  if (!HasTableOfContents(*members))
+    return absl::InvalidArgumentError("it has no toc.dat, so it is not the output of pg_dump");
+  ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
+  for (const auto& [name, member] : *members)
+    RETURN_IF_ERROR(WriteFile(folder.path() / fs::path(name).filename(), member));
+  return RunPgRestore({folder.path()});
 }
 
 }  // namespace
 
 bool IsDump(std::string_view bytes) {
   const std::string content = Decompress(bytes, kMostBytes).value_or("");
-  return IsCustom(content) || IsPlainDump(DecodeText(content).value_or(""));
+  return IsCustom(content) || IsPlainDump(DecodeText(content).value_or("")) ||
+         HasTableOfContents(
+             ReadArchive(content, kMostBytes).value_or(std::nullopt).value_or(Members()));
 }
 
 absl::StatusOr<std::string> SetUpScript(std::string_view bytes) {
-  ASSIGN_OR_RETURN(std::string text, Decompress(bytes, kMostBytes));
-  ASSIGN_OR_RETURN(text, IsCustom(text) ? Restored(text) : DecodeText(text));
-  text = WithUnixLineEnds(text);
-  if (!IsPlainDump(text)) return text;
-  // The lines keep their numbers, for errors to name. Tablespaces are the dumped machine's.
-  static const RE2 left_out(
-      R"((?m)^(?:\\(?:un)?restrict \w+|SET transaction_timeout = 0;|SET default_tablespace = .*;)$)",
-      RE2::Latin1);
-  RE2::GlobalReplace(&text, left_out, "");
-  std::string roles;
-  for (const std::string& role : RolesIn(text)) {
-    absl::StrAppend(&roles, "DO ",
-                    SqlLiteral("BEGIN CREATE ROLE " + role +
-                               "; EXCEPTION WHEN duplicate_object OR reserved_name THEN END"),
-                    "; ");
-  }
-  return roles + text;
+  ASSIGN_OR_RETURN(const std::string raw, AsText(bytes));
+  std::string text = WithUnixLineEnds(raw);
+  return IsPlainDump(text) ? AdaptDump(text) : text;
 }
 
 }  // namespace pgresidue

@@ -1,6 +1,6 @@
 #pragma once
 
-// What pg_dump writes, as a script for a new cluster.
+// What pg_dump and pg_dumpall write, as a script for a new cluster.
 
 #include <string>
 #include <string_view>
@@ -9,12 +9,11 @@
 
 namespace pgresidue {
 
-// Whether it is pg_dump's plain or custom format, perhaps compressed.
+// Whether it is a dump in any format, perhaps compressed. The directory format comes as an archive.
 bool IsDump(std::string_view bytes);
 
-// A script or a dump, as plain text with LF. A dump first creates the roles that it names, and
-// leaves out what only the newest releases understand. INVALID_ARGUMENT if it cannot be read, or
-// holds over 256 MB.
+// A script, or a dump after AdaptDump(), as plain text with LF. INVALID_ARGUMENT if it cannot be
+// read, or holds over 256 MB.
 absl::StatusOr<std::string> SetUpScript(std::string_view bytes);
 
 }  // namespace pgresidue

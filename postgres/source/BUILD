@@ -1,9 +1,12 @@
 load("//bazel:folder.bzl", "cc_folder")
 
-# The service lists and prunes the cache.
+# The service lists and prunes the cache, and the command line packs folders.
 cc_folder(
     name = "source",
-    also_for = ["server"],
+    also_for = [
+        "clients",
+        "server",
+    ],
     copts = ["-O0"],
     test_deps = ["//postgres/testing"],
     deps = [

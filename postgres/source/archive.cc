@@ -170,6 +170,30 @@ absl::StatusOr<std::optional<std::map<std::string, std::string>>> ReadArchive(
   return entries;
 }
 
+absl::StatusOr<std::string> PackFolder(const fs::path& folder, std::size_t max_bytes) {
+  std::string packed(max_bytes, '\0');
+  std::size_t size = 0;
+  const std::unique_ptr<archive, decltype(&archive_write_free)> writer(archive_write_new(),
+                                                                       archive_write_free);
+  archive_write_set_format_gnutar(writer.get());
+  archive_write_open_memory(writer.get(), packed.data(), packed.size(), &size);
+  bool fits = true;
+  for (const fs::path& file : ListFolder(folder)) {
+    if (!fits || IsFolder(file)) continue;
+    ASSIGN_OR_RETURN(const std::string content, ReadFile(file, max_bytes));
+    const std::unique_ptr<archive_entry, decltype(&archive_entry_free)> entry(archive_entry_new(),
+                                                                              archive_entry_free);
+    archive_entry_set_pathname(entry.get(), file.filename().c_str());
+    archive_entry_set_mode(entry.get(), AE_IFREG | 0600);
+    archive_entry_set_size(entry.get(), std::ssize(content));
+    fits = archive_write_header(writer.get(), entry.get()) >= ARCHIVE_WARN &&
+           archive_write_data(writer.get(), content.data(), content.size()) >= 0;
+  }
+  if (archive_write_close(writer.get()) == ARCHIVE_OK && fits) return packed.substr(0, size);
+  return absl::InvalidArgumentError(
+      absl::StrCat(folder.string(), " holds more than the limit of ", max_bytes, " bytes"));
+}
+
 absl::StatusOr<std::string> Decompress(std::string_view bytes, std::size_t max_bytes) {
   const Reader reader = NewReader();
   archive_read_support_format_raw(reader.get());

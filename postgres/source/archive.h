@@ -25,6 +25,10 @@ absl::Status UnpackTree(const std::filesystem::path& archive, const std::filesys
 absl::StatusOr<std::optional<std::map<std::string, std::string>>> ReadArchive(
     std::string_view bytes, std::size_t max_bytes);
 
+// The files of a folder, without its subfolders, as a tar file. INVALID_ARGUMENT if they hold over
+// `max_bytes`.
+absl::StatusOr<std::string> PackFolder(const std::filesystem::path& folder, std::size_t max_bytes);
+
 // Undoes gzip, bzip2, xz or zstd; returns anything else as it is.
 absl::StatusOr<std::string> Decompress(std::string_view bytes, std::size_t max_bytes);
 

@@ -4,8 +4,10 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/tools.h"
 #include "clients/cli/input/arguments.h"
 #include "pgresidue/v1/run.pb.h"
+#include "postgres/source/archive.h"
 #include "report/saved_findings.h"
 
 namespace pgresidue::cli {
@@ -16,11 +18,13 @@ absl::StatusOr<Result> At(const Value& value, absl::StatusOr<Result> result) {
   return result.ok() ? std::move(result) : value.Error(result.status().message());
 }
 
+// A folder, as pg_dump's directory format is, goes as a tar file.
 inline absl::StatusOr<v1::File> Upload(const std::filesystem::path& path,
                                        std::size_t max_bytes = 15 << 20) {
   v1::File file;
   file.set_name(path.string());
-  ASSIGN_OR_RETURN(*file.mutable_content(), ReadFile(path, max_bytes));
+  ASSIGN_OR_RETURN(*file.mutable_content(), 
+                   IsFolder(path) ? PackFolder(path, max_bytes) : ReadFile(path, max_bytes));
   return file;
 }
 

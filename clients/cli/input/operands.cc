@@ -68,6 +68,10 @@ absl::StatusOr<Given> ReadOperands(const Arguments& arguments, const StoredRuns&
       given.dumps.push_back(std::move(file));
       continue;
     }
+    if (IsFolder(path)) {
+      return absl::InvalidArgumentError(
+          path.string() + " is a folder; replay takes one only as a dump, before a script");
+    }
     ASSIGN_OR_RETURN(const std::string text, At({"", file.name()}, DecodeText(file.content())));
     if (!report::LooksLikeJson(text) && !operand.ends_with(".json")) {
       given.scripts.push_back(std::move(file));
