@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
@@ -13,6 +14,7 @@
 #include "postgres/build/flags.h"
 #include "postgres/build/last_words.h"
 #include "postgres/build/make.h"
+#include "postgres/build/meson.h"
 
 namespace pgresidue {
 namespace {
@@ -21,6 +23,13 @@ namespace fs = std::filesystem;
 
 // Change it whenever the same recipe would give a different entry.
 constexpr std::string_view kBuildFormat = "3";
+constexpr char kFuzzFile[] = "fuzz";
+
+std::string DigestsOf(const PatchFile& patch) {
+  std::string digests;
+  for (const std::string& diff : patch.diffs) digests += Sha256(diff);
+  return digests;
+}
 
 std::vector<std::string> ConfigureArguments(const Recipe& recipe, const fs::path& compiler) {
   std::vector<std::string> arguments = {
@@ -168,11 +177,6 @@ absl::Status MakeInstall(const Recipe& recipe, MakeSession& session, const fs::p
     RETURN_IF_ERROR(
         Copy(tree / notes, destination / "install/share/postgresql" / kNotesFolder / notes));
   }
-  // A sanitizer must be the first library, and prints a backtrace of its own.
-  if (const fs::path modules = destination / "install/lib/postgresql";
-      !recipe.sanitize && IsFolder(modules)) {
-    RETURN_IF_ERROR(BuildLastWords(modules));
-  }
   const fs::path suite = tree / "src/test/regress";
   if (!Exists(suite / "pg_regress")) return absl::OkStatus();
   return Copy(suite, destination / "regress", {.follow_links = true});
@@ -185,39 +189,51 @@ absl::StatusOr<GuardedFolder> CreateScratchFolder(const fs::path& cache) {
   return GuardedFolder::Create(cache / "scratch");
 }
 
-absl::Status WritePatched(const Recipe& recipe, const fs::path& folder, Reporter& reporter) {
+absl::StatusOr<std::string> WritePatched(const Recipe& recipe, const fs::path& folder,
+                                         Reporter& reporter) {
   RETURN_IF_ERROR(CopyTree(recipe.source.root, recipe.source.manifest, folder));
   ClampTimes(folder, recipe.source.manifest);
-  for (const PatchFile& patch : recipe.patches)
-    RETURN_IF_ERROR(ApplyPatch(patch, folder, reporter));
-  return absl::OkStatus();
+  std::string fuzz;
+  for (const PatchFile& patch : recipe.patches) {
+    ASSIGN_OR_RETURN(const bool took_fuzz, ApplyPatch(patch, folder, reporter));
+    if (took_fuzz) fuzz += DigestsOf(patch);
+  }
+  return fuzz;
+}
+
+bool Build::TakesFuzz(const PatchFile& patch) const {
+  return absl::StrContains(fuzz_, DigestsOf(patch));
 }
 
 absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Reporter& reporter) {
   const Source& source = recipe.source;
-  if (!source.manifest.contains("configure") || !IsFolder(source.root / "src")) {
-    return absl::InvalidArgumentError(
-        source.origin +
-        " is not PostgreSQL's source: it lacks the script configure or the folder src");
+  if ((!source.manifest.contains("configure") && !NeedsMeson(source.manifest)) ||
+      !IsFolder(source.root / "src")) {
+    return absl::InvalidArgumentError(source.origin +
+                                      " is not PostgreSQL's source: it needs the folder src, and "
+                                      "the script configure or the file meson.build");
   }
   ASSIGN_OR_RETURN(const fs::path compiler, FindCompiler());
   Build build;
   build.cache_ = cache;
-  build.arguments_ = ConfigureArguments(recipe, compiler);
+  build.arguments_ = NeedsMeson(source.manifest) ? MesonArguments(recipe, compiler)
+                                                 : ConfigureArguments(recipe, compiler);
   std::error_code ignored;
   build.options_key_ = CacheKey({kBuildFormat, absl::StrJoin(build.arguments_, "\n"),
                                  absl::StrCat(fs::file_size(compiler, ignored))});
   std::string patches;
-  for (const PatchFile& patch : recipe.patches) {
-    for (const std::string& diff : patch.diffs) patches += Sha256(diff);
-  }
+  for (const PatchFile& patch : recipe.patches) patches += DigestsOf(patch);
   for (const auto& [path, text] : recipe.instruments.replaced)
     absl::StrAppend(&patches, path, Sha256(text));
   patches += absl::StrJoin(recipe.instruments.counted, " ");
   ASSIGN_OR_RETURN(
       build.entry_,
-      CacheEntry::Open(cache, "builds", CacheKey({build.options_key_, source.sha256, patches})));
-  if (!build.entry_.exists()) {
+      CacheEntry::Open(cache, "builds",
+                       CacheKey({build.options_key_, source.sha256,
+                                 patches + absl::StrJoin(recipe.changed_files, "\n")})));
+  const absl::StatusOr<std::string> fuzz = ReadFile(build.entry_.path() / kFuzzFile);
+  build.fuzz_ = fuzz.value_or("");
+  if (!build.entry_.exists() || (!fuzz.ok() && !recipe.patches.empty())) {
     if (build.entry_.path().string().find_first_of(" \t\n'\"$#:;\\") != std::string::npos) {
       return absl::FailedPreconditionError(
           absl::StrCat("PostgreSQL's makefiles do not work in ", cache.string(),
@@ -226,7 +242,7 @@ absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Repor
     reporter.Phase("preparing " + recipe.title, std::nullopt);
     ASSIGN_OR_RETURN(GuardedFolder scratch, CreateScratchFolder(cache));
     build.scratch_.emplace(std::move(scratch));
-    RETURN_IF_ERROR(WritePatched(recipe, build.patched(), reporter));
+    ASSIGN_OR_RETURN(build.fuzz_, WritePatched(recipe, build.patched(), reporter));
     RETURN_IF_ERROR(Instrument(recipe.instruments, build.patched()));
     build.manifest_ = source.manifest;
     if (!patches.empty()) {
@@ -234,6 +250,10 @@ absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Repor
       if (build.manifest_ == source.manifest) {
         return absl::InvalidArgumentError("the patches leave the source as it was");
       }
+    }
+    // With the mark, such a file differs from the source's, and from one compiled with other flags.
+    for (const std::string& path : recipe.changed_files) {
+      if (build.manifest_.contains(path)) build.manifest_[path] += " changed";
     }
   }
   build.recipe_ = std::move(recipe);
@@ -243,8 +263,10 @@ absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Repor
 absl::StatusOr<CacheEntry> Build::Finish(Reporter& reporter) {
   RETURN_IF_ERROR(entry_.Fill(
       recipe_.title + (recipe_.assertions ? " (assertions)" : ""),
-      [&](const fs::path& draft) { return Compile(draft, reporter); },
+      [&](const fs::path& entry) { return Compile(entry, reporter); },
       [&] { reporter.Phase("waiting for another run to build " + recipe_.title, std::nullopt); }));
+  // Without the file, the next run only has to patch the source again.
+  if (scratch_) WriteFile(entry_.path() / kFuzzFile, fuzz_).IgnoreError();
   scratch_.reset();
   return entry_;
 }
@@ -275,17 +297,26 @@ absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
                            built ? std::min(EstimateWork(*built, manifest_), all_files) : all_files,
                        .held_descriptor = lock->descriptor()},
                       reporter);
+  const bool uses_meson = NeedsMeson(recipe_.source.manifest);
   if (built) {
     ASSIGN_OR_RETURN(const bool lost_products,
                      UpdateTree(workplace.tree(), *built, patched(), manifest_));
-    if (lost_products) RETURN_IF_ERROR(session.Configure("./config.status", {}));
+    if (lost_products && !uses_meson) RETURN_IF_ERROR(session.Configure("./config.status", {}));
   } else {
     RETURN_IF_ERROR(Rename(patched(), workplace.tree()));
-    RETURN_IF_ERROR(
-        WithRemedy(session.Configure("./configure", arguments_), recipe_.configure_args));
+    RETURN_IF_ERROR(uses_meson ? MesonSetUp(session, arguments_)
+                               : WithRemedy(session.Configure("./configure", arguments_),
+                                            recipe_.configure_args));
   }
-  absl::Status status = MakeInstall(recipe_, session, workplace.tree(),
-                                    Differences(recipe_.source.manifest, manifest_), destination);
+  absl::Status status =
+      uses_meson ? MesonInstall(session, workplace.tree(), destination)
+                 : MakeInstall(recipe_, session, workplace.tree(),
+                               Differences(recipe_.source.manifest, manifest_), destination);
+  // A sanitizer must be the first library, and prints a backtrace of its own.
+  if (const fs::path modules = destination / "install/lib/postgresql";
+      status.ok() && !recipe_.sanitize && IsFolder(modules)) {
+    status = BuildLastWords(modules);
+  }
   if (!session.was_interrupted()) status.Update(workplace.Record(manifest_, status.ok()));
   return status;
 }

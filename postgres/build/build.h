@@ -36,6 +36,8 @@ struct Recipe {
   std::vector<std::string> configure_args;
   bool sanitize = false;
   Instruments instruments;
+  // Files of the source that are under test, and so are compiled as those that a patch changes.
+  std::vector<std::string> changed_files;
 
   // These do not affect the result.
   std::string title;
@@ -58,6 +60,9 @@ class Build {
 
   const Recipe& recipe() const { return recipe_; }
 
+  // Whether this one of the recipe's patches applies only with some of its context ignored.
+  bool TakesFuzz(const PatchFile& patch) const;
+
  private:
   Build() = default;
   absl::Status Compile(const std::filesystem::path& destination, Reporter& reporter);
@@ -70,11 +75,13 @@ class Build {
   CacheEntry entry_;
   std::optional<GuardedFolder> scratch_;
   Manifest manifest_;  // Of the patched source.
+  std::string fuzz_;   // As WritePatched() gives it.
 };
 
-// Writes the recipe's source, with its patches, to a new folder.
-absl::Status WritePatched(const Recipe& recipe, const std::filesystem::path& folder,
-                          Reporter& reporter);
+// Writes the recipe's source, with its patches, to a new folder. Returns the digests of the diffs
+// of those that took fuzz.
+absl::StatusOr<std::string> WritePatched(const Recipe& recipe, const std::filesystem::path& folder,
+                                         Reporter& reporter);
 
 // A folder for work in progress, on the cache's file system.
 absl::StatusOr<GuardedFolder> CreateScratchFolder(const std::filesystem::path& cache);

@@ -7,6 +7,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/stop.h"
+#include "postgres/build/recipes.h"
 #include "postgres/testing/test_support.h"
 
 namespace pgresidue {
@@ -45,6 +46,7 @@ class BuildTest : public FolderTest {
   absl::StatusOr<CacheEntry> BuildWith(const std::string& edit = "") {
     Recipe recipe = {.source = Must(GetSource(At("pg"), cache_, reporter_)),
                      .configure_args = configure_args_,
+                     .changed_files = changed_files_,
                      .title = "a stand-in"};
     if (!edit.empty()) {
       Shell("rm -rf new; cp -r pg new; (cd new/src/backend;" + edit +
@@ -83,6 +85,7 @@ class BuildTest : public FolderTest {
   }
 
   std::vector<std::string> configure_args_;
+  std::vector<std::string> changed_files_;
 };
 
 TEST_F(BuildTest, CompilesOnlyWhatAChangeAffects) {
@@ -111,8 +114,42 @@ TEST_F(BuildTest, OptimizesWhatAPatchChangesUnlessTheUserGivesFlags) {
         "int part(void) {\n#ifdef __OPTIMIZE__\nreturn 1;\n#endif\nreturn 0; }\n");
   EXPECT_EQ(Outcome(), "40 configure main.c part.c");
   EXPECT_EQ(Outcome("echo >>part.c; echo >'$(error).c'"), "41 part.c");
+  changed_files_ = {"src/backend/part.c"};
+  EXPECT_EQ(Outcome(), "41 part.c");
+  changed_files_.clear();
   configure_args_ = {"CFLAGS=-O1"};
   EXPECT_EQ(Outcome(), "41 configure main.c part.c");
+}
+
+TEST_F(BuildTest, ABranchsFilesAreThoseThatChangedSinceItLeftItsBase) {
+  Shell(
+      "cd pg; git init -qb main; git add .; git commit -qm 1; git branch topic;"
+      "echo >>src/backend/main.c; git commit -qam later; git switch -q topic;"
+      "echo >>src/backend/part.c");
+  v1::Subject subject;
+  subject.mutable_target()->set_source(At("pg"));
+  subject.set_base_ref("main");
+  EXPECT_THAT(Must(ChooseRecipes(subject, true, cache_, reporter_)).target->changed_files,
+              ElementsAre("src/backend/part.c"));
+}
+
+TEST_F(BuildTest, KnowsOfFuzzAlsoWhenTheCacheHasTheBuild) {
+  PatchSet set;
+  ASSERT_EQ(AddPatches("fuzzy",
+                       "--- a/src/backend/main.c\n+++ b/src/backend/main.c\n@@ -1,2 +1,3 @@\n"
+                       " #include <other.h>\n+\n #include \"answer.h\"\n",
+                       set),
+            absl::OkStatus());
+  ASSERT_EQ(AddPatches("exact", "--- /dev/null\n+++ b/src/new\n@@ -0,0 +1 @@\n+x\n", set),
+            absl::OkStatus());
+  for (int run = 0; run < 2; ++run) {
+    Build build = Must(Build::Prepare(
+        {.source = Must(GetSource(At("pg"), cache_, reporter_)), .patches = set.patches}, cache_,
+        reporter_));
+    Must(build.Finish(reporter_));
+    EXPECT_TRUE(build.TakesFuzz(set.patches[0]));
+    EXPECT_FALSE(build.TakesFuzz(set.patches[1]));
+  }
 }
 
 TEST_F(BuildTest, ShowsErrorsAndRecovers) {

@@ -43,7 +43,7 @@ absl::StatusOr<std::vector<ChangedFile>> ChangesOf(const v1::Subject& subject,
   reporter.Phase("finding the changed lines", std::nullopt);
   ASSIGN_OR_RETURN(const GuardedFolder scratch, CreateScratchFolder(cache));
   const fs::path tree = scratch.path() / "source";
-  RETURN_IF_ERROR(WritePatched(*recipes.target, tree, reporter));
+  RETURN_IF_ERROR(WritePatched(*recipes.target, tree, reporter).status());
   ASSIGN_OR_RETURN(const Manifest manifest, ScanTree(tree));
   const Source base = whole_files.empty() ? recipes.baseline->source : Source();
 

@@ -72,8 +72,8 @@ absl::StatusOr<Extension> BuildExtension(const Source& source, const Install& in
                                               install.identity})));
   RETURN_IF_ERROR(extension.entry.Fill(
       absl::StrCat("the extension ", source.origin, " for PostgreSQL ", install.version),
-      [&](const fs::path& draft) {
-        return Compile(source, install, draft / "root", cache, reporter);
+      [&](const fs::path& entry) {
+        return Compile(source, install, entry / "root", cache, reporter);
       }));
   extension.addition = extension.entry.path() / "root";
   for (const fs::path& file :

@@ -15,11 +15,6 @@ namespace {
 
 constexpr int kLinesOfConfigure = 320;
 
-int Cores() {
-  cpu_set_t cores;
-  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), 32) : 2;
-}
-
 // The first errors with the lines that explain them, or else the end of the output.
 std::string Errors(std::string_view output) {
   std::string errors;
@@ -36,6 +31,11 @@ std::string Errors(std::string_view output) {
 }
 
 }  // namespace
+
+int BuildJobs() {
+  cpu_set_t cores;
+  return sched_getaffinity(0, sizeof cores, &cores) == 0 ? std::min(CPU_COUNT(&cores), 32) : 2;
+}
 
 absl::StatusOr<std::filesystem::path> FindCompiler() {
   absl::StatusOr<std::filesystem::path> compiler = FindTool("x86_64-conda-linux-gnu-gcc");
@@ -57,19 +57,20 @@ MakeSession::~MakeSession() {
 
 absl::Status MakeSession::Configure(const std::string& script, std::vector<std::string> arguments) {
   arguments.insert(arguments.begin(), {"/bin/sh", script});
-  return Run(std::move(arguments), "configuring " + options_.name, false);
+  return Run(std::move(arguments), Step::kConfigure);
 }
 
 absl::Status MakeSession::Make(std::vector<std::string> arguments) {
   ASSIGN_OR_RETURN(const std::filesystem::path make, FindTool("make"));
   // Makefiles do not quote $(MAKE), and our path may have a space.
-  arguments.insert(arguments.begin(), {make, "MAKE=make", absl::StrCat("--jobs=", Cores()),
+  arguments.insert(arguments.begin(), {make, "MAKE=make", absl::StrCat("--jobs=", BuildJobs()),
                                        "--output-sync=target", "--no-print-directory"});
-  return Run(std::move(arguments), "building " + options_.name, true);
+  return Run(std::move(arguments), Step::kCompile);
 }
 
-absl::Status MakeSession::Run(std::vector<std::string> argv, const std::string& phase,
-                              bool compiles) {
+absl::Status MakeSession::Run(std::vector<std::string> argv, Step step) {
+  const bool compiles = step == Step::kCompile;
+  const std::string phase = (compiles ? "building " : "configuring ") + options_.name;
   absl::StrAppend(&log_, "$ ", absl::StrJoin(argv, " "), "\n");
   const Program program = {.argv = std::move(argv),
                            .environment = options_.environment,
@@ -80,8 +81,9 @@ absl::Status MakeSession::Run(std::vector<std::string> argv, const std::string& 
   const auto on_output = [&](std::string_view text) {
     log_ += text;
     lines += static_cast<int>(std::ranges::count(text, '\n'));
-    for (std::size_t at = 0; (at = text.find(" -c -o ", at)) != std::string_view::npos; ++at) {
-      ++compilations_;
+    for (const char* sign : {" -c -o ", "] Compiling "}) {
+      for (std::size_t at = 0; (at = text.find(sign, at)) != std::string_view::npos; ++at)
+        ++compilations_;
     }
     if (std::chrono::steady_clock::now() < next_report) return;
     next_report = std::chrono::steady_clock::now() + std::chrono::milliseconds(500);

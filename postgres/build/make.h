@@ -16,6 +16,9 @@ absl::StatusOr<std::filesystem::path> FindCompiler();
 // Likewise a program that goes with it, such as gcov.
 absl::StatusOr<std::filesystem::path> FindCompilerTool(const std::string& name);
 
+// How many compilers to run at once.
+int BuildJobs();
+
 // Runs the commands of one build in its folder, with one log and one progress bar.
 class MakeSession {
  public:
@@ -36,13 +39,13 @@ class MakeSession {
   // A failure shows the compiler's or configure's errors. Each command may take two hours.
   absl::Status Configure(const std::string& script, std::vector<std::string> arguments);
   absl::Status Make(std::vector<std::string> arguments);
+  enum class Step { kConfigure, kCompile };
+  absl::Status Run(std::vector<std::string> argv, Step step);
 
   // Whether a command was killed, and so may have left half a file.
   bool was_interrupted() const { return was_interrupted_; }
 
  private:
-  absl::Status Run(std::vector<std::string> argv, const std::string& phase, bool compiles);
-
   const Options options_;
   Reporter& reporter_;
   std::string log_;

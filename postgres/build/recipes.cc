@@ -5,7 +5,9 @@
 #include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/tools.h"
+#include "postgres/build/meson.h"
 #include "profiles/profile.h"
+#include "re2/re2.h"
 
 namespace pgresidue {
 namespace {
@@ -13,12 +15,13 @@ namespace {
 namespace fs = std::filesystem;
 
 std::string VersionOf(const Source& source) {
-  constexpr std::string_view kAssignment = "\nPACKAGE_VERSION='";
-  const std::string script = ReadFile(source.root / "configure").value_or("");
-  const std::size_t found = script.find(kAssignment);
-  if (found == std::string::npos) return "of unknown version";
-  const std::size_t start = found + kAssignment.size();
-  return script.substr(start, script.find('\'', start) - start);
+  const bool uses_meson = NeedsMeson(source.manifest);
+  std::string version = "of unknown version";
+  RE2::PartialMatch(
+      ReadFile(source.root / (uses_meson ? "meson.build" : "configure")).value_or(""),
+      RE2(uses_meson ? R"(\bversion\s*:\s*'([^']*))" : "\nPACKAGE_VERSION='([^']*)", RE2::Latin1),
+      &version);
+  return version;
 }
 
 absl::Status AddEmbedded(const fs::path& folder, PatchSet& set) {
@@ -149,6 +152,10 @@ absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertion
         reporter.Notice("The target's source is the same as that of " + subject.base_ref() +
                         ", so no finding can be due to a change in it.");
       }
+      target.changed_files = Differences(base.manifest, source.manifest);
+      std::erase_if(target.changed_files, [](const std::string& path) {
+        return !path.ends_with(".c") && !path.ends_with(".l") && !path.ends_with(".y");
+      });
       set_baseline(std::move(base), 0);
     } else if (!target.patches.empty() &&
                subject.baseline().kind_case() == v1::ServerSpec::KIND_NOT_SET) {

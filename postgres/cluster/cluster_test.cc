@@ -219,8 +219,8 @@ SET default_tablespace = x;
       CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w;
       CREATE USER MAPPING FOR PUBLIC SERVER s; CREATE USER MAPPING FOR mapped SERVER s;)");
   const std::unique_ptr<Server> theirs = Must(Start());
-  Shell(absl::StrCat("export PGUSER=postgres PGDATABASE='my app' PGHOST=",
-                     theirs->parameters().at("host"), R"(
+  Shell(absl::StrCat(
+      "export PGUSER=postgres PGDATABASE='my app' PGHOST=", theirs->parameters().at("host"), R"(
       pg_dumpall --clean >all; pg_dump --create >create; pg_dump --clean >clean
       pg_dump --format=tar >tar; pg_dump --format=directory --no-sync --file=folder)"));
   Write("packed", Must(PackFolder(At("folder"), 1 << 20)));

@@ -21,7 +21,7 @@ namespace {
 namespace fs = std::filesystem;
 
 // A side on its way from a spec to an install.
-struct Draft {
+struct PendingSide {
   const v1::ServerSpec& spec;
   bool is_target = false;
   int release = 0;
@@ -29,6 +29,7 @@ struct Draft {
   std::optional<CacheEntry> built;
   std::optional<CacheEntry> extended;
   const Profile::Extension* pinned = nullptr;
+  std::optional<v1::BrokenExtension> broken;
 };
 
 class PrivateSide final : public Side {
@@ -96,17 +97,17 @@ class AttachedSide final : public Side {
   v1::ServerDescription description_;
 };
 
-v1::ServerDescription Describe(const Draft& draft, const Install& install) {
+v1::ServerDescription Describe(const PendingSide& side, const Install& install) {
   v1::ServerDescription description;
   description.set_version(install.version);
   description.set_install(install.bin.parent_path());
-  if (!draft.build) {
+  if (!side.build) {
     description.set_title(
-        absl::StrCat("PostgreSQL ", install.version, " in ", draft.spec.install()));
-    description.set_source(draft.spec.install());
+        absl::StrCat("PostgreSQL ", install.version, " in ", side.spec.install()));
+    description.set_source(side.spec.install());
     return description;
   }
-  const Recipe& recipe = draft.build->recipe();
+  const Recipe& recipe = side.build->recipe();
   description.set_title(ValidUtf8(recipe.title));
   description.set_source(recipe.source.origin);
   description.set_source_sha256(recipe.source.sha256);
@@ -115,17 +116,23 @@ v1::ServerDescription Describe(const Draft& draft, const Install& install) {
   bool assertions = recipe.assertions;
   for (const std::string& argument : recipe.configure_args) {
     if (argument.ends_with("-cassert")) assertions = argument == "--enable-cassert";
+    if (argument.starts_with("-Dcassert=")) assertions = argument == "-Dcassert=true";
   }
   description.set_assertions(assertions);
+  description.set_unavailable_release(recipe.source.unavailable_release);
+  if (side.broken) *description.mutable_broken_extension() = *side.broken;
   for (const PatchFile& patch : recipe.patches) {
     v1::AppliedPatch& applied = *description.add_patches();
     applied.set_name(ValidUtf8(patch.name));
     applied.set_sha256(patch.sha256);
+    applied.set_fuzz(side.build->TakesFuzz(patch));
     for (const std::string& diff : patch.diffs) CountChanges(diff, applied);
   }
   description.mutable_passed_over()->Assign(recipe.passed_over.begin(), recipe.passed_over.end());
   return description;
 }
+
+std::string_view FirstWord(std::string_view text) { return text.substr(0, text.find(' ')); }
 
 std::vector<std::string> InitdbArguments(const v1::Subject& subject) {
   return {subject.initdb_args().begin(), subject.initdb_args().end()};
@@ -152,58 +159,68 @@ absl::Status AddSetUp(const v1::Subject& subject, bool is_target, ClusterPlan& p
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::unique_ptr<Side>> MakeSide(const Draft& draft, const v1::Subject& subject,
+absl::StatusOr<std::unique_ptr<Side>> MakeSide(const PendingSide& side, const v1::Subject& subject,
                                                const std::vector<Source>& extensions,
                                                const fs::path& cache, Reporter& reporter) {
-  if (draft.spec.has_dsn()) {
-    return std::make_unique<AttachedSide>(draft.spec.dsn(), subject.table_am());
+  if (side.spec.has_dsn()) {
+    return std::make_unique<AttachedSide>(side.spec.dsn(), subject.table_am());
   }
-  if (!draft.spec.has_install() && !draft.built) return nullptr;
+  if (!side.spec.has_install() && !side.built) return nullptr;
   std::vector<CacheEntry> in_use;
-  if (draft.built) in_use.push_back(*draft.built);
-  if (draft.pinned != nullptr) in_use.push_back(*draft.extended);
-  ASSIGN_OR_RETURN(Install install, InspectInstall(draft.built ? in_use.back().path() / "install"
-                                                               : fs::path(draft.spec.install())));
-  PrivateSide::Parts parts = {.description = Describe(draft, install), .pinned = draft.pinned};
+  if (side.built) in_use.push_back(*side.built);
+  if (side.pinned != nullptr) in_use.push_back(*side.extended);
+  ASSIGN_OR_RETURN(Install install, InspectInstall(side.built ? in_use.back().path() / "install"
+                                                              : fs::path(side.spec.install())));
+  PrivateSide::Parts parts = {.description = Describe(side, install), .pinned = side.pinned};
   for (const Source& source : extensions) {
     ASSIGN_OR_RETURN(const Extension extension, BuildExtension(source, install, cache, reporter));
     in_use.push_back(extension.entry);
     install.additions.push_back(extension.addition);
     for (const std::string& name : extension.names) {
       parts.description.add_extensions(name);
-      if (parts.pinned != nullptr && name.starts_with(parts.pinned->name + " "))
-        parts.pinned = nullptr;
+      // The user's own release takes the place of the pinned one.
+      if (side.broken && FirstWord(name) == FirstWord(side.broken->name()))
+        parts.description.clear_broken_extension();
+      if (parts.pinned != nullptr && FirstWord(name) == parts.pinned->name) parts.pinned = nullptr;
     }
   }
   if (parts.pinned != nullptr) parts.description.add_extensions(parts.pinned->title);
-  if (draft.built && IsFolder(draft.built->path() / "regress")) {
-    parts.suite = draft.built->path() / "regress";
+  if (side.built && IsFolder(side.built->path() / "regress")) {
+    parts.suite = side.built->path() / "regress";
   }
   reporter.Phase("preparing the servers", std::nullopt);
   ASSIGN_OR_RETURN(parts.plan, PlanCluster(install, InitdbArguments(subject), cache));
   parts.plan.in_use = std::move(in_use);
-  RETURN_IF_ERROR(AddSetUp(subject, draft.is_target, parts.plan));
+  RETURN_IF_ERROR(AddSetUp(subject, side.is_target, parts.plan));
   return std::make_unique<PrivateSide>(std::move(parts));
 }
 
 // Gives the extension to every side that can have it, or to none. If it works on the baseline, the
 // target gets it untried: a patch that breaks it must be found out, not spared.
-absl::Status AddPinned(const Profile::Extension& extension, std::array<Draft, 2>& drafts,
+absl::Status AddPinned(const Profile::Extension& extension, std::array<PendingSide, 2>& pending,
                        const v1::Subject& subject, const fs::path& cache, Reporter& reporter) {
-  for (Draft& draft : drafts) {
-    if (draft.release != extension.major || draft.pinned != nullptr) continue;
+  for (PendingSide& side : pending) {
+    if (side.release != extension.major || side.pinned != nullptr) continue;
     absl::StatusOr<CacheEntry> entry =
-        extension.install(*draft.built, /*must_work=*/drafts[0].pinned == nullptr,
+        extension.install(*side.built, /*must_work=*/pending[0].pinned == nullptr,
                           InitdbArguments(subject), cache, reporter);
     if (absl::IsCancelled(entry.status())) return entry.status();
     if (!entry.ok()) {
       reporter.Notice(absl::StrCat("Going on without ", extension.title,
                                    " and its global temporary tables: ", entry.status().message()));
-      for (Draft& side : drafts) side.pinned = nullptr;
+      const bool baseline_has_it = pending[0].pinned != nullptr;
+      if (side.is_target && !side.build->recipe().patches.empty() &&
+          (baseline_has_it || !absl::IsUnavailable(entry.status()))) {
+        side.broken.emplace().set_name(extension.title);
+        side.broken->set_error(ValidUtf8(entry.status().message(), 2000));
+        side.broken->set_works_on_baseline(baseline_has_it &&
+                                           absl::IsInvalidArgument(entry.status()));
+      }
+      for (PendingSide& each : pending) each.pinned = nullptr;
       break;
     }
-    draft.extended = *std::move(entry);
-    draft.pinned = &extension;
+    side.extended = *std::move(entry);
+    side.pinned = &extension;
   }
   return absl::OkStatus();
 }
@@ -232,30 +249,31 @@ absl::StatusOr<Sides> Provision(const v1::Subject& subject, bool assertions, con
     ASSIGN_OR_RETURN(extensions.emplace_back(), GetSource(location, cache, reporter));
   }
   // The baseline is built first, for the target to derive from.
-  std::array<Draft, 2> drafts = {
-      Draft{variation.without_baseline ? v1::ServerSpec::default_instance() : subject.baseline(),
-            false, recipes.baseline_release},
-      Draft{subject.target(), true, recipes.target_release}};
-  for (Draft& draft : drafts) {
-    if (std::optional<Recipe>& recipe = draft.is_target ? recipes.target : recipes.baseline) {
+  std::array<PendingSide, 2> pending = {
+      PendingSide{
+          variation.without_baseline ? v1::ServerSpec::default_instance() : subject.baseline(),
+          false, recipes.baseline_release},
+      PendingSide{subject.target(), true, recipes.target_release}};
+  for (PendingSide& side : pending) {
+    if (std::optional<Recipe>& recipe = side.is_target ? recipes.target : recipes.baseline) {
       ASSIGN_OR_RETURN(Build build, Build::Prepare(*std::move(recipe), cache, reporter));
-      draft.build.emplace(std::move(build));
-    } else if (draft.spec.has_install() && (recipes.target || recipes.baseline)) {
-      RETURN_IF_ERROR(InspectInstall(draft.spec.install()).status());
+      side.build.emplace(std::move(build));
+    } else if (side.spec.has_install() && (recipes.target || recipes.baseline)) {
+      RETURN_IF_ERROR(InspectInstall(side.spec.install()).status());
     }
   }
-  for (Draft& draft : drafts) {
-    if (!draft.build) continue;
-    ASSIGN_OR_RETURN(draft.built, draft.build->Finish(reporter));
+  for (PendingSide& side : pending) {
+    if (!side.build) continue;
+    ASSIGN_OR_RETURN(side.built, side.build->Finish(reporter));
   }
   for (const Profile::Extension* extension : PartsOf(&Profile::extension)) {
-    RETURN_IF_ERROR(AddPinned(*extension, drafts, subject, cache, reporter));
+    RETURN_IF_ERROR(AddPinned(*extension, pending, subject, cache, reporter));
   }
 
   Sides sides;
-  for (const Draft& draft : drafts) {
-    ASSIGN_OR_RETURN((draft.is_target ? sides.target : sides.baseline),
-                     MakeSide(draft, subject, extensions, cache, reporter));
+  for (const PendingSide& side : pending) {
+    ASSIGN_OR_RETURN((side.is_target ? sides.target : sides.baseline),
+                     MakeSide(side, subject, extensions, cache, reporter));
   }
   return sides;
 }

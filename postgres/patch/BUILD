@@ -9,6 +9,7 @@ cc_folder(
     deps = [
         "//postgres/source",
         "//proto:target",
+        "@conda//:crypto",
         "@conda//:re2",
     ],
 )

@@ -1,11 +1,15 @@
 // ApplyPatch, which patch.h declares.
 
+#include <openssl/sha.h>
+
 #include <algorithm>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "base/tools.h"
 #include "postgres/patch/diff.h"
 #include "postgres/patch/patch.h"
@@ -41,12 +45,37 @@ int StripLevel(std::string_view diff, const fs::path& tree) {
   return *best == 0 ? 1 : static_cast<int>(best - scores.begin());
 }
 
+std::string GitObjectName(std::string_view content) {
+  const std::string blob = absl::StrCat("blob ", content.size(), std::string(1, '\0'), content);
+  std::string digest(SHA_DIGEST_LENGTH, '\0');
+  SHA1(reinterpret_cast<const unsigned char*>(blob.data()), blob.size(),
+       reinterpret_cast<unsigned char*>(digest.data()));
+  return absl::BytesToHexString(digest);
+}
+
+// An editor may drop the last line end, but so does a download that breaks off. The line is whole
+// if the source has it as it is, or if git's name for the patched file is right. `output` is
+// patch's.
+bool IsCutOff(std::string_view diff, bool has_line_end, std::string_view output,
+              const fs::path& tree) {
+  const Ending ending = EndingOf(diff, has_line_end);
+  if (ending == Ending::kHeader ||
+      (!has_line_end && absl::StrContains(LastLines(output, 1), " with fuzz "))) {
+    return true;
+  }
+  if (ending != Ending::kAddedLine) return false;
+  const LastFile file = LastFileOf(diff);
+  return file.object.empty() ||
+         !GitObjectName(ReadFile(tree / file.path).value_or("")).starts_with(file.object);
+}
+
 }  // namespace
 
-absl::Status ApplyPatch(const PatchFile& patch, const fs::path& tree, Reporter& reporter) {
+absl::StatusOr<bool> ApplyPatch(const PatchFile& patch, const fs::path& tree, Reporter& reporter) {
   ASSIGN_OR_RETURN(const fs::path tool, FindTool("patch"));
   ASSIGN_OR_RETURN(const GuardedFolder scratch, GuardedFolder::Create(tree.parent_path()));
   const fs::path rejects = scratch.path() / "rejects";
+  bool took_fuzz = false;
   for (const std::string& diff : patch.diffs) {
     ASSIGN_OR_RETURN(const ProcessResult result,
                      RunProcess({{tool, "--batch", "--forward", "--no-backup-if-mismatch",
@@ -75,13 +104,18 @@ absl::Status ApplyPatch(const PatchFile& patch, const fs::path& tree, Reporter& 
                      absl::StrCat(is_applied ? "It seems to be applied already.\n" : "",
                                   complaints.substr(0, 3000), "\n", hunks.substr(0, 4000)));
     }
+    if (IsCutOff(diff, patch.has_last_line_end || &diff != &patch.diffs.back(), result.output,
+                 tree)) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          "the patch ", patch.name, " is cut off at \"", ValidUtf8(LastLines(diff, 1), 100), "\"",
+          patch.has_last_line_end ? "" : "; if that line is whole, add its line end"));
+    }
     if (absl::StrContains(result.output, " with fuzz ")) {
       reporter.Artifact("patch.log", result.output);
-      reporter.Notice(absl::StrCat("The patch ", patch.name,
-                                   " applied only with some context ignored; see patch.log."));
+      took_fuzz = true;
     }
   }
-  return absl::OkStatus();
+  return took_fuzz;
 }
 
 }  // namespace pgresidue

@@ -1,8 +1,10 @@
 #include "postgres/patch/diff.h"
 
 #include <algorithm>
+#include <filesystem>
 #include <vector>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 #include "base/text.h"
 #include "re2/re2.h"
@@ -49,6 +51,46 @@ std::string DiffIn(std::string_view text) {
     }
   }
   return "";
+}
+
+bool IsTestOutput(std::string_view diff) {
+  const std::vector<std::string_view> lines = absl::StrSplit(diff, '\n');
+  const auto folder = [](std::string_view header) {
+    return std::filesystem::path(header.substr(4, header.find('\t') - 4)).parent_path().filename();
+  };
+  bool has_file = false;
+  for (std::size_t i = 0; i + 1 < lines.size(); ++i) {
+    if (!IsFileHeader(lines[i], lines[i + 1])) continue;
+    if (folder(lines[i]) != "expected" || folder(lines[i + 1]) != "results") return false;
+    has_file = true;
+  }
+  return has_file;
+}
+
+Ending EndingOf(std::string_view diff, bool has_line_end) {
+  const std::vector<std::string_view> lines = absl::StrSplit(diff, '\n');
+  const std::string_view last = lines[lines.size() - 2];
+  if (last.starts_with("diff --git ") ||
+      (lines.size() > 2 && IsFileHeader(lines[lines.size() - 3], last)))
+    return Ending::kHeader;
+  if (has_line_end) return Ending::kOther;
+  if (last.starts_with('+') || last.starts_with("! ")) return Ending::kAddedLine;
+  // These end a context diff that only removes lines, and a git diff that adds an empty file.
+  if (last.ends_with(" ----") || absl::StrContains(last, "..e69de29")) return Ending::kOther;
+  for (const std::string_view start : {"diff ", "index ", "Index: ", "====", "--- ", "*** ", "****",
+                                       "@@ ", "new file ", "deleted file ", "From "}) {
+    if (last.starts_with(start) || start.starts_with(last)) return Ending::kHeader;
+  }
+  return Ending::kOther;
+}
+
+LastFile LastFileOf(std::string_view diff) {
+  static const RE2 header(R"(\nindex \w+\.\.(\w{7,}).*\n--- .*\n\+\+\+ b/([^\t\n]+))", RE2::Latin1);
+  LastFile file;
+  const std::size_t start = diff.rfind("\ndiff --git ");
+  RE2::PartialMatch(diff.substr(start == std::string_view::npos ? 0 : start), header, &file.object,
+                    &file.path);
+  return file;
 }
 
 void CountChanges(std::string_view diff, v1::AppliedPatch& patch) {

@@ -25,6 +25,7 @@ constexpr std::size_t kMaxPatchBytes = std::size_t{64} << 20;
 constexpr std::size_t kMostPatches = 1000;
 constexpr int kDeepestNesting = 4;
 constexpr std::string_view kNoDiff = "it holds no unified or context diff";
+constexpr std::string_view kTestOutput = "it is the output of a failed regression test";
 
 // The files of a folder or an archive, or a mail's attachments.
 struct Bundle {
@@ -78,12 +79,16 @@ std::string WhyNotAPatch(const Bundle& bundle, const std::string& path) {
   for (const char* ending : {"~", ".orig", ".rej", ".bak"}) {
     if (name.ends_with(ending)) return "it is a backup or a reject file";
   }
+  const absl::StatusOr<std::string> bytes = bundle.read(path);
+  if (bytes.ok() && IsTestOutput(PlainText(*bytes).value_or("")) && !name.ends_with(".eml") &&
+      !name.ends_with(".mbox")) {
+    return std::string(kTestOutput);
+  }
   for (const char* part : {".patch", ".diff", ".mbox", ".eml"}) {
     if (absl::StrContains(name, part)) return "";
   }
   if (name.starts_with("readme")) return "it is a README";
   // Patches are also posted as .txt, or with no extension at all.
-  const absl::StatusOr<std::string> bytes = bundle.read(path);
   if (!bytes.ok()) return "it cannot be read, or is over 64 MB";
   if (ReadArchive(*bytes, kMaxPatchBytes).value_or(std::map<std::string, std::string>()))
     return bundle.takes_archives ? "" : "it is an archive; give it by itself to apply it";
@@ -167,8 +172,13 @@ absl::Status AddFile(const std::string& name, std::string_view bytes, int depth,
     const bool has_attached_patches = set.patches.size() > before;
     continues &= !has_attached_patches;
     for (const std::string& body : mail.bodies) {
-      std::string diff = DiffIn(PlainText(body).value_or(""));
+      const std::string plain = PlainText(body).value_or("");
+      std::string diff = DiffIn(plain);
       if (diff.empty()) continue;
+      if (IsTestOutput(diff)) {
+        PassOver(name, kTestOutput, set.passed_over);
+        continue;
+      }
       if (has_attached_patches) {
         PassOver("the diff in the body of " + name, "the mail has patches attached",
                  set.passed_over);
@@ -176,6 +186,7 @@ absl::Status AddFile(const std::string& name, std::string_view bytes, int depth,
       }
       if (!std::exchange(continues, true)) set.patches.push_back({name, sha256});
       set.patches.back().diffs.push_back(std::move(diff));
+      set.patches.back().has_last_line_end = plain.ends_with('\n');
     }
   }
   return absl::OkStatus();
@@ -186,7 +197,10 @@ absl::Status AddFile(const std::string& name, std::string_view bytes, int depth,
 absl::Status AddPatches(std::string_view name, std::string_view bytes, PatchSet& set) {
   const std::size_t before = set.patches.size();
   absl::Status status = AddFile(std::string(name), bytes, 0, set);
-  if (status.ok() && set.patches.size() == before) status = absl::InvalidArgumentError(kNoDiff);
+  if (status.ok() && set.patches.size() == before) {
+    const bool has_reason = !set.passed_over.empty() && set.passed_over.back().name() == name;
+    status = absl::InvalidArgumentError(has_reason ? set.passed_over.back().reason() : kNoDiff);
+  }
   if (status.ok() && set.patches.size() > kMostPatches)
     status = absl::InvalidArgumentError("with it there are over 1,000 patches");
   if (status.ok()) return status;

@@ -17,6 +17,7 @@ struct PatchFile {
   std::string name;
   std::string sha256;              // Of the file or attachment as it was given.
   std::vector<std::string> diffs;  // Plain, in order, one for each mail; never empty.
+  bool has_last_line_end = true;   // Whether the last of them came with one.
 };
 
 // All that a user gave: each file and attachment is in one list or the other.
@@ -37,9 +38,10 @@ absl::StatusOr<std::vector<std::filesystem::path>> PatchFiles(
 // Adds those files.
 absl::Status AddPatchesAt(const std::filesystem::path& path, PatchSet& set);
 
-// Patches a tree in place, and never writes outside it. An error shows the hunks that failed and
-// leaves the tree partly patched.
-absl::Status ApplyPatch(const PatchFile& patch, const std::filesystem::path& tree,
-                        Reporter& reporter);
+// Patches a tree in place, and never writes outside it. Returns whether that took fuzz. An error
+// shows the hunks that failed or says that the patch is cut off, and leaves the tree partly
+// patched.
+absl::StatusOr<bool> ApplyPatch(const PatchFile& patch, const std::filesystem::path& tree,
+                                Reporter& reporter);
 
 }  // namespace pgresidue

@@ -31,8 +31,9 @@ class PatchTest : public FolderTest {
     Write(kFile, text);
     set_ = {};
     RETURN_IF_ERROR(AddPatchesAt(At(path), set_));
-    for (const PatchFile& patch : set_.patches)
-      RETURN_IF_ERROR(ApplyPatch(patch, At("tree"), reporter_));
+    for (const PatchFile& patch : set_.patches) {
+      ASSIGN_OR_RETURN(took_fuzz_, ApplyPatch(patch, At("tree"), reporter_));
+    }
     return absl::OkStatus();
   }
 
@@ -50,6 +51,7 @@ class PatchTest : public FolderTest {
   }
 
   PatchSet set_;
+  bool took_fuzz_ = false;
 };
 
 TEST_F(PatchTest, AppliesEveryWayOfSavingOne) {
@@ -91,9 +93,9 @@ TEST_F(PatchTest, AppliesEveryWayOfSavingOne) {
   }
   EXPECT_EQ(Apply(diff, "moved\n" + Text("three")), absl::OkStatus());
   EXPECT_EQ(Read(kFile), "moved\n" + Text("new"));
-  EXPECT_THAT(reporter_.notices, IsEmpty());
+  EXPECT_FALSE(took_fuzz_);
   EXPECT_EQ(Apply(diff, "ONE\ntwo\nthree\nx = 4\nfive\n"), absl::OkStatus());
-  EXPECT_THAT(reporter_.notices, ElementsAre(HasSubstr("context ignored")));
+  EXPECT_TRUE(took_fuzz_);
 }
 
 TEST_F(PatchTest, PutsANewFileWhereItsFolderIs) {
@@ -191,6 +193,37 @@ TEST_F(PatchTest, RefusesOneThatDoesNotApply) {
   EXPECT_TRUE(IsRefused(Apply(absl::StrReplaceAll(diff, {{"my file", "absent"}})), "absent.c"));
   Shell("seq 9999 | gzip | head -c 900 >my.patch");
   EXPECT_TRUE(IsRefused(ApplyFrom("my.patch"), "cannot read the patch"));
+}
+
+TEST_F(PatchTest, RefusesOneThatIsCutOffWithinAnyLine) {
+  Write(kFile, Text("three"));
+  Shell(
+      "cd tree; git init -q; git add .; sed -i s/three/new/ src/*; echo 'int x;' >src/z.c;"
+      "git add -N .; git diff >../whole");
+  const std::string whole = Read("whole");
+  const size_t second_file = whole.rfind("diff --git");
+  for (size_t size = whole.find("+new") + 1; size < whole.size() - 1; ++size) {
+    // Nothing tells these from a patch of one file.
+    if (size == second_file || size + 1 == second_file || whole[size - 1] == '\n') continue;
+    RemoveAll(At("tree/src/z.c"));
+    EXPECT_TRUE(IsRefused(Apply(whole.substr(0, size)), "my.patch")) << whole.substr(0, size);
+  }
+  RemoveAll(At("tree/src/z.c"));
+  EXPECT_EQ(Apply(whole.substr(0, whole.size() - 1)), absl::OkStatus());
+  EXPECT_EQ(Read("tree/src/z.c"), "int x;\n");
+}
+
+TEST_F(PatchTest, NeverAppliesTheOutputOfAFailedTest) {
+  Write("tree/expected/temp.out", "right\n");
+  Write("tree/results/temp.out", "wrong\n");
+  Write("set/1.patch", Diff("three", "new"));
+  Shell(
+      "diff -U3 $PWD/tree/expected/temp.out $PWD/tree/results/temp.out >set/regression.diffs ||"
+      " rm -r tree/results");
+  EXPECT_EQ(ApplyFrom("set"), absl::OkStatus());
+  EXPECT_THAT(PassedOver(), ElementsAre(HasSubstr("regression.diffs: it is the output of")));
+  EXPECT_TRUE(IsRefused(ApplyFrom("set/regression.diffs"), "failed regression test"));
+  EXPECT_EQ(Read("tree/expected/temp.out"), "right\n");
 }
 
 TEST_F(PatchTest, StaysInsideItsTree) {

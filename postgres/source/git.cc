@@ -66,8 +66,19 @@ absl::StatusOr<std::string> ResolveCommit(const fs::path& repository, const std:
                                    ": ", LastLines(commit.status().message(), 4)));
 }
 
+absl::StatusOr<std::string> MergeBase(const fs::path& repository, const std::string& one,
+                                      const std::string& another) {
+  const absl::StatusOr<std::string> base = Git(repository, {"merge-base", one, another});
+  if (base.ok()) return LastLines(*base, 1);
+  if (!absl::IsInvalidArgument(base.status())) return base.status();
+  return absl::InvalidArgumentError(
+      absl::StrCat("the commits ", one.substr(0, 10), " and ", another.substr(0, 10),
+                   " have no merge base; a shallow clone needs git fetch --unshallow, and an "
+                   "unrelated source --baseline-postgres"));
+}
+
 absl::StatusOr<std::string> FetchCommit(const fs::path& repository, const std::string& url,
-                                        const std::string& ref) {
+                                        const std::string& ref, bool with_history) {
   if (ref.starts_with('-') || absl::StrContains(ref, ':')) {
     return absl::InvalidArgumentError(ref + " is not a git ref");
   }
@@ -77,7 +88,9 @@ absl::StatusOr<std::string> FetchCommit(const fs::path& repository, const std::s
     RemoveAll(repository / lock);
   }
   RETURN_IF_ERROR(Git(repository, {"init", "--quiet", "--bare"}).status());
-  if (Git(repository, {"fetch", "--quiet", "--force", "--depth=1", "--", url, ref + ":refs/wanted"})
+  // git takes this depth to mean all of it.
+  const char* depth = with_history ? "--depth=2147483647" : "--depth=1";
+  if (Git(repository, {"fetch", "--quiet", "--force", depth, "--", url, ref + ":refs/wanted"})
           .ok()) {
     return ResolveCommit(repository, "refs/wanted");
   }

@@ -22,10 +22,16 @@ absl::StatusOr<bool> HasUncommittedChanges(const std::filesystem::path& folder);
 absl::StatusOr<std::string> ResolveCommit(const std::filesystem::path& repository,
                                           const std::string& ref);
 
+// The newest commit that both have. INVALID_ARGUMENT if there is none.
+absl::StatusOr<std::string> MergeBase(const std::filesystem::path& repository,
+                                      const std::string& one, const std::string& another);
+
 // Fetches a ref into a bare repository of ours, creating that if need be, and returns its commit.
-// History is fetched only if the ref needs it. No message holds the URL's credentials.
+// History is fetched only if the ref needs it, or `with_history`. No message holds the URL's
+// credentials.
 absl::StatusOr<std::string> FetchCommit(const std::filesystem::path& repository,
-                                        const std::string& url, const std::string& ref);
+                                        const std::string& url, const std::string& ref,
+                                        bool with_history = false);
 
 // Gives such a repository the whole history of the URL's branches and tags.
 absl::Status FetchHistory(const std::filesystem::path& repository, const std::string& url);

@@ -21,15 +21,15 @@ absl::StatusOr<Source> CachedSource(
     const std::function<absl::Status(const fs::path& tree, Source& facts)>& write) {
   Source source;
   ASSIGN_OR_RETURN(source.entry, CacheEntry::Open(cache, "sources", key));
-  RETURN_IF_ERROR(source.entry.Fill(title, [&](const fs::path& draft) -> absl::Status {
+  RETURN_IF_ERROR(source.entry.Fill(title, [&](const fs::path& entry) -> absl::Status {
     Source facts;
-    RETURN_IF_ERROR(write(draft / "tree", facts));
-    ASSIGN_OR_RETURN(const Manifest manifest, ScanTree(draft / "tree"));
+    RETURN_IF_ERROR(write(entry / "tree", facts));
+    ASSIGN_OR_RETURN(const Manifest manifest, ScanTree(entry / "tree"));
     const std::string listing = SerializeManifest(manifest);
-    RETURN_IF_ERROR(WriteFile(draft / "origin", facts.origin));
+    RETURN_IF_ERROR(WriteFile(entry / "origin", facts.origin));
     RETURN_IF_ERROR(
-        WriteFile(draft / "sha256", facts.sha256.empty() ? Sha256(listing) : facts.sha256));
-    return WriteFile(draft / "manifest", listing);
+        WriteFile(entry / "sha256", facts.sha256.empty() ? Sha256(listing) : facts.sha256));
+    return WriteFile(entry / "manifest", listing);
   }));
   source.root = source.entry.path() / "tree";
   ASSIGN_OR_RETURN(source.origin, ReadFile(source.entry.path() / "origin"));
@@ -132,6 +132,7 @@ absl::StatusOr<Source> GetRelease(const Release& release, const fs::path& cache,
                                   return UnpackTree(tarball.file, tree);
                                 }));
   if (!release.sha256.empty() && source.sha256 != release.sha256) {
+    source.unavailable_release = release.version;
     reporter.Notice(absl::StrCat("PostgreSQL ", release.version,
                                  " was not served, so the source is ", source.origin, "."));
   }
@@ -179,7 +180,8 @@ absl::StatusOr<Repository> GetRepository(const std::string& location, const fs::
   RETURN_IF_ERROR(repository.entry.Fill("the history of " + shown, MakeFolders));
   ASSIGN_OR_RETURN(const std::shared_ptr<FileLock> lock, repository.entry.LockForWriting());
   repository.path = repository.entry.path() / "git";
-  ASSIGN_OR_RETURN(repository.tip, FetchCommit(repository.path, url, repository.tip));
+  ASSIGN_OR_RETURN(repository.tip,
+                   FetchCommit(repository.path, url, repository.tip, /*with_history=*/true));
   RETURN_IF_ERROR(FetchHistory(repository.path, url));
   return repository;
 }
@@ -191,9 +193,24 @@ absl::StatusOr<Source> GetBase(const std::string& location, const Source& source
     return absl::InvalidArgumentError("a base commit needs a git source, unlike " + repository);
   }
   const bool is_relative = ref == "HEAD" || ref.starts_with("HEAD~") || ref.starts_with("HEAD^");
-  return GetRef(repository,
-                is_relative && !source.commit.empty() ? source.commit + ref.substr(4) : ref, cache,
-                reporter);
+  // An ancestor is its own merge base, and needs no history fetched.
+  if (is_relative || source.commit.empty()) {
+    return GetRef(repository, source.commit.empty() ? ref : source.commit + ref.substr(4), cache,
+                  reporter);
+  }
+  ASSIGN_OR_RETURN(const Repository history, GetRepository(location, cache, reporter));
+  std::string tip;
+  if (repository.starts_with('/')) {
+    ASSIGN_OR_RETURN(tip, ResolveCommit(history.path, ref));
+  } else {
+    // The ref may be neither a branch nor a tag.
+    ASSIGN_OR_RETURN(const Repository fetched,
+                     GetRepository(absl::StrCat(repository, "#", ref), cache, reporter));
+    tip = fetched.tip;
+  }
+  ASSIGN_OR_RETURN(const std::string base, MergeBase(history.path, tip, source.commit));
+  return GetCommit(history.path, base, absl::StrCat(WithoutCredentials(repository), "#", ref),
+                   cache);
 }
 
 }  // namespace pgresidue

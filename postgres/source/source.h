@@ -18,6 +18,7 @@ struct Source {
   std::string sha256;  // Of the tarball, or of the tree's manifest.
   std::string commit;
   bool uncommitted_changes = false;
+  std::string unavailable_release;  // The release that this one stands in for, if it does.
 
   std::filesystem::path root;
   Manifest manifest;  // The files below `root` that count.
@@ -45,8 +46,8 @@ struct Repository {
 absl::StatusOr<Repository> GetRepository(const std::string& location,
                                          const std::filesystem::path& cache, Reporter& reporter);
 
-// Another commit of the repository that `source` came from, at `location`. There, HEAD means the
-// source's commit.
+// The merge base of `ref` and the commit of `source`, which came from `location`. In `ref`, HEAD
+// means that commit.
 absl::StatusOr<Source> GetBase(const std::string& location, const Source& source,
                                const std::string& ref, const std::filesystem::path& cache,
                                Reporter& reporter);

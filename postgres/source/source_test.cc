@@ -82,6 +82,20 @@ TEST_F(SourceTest, ReadsAWorkingTreeAndItsBaseWithoutWriting) {
   EXPECT_EQ(Shell(listing), before);
 }
 
+TEST_F(SourceTest, TheBaseIsWhereTheBranchLeftTheRef) {
+  MakeRepository();
+  Shell(
+      "cd pg; git switch -q --orphan other; git commit -q --allow-empty -m other;"
+      "git switch -qc topic v1; printf mine >file; git commit -qam mine");
+  for (const std::string& location : {At("pg").string(), "file://" + At("pg#topic").string()}) {
+    const Source topic = Must(Get(location));
+    const Source base = Must(GetBase(location, topic, "main", cache_, reporter_));
+    EXPECT_EQ(Content(base), "1");
+    EXPECT_EQ(base.commit, Shell("git -C pg rev-parse v1"));
+    EXPECT_TRUE(IsRefused(GetBase(location, topic, "other", cache_, reporter_), "no merge base"));
+  }
+}
+
 TEST_F(SourceTest, FetchesRefsOfAUrl) {
   MakeRepository();
   const std::string url = "file://" + At("pg").string();
@@ -161,6 +175,7 @@ TEST_F(DownloadTest, PrefersThePinnedReleaseWhereverItIs) {
   Write("debian", Read("2.tar.bz2"));
   EXPECT_EQ(Must(GetAfresh(pinned_)).sha256, Sha256(Read("2.tar.bz2")));
   EXPECT_THAT(reporter_.notices, ElementsAre(HasSubstr("18.1 was not served")));
+  EXPECT_EQ(Must(GetRelease(pinned_, cache_, reporter_)).unavailable_release, "18.1");
 
   Write("site/v18.1/postgresql-18.1.tar.bz2", Read("1.tar.bz2"));
   EXPECT_THAT(Must(GetAfresh(pinned_)).origin, testing::StartsWith("http://127.0.0.1"));

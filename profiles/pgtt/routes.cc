@@ -60,14 +60,14 @@ absl::StatusOr<CacheEntry> Downloaded(std::string_view sha256, std::string_view 
                                       const Filler& fetch) {
   ASSIGN_OR_RETURN(CacheEntry entry, CacheEntry::Open(cache, "sources", CacheKey({sha256})));
   const fs::path failure = cache / ("pgtt-download-failure-" + CacheKey({place}));
-  RETURN_IF_ERROR(entry.Fill(kPinnedPgtt, [&](const fs::path& draft) {
+  RETURN_IF_ERROR(entry.Fill(kPinnedPgtt, [&](const fs::path& folder) {
     std::error_code absent;
     const auto failed_at = fs::last_write_time(failure, absent);
     if (!absent && fs::file_time_type::clock::now() - failed_at < std::chrono::hours(1)) {
       return absl::UnavailableError(ReadFile(failure).value_or(""));
     }
     reporter.Phase("downloading pgtt", std::nullopt);
-    absl::Status status = fetch(draft);
+    absl::Status status = fetch(folder);
     if (absl::IsUnavailable(status)) WriteFile(failure, status.message()).IgnoreError();
     return status;
   }));
@@ -104,9 +104,9 @@ absl::StatusOr<CacheEntry> Extended(const CacheEntry& build, std::string_view sh
   ASSIGN_OR_RETURN(CacheEntry entry, CacheEntry::Open(cache, "builds", key));
   RETURN_IF_ERROR(entry.Fill(
       absl::StrCat(ReadFile(build.path() / "title").value_or(""), " plus ", kPinnedPgtt),
-      [&](const fs::path& draft) {
-        RETURN_IF_ERROR(Copy(build.path() / "install", draft / "install", {.share = true}));
-        return add(draft / "install");
+      [&](const fs::path& folder) {
+        RETURN_IF_ERROR(Copy(build.path() / "install", folder / "install", {.share = true}));
+        return add(folder / "install");
       }));
   return entry;
 }
@@ -119,8 +119,8 @@ absl::StatusOr<CacheEntry> AddPgttFromSource(const CacheEntry& build, const fs::
   const std::string location = chosen != nullptr && *chosen != '\0' ? chosen : kRelease;
   if (location == "none") return absl::UnavailableError("PGRESIDUE_PGTT_SOURCE is none");
   ASSIGN_OR_RETURN(const CacheEntry release,
-                   Downloaded(kTreeSha256, location, cache, reporter, [&](const fs::path& draft) {
-                     return FetchRelease(location, draft, cache, reporter);
+                   Downloaded(kTreeSha256, location, cache, reporter, [&](const fs::path& folder) {
+                     return FetchRelease(location, folder, cache, reporter);
                    }));
   return Extended(build, kTreeSha256, cache, [&](const fs::path& destination) -> absl::Status {
     Source source = {.origin = std::string(kPinnedPgtt),
@@ -138,9 +138,10 @@ absl::StatusOr<CacheEntry> AddPgttFromDebian(const CacheEntry& build, const fs::
   return Extended(build, kPackageSha256, cache, [&](const fs::path& destination) -> absl::Status {
     // A package that the user has put in downloads/ since a failure is a new place to try.
     const std::string place = absl::StrCat("Debian ", ListFolder(cache / "downloads").size());
-    ASSIGN_OR_RETURN(const CacheEntry package,
-                     Downloaded(kPackageSha256, place, cache, reporter,
-                                [&](const fs::path& draft) { return FetchPackage(draft, cache); }));
+    ASSIGN_OR_RETURN(const CacheEntry package, Downloaded(kPackageSha256, place, cache, reporter,
+                                                          [&](const fs::path& folder) {
+                                                            return FetchPackage(folder, cache);
+                                                          }));
     const fs::path files = package.path() / "files/usr";
     RETURN_IF_ERROR(Copy(files / "share/postgresql/18", destination / "share/postgresql"));
     ASSIGN_OR_RETURN(std::string library, ReadFile(files / "lib/postgresql/18/lib/pgtt.so"));

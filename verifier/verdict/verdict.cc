@@ -1,11 +1,13 @@
 #include "verifier/verdict/verdict.h"
 
 #include <algorithm>
+#include <optional>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
 #include "absl/strings/substitute.h"
 
 namespace pgresidue {
@@ -280,17 +282,48 @@ bool IsSearch(const v1::RunSpec& spec) {
   return spec.has_verification() || spec.job_case() == v1::RunSpec::JOB_NOT_SET;
 }
 
-}  // namespace
+// How the servers differ from those that were asked for, as clauses to append.
+std::string Deviations(const v1::JobResult& result) {
+  std::vector<std::string> fuzzy;
+  for (const v1::AppliedPatch& patch : result.target().patches()) {
+    if (patch.fuzz()) fuzzy.push_back(patch.name());
+  }
+  std::string text =
+      fuzzy.empty() ? ""
+                    : absl::StrCat("; ", absl::StrJoin(fuzzy, ", "), " applied only with fuzz");
+  for (const v1::ServerDescription* side : {&result.target(), &result.baseline()}) {
+    const std::string clause = absl::Substitute("; PostgreSQL $0 stood in for $1", side->version(),
+                                                side->unavailable_release());
+    if (!side->unavailable_release().empty() && !text.ends_with(clause)) text += clause;
+  }
+  return text;
+}
 
-bool HasFailure(const v1::JobResult& result) { return !Failures(result).empty(); }
+// Nothing unless a search would have used the extension that the target's patches may have broken.
+std::optional<Ruling> OfBrokenExtension(const v1::RunSpec& spec, const v1::JobResult& result) {
+  const v1::Verification& options = spec.verification();
+  if (!IsSearch(spec) || !result.target().has_broken_extension() ||
+      options.global_tables() == "native" ||
+      (!options.table_kinds().empty() && !absl::c_linear_search(options.table_kinds(), "global"))) {
+    return std::nullopt;
+  }
+  const v1::BrokenExtension& broken = result.target().broken_extension();
+  if (broken.works_on_baseline()) {
+    return Rule(v1::VERDICT_FAIL, "$0 compiles for the baseline and not for the target:\n$1",
+                broken.name(), broken.error());
+  }
+  return Inconclusive("$0 could not be added to the patched server:\n$1", broken.name(),
+                      broken.error());
+}
 
-Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
+Ruling OfJob(const v1::RunSpec& spec, const v1::JobResult& result) {
   const v1::Evidence& evidence = result.evidence();
   if (HasFailure(result)) {
     // The first of a script's findings says most.
     return {v1::VERDICT_FAIL,
             spec.has_script_replay() ? result.findings(0).summary() : Failures(result)};
   }
+  if (const std::optional<Ruling> ruling = OfBrokenExtension(spec, result)) return *ruling;
   if (!evidence.shortfall().empty()) return {v1::VERDICT_INCONCLUSIVE, evidence.shortfall()};
   for (const v1::Finding& finding : result.findings()) {
     if (!finding.undecided() || finding.note()) continue;
@@ -324,6 +357,19 @@ Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
       break;
   }
   return OfSearch(spec.verification(), result);
+}
+
+}  // namespace
+
+bool HasFailure(const v1::JobResult& result) { return !Failures(result).empty(); }
+
+Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
+  Ruling ruling = OfJob(spec, result);
+  // The verdict's line shows the reason's first.
+  const std::string_view reason = ruling.reason;
+  ruling.reason.insert(absl::StripSuffix(reason.substr(0, reason.find('\n')), ":").size(),
+                       Deviations(result));
+  return ruling;
 }
 
 void Conclude(const v1::RunSpec& spec, v1::JobResult& result) {

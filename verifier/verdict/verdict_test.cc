@@ -47,6 +47,24 @@ constexpr std::string_view kSearched = R"(
             checks_by_property { key: 'no-crash' value: 1 } steps_by_kind { key: 'copy' value: 1 } }
     evidence { table_kinds: 'local' step_kinds: 'copy' })";
 
+TEST(Decide, SaysWhereTheServersAreNotThoseAskedFor) {
+  ExpectRulings(
+      "", kSearched,
+      {{"", "target { patches { name: 'a' } patches { name: 'b' fuzz: true } }", kPass,
+        "commits; b applied only with fuzz"},
+       {"", "target { version: '18.4' unavailable_release: '18.6' } findings { fails_run: true }",
+        kFail, "1 new finding; PostgreSQL 18.4 stood in for 18.6"}});
+}
+
+TEST(Decide, APatchThatBreaksTheExtensionDoesNotPass) {
+  constexpr std::string_view kBroken =
+      "target { broken_extension { name: 'pgtt' error: 'no member' works_on_baseline: true } }";
+  ExpectRulings("", kSearched,
+                {{"", kBroken, kFail, "not for the target:\nno member"},
+                 {"", "target { broken_extension { name: 'pgtt' } }", kInconclusive, "pgtt could"},
+                 {"verification { table_kinds: 'local' }", kBroken, kPass, "no new violation"}});
+}
+
 TEST(Decide, Search) {
   ExpectRulings(
       "verification {}", kSearched,

@@ -23,7 +23,7 @@ inline absl::StatusOr<v1::File> Upload(const std::filesystem::path& path,
                                        std::size_t max_bytes = 15 << 20) {
   v1::File file;
   file.set_name(path.string());
-  ASSIGN_OR_RETURN(*file.mutable_content(), 
+  ASSIGN_OR_RETURN(*file.mutable_content(),
                    IsFolder(path) ? PackFolder(path, max_bytes) : ReadFile(path, max_bytes));
   return file;
 }
