@@ -131,11 +131,12 @@ class Trials {
       report_.set_incomplete(
           absl::StrCat("the regression tests with ", result.fault().name(), ": ", last_.reason()));
     }
+    const std::set<std::string_view> own_tests = absl::StrSplit(Series().own_test, ' ');
     result.set_regress_tests(last_.regress().tests());
     for (const std::string& test : last_.regress().target_failures()) {
       if (absl::c_linear_search(last_.regress().baseline_failures(), test)) continue;
       result.add_regress_failures(test);
-      if (test != Series().own_test) result.add_postgres_failures(test);
+      if (!own_tests.contains(test)) result.add_postgres_failures(test);
     }
     return absl::OkStatus();
   }

@@ -36,12 +36,25 @@ def test_a_whole_search_finds_it_unaided(cli, mistake):
 
 @pytest.mark.nightly
 def test_a_truncation_that_never_reaches_the_file_is_found(cli):
+    # The metapage is rewritten in its buffer, which is not marked dirty.
     source = "src/backend/commands/oncommittruncate.c"
     (cli.folder / "clean.patch").write_text(
-        f"--- a/{source}\n+++ b/{source}\n@@ -210,3 +210,2 @@\n"
-        " \t_bt_initmetapage(BufferGetPage(buffer), P_NONE, 0, allequalimage);\n"
-        "-\tMarkBufferDirty(buffer);\n"
-        " \tUnlockReleaseBuffer(buffer);\n"
+        f"--- a/{source}\n+++ b/{source}\n@@ -175,3 +175,11 @@\n"
+        " \t/* As a build does, leave the page in the file, and none in a buffer */\n"
+        "+\tif (RelationGetNumberOfBlocks(index) > 0)\n"
+        "+\t{\n"
+        "+\t\tBuffer buffer = ReadBuffer(index, BTREE_METAPAGE);\n"
+        "+\t\t_bt_initmetapage(BufferGetPage(buffer), P_NONE, 0, false);\n"
+        "+\t\tReleaseBuffer(buffer);\n"
+        "+\t\tRelationTruncate(index, 1);\n"
+        "+\t\tgoto emptied;\n"
+        "+\t}\n"
+        " \tRelationTruncate(index, 0);\n"
+        " \t_bt_initmetapage(metapage.data, P_NONE, 0, _bt_allequalimage(index, true));\n"
+        "@@ -181,2 +189,3 @@\n"
+        " \n"
+        "+emptied:\n"
+        " \tCallRelcacheCallbacks(RelationGetRelid(heap));\n"
     )
     patches = ["--patch", ROOT / "patches/18", "--patch=clean.patch"]
     result = cli("verify", *patches, *UNTIL_FOUND, "--scenarios=100", expect=1)
