@@ -236,9 +236,10 @@ absl::Status Validate(const v1::RunSpec& spec) {
     return Refuse("bisection.bad (--bad) needs a good commit too");
   if (!asked.good().empty() && !target.has_source())
     return Refuse("bisection.good needs a git source (--postgres)");
-  v1::FindingReplay replay;
-  *replay.add_findings() = asked.finding();
-  return ValidateSaved(replay);
+  v1::RunSpec replay;
+  *replay.mutable_subject() = spec.subject();
+  *replay.mutable_finding_replay()->add_findings() = asked.finding();
+  return ValidateJob(replay);
 }
 
 absl::StatusOr<v1::JobResult> Bisect(Job& job) {

@@ -132,6 +132,30 @@ TEST(Job, ABugIsExcusedByABaselineThatSharesItOrByBeingKnown) {
   EXPECT_EQ(shared->findings(0).origin(), v1::ORIGIN_BASELINE);
 }
 
+TEST(Job, AScriptRunsOnARunningServerOnlyIfThatIsDisposable) {
+  const std::unique_ptr<Server> running = StartTestServer();
+  v1::Workload workload;
+  workload.add_scripts()->set_content("CREATE TABLE IF NOT EXISTS touched ();");
+  v1::RunSpec script;
+  *script.mutable_script_replay()->mutable_workload() = workload;
+  v1::RunSpec saved;
+  *saved.mutable_finding_replay()->add_findings()->mutable_workload() = workload;
+  for (v1::RunSpec* spec : {&script, &saved}) {
+    for (const bool is_target : {true, false}) {
+      v1::Subject& subject = *spec->mutable_subject() = ToolchainSubject();
+      *subject.mutable_baseline() = subject.target();
+      v1::ServerSpec& side = *(is_target ? subject.mutable_target() : subject.mutable_baseline());
+      for (const auto& [keyword, value] : running->parameters())
+        (*side.mutable_dsn()->mutable_parameters())[keyword] = value;
+      EXPECT_THAT(Refusal(*spec), HasSubstr("needs --disposable"));
+    }
+  }
+  EXPECT_FALSE(ExecuteSql(running->parameters(), "TABLE touched").ok());
+  script.mutable_subject()->set_disposable(true);
+  EXPECT_EQ(Do(script).value().verdict(), v1::VERDICT_PASS);
+  EXPECT_TRUE(ExecuteSql(running->parameters(), "TABLE touched").ok());
+}
+
 TEST(Job, BadInputIsRefusedByName) {
   EXPECT_THAT(Refusal(Search(0)), HasSubstr("verification.scenarios"));
   EXPECT_THAT(Refusal(Search(1, 65)), HasSubstr("verification.jobs"));

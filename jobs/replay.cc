@@ -2,6 +2,8 @@
 
 #include "jobs/script/replay.h"
 
+#include <algorithm>
+
 #include "jobs/kind.h"
 #include "verifier/search/verify.h"
 #include "verifier/verdict/sum.h"
@@ -44,7 +46,23 @@ absl::StatusOr<v1::JobResult> RunScripts(Job& job) {
                        {session_sql.begin(), session_sql.end()}, job.reporter);
 }
 
+absl::Status RequireDisposable(const v1::Subject& subject) {
+  if (subject.disposable() || (!subject.target().has_dsn() && !subject.baseline().has_dsn()))
+    return absl::OkStatus();
+  return Refuse(
+      "a script can change or destroy any data on a running server, so replaying one there needs "
+      "--disposable");
+}
+
+absl::Status ValidateFindings(const v1::RunSpec& spec) {
+  RETURN_IF_ERROR(ValidateSaved(spec.finding_replay()));
+  return std::ranges::any_of(spec.finding_replay().findings(), &v1::Finding::has_workload)
+             ? RequireDisposable(spec.subject())
+             : absl::OkStatus();
+}
+
 absl::Status ValidateScripts(const v1::RunSpec& spec) {
+  RETURN_IF_ERROR(RequireDisposable(spec.subject()));
   const v1::ScriptReplay& replay = spec.script_replay();
   if (replay.has_script() && replay.has_workload())
     return Refuse("script_replay: give script or workload, not both");
@@ -53,7 +71,7 @@ absl::Status ValidateScripts(const v1::RunSpec& spec) {
 }
 
 // Why the absence of findings in a replay of scripts means nothing; OK if it does mean something.
-absl::Status Doubts(const v1::Finding& saved, const v1::JobResult& replayed) {
+absl::Status Shortfall(const v1::Finding& saved, const v1::JobResult& replayed) {
   if (replayed.evidence().script().without_baseline() && saved.property() == "same-result") {
     return absl::UnimplementedError("finding " + saved.fingerprint() +
                                     " is a difference, and needs a baseline");
@@ -109,17 +127,16 @@ absl::StatusOr<v1::JobResult> ReplaySaved(const v1::FindingReplay& replay,
                         {subject.session_sql().begin(), subject.session_sql().end()}, reporter));
       AddResult(entry->second, result);
     }
-    const absl::Status doubts = Doubts(saved, entry->second);
+    const absl::Status shortfall = Shortfall(saved, entry->second);
     v1::Evidence& evidence = *result.mutable_evidence();
-    FallShort(doubts, evidence);
-    if (doubts.ok()) evidence.set_findings_replayed(evidence.findings_replayed() + 1);
+    FallShort(shortfall, evidence);
+    if (shortfall.ok()) evidence.set_findings_replayed(evidence.findings_replayed() + 1);
   }
   return result;
 }
 
 std::vector<JobKind> ReplayJobs() {
-  return {{v1::RunSpec::kFindingReplay, RunFindings,
-           [](const v1::RunSpec& spec) { return ValidateSaved(spec.finding_replay()); }},
+  return {{v1::RunSpec::kFindingReplay, RunFindings, ValidateFindings},
           {v1::RunSpec::kScriptReplay, RunScripts, ValidateScripts}};
 }
 

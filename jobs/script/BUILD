@@ -5,6 +5,8 @@ cc_folder(
     copts = ["-O0"],
     test_deps = ["//postgres/testing"],
     deps = [
+        "//postgres/scripts",
+        "//postgres/sql",
         "//verifier/triage",
         "//verifier/verdict",
         "@conda//:re2",

@@ -24,10 +24,6 @@ std::string Excerpt(std::string_view output, std::string_view other) {
   return "..." + ValidUtf8(output.substr(std::max(row, same - 200)), 2000);
 }
 
-bool IsDiskFull(std::string_view text) {
-  return absl::StrContains(text, "No space left on device");
-}
-
 void LeaveUndecided(v1::Finding& finding, std::string_view why) {
   finding.set_origin(v1::ORIGIN_UNKNOWN);
   finding.set_fails_run(false);
@@ -81,7 +77,7 @@ void AddCrash(const Plays& plays, bool target_is_private, const KnownList& known
     if (CrashInLog(plays.expected.crash_log) == CrashInLog(plays.seen.crash_log)) {
       finding.set_origin(v1::ORIGIN_BASELINE);
     }
-  } else if (IsDiskFull(plays.seen.crash_log) ||
+  } else if (absl::StrContains(plays.seen.crash_log, "No space left on device") ||
              CrashInLog(plays.seen.crash_log) == "terminated by signal 9") {
     LeaveUndecided(finding, "the machine ran out of room or killed the process");
   }
@@ -108,32 +104,72 @@ void AddDifference(const Plays& plays, std::size_t index,
         return plays.noise.Differs(plays.expected.transcript, run, index);
       })));
   if (!is_confirmed) {
-    LeaveUndecided(finding, "it may vary by itself: running servers run a script once");
+    LeaveUndecided(finding,
+                   "it may vary by itself: a running server as the baseline runs a script once");
   } else if (finding.reproduced() < finding.attempts()) {
     LeaveUndecided(finding, "only in some runs");
-  } else if (IsDiskFull(finding.seen()) || IsDiskFull(finding.expected())) {
-    LeaveUndecided(finding, "the disk is full");
   } else if (plays.HasGlobalTables() && plays.target_globals.is_global &&
              !plays.baseline_globals.is_global) {
     LeaveUndecided(finding, "the baseline makes the script's global tables local ones");
   }
 }
 
-void AddResidues(const Plays& plays, const Watch& watch, const std::optional<Watch>& theirs,
-                 v1::JobResult& result) {
-  const Transcript& transcript = watch.playback.transcript;
-  for (const Residue& residue : watch.residues) {
-    const std::string table = ValidUtf8(residue.table);
+bool BlameBaseline(const Plays& plays, std::size_t index, const Watch& ours, const Watch& theirs,
+                   v1::JobResult& result) {
+  using Kind = ScriptViolation::Kind;
+  v1::Finding& finding = *result.mutable_findings()->rbegin();
+  const Transcript& repaired = theirs.playback.transcript;
+  const bool is_mended = !plays.noise.Differs(repaired, plays.seen.transcript, index);
+  const ScriptViolation* cause = nullptr;
+  bool is_sure = false;
+  for (const ScriptViolation& each : theirs.violations) {
+    if (each.first_entry > index || std::ranges::count(ours.violations, each) > 0) continue;
+    const bool is_error = each.kind == Kind::kInternalError;
+    is_sure = is_error ? each.entry == index && !IsError(OutputAt(plays.seen.transcript, index))
+                       : is_mended;
+    // No repair undoes an error, or reaches into the transaction before it.
+    if (is_sure || (is_error ? each.entry < index : index <= each.entry)) cause = &each;
+    if (is_sure) break;
+  }
+  if (cause == nullptr || finding.undecided()) return false;
+  const std::string violation =
+      absl::StrCat("the baseline breaks ", cause->property(), " at ",
+                   plays.Place(repaired, cause->entry), " and the target does not");
+  if (!is_sure) {
+    LeaveUndecided(finding, violation + ", which may be why");
+    return false;
+  }
+  finding.set_origin(v1::ORIGIN_BASELINE);
+  finding.set_fails_run(false);
+  absl::StrAppend(finding.mutable_summary(), ", since ", violation);
+  v1::ScriptEvidence& evidence = *result.mutable_evidence()->mutable_script();
+  if (evidence.baseline_violation().empty()) evidence.set_baseline_violation(violation);
+  return true;
+}
+
+void AddViolations(const Plays& plays, const Watch& ours, const std::optional<Watch>& theirs,
+                   v1::JobResult& result) {
+  using Kind = ScriptViolation::Kind;
+  const Transcript& transcript = ours.playback.transcript;
+  for (const ScriptViolation& violation : ours.violations) {
+    // A script can ask for such an error. One that the baseline lacks is a difference.
+    if (violation.kind == Kind::kInternalError) continue;
+    const std::string subject = ValidUtf8(violation.subject);
     v1::Finding& finding =
-        AddFinding(plays, result, "empty-after-commit", transcript, residue.entry, table);
+        AddFinding(plays, result, violation.property(), transcript, violation.entry, subject);
     finding.clear_former_fingerprints();
-    finding.set_summary(absl::StrCat(plays.Place(transcript, residue.entry), ": ", table,
-                                     " kept rows past the end of the transaction"));
-    finding.set_expected("no rows");
-    finding.set_seen("rows in " + table);
+    const bool has_left = violation.kind == Kind::kLeftObjects;
+    finding.set_summary(absl::StrCat(
+        plays.Place(transcript, violation.entry), ": ",
+        has_left ? "the session then ended and left temporary objects behind: " : "", subject,
+        violation.kind == Kind::kKeptRows     ? " kept rows past the end of the transaction"
+        : violation.kind == Kind::kSharedRows ? " has rows that all sessions share"
+                                              : ""));
+    finding.set_expected(has_left ? "no objects" : "no rows");
+    finding.set_seen(has_left ? subject : "rows in " + subject);
     if (!theirs) {
       finding.set_origin(v1::ORIGIN_UNKNOWN);
-    } else if (std::ranges::count(theirs->residues, residue) > 0) {
+    } else if (std::ranges::count(theirs->violations, violation) > 0) {
       finding.set_origin(v1::ORIGIN_BASELINE);
       finding.set_fails_run(false);
     }

@@ -7,7 +7,7 @@ namespace pgresidue {
 
 // The script, with psql also printing what \g and \o write to a file, so that it is compared. No
 // line's number changes.
-std::string EchoOutputFiles(std::string script);
+std::string EchoOutputFiles(std::string_view script);
 
 // psql's commands to close and print the file that the last \o left open.
 inline constexpr std::string_view kCloseOutputFile =

@@ -2,35 +2,45 @@
 
 #include <thread>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "base/tools.h"
 #include "jobs/script/output_files.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
 #include "postgres/scripts/includes.h"
+#include "postgres/scripts/meta_commands.h"
 
 namespace pgresidue {
 namespace {
 
 // Has each \connect run a file afterwards, on the same line so that no line's number changes.
 std::string IncludeAfterConnect(std::string_view script, const std::string& file) {
-  std::string result;
-  for (const std::string_view line : absl::StrSplit(script, '\n')) {
-    const std::string_view text = absl::StripAsciiWhitespace(line);
-    const std::string_view command = text.substr(0, text.find(' '));
-    const bool connects = command == "\\c" || command == "\\connect";
-    absl::StrAppend(&result, line, connects ? " \\i " + file : "", "\n");
-  }
-  return result;
+  return RewriteMetaCommands(script, [&](const std::string& line) {
+    const std::string command = line.substr(0, line.find(' '));
+    return command == "\\c" || command == "\\connect" ? line + " \\i " + file : line;
+  });
 }
 
-std::string CrashLog(Server& server, bool lost_connection) {
+// A running server has no log for us, and psql has files of its own.
+absl::Status CheckForFullMachine(std::string_view output) {
+  for (const std::string_view line : absl::StrSplit(output, '\n')) {
+    if (!line.starts_with("psql:")) continue;
+    absl::Status failure = Failure(absl::StatusCode::kUnknown, "the script", line);
+    if (absl::IsResourceExhausted(failure)) return failure;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> TakeCrashLog(Server& server, bool lost_connection) {
+  constexpr std::string_view kDiskFull = "53100";
   if (!server.is_private()) return "";
   std::string log;
   // The postmaster reports a crash a moment after the client sees it.
@@ -39,13 +49,15 @@ std::string CrashLog(Server& server, bool lost_connection) {
     log += server.TakeLog();
     if (ReportsDeath(log)) break;
   }
+  for (const Complaint& complaint : ComplaintsInLog(log)) {
+    if (complaint.sqlstate == kDiskFull)
+      return absl::ResourceExhaustedError("the disk is full: " + ValidUtf8(complaint.message, 400));
+  }
   return CrashInLog(log).empty() ? "" : log;
 }
 
-}  // namespace
-
 std::string Scripts::AllText() const {
-  return absl::StrJoin(files, "\n",
+  return absl::StrJoin(files, "\n;\n",
                        [](std::string* out, const File& file) { out->append(file.text); });
 }
 
@@ -110,7 +122,8 @@ absl::StatusOr<Playback> Player::Play(Server& server, std::chrono::milliseconds 
   if (!relay.empty()) parameters["host"] = relay;
   ASSIGN_OR_RETURN(const ProcessResult run, RunPsqlWith(options_.psql, parameters, arguments,
                                                         {.timeout = timeout}, connection_options));
-  Playback playback = {.transcript = ParseTranscript(absl::StrReplaceAll(run.output, names)),
+  const std::string output = absl::StrReplaceAll(run.output, names);
+  Playback playback = {.transcript = ParseTranscript(output),
                        .exit_code = run.exit_code,
                        .timed_out = run.timed_out,
                        .output_overflowed = run.output_overflowed,
@@ -122,7 +135,8 @@ absl::StatusOr<Playback> Player::Play(Server& server, std::chrono::milliseconds 
     return absl::InvalidArgumentError("the session SQL failed: " + LastLines(opening, 5));
   }
   if (opening.starts_with("psql: error: ")) return absl::UnavailableError(opening);
-  playback.crash_log = CrashLog(server, run.exit_code == 2);
+  ASSIGN_OR_RETURN(playback.crash_log, TakeCrashLog(server, run.exit_code == 2));
+  RETURN_IF_ERROR(CheckForFullMachine(output));
   return playback;
 }
 

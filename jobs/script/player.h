@@ -23,6 +23,10 @@ struct Playback {
   std::chrono::milliseconds duration{};
 };
 
+// What a private server has logged lately, if that shows a crash. RESOURCE_EXHAUSTED if it shows a
+// full disk.
+absl::StatusOr<std::string> TakeCrashLog(Server& server, bool lost_connection);
+
 // A workload's files, as plain UTF-8 with LF.
 struct Scripts {
   struct File {
@@ -49,7 +53,8 @@ class Player {
 
   static absl::StatusOr<Player> Create(Options options);
 
-  // INVALID_ARGUMENT if the server refuses the session SQL. An error in the script is a result.
+  // INVALID_ARGUMENT if the server refuses the session SQL. An error in the script is a result,
+  // unless the disk or the memory was full, which is RESOURCE_EXHAUSTED.
   // With `relay`, psql connects to the socket in that folder instead.
   absl::StatusOr<Playback> Play(Server& server, std::chrono::milliseconds timeout,
                                 std::string_view connection_options,

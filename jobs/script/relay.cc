@@ -7,6 +7,7 @@
 
 #include <cstring>
 #include <mutex>
+#include <semaphore>
 
 #include "absl/strings/str_split.h"
 #include "base/files.h"
@@ -58,6 +59,14 @@ std::vector<std::string> Texts(std::string_view body) {
   return absl::StrSplit(body, absl::ByChar('\0'));
 }
 
+// Of an error or a notice, by the protocol's letter for it.
+std::string FieldOf(const Message& message, char letter) {
+  for (const std::string& field : Texts(message.body)) {
+    if (field.starts_with(letter)) return field.substr(1);
+  }
+  return "";
+}
+
 class RelayedSession {
  public:
   RelayedSession(int client, int server) : client_(client), server_(server) {}
@@ -67,40 +76,83 @@ class RelayedSession {
     if (!startup || startup->body.size() < 4 || !startup->SendTo(server_)) return;
     const std::vector<std::string> words = Texts(startup->body.substr(4));
     const auto key = std::ranges::find(words, "database");
+    listener_ = greet(words.end() - key > 1 ? key[1] : "postgres");
     const std::jthread requests([this] { PassRequests(); });
-    PassReplies(greet(words.end() - key > 1 ? key[1] : "postgres"));
+    PassReplies();
+    replies_ended_.release();
     shutdown(client_, SHUT_RDWR);
   }
 
  private:
   void PassRequests() {
-    while (const std::optional<Message> message = Receive(client_)) {
+    while (std::optional<Message> message = Receive(client_)) {
+      const bool is_goodbye = message->Is('X');
+      // The answer to a Sync hands the session over to the other thread.
+      if (is_goodbye) message->type = "S";
       {
         const std::lock_guard lock(mutex_);
+        is_leaving_ = is_goodbye;
         if (message->Is('Q') || message->Is('S')) ++unanswered_;
         if (message->Is('Q') || message->Is('P'))
-          statements_.push_back(Texts(message->body).at(message->Is('P') ? 1 : 0));
+          pause_.statements.push_back(Texts(message->body).at(message->Is('P') ? 1 : 0));
       }
+      if (message->Is('Q')) message->body = listener_->Rewrite(Texts(message->body)[0]) + '\0';
       if (!message->SendTo(server_)) break;
+      if (is_goodbye) {
+        std::ignore = replies_ended_.try_acquire_for(std::chrono::minutes(1));
+        break;
+      }
     }
     shutdown(server_, SHUT_RDWR);
   }
 
-  void PassReplies(const Relay::Listener& listener) {
-    bool succeeded = true;
+  void PassReplies() {
     while (const std::optional<Message> message = Receive(server_)) {
-      if (message->Is('C') || message->Is('E'))
-        succeeded = message->Is('C') && !message->body.starts_with("ROLLBACK");
-      if (message->Is('Z')) {
-        const std::lock_guard lock(mutex_);
-        // In a pipeline, the client may have sent more.
-        if (--unanswered_ == 0 && message->body == "I" && !statements_.empty()) {
-          listener({std::exchange(statements_, {}), succeeded,
-                    [this](const std::string& sql) { return Ask(sql); }});
-        }
+      std::unique_lock lock(mutex_);
+      if (message->Is('N') && listener_->KeepsNotice(FieldOf(*message, 'M'))) {
+        pause_.notices.push_back(FieldOf(*message, 'M'));
+        continue;
       }
+      if (message->Is('C') || message->Is('E')) NoteOutcome(*message);
+      if (message->Is('Z') && --unanswered_ == 0 && is_leaving_) return Leave();
+      if (message->Is('Z')) NoteReadiness(/*is_idle=*/message->body == "I");
+      if (is_leaving_) continue;
+      lock.unlock();
       if (!message->SendTo(client_)) break;
     }
+  }
+
+  void NoteOutcome(const Message& message) {
+    const bool is_error = message.Is('E');
+    pause_.passed_a_commit |= follows_commit_;
+    follows_commit_ = !is_error && message.body.starts_with("COMMIT");
+    pause_.committed = !is_error && !message.body.starts_with("ROLLBACK");
+    if (is_error && FieldOf(message, 'C').starts_with("XX") && !pause_.statements.empty() &&
+        !pause_.internal_error) {
+      pause_.internal_error = pause_.statements.size() - 1;
+    }
+  }
+
+  void NoteReadiness(bool is_idle) {
+    const bool follows_commit = std::exchange(follows_commit_, false);
+    if ((!is_idle && !follows_commit) || pause_.statements.empty()) return;
+    // In a pipeline, the client may have sent more.
+    if (unanswered_ > 0) {
+      pause_.passed_a_commit |= pause_.committed;
+      return;
+    }
+    pause_.is_chained = !is_idle;
+    pause_.ask = [this](const std::string& sql) { return Ask(sql); };
+    listener_->Check(std::exchange(pause_, {}));
+  }
+
+  void Leave() {
+    listener_->Leave([this](const std::string& sql) { return Ask(sql); },
+                     [this] {
+                       Message{"X"}.SendTo(server_);
+                       while (Receive(server_)) {
+                       }
+                     });
   }
 
   std::optional<std::vector<std::string>> Ask(const std::string& sql) const {
@@ -118,9 +170,13 @@ class RelayedSession {
 
   const int client_;
   const int server_;
+  std::unique_ptr<Relay::Listener> listener_;
+  std::binary_semaphore replies_ended_{0};
   std::mutex mutex_;
   int unanswered_ = 1;  // The start of the session is answered too.
-  std::vector<std::string> statements_;
+  bool is_leaving_ = false;
+  bool follows_commit_ = false;
+  Relay::Pause pause_;  // The next one, so far.
 };
 
 }  // namespace

@@ -87,21 +87,35 @@ class Comparison {
       ReportCrash();
       return absl::OkStatus();
     }
-    RETURN_IF_ERROR(Compare());
+    RETURN_IF_ERROR(Repeat());
+    if (!result_.findings().empty()) return absl::OkStatus();
     if (!target_->is_private()) {
       Note(
           "The tables of a running server are not checked after each commit; only results were "
           "compared.");
+      ReportDifferences({}, std::nullopt);
       return absl::OkStatus();
     }
     RETURN_IF_ERROR(target_->Renew());
-    ASSIGN_OR_RETURN(const Watch watch, WatchOn(*target_));
-    if (watch.playback.timed_out || watch.playback.exit_code == 2) {
+    ASSIGN_OR_RETURN(const Watch ours, WatchOn(*target_));
+    const bool has_crashed = !ours.playback.crash_log.empty();
+    std::optional<Watch> theirs;
+    if (baseline_->is_private() && (has_crashed || !ours.violations.empty() || FirstDifference())) {
+      RETURN_IF_ERROR(baseline_->Renew());
+      ASSIGN_OR_RETURN(theirs, WatchOn(*baseline_, &ours.violations));
+    }
+    ReportDifferences(ours, theirs);
+    if (has_crashed) {
+      plays_.seen = ours.playback;
+      if (theirs) plays_.expected.crash_log = theirs->playback.crash_log;
+      ReportCrash();
+    } else if (ours.playback.timed_out || ours.playback.exit_code == 2) {
       FallShort(
           absl::UnavailableError("the script did not run to its end while its tables were checked"),
           *result_.mutable_evidence());
     }
-    return ReportResidues(watch);
+    ReportWatch(ours, theirs);
+    return absl::OkStatus();
   }
 
   absl::Status CheckTargetAlone() {
@@ -113,30 +127,39 @@ class Comparison {
     } else {
       ReportCrash();
     }
-    return ReportResidues(watch);
-  }
-
-  absl::StatusOr<Watch> WatchOn(Server& server) const {
-    reporter_.Phase("checking the tables after each commit", std::nullopt);
-    std::string definitions = plays_.scripts.AllText();
-    for (const auto& [name, text] : sides_.target->plan()->setup_scripts)
-      absl::StrAppend(&definitions, "\n;", text);
-    const GlobalSupport& globals =
-        &server == target_.get() ? plays_.target_globals : plays_.baseline_globals;
-    return PlayAndWatch(*player_, server, kBaselineTimeout, globals.connection_options,
-                        definitions);
-  }
-
-  absl::Status ReportResidues(const Watch& watch) {
-    result_.mutable_evidence()->mutable_script()->set_commits_checked(watch.commits);
-    result_.mutable_stats()->set_commits_checked(watch.commits);
-    std::optional<Watch> theirs;
-    if (!watch.residues.empty() && baseline_ && baseline_->is_private()) {
-      RETURN_IF_ERROR(baseline_->Renew());
-      ASSIGN_OR_RETURN(theirs, WatchOn(*baseline_));
-    }
-    AddResidues(plays_, watch, theirs, result_);
+    ReportWatch(watch, std::nullopt);
     return absl::OkStatus();
+  }
+
+  absl::StatusOr<Watch> WatchOn(
+      Server& server, const std::vector<ScriptViolation>* repairs_all_but = nullptr) const {
+    reporter_.Phase("checking the tables after each commit", std::nullopt);
+    const bool is_target = &server == target_.get();
+    const ClusterPlan& plan = *(is_target ? sides_.target : sides_.baseline)->plan();
+    std::string definitions = plays_.scripts.AllText();
+    for (const auto& [name, text] : plan.setup_scripts)
+      absl::StrAppend(&definitions, "\n;\n", text);
+    absl::StrAppend(&definitions, "\n;\n", plan.user_sql);
+    return PlayAndWatch(
+        *player_, server,
+        {.timeout = kBaselineTimeout,
+         .connection_options =
+             (is_target ? plays_.target_globals : plays_.baseline_globals).connection_options,
+         .actions = TableActionsIn(definitions),
+         .extension = plan.extension == nullptr ? "" : plan.extension->name,
+         .repairs_all_but = repairs_all_but});
+  }
+
+  void ReportWatch(const Watch& ours, const std::optional<Watch>& theirs) {
+    v1::ScriptEvidence& evidence = *result_.mutable_evidence()->mutable_script();
+    evidence.set_commits_checked(ours.commits);
+    result_.mutable_stats()->set_commits_checked(ours.commits);
+    evidence.set_statements_with_unchecked_commits(ours.unchecked);
+    if (ours.unchecked > 0) {
+      evidence.set_first_unchecked_commit(
+          plays_.Place(ours.playback.transcript, ours.first_unchecked));
+    }
+    AddViolations(plays_, ours, theirs, result_);
   }
 
   milliseconds TargetTimeout() const {
@@ -164,43 +187,51 @@ class Comparison {
     return Play(server, TargetTimeout());
   }
 
-  absl::Status Compare() {
-    const bool can_repeat = baseline_->is_private() || target_->is_private();
+  std::optional<std::size_t> FirstDifference() const {
+    return plays_.noise.FirstDifference(plays_.expected.transcript, plays_.seen.transcript);
+  }
+
+  // Learns what is noise, and confirms any difference. Only the baseline can tell what varies by
+  // itself: what varies on the target may be its bug.
+  absl::Status Repeat() {
     const auto deadline = std::chrono::steady_clock::now() + kConfirmationBudget;
-    std::vector<Transcript> target_runs = {plays_.seen.transcript};
-    std::optional<std::size_t> index;
-    for (int round = 0; can_repeat; ++round) {
+    target_runs_ = {plays_.seen.transcript};
+    for (int round = 0; baseline_->is_private(); ++round) {
       reporter_.Phase("running the script again to tell differences from noise", std::nullopt);
-      ASSIGN_OR_RETURN(const Playback again,
-                       PlayAgain(baseline_->is_private() ? *baseline_ : *target_, round));
+      ASSIGN_OR_RETURN(const Playback again, PlayAgain(*baseline_, round));
       if (again.timed_out || again.exit_code == 2) {
         return absl::UnavailableError("the script did not run to its end when it was repeated");
       }
-      plays_.noise.Learn(
-          baseline_->is_private() ? plays_.expected.transcript : plays_.seen.transcript,
-          again.transcript);
-      index = plays_.noise.FirstDifference(plays_.expected.transcript, plays_.seen.transcript);
-      if (!index || round == kConfirmations || std::chrono::steady_clock::now() > deadline) break;
-      if (baseline_->is_private() && target_->is_private()) {
-        ASSIGN_OR_RETURN(Playback repeated, PlayAgain(*target_, round));
-        if (!repeated.crash_log.empty()) {
-          plays_.seen = std::move(repeated);
-          ReportCrash();
-          return absl::OkStatus();
-        }
-        target_runs.push_back(std::move(repeated.transcript));
+      plays_.noise.Learn(plays_.expected.transcript, again.transcript);
+      if (!FirstDifference() || round == kConfirmations ||
+          std::chrono::steady_clock::now() > deadline) {
+        break;
       }
-    }
-    if (!can_repeat)
-      index = plays_.noise.FirstDifference(plays_.expected.transcript, plays_.seen.transcript);
-    // A known difference must not hide the next.
-    const size_t end = std::max(plays_.expected.transcript.size(), plays_.seen.transcript.size());
-    for (size_t at = index.value_or(end); at < end; ++at) {
-      if (!plays_.noise.Differs(plays_.expected.transcript, plays_.seen.transcript, at)) continue;
-      AddDifference(plays_, at, target_runs, can_repeat, result_);
-      if (FindKnown(known_, *result_.findings().rbegin()) == nullptr) break;
+      if (!target_->is_private()) continue;
+      ASSIGN_OR_RETURN(Playback repeated, PlayAgain(*target_, round));
+      if (!repeated.crash_log.empty()) {
+        plays_.seen = std::move(repeated);
+        ReportCrash();
+        break;
+      }
+      target_runs_.push_back(std::move(repeated.transcript));
     }
     return absl::OkStatus();
+  }
+
+  // A difference that is known, or the baseline's fault, must not hide the next.
+  void ReportDifferences(const Watch& ours, const std::optional<Watch>& theirs) {
+    const size_t end = std::max(plays_.expected.transcript.size(), plays_.seen.transcript.size());
+    bool has_blamed_baseline = false;
+    for (size_t at = 0; at < end; ++at) {
+      if (!plays_.noise.Differs(plays_.expected.transcript, plays_.seen.transcript, at)) continue;
+      AddDifference(plays_, at, target_runs_, baseline_->is_private(), result_);
+      if (theirs && BlameBaseline(plays_, at, ours, *theirs, result_)) {
+        if (std::exchange(has_blamed_baseline, true)) result_.mutable_findings()->RemoveLast();
+      } else if (FindKnown(known_, *result_.findings().rbegin()) == nullptr) {
+        break;
+      }
+    }
   }
 
   Plays plays_;
@@ -210,6 +241,7 @@ class Comparison {
   std::unique_ptr<Server> baseline_;
   std::unique_ptr<Server> target_;
   std::optional<Player> player_;
+  std::vector<Transcript> target_runs_;
   v1::JobResult result_;
 };
 

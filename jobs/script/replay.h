@@ -13,8 +13,9 @@ namespace pgresidue {
 
 // Runs psql scripts of at most 16 MB in all on both sides, and compares what psql prints. The first
 // result that differs and is not known is a "same-result" finding, and a crash or hang of the
-// target a "no-crash" one. On a private cluster, rows that outlive their transaction are
-// "empty-after-commit" findings, also without a baseline.
+// target a "no-crash" one. On a private cluster, rows that outlive their transaction and objects
+// that outlive their session are findings too, also without a baseline. A difference that follows
+// from such a violation of the baseline's fails no run.
 //
 // Private clusters run them several times, on new data, to tell a difference from output that
 // varies by itself; an attached server runs them once. INVALID_ARGUMENT if nothing can be checked,

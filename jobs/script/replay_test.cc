@@ -1,6 +1,7 @@
 #include "jobs/script/replay.h"
 
 #include "absl/strings/str_replace.h"
+#include "jobs/script/purpose.h"
 #include "jobs/script/transcript.h"
 #include "postgres/testing/test_support.h"
 #include "verifier/verdict/verdict.h"
@@ -229,6 +230,65 @@ SELECT 1 / count(*) FROM t, k1;)"));
   EXPECT_EQ(result.verdict(), v1::VERDICT_PASS) << result.reason();
   EXPECT_EQ(result.evidence().script().commits_checked(), 4);
   EXPECT_EQ(result.evidence().script().shared_errors(), 0);
+}
+
+TEST_F(ReplayTest, NeverPassesAfterAFullDisk) {
+  EXPECT_TRUE(Fails(Replay("SELECT 1; SELECT 2; COPY (SELECT 1) TO STDOUT; COPY (SELECT 1) TO "
+                           "'/dev/full';"),
+                    absl::StatusCode::kResourceExhausted, "No space left"));
+}
+
+TEST_F(ReplayTest, LearnsNoNoiseFromTheTarget) {
+  const std::unique_ptr<Server> running = StartTestServer();
+  subject_.clear_shared_settings();
+  subject_.clear_session_sql();
+  for (const auto& [keyword, value] : running->parameters())
+    (*subject_.mutable_baseline()->mutable_dsn()->mutable_parameters())[keyword] = value;
+  const v1::JobResult result = Must(
+      Replay("SELECT CASE WHEN current_setting('my.side', true) = 'target' THEN random() END;"));
+  EXPECT_EQ(result.verdict(), v1::VERDICT_INCONCLUSIVE) << result.reason();
+}
+
+TEST_F(ReplayTest, ChecksEachCommitOrDoesNotPass) {
+  subject_.clear_baseline();
+  const std::string table = "CREATE TEMP TABLE t (s text DEFAULT ';') ON COMMIT DELETE ROWS;\n";
+  const v1::JobResult checked = Must(Replay(table + R"(
+CREATE PROCEDURE p() LANGUAGE plpgsql AS 'BEGIN INSERT INTO t SELECT ''a''; COMMIT;
+  SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; ASSERT FOUND; END';
+CALL p();
+DO $$ BEGIN FOR i IN 1..3 LOOP COMMIT; END LOOP; END $$;
+BEGIN; COMMIT AND CHAIN; ROLLBACK;)"));
+  EXPECT_EQ(checked.verdict(), v1::VERDICT_PASS) << checked.reason();
+  EXPECT_EQ(checked.evidence().script().shared_errors(), 0);
+  EXPECT_EQ(checked.evidence().script().commits_checked(), 1 + 1 + 2 + 4 + 1);
+
+  const v1::JobResult unchecked = Must(Replay(table + "BEGIN \\; COMMIT \\; SELECT 1;"));
+  EXPECT_EQ(unchecked.verdict(), v1::VERDICT_INCONCLUSIVE);
+  EXPECT_THAT(unchecked.reason(), HasSubstr("could not be checked"));
+}
+
+TEST_F(ReplayTest, AnInternalErrorThatTheTargetLacksIsTheBaselinesFault) {
+  const v1::JobResult result = Must(Replay(R"(SELECT 1; SELECT 2;
+DO $$ BEGIN IF current_setting('my.side') = 'baseline' THEN RAISE data_corrupted; END IF; END $$;)"));
+  EXPECT_EQ(result.verdict(), v1::VERDICT_PASS);
+  EXPECT_THAT(result.reason(), HasSubstr("the baseline breaks same-outcome at load.sql line 2"));
+}
+
+TEST(PurposeTest, ReadsTheActionOfEachTemporaryTable) {
+  EXPECT_THAT(TableActionsIn(R"(
+CREATE TEMP TABLE "A b" (s text DEFAULT ';', t text DEFAULT '--') ON COMMIT DELETE ROWS;
+CREATE TEMP TABLE kept (s text DEFAULT 'ON COMMIT DELETE ROWS');
+CREATE TABLE pg_temp.Named () ON COMMIT DELETE ROWS;
+CREATE TABLE named ();
+COPY kept FROM stdin;
+it's CREATE TEMP TABLE data ();
+\.
+DO $$ BEGIN
+  EXECUTE 'CREATE TEMP TABLE quoted (s text DEFAULT '';'') ON COMMIT DELETE ROWS';
+  EXECUTE 'CREATE TEMP TABLE joined (' || columns || ') ON COMMIT DELETE ROWS';
+END $$;)"),
+              ElementsAre(testing::Pair("A b", true), testing::Pair("kept", false),
+                          testing::Pair("named", true), testing::Pair("quoted", true)));
 }
 
 }  // namespace

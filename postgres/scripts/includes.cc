@@ -1,16 +1,18 @@
 #include "postgres/scripts/includes.h"
 
 #include "absl/strings/str_replace.h"
+#include "postgres/scripts/meta_commands.h"
 #include "re2/re2.h"
 
 namespace pgresidue {
+namespace {
 
-std::string ReplaceIncludes(
+std::string ReplaceInLine(
     std::string_view text, const std::filesystem::path& script, const std::filesystem::path& folder,
     const std::function<std::optional<std::string>(const std::filesystem::path&)>& replace) {
   // psql drops the semicolons that end a bare name.
   static const RE2 include(
-      R"re((?m)(?:^|;)[ \t]*(\\(i|include|ir|include_relative)[ \t]+(?:'((?:[^'\n]|'')*)'|([^\s;\\]+));*))re",
+      R"re((?:^|;)[ \t]*(\\(i|include|ir|include_relative)[ \t]+(?:'((?:[^'\n]|'')*)'|([^\s;\\]+));*))re",
       RE2::Latin1);
   std::string result;
   size_t copied = 0;
@@ -30,6 +32,15 @@ std::string ReplaceIncludes(
     copied = start + whole.size();
   }
   return result.append(text.substr(copied));
+}
+
+}  // namespace
+
+std::string ReplaceIncludes(
+    std::string_view text, const std::filesystem::path& script, const std::filesystem::path& folder,
+    const std::function<std::optional<std::string>(const std::filesystem::path&)>& replace) {
+  return RewriteMetaCommands(
+      text, [&](const std::string& line) { return ReplaceInLine(line, script, folder, replace); });
 }
 
 }  // namespace pgresidue

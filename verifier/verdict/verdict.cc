@@ -175,6 +175,13 @@ Ruling OfScript(const v1::ScriptEvidence& script) {
         "(--session-sql)",
         absl::StrJoin(script.global_tables_made_local(), " and the "));
   }
+  if (script.statements_with_unchecked_commits() > 0) {
+    return Inconclusive("the tables could not be checked after the commits of $0, first at $1",
+                        Counted(script.statements_with_unchecked_commits(), "statement"),
+                        script.first_unchecked_commit());
+  }
+  if (!script.baseline_violation().empty())
+    return {v1::VERDICT_PASS, "the results differ only because " + script.baseline_violation()};
   const std::string errors =
       script.shared_errors() == 0
           ? ""

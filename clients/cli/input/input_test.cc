@@ -215,10 +215,17 @@ TEST_F(InputTest, ReplayTellsFindingsFromAScript) {
   const std::string scenario = R"("scenario": {"steps": [{"connection": 1}]})";
   Put("run", absl::StrCat(R"({"findings": [{"fingerprint": "aa", )", scenario,
                           R"(}, {"fingerprint": "bb", )", scenario, "}]}"));
-  EXPECT_EQ(Spec({"replay", "run"}).value().finding_replay().findings_size(), 2);
-  EXPECT_EQ(
-      Spec({"replay", "run", "--fingerprint", "b"})->finding_replay().findings(0).fingerprint(),
-      "bb");
+  EXPECT_EQ(Spec({"replay", "run", "--gate"}).value().finding_replay().findings_size(), 2);
+  EXPECT_THAT(Problem({"replay", "run"}), HasSubstr("name the target"));
+  EXPECT_THAT(Problem({"bisect", "run", "--set", "jit=on"}), HasSubstr("name the target"));
+  Put("theirs", absl::StrCat(R"({"spec": {"subject": {"noPatch": true}}, "findings": [{)",
+                             R"("fingerprint": "aa", )", scenario, "}]}"));
+  EXPECT_THAT(Problem({"replay", "theirs"}), HasSubstr("made with: --no-patch"));
+  EXPECT_EQ(Spec({"replay", "run", "--gate", "--fingerprint", "b"})
+                ->finding_replay()
+                .findings(0)
+                .fingerprint(),
+            "bb");
   EXPECT_THAT(Problem({"replay", "run", "--fingerprint", "c"}), HasSubstr("no finding"));
   EXPECT_EQ(Spec({"replay", Put("a.sql", "SELECT 1;")})->script_replay().script().content(),
             "SELECT 1;");

@@ -103,18 +103,26 @@ bool TakeServers(const v1::Run& origin, v1::Run& run) {
   return true;
 }
 
+bool NamesTarget(const v1::Run& run) {
+  const v1::Subject& subject = run.spec().subject();
+  return !run.named_target().empty() || subject.has_target() || !subject.patches().empty() ||
+         subject.no_patch() || subject.gate() || subject.seeded_faults();
+}
+
 // Without flags, the servers are those of a stored run. A file must not choose code to build and
-// run.
-void ChooseServers(const Given& given, v1::Run& run) {
-  if (NamesServers(run) || (given.is_stored && TakeServers(*given.origin, run))) return;
-  if (given.origin && report::TargetFlags(*given.origin).empty()) return;
-  run.add_notices(absl::StrCat(
-      "No target was named, so this replays on PostgreSQL 18 with the bloom gate",
-      given.origin
-          ? ", not on the server of the findings. For that one, add:" +
-                report::TargetFlags(*given.origin)
-          : ". The file does not say where its findings were made; for another server, add the "
-            "target flags of that run, such as --patch or --postgres."));
+// run, and the default target stands in only for itself.
+absl::Status ChooseServers(const Given& given, v1::Run& run) {
+  if (NamesTarget(run) ||
+      (!NamesServers(run) && given.is_stored && TakeServers(*given.origin, run))) {
+    return absl::OkStatus();
+  }
+  const std::string flags = given.origin ? report::TargetFlags(*given.origin) : "";
+  if (given.origin && !NamesTarget(*given.origin) && (NamesServers(run) || flags.empty()))
+    return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      absl::StrCat("name the target, with --patch, --postgres, --install or --dsn; ",
+                   given.origin ? "the findings were made with:" + flags
+                                : "the file does not say where its findings were made"));
 }
 
 // A file that is not here may be on the service's host, or in a branch that the script never takes.
@@ -168,7 +176,7 @@ absl::Status SetReplay(const Arguments& arguments, const StoredRuns& stored, v1:
     return absl::InvalidArgumentError(
         "replay takes either findings or psql scripts, beside any dumps");
   }
-  if (!given.findings.empty()) ChooseServers(given, run);
+  if (!given.findings.empty()) RETURN_IF_ERROR(ChooseServers(given, run));
   v1::RunSpec& spec = *run.mutable_spec();
   for (const v1::File& dump : given.dumps) *spec.mutable_subject()->add_setup_sql() = dump;
   if (given.findings.empty())
@@ -184,7 +192,7 @@ absl::Status SetBisection(const Arguments& arguments, const StoredRuns& stored, 
   if (given.findings.empty())
     return absl::InvalidArgumentError(
         "bisect takes a finding; `replay --json` gives those of a script");
-  ChooseServers(given, run);
+  RETURN_IF_ERROR(ChooseServers(given, run));
   // A run has those that fail it first.
   if (given.findings.size() > 1) {
     run.add_notices(absl::StrCat("Of ", given.findings.size(), " findings, this bisects ",
