@@ -146,7 +146,7 @@ std::string ForOurDatabase(const ScriptItem& item, const std::string& text) {
 
 }  // namespace
 
-std::string AdaptDump(std::string_view dump) {
+std::string AdaptDump(std::string_view dump, bool keeps_databases) {
   std::set<std::string> roles;
   std::map<std::string, Database> databases;
   Database* database = &databases[kOurs];
@@ -168,8 +168,10 @@ std::string AdaptDump(std::string_view dump) {
   }
   databases.erase("template1");
   std::erase_if(databases, [](const auto& each) { return !each.second.has_objects; });
-  if (databases.size() == 1 && !databases.contains(kOurs))
+  if (databases.size() == 1 && !databases.contains(kOurs)) {
+    if (!keeps_databases) script.clear();
     absl::StrAppend(&script, "\n\\connect ", kOurs, "\n", databases.begin()->second.script);
+  }
   return CreateRoles(roles) + script + "\n";
 }
 

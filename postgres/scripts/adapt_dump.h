@@ -9,7 +9,8 @@ namespace pgresidue {
 //
 // It first creates the roles that the dump names. It leaves out the dumped machine's tablespaces
 // and locales, the statements of --clean, and what only the newest releases understand. If the dump
-// creates databases and only one has objects, those are also put into the database "postgres".
-std::string AdaptDump(std::string_view dump);
+// creates databases and only one has objects, those are put into the database "postgres":
+// beside their own if it `keeps_databases`, and otherwise instead.
+std::string AdaptDump(std::string_view dump, bool keeps_databases);
 
 }  // namespace pgresidue

@@ -29,7 +29,7 @@ bool HasTableOfContents(const Members& members) {
       members, [](const auto& member) { return fs::path(member.first).filename() == "toc.dat"; });
 }
 
-// Of the folder among `arguments`, or else of `dump`.
+// The script for the folder among `arguments`, or else of `dump`.
 absl::StatusOr<std::string> RunPgRestore(std::vector<std::string> arguments,
                                          std::string_view dump = "") {
   ASSIGN_OR_RETURN(const fs::path restore, FindTool("pg_restore"));
@@ -38,24 +38,9 @@ absl::StatusOr<std::string> RunPgRestore(std::vector<std::string> arguments,
   ASSIGN_OR_RETURN(ProcessResult result,
                    RunProcess({std::move(arguments), CleanEnvironment()},
                               {.input = dump, .separate_errors = true, .max_output = kMostBytes}));
-  if (result.exit_code == 0) return std::move(result.output);
+  if (result.exit_code == 0) return AdaptDump(result.output, /*keeps_databases=*/false);
   return Failure(absl::StatusCode::kInvalidArgument, "pg_restore",
                  result.output_overflowed ? "the dump holds over 256 MB" : result.errors);
-}
-
-absl::StatusOr<std::string> AsText(std::string_view bytes) {
-  ASSIGN_OR_RETURN(const std::string content, Decompress(bytes, kMostBytes));
-  if (IsCustom(content)) return RunPgRestore({}, content);
-  ASSIGN_OR_RETURN(const std::optional<Members> members, ReadArchive(content, kMostBytes));
-  if (!members) return DecodeText(content);
-  // Only the tar format has this script. Any other archive must hold the directory format.
-  if (members->contains("restore.sql")) return RunPgRestore({"--format=tar"}, content);
-  if (!HasTableOfContents(*members))
-    return absl::InvalidArgumentError("it has no toc.dat, so it is not the output of pg_dump");
-  ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  for (const auto& [name, member] : *members)
-    RETURN_IF_ERROR(WriteFile(folder.path() / fs::path(name).filename(), member));
-  return RunPgRestore({folder.path()});
 }
 
 }  // namespace
@@ -68,9 +53,22 @@ bool IsDump(std::string_view bytes) {
 }
 
 absl::StatusOr<std::string> SetUpScript(std::string_view bytes) {
-  ASSIGN_OR_RETURN(const std::string raw, AsText(bytes));
-  std::string text = WithUnixLineEnds(raw);
-  return IsPlainDump(text) ? AdaptDump(text) : text;
+  ASSIGN_OR_RETURN(const std::string content, Decompress(bytes, kMostBytes));
+  if (IsCustom(content)) return RunPgRestore({}, content);
+  ASSIGN_OR_RETURN(const std::optional<Members> members, ReadArchive(content, kMostBytes));
+  if (!members) {
+    ASSIGN_OR_RETURN(const std::string decoded, DecodeText(content));
+    const std::string text = WithUnixLineEnds(decoded);
+    return IsPlainDump(text) ? AdaptDump(text, /*keeps_databases=*/true) : text;
+  }
+  // Only the tar format has this script. Any other archive must hold the directory format.
+  if (members->contains("restore.sql")) return RunPgRestore({"--format=tar"}, content);
+  if (!HasTableOfContents(*members))
+    return absl::InvalidArgumentError("it has no toc.dat, so it is not the output of pg_dump");
+  ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
+  for (const auto& [name, member] : *members)
+    RETURN_IF_ERROR(WriteFile(folder.path() / fs::path(name).filename(), member));
+  return RunPgRestore({folder.path()});
 }
 
 }  // namespace pgresidue
