@@ -304,7 +304,7 @@ absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
     if (lost_products && !uses_meson) RETURN_IF_ERROR(session.Configure("./config.status", {}));
   } else {
     RETURN_IF_ERROR(Rename(patched(), workplace.tree()));
-    RETURN_IF_ERROR(uses_meson ? MesonSetUp(session, arguments_)
+    RETURN_IF_ERROR(uses_meson ? MesonSetUp(session, workplace.tree(), arguments_)
                                : WithRemedy(session.Configure("./configure", arguments_),
                                             recipe_.configure_args));
   }

@@ -1,6 +1,10 @@
 #include "postgres/build/meson.h"
 
+#include <sys/stat.h>
+
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_replace.h"
+#include "base/files.h"
 #include "base/tools.h"
 
 namespace pgresidue {
@@ -10,6 +14,18 @@ namespace fs = std::filesystem;
 
 // Within the tree, so that the two are copied together.
 constexpr char kMesonFolder[] = "pgresidue-build";
+
+// PostgreSQL's Meson files run flex without an environment, and ours finds m4 by PATH.
+absl::StatusOr<fs::path> WrapFlex(const fs::path& tree) {
+  const fs::path wrapper = tree / "pgresidue-flex";
+  const std::string script = absl::StrCat(
+      "#!/bin/sh\nexport PATH='", absl::StrReplaceAll(CleanEnvironment()["PATH"], {{"'", "'\\''"}}),
+      "'\nexec flex \"$@\"\n");
+  // A newer file would have every scanner made again.
+  if (ReadFile(wrapper).value_or("") != script) RETURN_IF_ERROR(WriteFile(wrapper, script));
+  chmod(wrapper.c_str(), 0755);
+  return wrapper;
+}
 
 }  // namespace
 
@@ -36,16 +52,20 @@ std::vector<std::string> MesonArguments(const Recipe& recipe, const fs::path& co
   return arguments;
 }
 
-absl::Status MesonSetUp(MakeSession& session, const std::vector<std::string>& arguments) {
+absl::Status MesonSetUp(MakeSession& session, const fs::path& tree,
+                        const std::vector<std::string>& arguments) {
   ASSIGN_OR_RETURN(const fs::path meson, FindTool("meson"));
   RETURN_IF_ERROR(FindTool("ninja").status());
-  std::vector<std::string> argv = {"/usr/bin/env", arguments.front(), meson, "setup", kMesonFolder};
+  ASSIGN_OR_RETURN(const fs::path flex, WrapFlex(tree));
+  std::vector<std::string> argv = {"/usr/bin/env", arguments.front(), meson,
+                                   "setup",        kMesonFolder,      "-DFLEX=" + flex.string()};
   argv.insert(argv.end(), arguments.begin() + 1, arguments.end());
   return session.Run(std::move(argv), MakeSession::Step::kConfigure);
 }
 
 absl::Status MesonInstall(MakeSession& session, const fs::path& tree, const fs::path& destination) {
   ASSIGN_OR_RETURN(const fs::path ninja, FindTool("ninja"));
+  RETURN_IF_ERROR(WrapFlex(tree).status());
   RETURN_IF_ERROR(session.Run({"/usr/bin/env", "DESTDIR=" + destination.string(), ninja, "-C",
                                kMesonFolder, absl::StrCat("-j", BuildJobs()), "install"},
                               MakeSession::Step::kCompile));

@@ -19,7 +19,8 @@ std::vector<std::string> MesonArguments(const Recipe& recipe,
                                         const std::filesystem::path& compiler);
 
 // FAILED_PRECONDITION if meson or ninja is not on PATH.
-absl::Status MesonSetUp(MakeSession& session, const std::vector<std::string>& arguments);
+absl::Status MesonSetUp(MakeSession& session, const std::filesystem::path& tree,
+                        const std::vector<std::string>& arguments);
 
 // Compiles what has changed in the session's `tree`, and fills a cache entry as Build::Finish()
 // describes.
