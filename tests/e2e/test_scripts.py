@@ -57,6 +57,7 @@ def test_objects_that_outlive_their_session_are_seen(cli, released):
         FROM generate_series(1, 300) g \\gset
         CREATE FUNCTION pg_temp.wide() RETURNS text LANGUAGE sql AS :'body';
         CREATE TEMP TABLE t (v text) ON COMMIT DELETE ROWS;
+        SELECT length(pg_temp.wide());
     """
     finding = replay(cli, script, "--install", released("13.2"), expect=1).failing[0]
     assert finding["property"] == "nothing-left-behind"
