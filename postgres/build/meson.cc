@@ -17,7 +17,7 @@ constexpr char kMesonFolder[] = "pgresidue-build";
 
 // PostgreSQL's Meson files run flex without an environment, and ours finds m4 by PATH.
 absl::StatusOr<fs::path> WrapFlex(const fs::path& tree) {
-  const fs::path wrapper = tree / "pgresidue-flex";
+  fs::path wrapper = tree / "pgresidue-flex";
   const std::string script = absl::StrCat(
       "#!/bin/sh\nexport PATH='", absl::StrReplaceAll(CleanEnvironment()["PATH"], {{"'", "'\\''"}}),
       "'\nexec flex \"$@\"\n");
