@@ -136,8 +136,18 @@ class Cluster final : public Server {
 
   // Has the kernel remove the System V segment with the server's last process, even if we and our
   // watchers are killed too. The children of an EXEC_BACKEND build must still find it by its key.
-  void ReleaseSharedMemory() const {
-    if (IsReady() && !Exists(data() / "global/config_exec_params")) RemoveSharedMemory(data());
+  void ReleaseSharedMemory() {
+    if (IsReady() && !Exists(data() / "global/config_exec_params")) RemoveSegment();
+  }
+
+  // As the server's account: a worker that runs as root has given up the right to remove another's.
+  void RemoveSegment() {
+    const std::vector<std::string> lines = PidFileLines();
+    if (lines.size() <= 7 || lines[6] == removed_segment_) return;
+    removed_segment_ = lines[6];
+    Watcher::Start({}, [&](int, const std::function<bool()>&) {
+      if (setuid(Owner(plan_.install).user) == 0) RemoveSharedMemory(data());
+    }).IgnoreError();
   }
 
   void Stop() {
@@ -147,7 +157,7 @@ class Cluster final : public Server {
 
   void Kill() {
     postmaster_.reset();
-    RemoveSharedMemory(data());
+    RemoveSegment();
     for (const char* name : {".s.PGSQL.5432", ".s.PGSQL.5432.lock"}) {
       RemoveAll(folder_.path() / name);
     }
@@ -251,6 +261,7 @@ class Cluster final : public Server {
   const int log_;
   bool creates_extension_ = plan_.extension != nullptr;
   off_t log_taken_ = 0;
+  std::string removed_segment_;  // As postmaster.pid names it.
   std::optional<Supervised> postmaster_;
 };
 

@@ -1,7 +1,9 @@
 """A hacker with a branch, the owner of a fork or an extension, and someone with a workload."""
 
+import subprocess
+
 import pytest
-from harness import ROOT, TOOLCHAIN, git
+from harness import BINARY, ROOT, TOOLCHAIN, git
 
 
 def timestamps(folder):
@@ -84,3 +86,14 @@ def test_a_workload_shows_the_first_result_that_differs(cli, tmp_path):
     assert "SELECT count(*) FROM staged" in finding["summary"]
     assert "0" in finding["expected"]
     assert "1" in finding["seen"]
+
+
+def test_a_clusters_segment_is_marked_to_go_with_its_last_process(cli):
+    script = """SELECT lpad(perms, 4, '0') LIKE '1%' AS is_marked
+        FROM regexp_split_to_table(pg_read_file('/proc/sysvipc/shm'), '\\n') line,
+          regexp_split_to_array(trim(line), ' +') field, LATERAL (SELECT field[3]) p (perms)
+        WHERE field[5] = split_part(pg_read_file('postmaster.pid'), E'\\n', 1) \\gset
+        \\echo marked=:is_marked
+    """
+    shell = [BINARY, "shell", f"--install={TOOLCHAIN}", f"--state-dir={cli.folder}/state"]
+    assert "marked=t" in subprocess.check_output(shell, input=script, text=True)
