@@ -52,22 +52,21 @@ std::string TracedSkips(const v1::Stats& stats) {
 
 Profile BloomGate() {
   // The values cross the gate's threshold and saturate its filter.
-  return {
-      .settings = {{"on_commit_filter", {"on", "on", "off"}},
-                   {"on_commit_filter_hashes", {"1", "2", "3", "10"}},
-                   {"on_commit_filter_size", {"8", "16", "128", "1kB", "64kB", "1MB"}},
-                   {"on_commit_filter_threshold", {"0", "1", "2", "3", "5", "10"}},
-                   {"on_commit_quiet_locks", {"on", "off"}},
-                   {"on_commit_reset_btree", {"on", "off"}},
-                   {"on_commit_skip_empty", {"on", "off"}},
-                   {"temp_buffers_lookup", {"on", "off"}},
-                   {"temp_forks_cache", {"on", "off"}}},
-      .series = {{"the bloom gate", "bloom_gate/patches", 18, "seeded_fault",
-                  "on_commit_filter on_commit_skip_empty temp_buffers_lookup temp_forks_cache "
-                  "on_commit_reset_btree"}},
-      .trace = {{"gate-trace", "trace_on_commit_filter", "SHOW trace_on_commit_filter", CountCommit,
-                 TracedSkips}},
-      .preset = PublishedPreset()};
+  return {.settings = {{"on_commit_filter", {"on", "on", "off"}},
+                       {"on_commit_filter_hashes", {"1", "2", "3", "10"}},
+                       {"on_commit_filter_size", {"8", "16", "128", "1kB", "64kB", "1MB"}},
+                       {"on_commit_filter_threshold", {"0", "1", "2", "3", "5", "10"}},
+                       {"on_commit_quiet_locks", {"on", "off"}},
+                       {"on_commit_reset_btree", {"on", "off"}},
+                       {"on_commit_skip_empty", {"on", "off"}},
+                       {"temp_buffers_lookup", {"on", "off"}},
+                       {"temp_forks_cache", {"on", "off"}}},
+          .series = {{"the bloom gate", "bloom_gate/patches", 18, "seeded_fault",
+                      "on_commit_filter on_commit_skip_empty temp_buffers_lookup temp_forks_cache "
+                      "on_commit_reset_btree"}},
+          .trace = {{"gate-trace", "trace_on_commit_filter", "SHOW trace_on_commit_filter",
+                     CountCommit, TracedSkips}},
+          .preset = PublishedPreset()};
 }
 
 }  // namespace pgresidue
