@@ -117,7 +117,7 @@ absl::StatusOr<NewRun> Bounded(const Caller& caller, v1::Run run, const v1::Serv
     return absl::InvalidArgumentError("run.spec: without its files, it is over the limit of 2 MB");
   }
   if (caller.role < v1::ROLE_ADMIN)
-    stored.quota = {config.limits().token_queued_runs(), config.limits().token_store_bytes()};
+    stored.quota = Quota{config.limits().token_queued_runs(), config.limits().token_store_bytes()};
   return stored;
 }
 

@@ -166,7 +166,7 @@ Service::Answer<v1::Run> Service::MergeRuns(const Caller& caller,
   added.run.clear_findings();
   added.run.clear_notices();
   ASSIGN_OR_RETURN(const Store::Created created,
-                   store_->Create(added, kServeOwner, /*queue_limit=*/0, &ending));
+                   store_->Create(added, scheduler_->owner(), /*queue_limit=*/0, &ending));
   return store_->Get(created.id);
 }
 

@@ -25,9 +25,14 @@ constexpr std::size_t kMaxArtifacts = 64;
 
 class Execution {
  public:
-  Execution(RunId id, const v1::ServiceConfig& config, Store& store,
+  Execution(RunId id, OwnerId owner, const v1::ServiceConfig& config, Store& store,
             const std::atomic<bool>& interrupt, WorkerProcess& worker)
-      : id_(id), config_(config), store_(store), interrupt_(interrupt), worker_(worker) {}
+      : id_(id),
+        owner_(owner),
+        config_(config),
+        store_(store),
+        interrupt_(interrupt),
+        worker_(worker) {}
 
   std::optional<Ending> Run() {
     Ending ending = AwaitWorker();
@@ -158,8 +163,10 @@ class Execution {
     *run.mutable_labels() = inner.labels();
     run.mutable_labels()->insert(outer.labels().begin(), outer.labels().end());
     const Ending ending = {inner.result()};
+    NewRun stored = Storable(run);
+    stored.outer = id_;
     ASSIGN_OR_RETURN(const Store::Created created,
-                     store_.Create(Storable(run), kServeOwner, /*queue_limit=*/0, &ending));
+                     store_.Create(stored, owner_, /*queue_limit=*/0, &ending));
     inner_runs_.push_back(RunName(created.id));
     return absl::OkStatus();
   }
@@ -177,6 +184,7 @@ class Execution {
   }
 
   const RunId id_;
+  const OwnerId owner_;
   const v1::ServiceConfig& config_;
   Store& store_;
   const std::atomic<bool>& interrupt_;
@@ -199,8 +207,9 @@ class Execution {
 
 }  // namespace
 
-std::optional<Ending> Execute(RunId id, const v1::RunSpec& spec, const v1::ServiceConfig& config,
-                              Store& store, const std::atomic<bool>& interrupt) {
+std::optional<Ending> Execute(RunId id, OwnerId owner, const v1::RunSpec& spec,
+                              const v1::ServiceConfig& config, Store& store,
+                              const std::atomic<bool>& interrupt) {
   v1::WorkerRequest request;
   *request.mutable_spec() = spec;
   request.set_cache_dir(config.cache_dir());
@@ -208,7 +217,7 @@ std::optional<Ending> Execute(RunId id, const v1::RunSpec& spec, const v1::Servi
   request.set_must_hide(!config.listen().empty());
   const auto worker = WorkerProcess::Start(request);
   if (!worker.ok()) return Ending::Inconclusive(worker.status().message());
-  return Execution(id, config, store, interrupt, **worker).Run();
+  return Execution(id, owner, config, store, interrupt, **worker).Run();
 }
 
 }  // namespace pgresidue

@@ -11,7 +11,8 @@ namespace pgresidue {
 // Sees a started run through in a worker, and stores its events and artifacts. Stops the worker,
 // within 2 s, if the run is cancelled, passes a limit or cannot be stored. Returns how the run
 // ends, or nothing if `interrupt` cut it short.
-std::optional<Ending> Execute(RunId id, const v1::RunSpec& spec, const v1::ServiceConfig& config,
-                              Store& store, const std::atomic<bool>& interrupt);
+std::optional<Ending> Execute(RunId id, OwnerId owner, const v1::RunSpec& spec,
+                              const v1::ServiceConfig& config, Store& store,
+                              const std::atomic<bool>& interrupt);
 
 }  // namespace pgresidue

@@ -127,18 +127,24 @@ void Scheduler::Reap() {
 }
 
 absl::Status Scheduler::StartNext() {
-  ASSIGN_OR_RETURN(const std::vector<OpenJob> jobs, store_.OpenJobs());
+  ASSIGN_OR_RETURN(std::vector<OpenJob> jobs, store_.OpenJobs());
   std::erase_if(secrets_, [&](const auto& entry) {
     return std::ranges::count(jobs, entry.first, &OpenJob::id) == 0;
   });
   const int limit = config_.limits().concurrent_runs();
-  for (const OpenJob& job : jobs) {
-    if (job.owner != owner_ || std::ranges::count(active_, job.id, &Active::id) != 0) continue;
+  while (true) {
+    std::erase_if(jobs, [&](const OpenJob& job) {
+      return job.owner != owner_ || std::ranges::count(active_, job.id, &Active::id) != 0;
+    });
+    if (jobs.empty()) break;
+    const OpenJob& job = *std::ranges::min_element(
+        jobs, {}, [&](const OpenJob& waiting) { return last_turns_[waiting.token]; });
     if (limit > 0 && std::ssize(active_) >= limit) break;
     if (!active_.empty() && (job.exclusive || active_.front().exclusive)) break;
     if (!store_.locks().TryUseMachine(job.exclusive)) break;
     std::optional<v1::RunSpec> with_secrets;
     if (auto node = secrets_.extract(job.id)) with_secrets = std::move(node.mapped());
+    last_turns_[job.token] = ++turns_;
     Active& active = active_.emplace_back();
     active.id = job.id;
     active.exclusive = job.exclusive;
@@ -171,7 +177,7 @@ void Scheduler::Work(RunId id, std::optional<v1::RunSpec> spec) {
   if (!stored->has_value()) return;
   if (!needs_secrets) spec = *std::move(stored);
   Log("run_started", {{"run", RunName(id)}});
-  if (std::optional<Ending> ending = Execute(id, *spec, config_, store_, stopping_)) {
+  if (std::optional<Ending> ending = Execute(id, owner_, *spec, config_, store_, stopping_)) {
     End(id, *std::move(ending));
   } else if (owner_ == kServeOwner) {
     LogIfFailed(Recover({.id = id, .running = true, .needs_secrets = needs_secrets}));

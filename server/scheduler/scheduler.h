@@ -13,14 +13,17 @@
 
 namespace pgresidue {
 
-// Starts one owner's queued runs in order, each on a thread of its own, and settles the runs of
-// services that died. The queue is in the store; only secrets are kept here. Thread-safe.
+// Starts one owner's queued runs, each on a thread of its own, and settles the runs of services
+// that died. Tokens take turns, and the runs of each start in order. The queue is in the store;
+// only secrets are kept here. Thread-safe.
 class Scheduler {
  public:
   // The caller has the owner's lock. `config` and `store` must outlive this.
   Scheduler(const v1::ServiceConfig& config, Store& store, OwnerId owner);
   // Stops what still runs. Under kServeOwner it goes back in the queue; otherwise it ends.
   ~Scheduler();
+
+  OwnerId owner() const { return owner_; }
 
   // Recovers what this owner left, and begins.
   absl::Status Start();
@@ -64,6 +67,9 @@ class Scheduler {
   std::condition_variable wake_;
   bool draining_ = false;
   std::list<Active> active_;
+  // For each token, the count of turns at which it last had one.
+  std::map<std::string, std::int64_t> last_turns_;
+  std::int64_t turns_ = 0;
   std::map<RunId, v1::RunSpec> secrets_;
   std::map<RunId, absl::Status> trouble_;
 };

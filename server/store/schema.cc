@@ -85,6 +85,10 @@ constexpr std::array kMigrations = {
         run INTEGER NOT NULL,     -- The replay, which may since have been deleted.
         build INTEGER NOT NULL);  -- The first run that had its build.
     )sql",
+    R"sql(
+      -- From here on, `charges` has every run that `serve` accepted, an admin's under the token '',
+      -- and retention leaves all others alone. An older release would misread that.
+    )sql",
 };
 constexpr std::int64_t kSchemaVersion = kMigrations.size();
 

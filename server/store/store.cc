@@ -105,7 +105,7 @@ absl::Status Store::Connect(const std::filesystem::path& file, bool read_only) {
       RETURN_IF_ERROR(TagResult(row[0].number, run));
       RETURN_IF_ERROR(SettleFindings(row[0].number, run));
     }
-    return absl::OkStatus();
+    return ChargeOlderRuns();
   });
 }
 
@@ -148,7 +148,9 @@ absl::StatusOr<Store::Created> Store::Create(const NewRun& run, OwnerId owner, i
                                  "VALUES (?, ?, ?, ?, ?)",
                                  {created.id, owner, stored.exclusive(), run.needs_secrets,
                                   Blob{run.job.SerializeAsString()}}));
-    return ApplyQuota(created.id, run);
+    if (owner != kServeOwner) return absl::OkStatus();
+    RETURN_IF_ERROR(OpenAccount(created.id, run));
+    return ApplyQuota(created.id, run, ending == nullptr ? queue_limit : 0);
   }));
   return created;
 }

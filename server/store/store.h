@@ -36,7 +36,8 @@ struct NewRun {
   std::string request_key;  // Empty if the request may not be repeated.
   std::string target;       // What filters call its target.
   bool needs_secrets = false;
-  Quota quota;  // That of `run.creator`.
+  std::optional<Quota> quota;  // That of `run.creator`. An admin has none.
+  RunId outer = 0;             // The run whose job made this one, and whose token pays for it.
 };
 
 // A run that has not ended.
@@ -47,6 +48,7 @@ struct OpenJob {
   bool cancelled = false;
   bool exclusive = false;
   bool needs_secrets = false;
+  std::string token;  // Whose quota it counts against; empty for an admin's.
 };
 
 // How a run ends.
@@ -72,9 +74,10 @@ class Store {
     RunId id = 0;
     bool is_new = false;  // False if the request was made before.
   };
-  // RESOURCE_EXHAUSTED if `queue_limit` runs of that owner are waiting, or if the run does not fit
-  // its quota even without the creator's ended runs, which it otherwise displaces. With an
-  // `ending`, the run has ended before anyone sees it.
+  // RESOURCE_EXHAUSTED if `queue_limit` runs of that owner are waiting, if the creator has its
+  // share of the queue, or if the run does not fit its quota even without the creator's ended runs,
+  // which it otherwise displaces. With an `ending`, the run has ended before anyone sees it. Only
+  // the runs of kServeOwner are subject to quotas and to Retain.
   absl::StatusOr<Created> Create(const NewRun& run, OwnerId owner, int queue_limit,
                                  const Ending* ending = nullptr);
   absl::StatusOr<v1::Run> Get(RunId id);
@@ -124,9 +127,10 @@ class Store {
 
   // FAILED_PRECONDITION if it has not ended. Works on a full disk.
   absl::Status Delete(RunId id);
-  // Deletes ended runs, oldest first: those of each token that has over `token_bytes`, and then at
-  // most 100 while one is older or the store is larger than allowed. 0 is no limit. Returns how
-  // many went.
+  // Deletes ended runs that `serve` accepted, oldest first: those of each token that has over
+  // `token_bytes`, at most 100 that are too old, and at most 100 of whoever has the most while all
+  // have over `max_bytes`. 0 is no limit. The last run to show a finding stays until the finding is
+  // fixed, and does not count towards `max_bytes`. Returns how many went.
   absl::StatusOr<int> Retain(double max_seconds, std::int64_t max_bytes,
                              std::int64_t token_bytes = 0);
 
@@ -169,8 +173,12 @@ class Store {
   absl::Status TagResult(RunId id, const v1::Run& run);
   absl::Status SettleFindings(RunId id, const v1::Run& run);
   v1::FindingRecord RecordOf(const Database::Row& row);
-  absl::Status ApplyQuota(RunId id, const NewRun& run);
+  absl::Status OpenAccount(RunId id, const NewRun& run);
+  absl::Status ApplyQuota(RunId id, const NewRun& run, int queue_limit);
   absl::Status Charge(RunId id);
+  absl::Status ChargeOlderRuns();
+  absl::StatusOr<int> Expire(double max_seconds);
+  absl::StatusOr<int> ShrinkLargest(std::int64_t max_bytes);
   // Returns how many of the token's runs went, of those before `spared`.
   absl::StatusOr<int> ShrinkTo(std::int64_t bytes, std::string_view token, RunId spared);
 

@@ -104,14 +104,16 @@ absl::StatusOr<v1::Run> Store::Get(RunId id) {
 
 absl::StatusOr<std::vector<OpenJob>> Store::OpenJobs() {
   const std::lock_guard lock(database_mutex_);
-  ASSIGN_OR_RETURN(const auto rows,
-                   database_->Query("SELECT run_id, owner, running, cancelled, exclusive, "
-                                    "needs_secrets FROM jobs ORDER BY run_id"));
+  ASSIGN_OR_RETURN(
+      const auto rows,
+      database_->Query("SELECT run_id, owner, running, cancelled, exclusive, "
+                       "needs_secrets, token FROM jobs LEFT JOIN charges USING (run_id) "
+                       "ORDER BY run_id"));
   std::vector<OpenJob> jobs;
   jobs.reserve(rows.size());
   for (const auto& row : rows) {
     jobs.push_back({row[0].number, row[1].number, row[2].number != 0, row[3].number != 0,
-                    row[4].number != 0, row[5].number != 0});
+                    row[4].number != 0, row[5].number != 0, row[6].bytes});
   }
   return jobs;
 }

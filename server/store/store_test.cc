@@ -174,8 +174,9 @@ TEST_F(StoreTest, AReportedFailureOutlivesARestartThatMissesIt) {
 TEST_F(StoreTest, RetentionTakesTheOldestEndedRuns) {
   const RunId open = Add();
   for (int i = 0; i < 4; ++i) {
-    const RunId id = AddEnded(EndingWith(v1::VERDICT_PASS));
+    const RunId id = Add();
     ASSERT_EQ(store_->PutArtifact(id, "log", std::string(1 << 20, 'x')), absl::OkStatus());
+    ASSERT_EQ(store_->End(id, EndingWith(v1::VERDICT_PASS)), absl::OkStatus());
   }
   EXPECT_EQ(store_->Retain(3600, 100 << 20).value(), 0);
   EXPECT_EQ(store_->Retain(3600, 5 << 19).value(), 2);
@@ -187,7 +188,7 @@ TEST_F(StoreTest, RetentionTakesTheOldestEndedRuns) {
 
 TEST_F(StoreTest, ATokenDisplacesOnlyItsOwnRuns) {
   const RunId others = AddEnded(EndingWith(v1::VERDICT_PASS));
-  NewRun greedy = {.quota = {.queued_runs = 2, .bytes = 1 << 20}};
+  NewRun greedy = {.quota = Quota{.queued_runs = 2, .bytes = 1 << 20}};
   greedy.run.set_creator("greedy");
   greedy.run.add_notices(std::string(300 << 10, 'x'));
   for (int i = 0; i < 20; ++i) AddEnded(EndingWith(v1::VERDICT_PASS), greedy);
@@ -198,10 +199,82 @@ TEST_F(StoreTest, ATokenDisplacesOnlyItsOwnRuns) {
   Add(greedy);
   EXPECT_THAT(store_->Create(greedy, kServeOwner, 0).status().message(),
               HasSubstr("2 runs waiting"));
-  greedy.quota.queued_runs = 0;
+  greedy.quota->queued_runs = 0;
   greedy.run.add_notices(std::string(300 << 10, 'x'));
   EXPECT_THAT(store_->Create(greedy, kServeOwner, 0).status().message(), HasSubstr("may store"));
   EXPECT_EQ(Listed().size(), 4);
+}
+
+NewRun RunOf(const std::string& token, const Quota& quota) {
+  NewRun run = {.quota = quota};
+  run.run.set_creator(token);
+  return run;
+}
+
+TEST_F(StoreTest, NoLimitTakesAPrivateRunOrTheLastSightingOfAnOpenFinding) {
+  constexpr OwnerId kCommand = kServeOwner + 1;
+  const Ending passed = EndingWith(v1::VERDICT_PASS);
+  NewRun large;
+  large.run.add_notices(std::string(1 << 20, 'x'));
+  ASSERT_EQ(store_->Create(large, kCommand, 0, &passed).status(), absl::OkStatus());
+  const NewRun runners = RunOf("runner", {.bytes = 1 << 20});
+  for (int i = 0; i < 2; ++i) AddEnded(EndingWith(v1::VERDICT_FAIL, {Finding("aa")}), runners);
+  for (int i = 0; i < 2; ++i) AddEnded(passed, runners);
+  EXPECT_EQ(store_->Retain(0, 1 << 19).value(), 0);
+  EXPECT_EQ(store_->Retain(0, 1, 1).value(), 2);
+  EXPECT_THAT(Listed(), ElementsAre("runs/5", "runs/3", "runs/1"));
+  EXPECT_EQ(store_->Retain(1e-6, 0).value(), 1);
+  EXPECT_THAT(Listed(), ElementsAre("runs/3", "runs/1"));
+  EXPECT_EQ(Findings().at(0).finding().repro_sql(), "SELECT 1;");
+}
+
+TEST_F(StoreTest, AQuotaCountsLabelsAndInnerRuns) {
+  constexpr std::int64_t kQuota = 1 << 20;
+  const Ending passed = EndingWith(v1::VERDICT_PASS);
+  NewRun labelled = RunOf("greedy", {.bytes = kQuota});
+  for (int i = 0; i < 32; ++i)
+    (*labelled.run.mutable_labels())[absl::StrCat(std::string(60, 'k'), i)] = std::string(255, 'v');
+  const auto size = [&] {
+    return Database::Open(path_ / "pgresidue.db")
+        .value()
+        ->Number(
+            "SELECT (page_count - freelist_count) * page_size "
+            "FROM pragma_page_count, pragma_freelist_count, pragma_page_size")
+        .value();
+  };
+  const std::int64_t empty = size();
+  RunId outer = 0;
+  for (int i = 0; i < 80; ++i) outer = store_->Create(labelled, kServeOwner, 0, &passed)->id;
+  EXPECT_LE(size() - empty, kQuota);
+
+  const NewRun inner = {.run = labelled.run, .outer = outer};
+  for (int i = 0; i < 40; ++i) ASSERT_TRUE(store_->Create(inner, kServeOwner, 0, &passed).ok());
+  ASSERT_TRUE(store_->Retain(0, 0, kQuota).ok());
+  EXPECT_LE(size() - empty, kQuota);
+}
+
+TEST_F(StoreTest, AFullStoreTakesFromWhoeverHasTheMost) {
+  const Ending passed = EndingWith(v1::VERDICT_PASS);
+  for (int i = 0; i < 10; ++i) AddEnded(passed, RunOf("modest", {}));
+  for (const char* token : {"a", "b", "c", "d", "e"}) {
+    NewRun large = RunOf(token, {.bytes = 1 << 20});
+    large.run.add_notices(std::string(240 << 10, 'x'));
+    for (int i = 0; i < 4; ++i) AddEnded(passed, large);
+  }
+  EXPECT_EQ(store_->Retain(0, 4 << 20, 1 << 20).value(), 4);
+  for (RunId id = 1; id <= 10; ++id) EXPECT_TRUE(store_->Get(id).ok());
+}
+
+TEST_F(StoreTest, GreedyTokensLeaveRoomInTheQueue) {
+  std::vector<int> taken;
+  for (const char* token : {"a", "b", "c", "d", "e", "f"}) {
+    taken.push_back(0);
+    while (store_->Create(RunOf(token, {.queued_runs = 50}), kServeOwner, 100).ok()) ++taken.back();
+  }
+  EXPECT_THAT(taken, ElementsAre(50, 25, 12, 3, 1, 1));
+  EXPECT_THAT(store_->Create(RunOf("b", {}), kServeOwner, 100).status().message(),
+              HasSubstr("its share of the queue"));
+  EXPECT_TRUE(store_->Create({}, kServeOwner, 100).ok());
 }
 
 TEST_F(StoreTest, NoPagePassesWhatAClientAccepts) {
@@ -241,7 +314,9 @@ TEST_F(StoreTest, ADamagedRowIsListedAndCanBeDeleted) {
   EXPECT_THAT(store_->Get(3)->notices(), ElementsAre(HasSubstr("damaged")));
   EXPECT_EQ(Findings().size(), 3);
   EXPECT_EQ(store_->Delete(2), absl::OkStatus());
+  for (const char* name : {"a", "c"}) AddEnded(EndingWith(v1::VERDICT_FAIL, {Finding(name)}));
   EXPECT_EQ(store_->Retain(1e-6, 0).value(), 2);
+  EXPECT_THAT(Listed(), ElementsAre("runs/5", "runs/4"));
 }
 
 TEST_F(StoreTest, AFindingIsFixedByAReplayOnALaterBuildAlone) {
@@ -267,6 +342,11 @@ TEST_F(StoreTest, AFindingIsFixedByAReplayOnALaterBuildAlone) {
   EXPECT_EQ(after(false, "v3", true), Record::STATE_OPEN);
   EXPECT_EQ(Findings().at(0).first_commit(), "commit of v1");
   EXPECT_EQ(Findings().at(0).last_commit(), "commit of v3");
+
+  EXPECT_EQ(store_->Retain(1e-6, 0).value(), 6);
+  EXPECT_THAT(Listed(), ElementsAre("runs/7"));
+  EXPECT_EQ(after(true, "v4", false), Record::STATE_FIXED);
+  EXPECT_EQ(store_->Retain(1e-6, 0).value(), 2);
 }
 
 TEST(ComparisonTest, CallsAFindingFixedOnlyIfAnotherBuildCouldHaveShownIt) {

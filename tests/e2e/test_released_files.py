@@ -1,15 +1,18 @@
 """What users stored with release 6141ff6 still opens whole. That release wrote tests/released.
 
 Its server was 18 with the seeded fault below, so never renew those files: add a folder for a later
-format.
+format. Release cf7c7d3 wrote shared-store: a private command's run, a runner's, two of an admin's
+of which the second has a finding, and one by the Unix socket.
 """
 
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
 from harness import ROOT
+from service_harness import Service
 
 RELEASED = ROOT / "tests/released"
 FINGERPRINT = "v1-7aef84c7da59"
@@ -46,6 +49,19 @@ def test_the_store_gives_back_its_run_and_finding_and_takes_more(cli, server):
     assert cli("replay", RELEASED / "run.json", *server).run["name"] == "runs/2"
     listed = cli("runs", "list", "--label=team=db").run["runs"]
     assert [run["name"] for run in listed] == ["runs/1"]
+
+
+def test_retention_takes_from_an_old_store_only_what_tokens_put_there(tmp_path):
+    service = Service(tmp_path)
+    (service.state / "store").mkdir(parents=True)
+    shutil.copy(RELEASED / "shared-store/pgresidue.db", service.state / "store")
+    assert len(service.cli("runs", "list").run["runs"]) == 5
+    with service.running("--keep-for=1s"):
+        while not any(event["event"] == "runs_expired" for event in service.events()):
+            time.sleep(0.02)
+        kept = [run["name"] for run in service("runs", "list")[1]["runs"]]
+    assert kept == ["runs/5", "runs/4", "runs/1"]
+    assert_holds(service.cli("runs", "show", "4").run, saved("shared-store/run.json"))
 
 
 @pytest.mark.parametrize("file", ["run.json", "finding.json"])
