@@ -1,7 +1,9 @@
 #include "server/host.h"
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 
+#include <algorithm>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -37,13 +39,29 @@ absl::Status CheckNamedTargets(const v1::ServiceConfig& config) {
   return absl::OkStatus();
 }
 
+// Raises the limit on open files, and returns how many connections each listener can then hold
+// without taking the descriptors that the store and the workers need.
+int MakeRoomForConnections(const v1::ServiceConfig& config) {
+  constexpr rlim_t kConnections = 2000;
+  const rlim_t listeners = config.listen_size() + (config.http().empty() ? 0 : 1);
+  const rlim_t reserve = 128 + 4 * config.limits().concurrent_runs();
+  rlimit files = {};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = std::clamp(reserve + listeners * kConnections, files.rlim_cur, files.rlim_max);
+  setrlimit(RLIMIT_NOFILE, &files);
+  const rlim_t room = files.rlim_cur - std::min(reserve, files.rlim_cur / 2);
+  return static_cast<int>(std::min(kConnections, room / listeners));
+}
+
 }  // namespace
 
-absl::Status Serve(const v1::ServiceConfig& config, const std::function<int()>& stop_requests) {
+absl::Status Serve(const v1::ServiceConfig& given, const std::function<int()>& stop_requests) {
+  v1::ServiceConfig config = given;
   EnableLog();
   // Other processes of this user may then not read our memory, environment or open files.
   prctl(PR_SET_DUMPABLE, 0);
   RETURN_IF_ERROR(CheckNamedTargets(config));
+  config.set_connections(MakeRoomForConnections(config));
   ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, Service::Open(config));
   ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server, RpcServer::Start(*service));
   std::unique_ptr<WebServer> pages;
@@ -55,7 +73,9 @@ absl::Status Serve(const v1::ServiceConfig& config, const std::function<int()>& 
     Log("listening", {{"address", address}});
   }
   if (pages != nullptr) Log("serving_pages", {{"url", pages->url()}});
-  Log("started", {{"version", kVersion}, {"state_dir", config.state_dir()}});
+  Log("started", {{"version", kVersion},
+                  {"state_dir", config.state_dir()},
+                  {"connections", absl::StrCat(config.connections())}});
   while (stop_requests() == 0) Pause();
 
   server->ReportDraining();

@@ -4,11 +4,13 @@
 #include <grpcpp/grpcpp.h>
 #include <grpcpp/health_check_service_interface.h>
 #include <grpcpp/server_posix.h>
+#include <grpcpp/support/server_interceptor.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
+#include <atomic>
 #include <cstring>
 
 #include "absl/strings/str_cat.h"
@@ -25,6 +27,40 @@ using namespace std::chrono_literals;
 
 constexpr std::size_t kBufferBytes = 256 << 20;
 constexpr int kSpareThreads = 100;
+constexpr int kReflectionCalls = 16;
+constexpr int kCallsOfAConnection = 1000;
+constexpr auto kHandshakeTime = 30s;
+constexpr auto kIdleTime = 5min;
+
+// A call of reflection needs no token, and has a thread for as long as its caller keeps it open.
+class ReflectionLimit final : public grpc::experimental::ServerInterceptorFactoryInterface {
+ public:
+  grpc::experimental::Interceptor* CreateServerInterceptor(
+      grpc::experimental::ServerRpcInfo* info) override {
+    if (!std::string_view(info->method()).starts_with("/grpc.reflection.")) return nullptr;
+    return new Call(open_, *info->server_context());
+  }
+
+ private:
+  class Call final : public grpc::experimental::Interceptor {
+   public:
+    Call(std::shared_ptr<std::atomic<int>> open, grpc::ServerContextBase& context)
+        : open_(std::move(open)), context_(context), is_excess_(++*open_ > kReflectionCalls) {}
+    ~Call() override { --*open_; }
+
+    void Intercept(grpc::experimental::InterceptorBatchMethods* batch) override {
+      if (std::exchange(is_excess_, false)) context_.TryCancel();
+      batch->Proceed();
+    }
+
+   private:
+    const std::shared_ptr<std::atomic<int>> open_;
+    grpc::ServerContextBase& context_;
+    bool is_excess_;
+  };
+
+  const std::shared_ptr<std::atomic<int>> open_ = std::make_shared<std::atomic<int>>(0);
+};
 
 class Handlers final : public v1::VerifierService::Service {
  public:
@@ -65,15 +101,15 @@ class Handlers final : public v1::VerifierService::Service {
 
   grpc::Status ReadArtifact(grpc::ServerContext* context, const v1::ReadArtifactRequest* request,
                             grpc::ServerWriter<v1::ReadArtifactResponse>* writer) override {
-    return Handle("ReadArtifact", *context, [&](const Caller&) {
-      return service_.ReadArtifact(*request, StreamTo(*context, *writer));
+    return Handle("ReadArtifact", *context, [&](const Caller& caller) {
+      return service_.ReadArtifact(caller, *request, StreamTo(*context, *writer));
     });
   }
 
   grpc::Status RenderReport(grpc::ServerContext* context, const v1::RenderReportRequest* request,
                             grpc::ServerWriter<v1::RenderReportResponse>* writer) override {
-    return Handle("RenderReport", *context, [&](const Caller&) {
-      return service_.RenderReport(*request, StreamTo(*context, *writer));
+    return Handle("RenderReport", *context, [&](const Caller& caller) {
+      return service_.RenderReport(caller, *request, StreamTo(*context, *writer));
     });
   }
 
@@ -141,7 +177,17 @@ void SetLimits(const v1::ServiceConfig& config, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_KEEPALIVE_PERMIT_WITHOUT_CALLS, 1);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_PINGS_WITHOUT_DATA, 0);
   builder.AddChannelArgument(GRPC_ARG_HTTP2_MIN_RECV_PING_INTERVAL_WITHOUT_DATA_MS, 5'000);
-  if (config.listen().empty()) builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+  if (config.listen().empty()) {
+    builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE, 0);
+    return;
+  }
+  builder.AddChannelArgument(GRPC_ARG_MAX_ALLOWED_INCOMING_CONNECTIONS, config.connections());
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONCURRENT_STREAMS, kCallsOfAConnection);
+  builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, int{kHandshakeTime / 1ms});
+  builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, int{kIdleTime / 1ms});
+  std::vector<std::unique_ptr<grpc::experimental::ServerInterceptorFactoryInterface>> interceptors;
+  interceptors.push_back(std::make_unique<ReflectionLimit>());
+  builder.experimental().SetInterceptorCreators(std::move(interceptors));
 }
 
 class GrpcServer final : public RpcServer {

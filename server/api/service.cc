@@ -4,7 +4,6 @@
 #include <map>
 #include <random>
 
-#include "absl/cleanup/cleanup.h"
 #include "absl/strings/escaping.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -161,7 +160,7 @@ Service::Answer<Service::Empty> Service::DeleteRun(const Caller& caller,
   return Empty();
 }
 
-absl::Status Service::AddWatcher(const Caller& caller) {
+absl::StatusOr<std::shared_ptr<void>> Service::AddWatcher(const Caller& caller) {
   const std::lock_guard lock(watchers_mutex_);
   const int quota = caller.role < v1::ROLE_ADMIN ? config_.limits().token_watchers() : 0;
   if (quota > 0 && std::cmp_greater_equal(watchers_.count(caller.name), quota)) {
@@ -171,8 +170,10 @@ absl::Status Service::AddWatcher(const Caller& caller) {
   if (std::ssize(watchers_) >= kWatchers) {
     return absl::ResourceExhaustedError(absl::StrCat("the service has ", kWatchers, " watchers"));
   }
-  watchers_.insert(caller.name);
-  return absl::OkStatus();
+  return std::shared_ptr<void>(nullptr, [this, entry = watchers_.insert(caller.name)](void*) {
+    const std::lock_guard leaving(watchers_mutex_);
+    watchers_.erase(entry);
+  });
 }
 
 absl::Status Service::WatchRun(const Caller& caller, const v1::WatchRunRequest& request,
@@ -180,11 +181,7 @@ absl::Status Service::WatchRun(const Caller& caller, const v1::WatchRunRequest& 
   ASSIGN_OR_RETURN(const RunId id, ParseRunName("name", request.name()));
   std::int64_t after = request.after_event();
   if (after < 0) return absl::InvalidArgumentError("after_event: it is negative");
-  RETURN_IF_ERROR(AddWatcher(caller));
-  const absl::Cleanup leave = [&] {
-    const std::lock_guard lock(watchers_mutex_);
-    watchers_.erase(watchers_.find(caller.name));
-  };
+  ASSIGN_OR_RETURN(const std::shared_ptr<void> watcher, AddWatcher(caller));
   // Each watcher reads the store at its own pace, so a slow one holds up nobody and buffers
   // nothing.
   while (!stream.is_abandoned()) {
@@ -255,19 +252,21 @@ Service::Answer<v1::CompareRunsResponse> Service::CompareRuns(
   return Compare(earlier, later);
 }
 
-absl::Status Service::ReadArtifact(const v1::ReadArtifactRequest& request,
+absl::Status Service::ReadArtifact(const Caller& caller, const v1::ReadArtifactRequest& request,
                                    const Stream<v1::ReadArtifactResponse>& stream) {
   ASSIGN_OR_RETURN(const RunId id, ParseRunName("run", request.run()));
   if (request.artifact().empty() || request.artifact().size() > 255) {
     return absl::InvalidArgumentError("artifact: a name must be 1 to 255 bytes");
   }
+  ASSIGN_OR_RETURN(const std::shared_ptr<void> watcher, AddWatcher(caller));
   ASSIGN_OR_RETURN(const std::string content, store_->GetArtifact(id, request.artifact()));
   return SendInChunks(content, stream);
 }
 
-absl::Status Service::RenderReport(const v1::RenderReportRequest& request,
+absl::Status Service::RenderReport(const Caller& caller, const v1::RenderReportRequest& request,
                                    const Stream<v1::RenderReportResponse>& stream) {
   ASSIGN_OR_RETURN(const RunId id, ParseRunName("run", request.run()));
+  ASSIGN_OR_RETURN(const std::shared_ptr<void> watcher, AddWatcher(caller));
   ASSIGN_OR_RETURN(const v1::Run run, store_->Get(id));
   ASSIGN_OR_RETURN(const std::string text,
                    report::Render(run, request.format(), {.verbose = request.verbose()}));

@@ -54,9 +54,9 @@ class Service {
                                                 const v1::ListFindingsRequest& request);
   Answer<v1::CompareRunsResponse> CompareRuns(const Caller& caller,
                                               const v1::CompareRunsRequest& request);
-  absl::Status ReadArtifact(const v1::ReadArtifactRequest& request,
+  absl::Status ReadArtifact(const Caller& caller, const v1::ReadArtifactRequest& request,
                             const Stream<v1::ReadArtifactResponse>& stream);
-  absl::Status RenderReport(const v1::RenderReportRequest& request,
+  absl::Status RenderReport(const Caller& caller, const v1::RenderReportRequest& request,
                             const Stream<v1::RenderReportResponse>& stream);
 
   // In service_merge.cc.
@@ -77,7 +77,9 @@ class Service {
  private:
   Service() = default;
   absl::Status RequirePrivate() const;
-  absl::Status AddWatcher(const Caller& caller);
+  // A stream has a thread for as long as its reader takes, so each counts as a watcher until the
+  // result goes.
+  absl::StatusOr<std::shared_ptr<void>> AddWatcher(const Caller& caller);
 
   v1::ServiceConfig config_;
   std::unique_ptr<Store> store_;

@@ -1,8 +1,6 @@
 #include "server/web/web_server.h"
 
-#define CPPHTTPLIB_OPENSSL_SUPPORT
-#include <httplib.h>
-
+#include <atomic>
 #include <thread>
 
 #include "absl/strings/escaping.h"
@@ -13,13 +11,15 @@
 #include "server/api/listeners.h"
 #include "server/api/service.h"
 #include "server/scheduler/log.h"
+#include "server/web/bounded_server.h"
 #include "server/web/routes.h"
 
 namespace pgresidue {
 namespace {
 
-constexpr int kThreads = 32;
-constexpr int kWaitingConnections = 256;
+// A body stays in memory for as long as its reader takes, so few large ones are sent at once.
+constexpr std::size_t kLargeBodyBytes = 256 << 10;
+constexpr int kLargeBodies = 32;
 
 int HttpStatus(const absl::Status& error) {
   if (absl::IsUnauthenticated(error)) return httplib::Unauthorized_401;
@@ -55,9 +55,8 @@ class HttpServer final : public WebServer {
     if (address.starts_with("unix:"))
       return absl::InvalidArgumentError("--http: it must be HOST:PORT");
     RETURN_IF_ERROR(ParseListener(address, has_tls || config.http_public(), "--http").status());
-    server_ = has_tls ? std::make_unique<httplib::SSLServer>(config.tls_cert().c_str(),
-                                                             config.tls_key().c_str())
-                      : std::make_unique<httplib::Server>();
+    server_ =
+        std::make_unique<BoundedServer>(config.connections(), config.tls_cert(), config.tls_key());
     Configure();
 
     const std::string shown = address.substr(0, address.rfind(':'));
@@ -81,9 +80,6 @@ class HttpServer final : public WebServer {
 
  private:
   void Configure() {
-    server_->new_task_queue = [] {
-      return new httplib::ThreadPool(4, kThreads, kWaitingConnections);
-    };
     // The library's default would share a port that is in use.
     server_->set_socket_options([](int socket) {
       const int on = 1;
@@ -105,6 +101,13 @@ class HttpServer final : public WebServer {
         });
   }
 
+  // Null if all are taken.
+  std::shared_ptr<void> TakePlaceForLargeBody() {
+    const int taken = ++large_bodies_;
+    const std::shared_ptr<void> place(this, [this](void*) { --large_bodies_; });
+    return taken <= kLargeBodies ? place : nullptr;
+  }
+
   void Answer(const httplib::Request& request, httplib::Response& response) {
     if (request.method != "GET" && request.method != "HEAD") {
       response.status = httplib::MethodNotAllowed_405;
@@ -121,6 +124,12 @@ class HttpServer final : public WebServer {
       query.emplace(ValidUtf8(name), ValidUtf8(value));
     absl::StatusOr<Resource> found =
         caller.ok() ? Route(service_, ValidUtf8(request.path), query) : caller.status();
+    const bool is_large = found.ok() && found->body.size() > kLargeBodyBytes;
+    const std::shared_ptr<void> place = is_large ? TakePlaceForLargeBody() : nullptr;
+    if (is_large && place == nullptr) {
+      found = absl::UnavailableError(
+          absl::StrCat(kLargeBodies, " large pages are being sent; try again later."));
+    }
     response.status = found.ok() ? httplib::OK_200 : HttpStatus(found.status());
     if (response.status == httplib::Unauthorized_401) {
       response.set_header("WWW-Authenticate",
@@ -132,6 +141,8 @@ class HttpServer final : public WebServer {
       found = Resource{
           report::ErrorPage(httplib::status_message(response.status), found.status().message())};
     response.set_content(std::move(found->body), found->type);
+    // The response holds the place until it has been sent.
+    response.content_provider_resource_releaser_ = [place](bool) {};
     // A mistaken address could hold a token, so only the path of a page that exists is logged.
     Log("http", {{"path", response.status == httplib::OK_200 ? request.path : ""},
                  {"peer", request.remote_addr},
@@ -140,7 +151,8 @@ class HttpServer final : public WebServer {
   }
 
   Service& service_;
-  std::unique_ptr<httplib::Server> server_;
+  std::atomic<int> large_bodies_ = 0;
+  std::unique_ptr<BoundedServer> server_;
   std::string url_;
   std::thread thread_;
 };
