@@ -7,11 +7,14 @@
 #include <thread>
 
 #include "absl/strings/str_cat.h"
+#include "base/text.h"
 #include "server/api/rpc_server.h"
 #include "server/api/service.h"
 #include "server/api/version.h"
+#include "server/scheduler/execution.h"
 #include "server/scheduler/log.h"
 #include "server/web/web_server.h"
+#include "server/worker/sandboxed_job.h"
 
 namespace pgresidue {
 namespace {
@@ -61,6 +64,10 @@ absl::Status Serve(const v1::ServiceConfig& given, const std::function<int()>& s
   // Other processes of this user may then not read our memory, environment or open files.
   prctl(PR_SET_DUMPABLE, 0);
   RETURN_IF_ERROR(CheckNamedTargets(config));
+  if (const absl::Status tried = TrySandbox(); !tried.ok()) {
+    config.set_no_sandbox_reason(ValidUtf8(tried.message()));
+    Log("no_sandbox", {{"error", NoSandbox(config).message()}});
+  }
   config.set_connections(MakeRoomForConnections(config));
   ASSIGN_OR_RETURN(const std::unique_ptr<Service> service, Service::Open(config));
   ASSIGN_OR_RETURN(const std::unique_ptr<RpcServer> server, RpcServer::Start(*service));

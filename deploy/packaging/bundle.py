@@ -11,8 +11,8 @@ from typing import Any
 
 HERE = Path(__file__).parent
 TOOLCHAIN = Path(os.environ["PGRESIDUE_TOOLCHAIN"])
-# With these, a build of PostgreSQL needs only a C compiler and Perl of the machine.
-TOOLS = ("psql", "pgbench", "make", "patch", "bison", "flex", "m4")
+# With these, a build of PostgreSQL and its sandbox need only a C compiler and Perl of the machine.
+TOOLS = ("psql", "pgbench", "pg_restore", "make", "patch", "bison", "flex", "m4", "bwrap")
 HEADER_ONLY = ("cli11", "cpp-httplib")
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|resolv|util)\.so\.\d+")
 

@@ -8,6 +8,7 @@
 #include <algorithm>
 #include <cerrno>
 #include <cstring>
+#include <map>
 #include <thread>
 
 #include "absl/strings/str_cat.h"
@@ -45,6 +46,39 @@ std::shared_ptr<FileLock> LockIfUnused(const fs::path& entry) {
   return lock.ok() && flock((*lock)->descriptor(), LOCK_EX | LOCK_NB) == 0 ? *lock : nullptr;
 }
 
+constexpr const char* kLayers = "sandboxes";
+
+// One cache's items, most recently used first, with only what is quick to find out.
+std::vector<CacheItem> Entries(const fs::path& cache) {
+  std::vector<CacheItem> items;
+  for (const fs::path& kind : ListFolder(cache)) {
+    // The cache may be a folder that holds other things too: only what has a lock is ours.
+    if (!IsFolder(kind / ".locks")) continue;
+    for (const fs::path& path : ListFolder(kind)) {
+      struct stat status = {};
+      if (stat(LockPath(path, "use").c_str(), &status) != 0) continue;
+      items.push_back({.kind = kind.filename(),
+                       .key = path.stem(),
+                       .path = path,
+                       .last_used = std::chrono::system_clock::from_time_t(status.st_mtime)});
+    }
+  }
+  std::ranges::stable_sort(items, std::greater(), &CacheItem::last_used);
+  return items;
+}
+
+// Renames it first, so that an interruption leaves nothing that looks whole.
+absl::Status RemoveEntry(const fs::path& entry) {
+  const fs::path draft = DraftPath(entry);
+  RemoveAll(draft);
+  if (Exists(entry)) RETURN_IF_ERROR(Rename(entry, draft));
+  RemoveAll(draft);
+  if (!Exists(draft)) return absl::OkStatus();
+  return absl::UnavailableError("cannot remove " + draft.string());
+}
+
+}  // namespace
+
 std::uintmax_t BytesIn(const fs::path& path) {
   struct stat status = {};
   if (lstat(path.c_str(), &status) != 0) return 0;
@@ -54,24 +88,22 @@ std::uintmax_t BytesIn(const fs::path& path) {
   return bytes;
 }
 
-}  // namespace
+absl::StatusOr<fs::path> OpenLayer(const fs::path& cache, std::string_view key) {
+  RETURN_IF_ERROR(MakeFolders(cache));
+  mkdir((cache / kLayers).c_str(), 0700);
+  RETURN_IF_ERROR(MakeFolders(cache / kLayers / key));
+  return cache / kLayers / key;
+}
 
 std::vector<CacheItem> ListCache(const fs::path& cache) {
-  std::vector<CacheItem> items;
-  for (const char* kind : {"sources", "builds", "trees", "clusters"}) {
-    for (const fs::path& path : ListFolder(cache / kind)) {
-      // The cache may be a folder that holds other things too: only what has a lock is ours.
-      struct stat status = {};
-      if (stat(LockPath(path, "use").c_str(), &status) != 0) continue;
-      items.push_back(
-          {.kind = kind,
-           .key = path.stem(),
-           .title = path == DraftPath(path) ? "unfinished" : ReadFile(path / "title").value_or(""),
-           .path = path,
-           .bytes = BytesIn(path),
-           .last_used = std::chrono::system_clock::from_time_t(status.st_mtime),
-           .in_use = LockIfUnused(path) == nullptr});
-    }
+  std::vector<CacheItem> items = Entries(cache);
+  for (const fs::path& layer : ListFolder(cache / kLayers))
+    std::ranges::move(Entries(layer), std::back_inserter(items));
+  for (CacheItem& item : items) {
+    const fs::path& path = item.path;
+    item.title = path == DraftPath(path) ? "unfinished" : ReadFile(path / "title").value_or("");
+    item.bytes = BytesIn(path);
+    item.in_use = LockIfUnused(path) == nullptr;
   }
   std::ranges::stable_sort(items, std::greater(), &CacheItem::last_used);
   return items;
@@ -84,14 +116,7 @@ absl::StatusOr<std::vector<CacheItem>> PruneCache(const fs::path& cache,
     if (std::chrono::system_clock::now() - item.last_used < unused_for) continue;
     const std::shared_ptr<FileLock> lock = LockIfUnused(item.path);
     if (lock == nullptr) continue;
-    if (!dry_run) {
-      // Renamed first, so that an interrupted prune leaves nothing that looks whole.
-      const fs::path draft = DraftPath(item.path);
-      RemoveAll(draft);
-      if (Exists(item.path)) RETURN_IF_ERROR(Rename(item.path, draft));
-      RemoveAll(draft);
-      if (Exists(draft)) return absl::UnavailableError("cannot remove " + draft.string());
-    }
+    if (!dry_run) RETURN_IF_ERROR(RemoveEntry(item.path));
     pruned.push_back(std::move(item));
   }
   return pruned;
@@ -128,9 +153,36 @@ absl::StatusOr<CacheEntry> CacheEntry::Open(const fs::path& cache, std::string_v
   entry.path_ = fs::canonical(cache / kind) / key;
   ASSIGN_OR_RETURN(entry.in_use_,
                    FileLock::Acquire(LockPath(entry.path_, "use"), FileLock::kShared));
-  futimens(entry.in_use_->descriptor(), nullptr);
+  entry.Touch();
   return entry;
 }
+
+std::vector<CacheEntry> CacheEntry::HoldRecent(const fs::path& cache, int of_each_kind) {
+  std::vector<CacheEntry> held;
+  std::map<std::string, int> counts;
+  for (const CacheItem& item : Entries(cache)) {
+    if (item.path == DraftPath(item.path) || ++counts[item.kind] > of_each_kind) continue;
+    CacheEntry entry;
+    entry.path_ = item.path;
+    entry.in_use_ =
+        FileLock::Acquire(LockPath(item.path, "use"), FileLock::kShared).value_or(nullptr);
+    if (entry.in_use_ != nullptr && entry.exists()) held.push_back(std::move(entry));
+  }
+  return held;
+}
+
+absl::Status CacheEntry::Adopt(const fs::path& folder, const fs::path& entry, bool replace) {
+  if (const auto unused = replace ? LockIfUnused(entry) : nullptr)
+    RETURN_IF_ERROR(RemoveEntry(entry));
+  // Not Open(), which gives up after a stop request: a cancelled run's builds are worth keeping.
+  ASSIGN_OR_RETURN(const std::shared_ptr<FileLock> use, OpenLock(LockPath(entry, "use")));
+  futimens(use->descriptor(), nullptr);
+  return Rename(folder, entry);
+}
+
+bool CacheEntry::WasOpened(const fs::path& entry) { return Exists(LockPath(entry, "use")); }
+
+void CacheEntry::Touch() const { futimens(in_use_->descriptor(), nullptr); }
 
 bool CacheEntry::exists() const { return Exists(path_); }
 

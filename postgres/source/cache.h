@@ -27,7 +27,7 @@ struct CacheItem {
   bool in_use = false;
 };
 
-// What the cache holds, most recently used first. Thread-safe.
+// What the cache and its layers hold, most recently used first. Thread-safe.
 std::vector<CacheItem> ListCache(const std::filesystem::path& cache);
 
 // Removes and returns the items that are not in use and were last used at least `unused_for` ago,
@@ -35,6 +35,14 @@ std::vector<CacheItem> ListCache(const std::filesystem::path& cache);
 absl::StatusOr<std::vector<CacheItem>> PruneCache(const std::filesystem::path& cache,
                                                   std::chrono::seconds unused_for,
                                                   bool dry_run = false);
+
+// A cache within the cache, for what the sandboxes of `serve` have built. Other users cannot reach
+// it.
+absl::StatusOr<std::filesystem::path> OpenLayer(const std::filesystem::path& cache,
+                                                std::string_view key);
+
+// The disk space of a file or a folder. A file with several hard links is split among them.
+std::uintmax_t BytesIn(const std::filesystem::path& path);
 
 // A key that differs whenever any of the parts does.
 std::string CacheKey(std::initializer_list<std::string_view> parts);
@@ -64,8 +72,21 @@ class CacheEntry {
   static absl::StatusOr<CacheEntry> Open(const std::filesystem::path& cache, std::string_view kind,
                                          std::string_view key);
 
+  // The entries that were used last, so many of each kind. Holding one does not count as a use.
+  static std::vector<CacheEntry> HoldRecent(const std::filesystem::path& cache, int of_each_kind);
+
+  // Moves a folder to CACHE/KIND/KEY. An entry that is there gives way only with `replace`, and
+  // only if it is not in use.
+  static absl::Status Adopt(const std::filesystem::path& folder, const std::filesystem::path& entry,
+                            bool replace);
+
+  // Whether Open has ever been called for CACHE/KIND/KEY.
+  static bool WasOpened(const std::filesystem::path& entry);
+
   const std::filesystem::path& path() const { return path_; }
   bool exists() const;
+  // Records a use.
+  void Touch() const;
 
   // Keeps out other writers for as long as the result lives.
   absl::StatusOr<std::shared_ptr<FileLock>> LockForWriting(

@@ -21,6 +21,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
+std::function<absl::Status(int major)> instead_of_downloading;
+
 // Each of Debian's suites carries one major version; the newest passes through the last two.
 std::vector<std::string> SuitesOf(int major) {
   if (major == 13) return {"bullseye"};
@@ -184,8 +186,13 @@ Release PinnedRelease(int major) {
   return {major};
 }
 
+void ReplaceReleaseDownloads(std::function<absl::Status(int major)> instead) {
+  instead_of_downloading = std::move(instead);
+}
+
 absl::StatusOr<Download> DownloadRelease(const Release& release, const fs::path& cache,
                                          const fs::path& folder) {
+  if (instead_of_downloading) return instead_of_downloading(release.major);
   if (std::optional<Download> supplied = FindSupplied(cache, release.sha256)) return *supplied;
   std::string problems;
   std::optional<Download> other_minor = FindSuppliedMinor(cache, release.major);

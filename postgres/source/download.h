@@ -3,6 +3,7 @@
 // Checksummed downloads of PostgreSQL's releases and of Debian's packages.
 
 #include <filesystem>
+#include <functional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -34,6 +35,10 @@ absl::StatusOr<std::vector<std::string>> DebianMirrors();
 // failing both, the one in Debian's signed index. UNAVAILABLE says why each route failed.
 absl::StatusOr<Download> DownloadRelease(const Release& release, const std::filesystem::path& cache,
                                          const std::filesystem::path& folder);
+
+// For a process without the network: from now on, DownloadRelease returns the error that `instead`
+// gives for the major version.
+void ReplaceReleaseDownloads(std::function<absl::Status(int major)> instead);
 
 // Gets the binary package with this checksum from CACHE/downloads or the machine's Debian mirror.
 absl::StatusOr<Download> DownloadPackage(std::string_view package, std::string_view sha256,

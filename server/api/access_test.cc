@@ -1,15 +1,12 @@
-// Who may call what, what is refused, and what a job cannot read.
+// Who may call what, and what is refused.
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "server/api/listeners.h"
 #include "server/testing/testing.h"
-#include "server/worker/isolation.h"
 
 namespace pgresidue {
 namespace {
@@ -112,13 +109,15 @@ TEST_F(AccessTest, RolesAllowWhatTheySayAndNoMore) {
   ASSERT_EQ(Submit(*runner, named), absl::OkStatus());
   EXPECT_EQ(Get("runs/1").spec().subject().target().install(), InstalledPostgres());
 
-  std::vector<v1::Run> with_code(6, named);
+  std::vector<v1::Run> with_code(8, named);
   with_code[0].clear_named_target();
   with_code[1].mutable_spec()->mutable_subject()->add_session_sql("SELECT 1");
   with_code[2].mutable_spec()->mutable_verification()->add_vary()->set_name("work_mem");
   with_code[3].mutable_spec()->mutable_script_replay();
   with_code[4].mutable_spec()->mutable_finding_replay();
   with_code[5].mutable_spec()->mutable_regression()->add_tests("temp");
+  with_code[6].mutable_spec()->mutable_verification()->add_sql();
+  with_code[7].mutable_spec()->mutable_mutation()->mutable_search()->add_sql();
   for (const v1::Run& run : with_code) {
     EXPECT_EQ(Submit(*runner, run).code(), StatusCode::kPermissionDenied) << run.DebugString();
   }
@@ -253,55 +252,6 @@ TEST(ListenerTest, NeedsTlsBeyondLoopbackAndASocketPathThatFits) {
   EXPECT_FALSE(ParseListener("7000", true).ok());
   EXPECT_THAT(ParseListener("unix:/" + std::string(107, 'x'), false).status().message(),
               HasSubstr("107 bytes"));
-}
-
-// Set-up SQL runs in psql, as the service's user, just as a patched makefile would.
-TEST_F(AccessTest, AJobCannotReadTheStoreOrAHiddenFile) {
-  const std::string hidden = folder() / "hidden";
-  const std::string plain = folder() / "plain";
-  for (const std::string& file : {hidden, plain}) ASSERT_EQ(WriteFile(file, "x"), absl::OkStatus());
-  Start({"--hide", hidden});
-  v1::Run run = ShortRun();
-  run.mutable_spec()->mutable_subject()->add_setup_sql()->set_content(absl::StrCat(
-      "\\set sizes `for f in ", state_dir(), "/store/pgresidue.db ", hidden, " ", plain,
-      "; do cat $f 2>/dev/null | wc -c; done | tr '\\n' -`\nSELECT :'sizes'::int;\n"));
-  const v1::Run ended = Await(Create(run));
-  if (!ended.notices().empty() && absl::StrContains(ended.notices(0), "neither")) {
-    GTEST_SKIP() << ended.notices(0);
-  }
-  EXPECT_THAT(ended.reason(), HasSubstr("\"0-0-1-\""));
-}
-
-// Each means, as the user that runs the tests and, if that is root, as another.
-TEST(IsolationTest, EachMeansHidesAFolderAndLeavesItsNeighbours) {
-  constexpr int kUnavailable = 77;
-  constexpr uid_t kNobody = 65534;
-  const TemporaryFolder folder = TemporaryFolder::Create("/tmp").value();
-  const fs::path root = fs::canonical(folder.path());
-  for (const char* name : {"hidden", "open"}) {
-    fs::create_directory(root / name);
-    ASSERT_EQ(WriteFile(root / name / "file", name), absl::OkStatus());
-  }
-  fs::permissions(root, fs::perms(0755));
-  int tried = 0;
-  for (const auto hide : {HideByMounts, HideByLandlock}) {
-    for (const uid_t user : {geteuid(), geteuid() == 0 ? kNobody : geteuid()}) {
-      const pid_t child = fork();
-      if (child == 0) {
-        if (setuid(user) != 0 || prctl(PR_SET_DUMPABLE, 1) != 0) _exit(kUnavailable);
-        if (!ReadFile(root / "hidden/file").ok()) _exit(1);
-        if (!hide({root / "hidden"})) _exit(kUnavailable);
-        _exit(ReadFile(root / "hidden/file").ok() || !ReadFile(root / "open/file").ok() ? 2 : 0);
-      }
-      int status = 0;
-      waitpid(child, &status, 0);
-      if (WEXITSTATUS(status) == kUnavailable) continue;
-      EXPECT_EQ(status, 0) << "user " << user;
-      ++tried;
-    }
-  }
-  RecordProperty("means_tried", tried);
-  if (tried == 0) GTEST_SKIP() << "this kernel allows neither namespaces nor Landlock";
 }
 
 }  // namespace

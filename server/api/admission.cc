@@ -15,7 +15,10 @@
 #include "jobs/job.h"
 #include "re2/re2.h"
 #include "report/saved_findings.h"
+#include "server/scheduler/execution.h"
 #include "server/store/storable.h"
+#include "server/worker/inputs.h"
+#include "server/worker/own_code.h"
 
 namespace pgresidue {
 namespace {
@@ -29,28 +32,6 @@ constexpr std::size_t kMaxSpecBytes = 2 << 20;
 
 std::string RoleName(v1::Role role) {
   return absl::AsciiStrToLower(absl::StripPrefix(v1::Role_Name(role), "ROLE_"));
-}
-
-// The field by which a request for a named target would bring its own SQL, settings or arguments.
-// Jobs are listed by what is harmless, so that a new kind is refused until it is added here.
-std::string_view FieldWithOwnCode(const v1::RunSpec& spec) {
-  switch (spec.job_case()) {
-    case v1::RunSpec::JOB_NOT_SET:
-    case v1::RunSpec::kCleanup:
-      return "";
-    case v1::RunSpec::kVerification:
-      return spec.verification().vary().empty() ? "" : "run.spec.verification.vary";
-    case v1::RunSpec::kMutation:
-      return spec.mutation().search().vary().empty() ? "" : "run.spec.mutation.search.vary";
-    case v1::RunSpec::kRegression:
-      return spec.regression().tests().empty() ? "" : "run.spec.regression.tests";
-    case v1::RunSpec::kBenchmark:
-      if (!spec.benchmark().data_dir().empty()) return "run.spec.benchmark.data_dir";
-      if (spec.benchmark().has_script()) return "run.spec.benchmark.script";
-      return spec.benchmark().variants().empty() ? "" : "run.spec.benchmark.variants";
-    default:
-      return "this kind of run.spec.job";
-  }
 }
 
 // Makes the named target's source that ref of its repository.
@@ -168,6 +149,21 @@ absl::Status CheckParameters(std::string_view field, const v1::ServerSpec& serve
   return absl::OkStatus();
 }
 
+// Refuses what `serve` could not keep in a sandbox.
+absl::Status CheckSandbox(const Caller& caller, const v1::Run& run, const v1::Subject& subject,
+                          const v1::ServiceConfig& config) {
+  if (!config.no_sandbox_reason().empty()) {
+    return caller.name.empty() ? absl::OkStatus() : NoSandbox(config);
+  }
+  if (config.listen().empty() || !NeedsNetwork(subject) ||
+      (run.ref().empty() && subject.patches().empty())) {
+    return absl::OkStatus();
+  }
+  return absl::InvalidArgumentError(
+      "run.spec.subject: a patch or a chosen ref runs without the network, so a running server "
+      "beside it must be on a Unix socket; or run the command without --server");
+}
+
 // Null for a kind of run that has none.
 v1::Verification* SearchOf(v1::RunSpec& spec) {
   if (spec.has_fault_trials()) return spec.mutable_fault_trials()->mutable_search();
@@ -252,6 +248,7 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
   v1::Verification* search = SearchOf(spec);
   if (search != nullptr && !search->has_seed()) search->set_seed(std::random_device()());
   RETURN_IF_ERROR(ValidateJob(spec));
+  RETURN_IF_ERROR(CheckSandbox(caller, asked, spec.subject(), config));
   const double time_limit = config.limits().run_seconds();
   if (time_limit > 0 && spec.verification().duration_seconds() >= time_limit) {
     return absl::InvalidArgumentError(

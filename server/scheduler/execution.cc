@@ -205,7 +205,32 @@ class Execution {
   std::vector<std::string> inner_runs_;
 };
 
+absl::Status PlanSandbox(RunId id, const v1::ServiceConfig& config, Store& store,
+                         v1::WorkerRequest& request) {
+  ASSIGN_OR_RETURN(const v1::Run run, store.Get(id));
+  if (!config.no_sandbox_reason().empty()) {
+    // It may have been queued before a restart.
+    if (!run.creator().empty()) return NoSandbox(config);
+    v1::RunEvent event;
+    event.set_notice("This host allows no sandbox, so the run had the service's own rights.");
+    return store.Append(id, event);
+  }
+  *request.mutable_hidden_paths() = config.hidden_paths();
+  v1::SandboxPlan& plan = *request.mutable_sandbox();
+  plan.set_disk_bytes(config.limits().run_disk_bytes());
+  plan.set_has_chosen_ref(!run.ref().empty());
+  if (config.named_targets().contains(run.named_target()))
+    plan.set_named_source(config.named_targets().at(run.named_target()).target().source());
+  return absl::OkStatus();
+}
+
 }  // namespace
+
+absl::Status NoSandbox(const v1::ServiceConfig& config) {
+  return absl::FailedPreconditionError(
+      absl::StrCat("the service runs nothing for a token, because its host allows no sandbox (",
+                   config.no_sandbox_reason(), "); its operator must allow user namespaces"));
+}
 
 std::optional<Ending> Execute(RunId id, OwnerId owner, const v1::RunSpec& spec,
                               const v1::ServiceConfig& config, Store& store,
@@ -213,8 +238,10 @@ std::optional<Ending> Execute(RunId id, OwnerId owner, const v1::RunSpec& spec,
   v1::WorkerRequest request;
   *request.mutable_spec() = spec;
   request.set_cache_dir(config.cache_dir());
-  *request.mutable_hidden_paths() = config.hidden_paths();
-  request.set_must_hide(!config.listen().empty());
+  if (owner == kServeOwner) {
+    const absl::Status planned = PlanSandbox(id, config, store, request);
+    if (!planned.ok()) return Ending::Inconclusive(planned.message());
+  }
   const auto worker = WorkerProcess::Start(request);
   if (!worker.ok()) return Ending::Inconclusive(worker.status().message());
   return Execution(id, owner, config, store, interrupt, **worker).Run();

@@ -15,4 +15,7 @@ std::optional<Ending> Execute(RunId id, OwnerId owner, const v1::RunSpec& spec,
                               const v1::ServiceConfig& config, Store& store,
                               const std::atomic<bool>& interrupt);
 
+// Why a token's run is refused on a host that allows no sandbox.
+absl::Status NoSandbox(const v1::ServiceConfig& config);
+
 }  // namespace pgresidue

@@ -5,6 +5,8 @@ cc_folder(
     copts = ["-O0"],
     deps = [
         "//jobs",
+        "//postgres/source",
         "//proto:host",
+        "@conda//:re2",
     ],
 )

@@ -47,7 +47,11 @@ int Spawn(pid_t& pid, int socket, int output) {
   posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
   posix_spawnattr_t attributes;
   posix_spawnattr_init(&attributes);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID);
+  // A signal to our process group must not kill it on its way into its own session.
+  sigset_t all;
+  sigfillset(&all);
+  posix_spawnattr_setsigmask(&attributes, &all);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
   std::string name = "pgresidue";
   std::string command = kWorkerCommand;
   const std::array<char*, 3> arguments = {name.data(), command.data(), nullptr};
