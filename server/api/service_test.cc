@@ -189,7 +189,18 @@ TEST_F(ServiceTest, SigtermLetsARunFinishAndKeepsTheQueue) {
 TEST_F(ServiceTest, GoesOnAfterItsStoreCouldNotGrow) {
   Start();
   const std::string name = Create(LongRun());
-  AwaitSearching(name);
+  // The limit holds for the log too, which polling would fill on a slow machine.
+  v1::WatchRunRequest watch;
+  watch.set_name(name);
+  v1::RunEvent event;
+  const auto until_searching = [&](std::string_view bytes) -> absl::Status {
+    RETURN_IF_ERROR(cli::Client::Parse(bytes, event));
+    return event.progress().scenarios() > 0 ? absl::CancelledError("") : absl::OkStatus();
+  };
+  client()
+      .Exchange("WatchRun", watch.SerializeAsString(), std::chrono::minutes(5), {until_searching})
+      .IgnoreError();
+  ASSERT_GT(event.progress().scenarios(), 0);
   const auto limit_files = [&](rlim_t bytes) {
     const rlimit limit = {bytes, RLIM_INFINITY};
     return prlimit(process().pid(), RLIMIT_FSIZE, &limit, nullptr);
