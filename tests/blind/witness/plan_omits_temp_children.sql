@@ -1,0 +1,8 @@
+CREATE TEMP TABLE p (a int);
+CREATE TEMP TABLE c () INHERITS (p);
+CREATE INDEX c_a ON c (a);
+SET enable_seqscan = off;
+PREPARE q AS SELECT * FROM p WHERE a = 1;
+EXECUTE q;
+DROP INDEX c_a;
+EXECUTE q;

@@ -1,0 +1,10 @@
+CREATE TEMP TABLE t (a int) ON COMMIT DELETE ROWS;
+BEGIN;
+SAVEPOINT outer_one;
+SAVEPOINT inner_one;
+DROP TABLE t;
+RELEASE inner_one;
+ROLLBACK TO outer_one;
+COMMIT;
+INSERT INTO t VALUES (1);
+DO $$ BEGIN ASSERT (SELECT count(*) FROM t) = 0; END $$;
