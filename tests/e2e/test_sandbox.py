@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import subprocess
 
 import pytest
@@ -134,6 +135,17 @@ def test_a_remote_base_and_a_patch_by_path_need_no_network(service, tmp_path):
     assert run["baseline"]["commit"] == git(source, "rev-parse", "main")
     assert run["baseline"]["source"] == f"file://{source}#main"
     assert [each["name"] for each in run["target"]["patches"]] == ["new.patch"]
+
+
+def test_the_service_gets_a_release_that_a_sandbox_asks_for(service, tmp_path):
+    write_source(tmp_path / "postgresql-16.1", "echo said user=$(id -u); exit 1")
+    shutil.make_archive(
+        service.cache / "downloads/postgresql-16.1", "gztar", tmp_path, "postgresql-16.1"
+    )
+    with service.running():
+        _, run = service("verify", "--postgres=16", "--no-patch", "--configure-arg=A=b", expect=2)
+        assert said(service.artifact(run, "build.log"))["user"] != "0"
+    assert len(list(service.cache.glob("sources/*/tree/configure"))) == 1
 
 
 def test_a_host_without_namespaces_runs_only_its_owners_code(service, tmp_path):
