@@ -42,8 +42,8 @@ void CompareWithPsql(double seconds) {
   const v1::Subject subject;
   const Sides sides = Provision(subject, /*assertions=*/true, TestCache(), reporter).value();
   Executor executor(ScenarioServer::Open(*sides.target, subject).value());
-  const Repertoire repertoire =
-      ProbeAbilities(executor, subject, OneSessionOptions(), 1, nullptr).value().repertoire;
+  const SearchSpace space =
+      ProbeAbilities(executor, subject, OneSessionOptions(), 1, nullptr).value().space;
   const std::unique_ptr<Server> replayed = sides.target->Start().value();
 
   constexpr int kBatch = 50;
@@ -54,8 +54,7 @@ void CompareWithPsql(double seconds) {
     std::vector<v1::Scenario> batch;
     Clock::time_point start = Clock::now();
     for (int i = 0; i < kBatch; ++i) {
-      const v1::Scenario& scenario =
-          batch.emplace_back(GenerateScenario(1, number + i, repertoire));
+      const v1::Scenario& scenario = batch.emplace_back(GenerateScenario(1, number + i, space));
       const Prediction prediction = *Predict(scenario);
       const History history = executor.Run(scenario, prediction, PatienceFor(scenario)).value();
       CHECK(Check(scenario, prediction, history, {}).empty());

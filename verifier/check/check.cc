@@ -106,15 +106,15 @@ std::string WordsOf(std::string_view message) {
   return words;
 }
 
-Doubt DoubtOf(std::string_view sqlstate) {
-  if (sqlstate == "53100") return Doubt::kFullDisk;
+OtherCause OtherCauseOf(std::string_view sqlstate) {
+  if (sqlstate == "53100") return OtherCause::kMachine;
   // Lack of a resource, an operator's action or a timeout, a failing disk, or a lock that others
   // hold.
   for (const std::string_view start :
        {"53", "57", "08", "40", "58030", "55P03", "25P03", "25P04"}) {
-    if (sqlstate.starts_with(start)) return Doubt::kShortage;
+    if (sqlstate.starts_with(start)) return OtherCause::kShortage;
   }
-  return Doubt::kNone;
+  return OtherCause::kNone;
 }
 
 std::string_view InWords(Moment moment) {

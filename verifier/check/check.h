@@ -19,11 +19,11 @@ using Skipped = std::set<std::string, std::less<>>;
 inline constexpr char kNoWarning[] = "no-warning";
 
 // Whether something other than the server's code could give the same result.
-enum class Doubt {
+enum class OtherCause {
   kNone,
-  kDisturbance,  // A slow or disturbed machine could, once. It is the server's if it recurs.
-  kShortage,     // A machine that lacks something could, each time. Only a baseline can tell.
-  kFullDisk,     // The machine's: room comes and goes, so no baseline can tell otherwise.
+  kTransient,  // A slow or disturbed machine could, once. It is the server's if it recurs.
+  kShortage,   // A machine that lacks something could, each time. Only a baseline can tell.
+  kMachine,    // The machine's: room comes and goes, so no baseline can tell otherwise.
 };
 
 struct Violation {
@@ -40,7 +40,7 @@ struct Violation {
   std::string expected;
   std::string seen;
   std::string summary;
-  Doubt doubt = Doubt::kNone;
+  OtherCause other_cause = OtherCause::kNone;
   Moment moment = Moment::kStep;
 
   bool IsHang() const { return symptom == "hang"; }
@@ -91,7 +91,7 @@ std::vector<Violation> Check(const v1::Scenario& scenario, const Prediction& pre
 std::string WordsOf(std::string_view message);
 
 // Why an error of this SQLSTATE might not be the server's fault.
-Doubt DoubtOf(std::string_view sqlstate);
+OtherCause OtherCauseOf(std::string_view sqlstate);
 
 // Ends a sentence about something that did not happen in the step itself.
 std::string_view InWords(Moment moment);

@@ -85,28 +85,28 @@ TEST_F(CheckTest, ANoteNeverHidesALaterViolation) {
 
 TEST_F(CheckTest, AFullDiskIsTheMachinesAndARefusedTruncationIsNot) {
   history_.steps[kInsert].sqlstate = "53100";
-  EXPECT_EQ(Judge()->doubt, Doubt::kFullDisk);
+  EXPECT_EQ(Judge()->other_cause, OtherCause::kMachine);
   history_.steps[kInsert].sqlstate = "53200";
-  EXPECT_EQ(Judge()->doubt, Doubt::kShortage);
+  EXPECT_EQ(Judge()->other_cause, OtherCause::kShortage);
   history_.steps[kInsert].sqlstate = "0A000";
   EXPECT_EQ(Judge()->property, "same-outcome");
-  EXPECT_EQ(Judge()->doubt, Doubt::kNone);
+  EXPECT_EQ(Judge()->other_cause, OtherCause::kNone);
 }
 
 TEST_F(CheckTest, OnlyACrashThatOurOwnSessionCausedSpeaksForItself) {
   history_.steps.resize(kInsert + 1);
   history_.steps[kInsert].end = Outcome::End::kConnectionLost;
-  EXPECT_EQ(Judge()->doubt, Doubt::kShortage);
+  EXPECT_EQ(Judge()->other_cause, OtherCause::kShortage);
   history_.crash = "terminated by signal 9";
-  EXPECT_EQ(Judge()->doubt, Doubt::kShortage);
+  EXPECT_EQ(Judge()->other_cause, OtherCause::kShortage);
   history_.crash = "terminated by signal 11";
   EXPECT_EQ(Judge()->property, "no-crash");
-  EXPECT_EQ(Judge()->doubt, Doubt::kNone);
+  EXPECT_EQ(Judge()->other_cause, OtherCause::kNone);
   history_.crash_may_be_foreign = true;
-  EXPECT_EQ(Judge()->doubt, Doubt::kDisturbance);
+  EXPECT_EQ(Judge()->other_cause, OtherCause::kTransient);
   history_.crash = "PANIC";
   history_.server_log = "PANIC:  could not write to file: No space left on device";
-  EXPECT_EQ(Judge()->doubt, Doubt::kFullDisk);
+  EXPECT_EQ(Judge()->other_cause, OtherCause::kMachine);
 }
 
 TEST_F(CheckTest, TidyingIsJudged) {

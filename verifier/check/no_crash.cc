@@ -7,26 +7,28 @@
 namespace pgresidue {
 namespace {
 
-Doubt DoubtOfFailure(const Outcome& outcome, const History& history) {
+OtherCause OtherCauseOfFailure(const Outcome& outcome, const History& history) {
   if (absl::StrContains(history.server_log, "No space left on device") ||
       absl::StrContains(outcome.message, "No space left on device")) {
-    return Doubt::kFullDisk;
+    return OtherCause::kMachine;
   }
-  if (outcome.end == Outcome::End::kNoAnswer) return Doubt::kDisturbance;
+  if (outcome.end == Outcome::End::kNoAnswer) return OtherCause::kTransient;
   if (history.crash.empty()) {
-    return outcome.sqlstate.empty() ? Doubt::kShortage
-                                    : std::max(Doubt::kDisturbance, DoubtOf(outcome.sqlstate));
+    return outcome.sqlstate.empty()
+               ? OtherCause::kShortage
+               : std::max(OtherCause::kTransient, OtherCauseOf(outcome.sqlstate));
   }
   // SIGKILL comes from outside the server, as when the machine runs out of memory.
-  if (history.crash == "terminated by signal 9") return Doubt::kShortage;
-  return history.crash_may_be_foreign ? Doubt::kDisturbance : Doubt::kNone;
+  if (history.crash == "terminated by signal 9") return OtherCause::kShortage;
+  return history.crash_may_be_foreign ? OtherCause::kTransient : OtherCause::kNone;
 }
 
 std::optional<Violation> CheckAnswered(const StepTrial& trial) {
   const Outcome& outcome = trial.outcome;
   if (outcome.end == Outcome::End::kAnswered) return std::nullopt;
   const std::string& crash = trial.history.crash;
-  Violation violation{.expected = "an answer", .doubt = DoubtOfFailure(outcome, trial.history)};
+  Violation violation{.expected = "an answer",
+                      .other_cause = OtherCauseOfFailure(outcome, trial.history)};
   if (outcome.end == Outcome::End::kNoAnswer) {
     violation.symptom = "hang";
     violation.seen = "a hang";
@@ -40,7 +42,8 @@ std::optional<Violation> CheckAnswered(const StepTrial& trial) {
                          ? "a crash of a server process that was not one of our sessions"
                          : absl::StrCat("a crash (", crash, ")");
   }
-  if (violation.doubt == Doubt::kFullDisk) violation.seen += ", with no space left on the disk";
+  if (violation.other_cause == OtherCause::kMachine)
+    violation.seen += ", with no space left on the disk";
   violation.summary = absl::StrCat("The server failed: expected an answer, saw ", violation.seen,
                                    InWords(outcome.moment));
   return violation;

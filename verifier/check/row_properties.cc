@@ -19,7 +19,7 @@ std::optional<Violation> CheckEmpty(const StepTrial& trial) {
 
 std::optional<Violation> CheckIsolation(const StepTrial& trial) {
   const Outcome& outcome = trial.outcome;
-  if (outcome.sqlstate != kTrespassSqlstate)
+  if (outcome.sqlstate != kForeignAccessSqlstate)
     return FindRowFault(trial, RowFault::kForeign, "shows another session's rows");
   return Violation{
       .sqlstate = outcome.sqlstate,

@@ -10,7 +10,7 @@ std::optional<Violation> CheckOutcome(const StepTrial& trial) {
   const Outcome& outcome = trial.outcome;
   const std::string& right = trial.expectation.sqlstate;
   if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate == kNotEmptySqlstate ||
-      outcome.sqlstate == kLeftBehindSqlstate || outcome.sqlstate == kTrespassSqlstate)
+      outcome.sqlstate == kLeftBehindSqlstate || outcome.sqlstate == kForeignAccessSqlstate)
     return std::nullopt;
   if (trial.expectation.Allows(outcome.sqlstate)) {
     return FindRowFault(trial, RowFault::kStray, "has rows that should not be there");
@@ -25,7 +25,7 @@ std::optional<Violation> CheckOutcome(const StepTrial& trial) {
       .seen = outcome.sqlstate.empty()
                   ? "success"
                   : absl::StrCat("error ", outcome.sqlstate, " (", outcome.message, ")"),
-      .doubt = DoubtOf(outcome.sqlstate)};
+      .other_cause = OtherCauseOf(outcome.sqlstate)};
   violation.summary = absl::StrCat("A statement ended wrongly: expected ", violation.expected,
                                    ", saw ", violation.seen, InWords(outcome.moment));
   return violation;

@@ -63,7 +63,7 @@ absl::Status RefuseTransactionPooler(const Server& server) {
   return absl::OkStatus();
 }
 
-absl::Status FitToServer(ScenarioServer& server, int jobs, Repertoire& repertoire,
+absl::Status FitToServer(ScenarioServer& server, int jobs, SearchSpace& space,
                          v1::Evidence& evidence) {
   const int share = server.is_shared() ? 4 : 1;
   ASSIGN_OR_RETURN(const int locks,
@@ -71,10 +71,10 @@ absl::Status FitToServer(ScenarioServer& server, int jobs, Repertoire& repertoir
                           "SELECT least(1e9, current_setting('max_locks_per_transaction')::int8 * "
                           "current_setting('max_connections')::int)::int",
                           "reading the server's limits"));
-  const int tables = std::min(server.is_shared() ? kMostTablesWhenShared : repertoire.max_tables,
+  const int tables = std::min(server.is_shared() ? kMostTablesWhenShared : space.max_tables,
                               std::max(kFewestTables, locks / kLocksPerTable / share / jobs));
-  if (tables < repertoire.max_tables) {
-    repertoire.max_tables = tables;
+  if (tables < space.max_tables) {
+    space.max_tables = tables;
     (*evidence.mutable_ruled_out())[absl::StrCat("more than ", tables, " tables")] =
         server.is_shared() ? "the server may be shared (see --disposable)"
                            : "max_locks_per_transaction";
@@ -94,7 +94,7 @@ absl::Status FitToServer(ScenarioServer& server, int jobs, Repertoire& repertoir
           "counting the server's free connections"));
   // Each job has a janitor beside its scenario's sessions, and on a shared server a run leaves half
   // to others.
-  const int wanted = jobs * (repertoire.max_connections + 1);
+  const int wanted = jobs * (space.max_connections + 1);
   const int allowed = std::max(server.is_shared() ? free / 2 : free, 2 * jobs);
   const int sessions = ServedConnections(server, std::min(wanted, allowed)) / jobs - 1;
   if (sessions < 1) {
@@ -102,8 +102,8 @@ absl::Status FitToServer(ScenarioServer& server, int jobs, Repertoire& repertoir
         "the server or its pooler has too few free connections: $0 job(s) need $1 at once", jobs,
         2 * jobs + 1));
   }
-  if (sessions < repertoire.max_connections) {
-    repertoire.max_connections = sessions;
+  if (sessions < space.max_connections) {
+    space.max_connections = sessions;
     (*evidence.mutable_ruled_out())[absl::StrCat("more than ", sessions, " sessions at once")] =
         "too few connections are free";
   }

@@ -16,9 +16,9 @@ namespace pgresidue {
 // It changes nothing in a session, which might pass to another client.
 absl::Status RefuseTransactionPooler(const Server& server);
 
-// Lowers the repertoire's limits to a share of the server's lock table and free connections, and
+// Lowers the space's limits to a share of the server's lock table and free connections, and
 // says so in `evidence`. UNAVAILABLE if too few connections are free for `jobs` searches.
-absl::Status FitToServer(ScenarioServer& server, int jobs, Repertoire& repertoire,
+absl::Status FitToServer(ScenarioServer& server, int jobs, SearchSpace& space,
                          v1::Evidence& evidence);
 
 // Removes the role's tables and prepared transactions that killed runs left, and returns their

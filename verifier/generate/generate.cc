@@ -6,7 +6,7 @@
 
 #include "verifier/generate/definitions/families.h"
 #include "verifier/generate/definitions/global_tables.h"
-#include "verifier/generate/statements/looks.h"
+#include "verifier/generate/statements/reads.h"
 #include "verifier/generate/statements/sessions.h"
 
 namespace pgresidue {
@@ -40,14 +40,14 @@ Size DrawSize(int64_t number) {
 
 // A quarter of the numbers, or three quarters if the tables are the server's own code, spread
 // evenly over any short run and any shard by the golden ratio.
-bool IsGlobalTurn(int64_t number, const Repertoire& repertoire) {
-  const bool native = std::ranges::any_of(repertoire.dialects, &Dialect::native);
+bool IsGlobalTurn(int64_t number, const SearchSpace& space) {
+  const bool native = std::ranges::any_of(space.dialects, &Dialect::native);
   return (static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15 >> 62 <= (native ? 2 : 0);
 }
 
 // A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
 // bug from hiding the rest.
-std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, const Order& order) {
+std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& order) {
   const bool global = order.global;
   int density = order.size.tables > 100 ? 40 : dice::OneOf({40, 100, 100, 170});
   // What is wanted may build on any other kind.
@@ -57,22 +57,22 @@ std::vector<const StepKind*> DrawKinds(const Repertoire& repertoire, const Order
     int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
     if (global && (kind.name == "second-connection" || kind.name == "reconnect")) percent = 45;
     if (!order.wanted.empty() && kind.percent_on < 20) percent = 0;
-    if (order.wanted.contains(kind.name) || repertoire.favoured.contains(kind.name)) percent = 100;
-    if (dice::Percent(percent) && repertoire.kinds.contains(kind.name)) kinds.push_back(&kind);
+    if (order.wanted.contains(kind.name) || space.favoured.contains(kind.name)) percent = 100;
+    if (dice::Percent(percent) && space.kinds.contains(kind.name)) kinds.push_back(&kind);
   }
   return kinds;
 }
 
-void SetUp(Draft& draft, int family_tables, bool global) {
-  StartTraces(draft);
-  AppendByName(draft, "small-buffers");
-  for (int count = dice::OneOf({0, 0, 1, 4}); count > 0; --count) AppendByName(draft, "setting");
+void SetUp(Builder& builder, int family_tables, bool global) {
+  StartTraces(builder);
+  AppendByName(builder, "small-buffers");
+  for (int count = dice::OneOf({0, 0, 1, 4}); count > 0; --count) AppendByName(builder, "setting");
   if (global) {
-    for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(draft);
+    for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(builder);
   }
   for (int count = dice::Between(0, global ? 2 : 5); count > 0; --count) {
-    AppendByName(draft, "create-table");
-    if (dice::Percent(35)) AppendByName(draft, "create-index");
+    AppendByName(builder, "create-table");
+    if (dice::Percent(35)) AppendByName(builder, "create-index");
   }
   // Families of different shapes, each within the locks that one transaction can hold.
   constexpr int kLargestFamily = 1500;
@@ -82,64 +82,64 @@ void SetUp(Draft& draft, int family_tables, bool global) {
     const int count =
         std::min(kLargestFamily, split ? dice::Between(5, family_tables) : family_tables);
     const bool as_global =
-        global && (count <= kLargestGlobalFamily || !draft.repertoire().local_tables);
-    CreateFamily(draft, count, as_global);
+        global && (count <= kLargestGlobalFamily || !builder.space().local_tables);
+    CreateFamily(builder, count, as_global);
     family_tables -= count;
   }
 }
 
-int TablesCreated(const Draft& draft) {
-  size_t tables = draft.model().globals().relations().size();
-  for (const int connection : draft.OpenConnections()) {
-    tables += draft.model().session(connection).now.world.relations().size();
+int TablesCreated(const Builder& builder) {
+  size_t tables = builder.model().globals().relations().size();
+  for (const int connection : builder.OpenConnections()) {
+    tables += builder.model().session(connection).now.world.relations().size();
   }
   return static_cast<int>(tables);
 }
 
-v1::Scenario Build(const Order& order, const Repertoire& repertoire) {
+v1::Scenario Build(const Order& order, const SearchSpace& space) {
   const auto& [size, global, wanted] = order;
-  const Dialect* dialect = global ? &repertoire.dialects.front() : nullptr;
-  if (global && repertoire.dialects.size() > 1) dialect = &dice::Among(repertoire.dialects);
-  Draft draft(repertoire, DrawKinds(repertoire, order), dialect);
-  draft.Want(wanted);
+  const Dialect* dialect = global ? &space.dialects.front() : nullptr;
+  if (global && space.dialects.size() > 1) dialect = &dice::Among(space.dialects);
+  Builder builder(space, DrawKinds(space, order), dialect);
+  builder.Want(wanted);
   // Room for the most tables that one step kind creates.
-  const int table_limit = repertoire.max_tables - 15;
-  SetUp(draft, std::min(size.tables, table_limit - 15), global);
+  const int table_limit = space.max_tables - 15;
+  SetUp(builder, std::min(size.tables, table_limit - 15), global);
 
   // Having paid for many tables, write them all: before the other steps, or after them.
   const bool all_first = size.tables > 0 && dice::Percent(50);
   if (all_first) {
-    AppendByName(draft, "write-all");
-    AppendLook(draft, /*everything=*/false);
+    AppendByName(builder, "write-all");
+    AppendCheck(builder, /*everything=*/false);
   }
 
   // A look's own commit can repair or disturb what a fault left, so some scenarios look seldom.
-  const int look_percent = size.tables > 0 ? 90 : dice::OneOf({100, 100, 70, 30});
+  const int check_percent = size.tables > 0 ? 90 : dice::OneOf({100, 100, 70, 30});
   const int survey_percent = dice::OneOf({0, 10, 50});
-  const int length = draft.scenario().steps_size() + size.steps;
-  for (int draws = 0; draws < 30 * size.steps && draft.scenario().steps_size() < length &&
-                      TablesCreated(draft) < table_limit;
+  const int length = builder.scenario().steps_size() + size.steps;
+  for (int draws = 0; draws < 30 * size.steps && builder.scenario().steps_size() < length &&
+                      TablesCreated(builder) < table_limit;
        ++draws) {
-    if (draft.world().relations().size() < 2 && dice::Percent(30)) {
-      AppendByName(draft, dice::OneOf({"create-table", "create-after-write"}));
+    if (builder.world().relations().size() < 2 && dice::Percent(30)) {
+      AppendByName(builder, dice::OneOf({"create-table", "create-after-write"}));
     }
-    const int before = draft.scenario().steps_size();
-    AppendAny(draft, [](const StepKind&) { return true; });
-    if (draft.scenario().steps_size() > before && draft.just_committed() &&
-        dice::Percent(look_percent)) {
-      AppendLook(draft, dice::Percent(survey_percent));
-      AppendByName(draft, "gone-table");
+    const int before = builder.scenario().steps_size();
+    AppendAny(builder, [](const StepKind&) { return true; });
+    if (builder.scenario().steps_size() > before && builder.just_committed() &&
+        dice::Percent(check_percent)) {
+      AppendCheck(builder, dice::Percent(survey_percent));
+      AppendByName(builder, "gone-table");
     }
   }
-  for (const int connection : draft.OpenConnections()) {
-    draft.SwitchTo(connection);
-    if (size.tables > 0) AppendByName(draft, all_first ? "write-many" : "write-all");
-    draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
-    AppendLook(draft, /*everything=*/true);
-    AppendByName(draft, "leftover-rows");
-    AppendByName(draft, "leftover-files");
+  for (const int connection : builder.OpenConnections()) {
+    builder.SwitchTo(connection);
+    if (size.tables > 0) AppendByName(builder, all_first ? "write-many" : "write-all");
+    builder.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+    AppendCheck(builder, /*everything=*/true);
+    AppendByName(builder, "leftover-rows");
+    AppendByName(builder, "leftover-files");
   }
-  return draft.scenario();
+  return builder.scenario();
 }
 
 template <class Make>
@@ -150,17 +150,17 @@ v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream, Make make)
 
 }  // namespace
 
-v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const Repertoire& repertoire) {
-  const bool global = !repertoire.dialects.empty() &&
-                      (!repertoire.local_tables || IsGlobalTurn(number, repertoire));
-  return WithDice(seed, number, 0, [&] { return Build({DrawSize(number), global}, repertoire); });
+v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& space) {
+  const bool global =
+      !space.dialects.empty() && (!space.local_tables || IsGlobalTurn(number, space));
+  return WithDice(seed, number, 0, [&] { return Build({DrawSize(number), global}, space); });
 }
 
 v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
-                          const Repertoire& repertoire) {
-  const bool global = !repertoire.dialects.empty() && (!repertoire.local_tables || wish.global);
+                          const SearchSpace& space) {
+  const bool global = !space.dialects.empty() && (!space.local_tables || wish.global);
   return WithDice(seed, attempt, 1,
-                  [&] { return Build({{0, wish.steps}, global, wish.kinds}, repertoire); });
+                  [&] { return Build({{0, wish.steps}, global, wish.kinds}, space); });
 }
 
 }  // namespace pgresidue

@@ -8,7 +8,7 @@ namespace pgresidue {
 
 // Scenario `number` of a seed. It depends on nothing but the arguments, and the model finds it
 // valid. Not thread-safe, because RapidCheck is not.
-v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const Repertoire& repertoire);
+v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& space);
 
 using KindNames = std::set<std::string, std::less<>>;
 
@@ -20,6 +20,6 @@ struct Wish {
 
 // Likewise, a scenario that is likely to have the wished kinds.
 v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
-                          const Repertoire& repertoire);
+                          const SearchSpace& space);
 
 }  // namespace pgresidue

@@ -13,10 +13,10 @@
 namespace pgresidue {
 namespace {
 
-std::set<std::string> KindsIn(const Repertoire& repertoire, int scenarios) {
+std::set<std::string> KindsIn(const SearchSpace& space, int scenarios) {
   std::set<std::string> kinds;
   for (int number = 0; number < scenarios; ++number) {
-    const v1::Scenario scenario = GenerateScenario(1, number, repertoire);
+    const v1::Scenario scenario = GenerateScenario(1, number, space);
     for (const v1::Step& step : scenario.steps()) {
       for (const std::string_view kind : KindsOf(step)) kinds.emplace(kind);
     }
@@ -25,33 +25,32 @@ std::set<std::string> KindsIn(const Repertoire& repertoire, int scenarios) {
 }
 
 TEST(Generate, AScenarioDependsOnlyOnItsSeedAndNumber) {
-  const Repertoire repertoire = FullRepertoire();
-  const std::string first = GenerateScenario(7, 3, repertoire).SerializeAsString();
-  EXPECT_NE(GenerateScenario(7, 4, repertoire).SerializeAsString(), first);
-  EXPECT_NE(GenerateScenario(8, 3, repertoire).SerializeAsString(), first);
-  EXPECT_EQ(GenerateScenario(7, 3, repertoire).SerializeAsString(), first);
+  const SearchSpace space = FullSpace();
+  const std::string first = GenerateScenario(7, 3, space).SerializeAsString();
+  EXPECT_NE(GenerateScenario(7, 4, space).SerializeAsString(), first);
+  EXPECT_NE(GenerateScenario(8, 3, space).SerializeAsString(), first);
+  EXPECT_EQ(GenerateScenario(7, 3, space).SerializeAsString(), first);
 }
 
 TEST(Generate, ScenariosAreValidAndWithinTheLimits) {
-  Repertoire repertoire = FullRepertoire();
-  repertoire.max_connections = 2;
+  SearchSpace space = FullSpace();
+  space.max_connections = 2;
   for (int number = 0; number < 400; ++number) {
     Model model;
     std::set<int> open;
-    const v1::Scenario scenario = GenerateScenario(2, number, repertoire);
+    const v1::Scenario scenario = GenerateScenario(2, number, space);
     for (const v1::Step& step : scenario.steps()) {
       ASSERT_TRUE(model.Apply(step)) << number;
       open.insert(step.connection());
       if (!model.IsOpen(step.connection())) open.erase(step.connection());
-      ASSERT_LE(std::ssize(open), repertoire.max_connections) << number;
-      ASSERT_LE(model.session(step.connection()).now.world.relations().size(),
-                repertoire.max_tables);
+      ASSERT_LE(std::ssize(open), space.max_connections) << number;
+      ASSERT_LE(model.session(step.connection()).now.world.relations().size(), space.max_tables);
     }
   }
 }
 
 TEST(Generate, EveryKindComesUp) {
-  const std::set<std::string> seen = KindsIn(FullRepertoire(), 3000);
+  const std::set<std::string> seen = KindsIn(FullSpace(), 3000);
   std::set<std::string_view> names;
   for (const StepKind& kind : AllStepKinds()) {
     EXPECT_TRUE(names.insert(kind.name).second) << kind.name << " is listed twice";
@@ -61,7 +60,7 @@ TEST(Generate, EveryKindComesUp) {
 
 TEST(Schedule, AShortOpeningHasEveryKind) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
-    const Schedule schedule(seed, FullRepertoire());
+    const Schedule schedule(seed, FullSpace());
     KindNames seen;
     int steps = 0;
     for (int number = 0; number < schedule.opening_size(); ++number) {
@@ -83,7 +82,7 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
 
 TEST(Schedule, TheOpeningHasWholeListsOfStatements) {
   for (uint64_t seed = 0; seed < 6; ++seed) {
-    const Schedule schedule(seed, FullRepertoire());
+    const Schedule schedule(seed, FullSpace());
     std::map<std::string, int> counts;
     for (int number = 0; number < schedule.opening_size(); ++number) {
       const v1::Scenario scenario = schedule.At(number);
@@ -97,10 +96,10 @@ TEST(Schedule, TheOpeningHasWholeListsOfStatements) {
 }
 
 TEST(Schedule, AKindDoesNotApplyWithoutWhatItBuildsOn) {
-  Repertoire repertoire = FullRepertoire();
-  repertoire.dialects.clear();
-  repertoire.kinds.erase("partition");
-  const KindNames kinds = Schedule(1, repertoire).kinds();
+  SearchSpace space = FullSpace();
+  space.dialects.clear();
+  space.kinds.erase("partition");
+  const KindNames kinds = Schedule(1, space).kinds();
   EXPECT_THAT(kinds, testing::Each(testing::Not(
                          testing::AnyOf("late-definition", "routed-insert", "attach-detach"))));
   EXPECT_THAT(kinds, testing::IsSupersetOf({"merge", "no-inherit", "foreign-drop"}));
@@ -108,26 +107,26 @@ TEST(Schedule, AKindDoesNotApplyWithoutWhatItBuildsOn) {
 
 TEST(Narrow, EachKindComesUpWithWhatItNeedsAndLittleElse) {
   for (const StepKind& kind : AllStepKinds()) {
-    Repertoire repertoire = FullRepertoire();
-    Narrow({std::string(kind.name)}, repertoire);
-    EXPECT_LT(repertoire.kinds.size(), 25) << kind.name;
-    EXPECT_NE(Schedule(1, repertoire).kinds().contains(kind.name), kind.arranges) << kind.name;
+    SearchSpace space = FullSpace();
+    Narrow({std::string(kind.name)}, space);
+    EXPECT_LT(space.kinds.size(), 25) << kind.name;
+    EXPECT_NE(Schedule(1, space).kinds().contains(kind.name), kind.arranges) << kind.name;
   }
 }
 
 TEST(Narrow, APropertyLeavesTheKindsAsTheyAre) {
-  Repertoire repertoire = FullRepertoire();
-  Narrow({"storage-reset"}, repertoire);
-  EXPECT_EQ(repertoire.kinds, FullRepertoire().kinds);
+  SearchSpace space = FullSpace();
+  Narrow({"storage-reset"}, space);
+  EXPECT_EQ(space.kinds, FullSpace().kinds);
 }
 
 TEST(Generate, ShapesWritesAndPlacesCombine) {
-  Repertoire repertoire = FullRepertoire();
-  Narrow({"merge", "in-trigger", "under-role", "tablespace", "identity-column"}, repertoire);
+  SearchSpace space = FullSpace();
+  Narrow({"merge", "in-trigger", "under-role", "tablespace", "identity-column"}, space);
   bool nested_merge = false;
   bool both_shapes = false;
   for (int number = 0; number < 100; ++number) {
-    const v1::Scenario scenario = GenerateScenario(1, number, repertoire);
+    const v1::Scenario scenario = GenerateScenario(1, number, space);
     for (const v1::Step& step : scenario.steps()) {
       const auto kinds = KindsOf(step);
       const auto has = [&](std::string_view kind) { return std::ranges::count(kinds, kind) > 0; };
@@ -149,24 +148,24 @@ TEST(Look, NoStatementHasManySubqueries) {
 }
 
 TEST(Generate, KindsThatAreRuledOutNeverComeUp) {
-  Repertoire repertoire = FullRepertoire();
+  SearchSpace space = FullSpace();
   const std::vector<std::string> ruled_out = {"foreign-key", "copy", "savepoint", "pipeline",
                                               "toast"};
-  for (const std::string& kind : ruled_out) repertoire.kinds.erase(kind);
-  repertoire.dialects.clear();
-  const std::set<std::string> seen = KindsIn(repertoire, 300);
+  for (const std::string& kind : ruled_out) space.kinds.erase(kind);
+  space.dialects.clear();
+  const std::set<std::string> seen = KindsIn(space, 300);
   EXPECT_THAT(seen, testing::Each(testing::Not(testing::AnyOfArray(ruled_out))));
   EXPECT_FALSE(seen.contains("global-table"));
 }
 
 // It would wait for the snapshots of other sessions, which would look like a hang.
 TEST(Generate, NoPermanentTableIsIndexedConcurrently) {
-  Repertoire repertoire = FullRepertoire();
-  repertoire.kinds = {"create-table", "permanent-table", "concurrent-index", "concurrent-reindex"};
+  SearchSpace space = FullSpace();
+  space.kinds = {"create-table", "permanent-table", "concurrent-index", "concurrent-reindex"};
   int builds = 0;
   for (int number = 0; number < 1000; ++number) {
     Model model;
-    const v1::Scenario scenario = GenerateScenario(3, number, repertoire);
+    const v1::Scenario scenario = GenerateScenario(3, number, space);
     for (const v1::Step& step : scenario.steps()) {
       ASSERT_TRUE(model.Apply(step));
       if (step.parts().empty() || !step.parts(0).kind().starts_with("concurrent-")) continue;
@@ -182,9 +181,9 @@ TEST(Generate, NoPermanentTableIsIndexedConcurrently) {
 }
 
 TEST(Generate, SomeScenariosHaveThousandsOfTables) {
-  Repertoire repertoire = FullRepertoire();
-  repertoire.max_tables = Repertoire().max_tables;
-  EXPECT_GT(CountTables(GenerateScenario(1, 250, repertoire)), 2000);
+  SearchSpace space = FullSpace();
+  space.max_tables = SearchSpace().max_tables;
+  EXPECT_GT(CountTables(GenerateScenario(1, 250, space)), 2000);
 }
 
 }  // namespace

@@ -61,15 +61,15 @@ void AddWithNeeds(std::string_view names, KindNames& kinds) {
 
 }  // namespace
 
-void Narrow(const std::vector<std::string>& only, Repertoire& repertoire) {
+void Narrow(const std::vector<std::string>& only, SearchSpace& space) {
   KindNames kept;
   for (const StepKind& kind : AllStepKinds()) {
     if (std::ranges::count(only, kind.name) > 0) AddWithNeeds(kind.name, kept);
   }
   if (kept.empty()) return;
-  repertoire.favoured = kept;
+  space.favoured = kept;
   AddWithNeeds(kBasics, kept);
-  std::erase_if(repertoire.kinds, [&](const std::string& kind) { return !kept.contains(kind); });
+  std::erase_if(space.kinds, [&](const std::string& kind) { return !kept.contains(kind); });
 }
 
 }  // namespace pgresidue

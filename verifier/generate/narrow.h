@@ -4,8 +4,8 @@
 
 namespace pgresidue {
 
-// Leaves the repertoire only these step kinds, which it then favours, and those that they need.
+// Leaves the space only these step kinds, which it then favours, and those that they need.
 // Other names are passed over; with none of a step kind, nothing changes.
-void Narrow(const std::vector<std::string>& only, Repertoire& repertoire);
+void Narrow(const std::vector<std::string>& only, SearchSpace& space);
 
 }  // namespace pgresidue

@@ -24,8 +24,7 @@ KindNames KindsIn(const v1::Scenario& scenario) {
 
 }  // namespace
 
-Schedule::Schedule(uint64_t seed, Repertoire repertoire)
-    : seed_(seed), repertoire_(std::move(repertoire)) {
+Schedule::Schedule(uint64_t seed, SearchSpace space) : seed_(seed), space_(std::move(space)) {
   for (int round = 0; round < kMostBroadScenarios; ++round) {
     KindNames wished = Missing();
     for (const StepKind& kind : AllStepKinds()) {
@@ -49,7 +48,7 @@ Schedule::Schedule(uint64_t seed, Repertoire repertoire)
 KindNames Schedule::Missing() const {
   KindNames missing;
   for (const StepKind& kind : AllStepKinds()) {
-    if (!kind.arranges && repertoire_.kinds.contains(kind.name) && !kinds_.contains(kind.name)) {
+    if (!kind.arranges && space_.kinds.contains(kind.name) && !kinds_.contains(kind.name)) {
       missing.emplace(kind.name);
     }
   }
@@ -60,7 +59,7 @@ void Schedule::KeepBest(const Wish& wish, int attempts) {
   v1::Scenario best;
   std::ptrdiff_t most = 0;
   for (; attempts > 0 && most < std::ssize(wish.kinds); --attempts) {
-    v1::Scenario scenario = GenerateWith(wish, seed_, attempts_++, repertoire_);
+    v1::Scenario scenario = GenerateWith(wish, seed_, attempts_++, space_);
     const auto count = std::ranges::count_if(
         KindsIn(scenario), [&](const std::string& kind) { return wish.kinds.contains(kind); });
     if (count <= most) continue;
@@ -77,7 +76,7 @@ v1::Scenario Schedule::At(int64_t number) const {
   const int64_t later = number - unspaced_;
   if (number < opening_size() && later % kStride == kStride - 1)
     return opening_[unspaced_ + later / kStride];
-  return GenerateScenario(seed_, number, repertoire_);
+  return GenerateScenario(seed_, number, space_);
 }
 
 int Schedule::opening_size() const {

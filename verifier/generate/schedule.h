@@ -11,13 +11,13 @@ namespace pgresidue {
 // nothing but its arguments. Not thread-safe, because RapidCheck is not.
 class Schedule {
  public:
-  Schedule(uint64_t seed, Repertoire repertoire);
+  Schedule(uint64_t seed, SearchSpace space);
 
   v1::Scenario At(int64_t number) const;
 
   // The number of scenarios after which every kind has come up.
   int opening_size() const;
-  // The kinds that apply: those with SQL of their own that the repertoire lets the generator make.
+  // The kinds that apply: those with SQL of their own that the space lets the generator make.
   const KindNames& kinds() const { return kinds_; }
 
  private:
@@ -26,7 +26,7 @@ class Schedule {
   void KeepBest(const Wish& wish, int attempts);
 
   uint64_t seed_;
-  Repertoire repertoire_;
+  SearchSpace space_;
   std::vector<v1::Scenario> opening_;
   int unspaced_ = 0;  // The first of the opening, which follow each other directly.
   KindNames kinds_;

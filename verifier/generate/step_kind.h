@@ -12,11 +12,11 @@
 
 namespace pgresidue {
 
-class Draft;
+class Builder;
 
 // One kind of SQL that scenarios contain. Its name is what `--skip`, the counts and fingerprints
 // use, so it never changes. A kind with neither function is a shape or variant that other kinds ask
-// about with Draft::On().
+// about with Builder::On().
 struct StepKind {
   std::string_view name;
   // SQL that succeeds where the server can do this; empty if every server can. It runs in a
@@ -27,10 +27,10 @@ struct StepKind {
   // In what percentage of scenarios it is on.
   int percent_on = 30;
   // Appends steps to the scenario; it may append none.
-  void (*append)(Draft& draft) = nullptr;
+  void (*append)(Builder& builder) = nullptr;
   // Or: gives a statement that writes to `table`, after appending any steps that set it up. The
   // caller chooses the context: by itself, in a DO block, in a pipeline.
-  std::optional<v1::Part> (*write)(Draft& draft, const v1::Table& table) = nullptr;
+  std::optional<v1::Part> (*write)(Builder& builder, const v1::Table& table) = nullptr;
   // Whether that statement works only as a query string of its own.
   bool stands_alone = false;
   // A setting that it changes. The kind is ruled out if the user has fixed that setting.
@@ -74,7 +74,7 @@ struct Dialect {
 };
 
 // What scenarios may contain: the server's probed abilities, less what the user left out.
-struct Repertoire {
+struct SearchSpace {
   std::set<std::string, std::less<>> kinds;
   // Those of them that are on in every scenario, and drawn more often.
   std::set<std::string, std::less<>> favoured;

@@ -6,16 +6,16 @@
 namespace pgresidue {
 
 // Every kind of step and table, with few enough tables for a quick test.
-inline Repertoire FullRepertoire() {
-  Repertoire repertoire{.dialects = {{.native = true}}, .private_server = true, .max_tables = 60};
+inline SearchSpace FullSpace() {
+  SearchSpace space{.dialects = {{.native = true}}, .private_server = true, .max_tables = 60};
   for (const Choice& choice : AllChoices())
-    repertoire.dialects[0].answers[std::string(choice.name)] = {std::string(choice.usual)};
+    space.dialects[0].answers[std::string(choice.name)] = {std::string(choice.usual)};
   for (const StepKind& kind : AllStepKinds()) {
-    repertoire.kinds.emplace(kind.name);
-    repertoire.new_bytes[std::string(kind.name)] = 0;
+    space.kinds.emplace(kind.name);
+    space.new_bytes[std::string(kind.name)] = 0;
   }
-  repertoire.varied_settings["work_mem"] = {"1MB", "2MB"};
-  return repertoire;
+  space.varied_settings["work_mem"] = {"1MB", "2MB"};
+  return space;
 }
 
 }  // namespace pgresidue

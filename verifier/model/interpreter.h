@@ -38,9 +38,9 @@ class Model::Interpreter {
   bool Drop(const std::string& name);
   bool Holds(const v1::Need& need);
 
-  // In looks.cc.
+  // In reads.cc.
   // Credits the commits that reading this table checks. Always true.
-  bool Look(const std::string& name);
+  bool CreditCommits(const std::string& name);
   // Null unless the table exists and the step can return a result for it.
   Observation* Observe(const std::string& name);
   bool Read(const v1::Read& read);

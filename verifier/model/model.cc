@@ -82,7 +82,7 @@ bool Model::Interpreter::Apply(const v1::Effect& effect) {
     case v1::Effect::kMeasure:
       return Measure(effect.measure());
     case v1::Effect::kAssertEmpty:
-      return Access(effect.assert_empty()) != nullptr && Look(effect.assert_empty()) &&
+      return Access(effect.assert_empty()) != nullptr && CreditCommits(effect.assert_empty()) &&
              world().Rows(effect.assert_empty(), /*descendants=*/true).empty();
     case v1::Effect::kControl:
       return Control(effect.control());

@@ -17,7 +17,7 @@ inline constexpr char kNotEmptySqlstate[] = "ZR001";
 // Likewise, when a table or session that is gone has left something behind.
 inline constexpr char kLeftBehindSqlstate[] = "ZR002";
 // Likewise, when a session could use another's table.
-inline constexpr char kTrespassSqlstate[] = "ZR003";
+inline constexpr char kForeignAccessSqlstate[] = "ZR003";
 
 // The right result of one read or measurement.
 struct Observation {

@@ -48,8 +48,8 @@ struct Session {
   std::set<std::string> reclaimed;
   // Tables that the last commit deleted rows from, and that nothing has read since.
   std::set<std::string> just_emptied;
-  int commits_since_look = 0;
-  int global_commits_since_look = 0;
+  int unchecked_commits = 0;
+  int global_unchecked_commits = 0;
 };
 
 }  // namespace pgresidue

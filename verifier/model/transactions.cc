@@ -133,8 +133,8 @@ void Model::Interpreter::RunOnCommitActions() {
   for (const std::string& name : to_drop) world().Drop(name);
   if (!session_.used_temporary || listed == 0) return;
 
-  ++session_.commits_since_look;
-  if (session_.used_global) ++session_.global_commits_since_look;
+  ++session_.unchecked_commits;
+  if (session_.used_global) ++session_.global_unchecked_commits;
   expectation_.tables_listed = std::max(expectation_.tables_listed, listed);
   expectation_.tables_touched =
       std::max<int>(expectation_.tables_touched, session_.now.written.size());

@@ -50,7 +50,7 @@ class Survey {
 
   absl::StatusOr<Abilities> Run(int jobs) {
     if (!server_.is_private()) {
-      RETURN_IF_ERROR(FitToServer(server_, jobs, found_.repertoire, found_.evidence));
+      RETURN_IF_ERROR(FitToServer(server_, jobs, found_.space, found_.evidence));
     }
     ASSIGN_OR_RETURN(found_.settings, ReadSessionSettings(server_));
     RETURN_IF_ERROR(CheckSuitable(found_.settings));
@@ -60,7 +60,7 @@ class Survey {
     RETURN_IF_ERROR(ProbeTableKinds());
     found_.evidence.mutable_skipped()->CopyFrom(options_.skip());
     found_.evidence.mutable_only()->CopyFrom(options_.only());
-    Narrow({options_.only().begin(), options_.only().end()}, found_.repertoire);
+    Narrow({options_.only().begin(), options_.only().end()}, found_.space);
     return std::move(found_);
   }
 
@@ -136,13 +136,13 @@ class Survey {
       if (name != kGlobalTable) found_.shown.insert(name);
       const auto& values = answer.outcome->values;
       if (!values.empty() && !values[0].empty() && values[0].back() >= 0) {
-        found_.repertoire.new_bytes[name] = values[0].back();
+        found_.space.new_bytes[name] = values[0].back();
       }
     }
     if (!answer.refused(kind.refusal)) Suspect(answer);
     if (IsSkipped(name) || IsFixed(kind.sets)) return;
     if (!answer.refused(kind.refusal)) {
-      found_.repertoire.kinds.insert(name);
+      found_.space.kinds.insert(name);
     } else if (kind.optional) {
       found_.absent[name] = answer.outcome->message;
     } else if (IsLost(name, answer)) {
@@ -176,7 +176,7 @@ class Survey {
   }
 
   absl::Status ProbeSettings() {
-    auto& varied = found_.repertoire.varied_settings;
+    auto& varied = found_.space.varied_settings;
     std::map<std::string, std::vector<std::string>> offered;
     for (const Profile& each : AllProfiles())
       offered.insert(each.settings.begin(), each.settings.end());
@@ -204,8 +204,8 @@ class Survey {
 
   const Dialect* BaselineDialect(bool native) const {
     if (baseline_ == nullptr) return nullptr;
-    const auto found = std::ranges::find(baseline_->repertoire.dialects, native, &Dialect::native);
-    return found == baseline_->repertoire.dialects.end() ? nullptr : &*found;
+    const auto found = std::ranges::find(baseline_->space.dialects, native, &Dialect::native);
+    return found == baseline_->space.dialects.end() ? nullptr : &*found;
   }
 
   absl::Status ProbeDialect(const std::string& implementation, Dialect& dialect) {
@@ -238,7 +238,7 @@ class Survey {
   // Whether the server has all that the steps need, apart from what they ask.
   bool IsPossible(const std::vector<v1::Step>& steps) const {
     return absl::c_all_of(steps, [&](const v1::Step& step) {
-      return step.connection() < found_.repertoire.max_connections &&
+      return step.connection() < found_.space.max_connections &&
              absl::c_none_of(
                  KindsOf(step),
                  [&](std::string_view kind) {
@@ -260,7 +260,7 @@ class Survey {
       Suspect(answer);
       std::string& names = *found_.evidence.mutable_global_tables();
       absl::StrAppend(&names, names.empty() ? "" : " and ", name);
-      Dialect& dialect = found_.repertoire.dialects.emplace_back(Dialect{.native = native});
+      Dialect& dialect = found_.space.dialects.emplace_back(Dialect{.native = native});
       if (answer.ok()) RETURN_IF_ERROR(ProbeDialect(name, dialect));
       return "";
     }
@@ -309,7 +309,7 @@ class Survey {
       ASSIGN_OR_RETURN(const std::string of_native, Try(nullptr));
       if (reason.empty()) reason = of_native;
     }
-    if (!found_.repertoire.dialects.empty()) return "";
+    if (!found_.space.dialects.empty()) return "";
     return extension != nullptr && wanted.empty() && !server_.is_private() && !always_loaded
                ? Try(extension)
                : reason;
@@ -338,8 +338,8 @@ class Survey {
             evidence);
       }
     }
-    found_.repertoire.local_tables = !untested.contains("local");
-    found_.repertoire.private_server = server_.is_private();
+    found_.space.local_tables = !untested.contains("local");
+    found_.space.private_server = server_.is_private();
     for (const char* kind : {"local", "global"}) {
       if (!untested.contains(kind)) evidence.add_table_kinds(kind);
     }
@@ -360,13 +360,13 @@ class Survey {
 std::string Abilities::Lacking(const v1::Scenario& scenario) const {
   if (const auto table = AnyGlobalTable(scenario);
       table && !evidence.lost().contains(kGlobalTable)) {
-    if (repertoire.dialects.empty())
+    if (space.dialects.empty())
       return "global temporary tables: " + evidence.untested_table_kinds().at("global");
-    if (table->native() && absl::c_none_of(repertoire.dialects, std::mem_fn(&Dialect::native)))
+    if (table->native() && absl::c_none_of(space.dialects, std::mem_fn(&Dialect::native)))
       return "native global temporary tables";
   }
-  if (Restarts(scenario) && !repertoire.private_server) return "a server that may be restarted";
-  if (CountTables(scenario) > repertoire.max_tables) {
+  if (Restarts(scenario) && !space.private_server) return "a server that may be restarted";
+  if (CountTables(scenario) > space.max_tables) {
     return absl::StrCat(CountTables(scenario), " tables");
   }
   for (const v1::Step& step : scenario.steps()) {

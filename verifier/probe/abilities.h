@@ -9,7 +9,7 @@
 namespace pgresidue {
 
 struct Abilities {
-  Repertoire repertoire;
+  SearchSpace space;
   // The optional kinds that it refuses, with its words.
   std::map<std::string, std::string, std::less<>> absent;
   // Says what is searched and what is not. Its shortfall is set if a requested table kind is not.

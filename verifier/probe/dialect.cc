@@ -9,7 +9,7 @@ namespace {
 // Drafts of patches often refuse with XX000. Their words then tell a refusal from a failure, for
 // which PostgreSQL's style guide has "could not".
 bool IsRefusal(const Outcome& outcome) {
-  if (outcome.ok() || DoubtOf(outcome.sqlstate) != Doubt::kNone) return false;
+  if (outcome.ok() || OtherCauseOf(outcome.sqlstate) != OtherCause::kNone) return false;
   if (outcome.sqlstate != "XX000") return !outcome.sqlstate.starts_with("XX");
   return !outcome.message.starts_with("could not") && !absl::StrContains(outcome.message, "failed");
 }

@@ -30,7 +30,7 @@ Repetition RepetitionOf(const v1::Finding& saved) {
 
 // Whether trouble that a machine can cause is the very trouble that was saved.
 bool IsAsSaved(const Violation& violation, const v1::Finding& saved) {
-  return violation.doubt != Doubt::kFullDisk && violation.property == saved.property() &&
+  return violation.other_cause != OtherCause::kMachine && violation.property == saved.property() &&
          (violation.IsCrashOrHang() ? violation.seen == saved.seen()
                                     : violation.sqlstate == saved.sqlstate());
 }
@@ -46,7 +46,7 @@ absl::Status ReplayOne(const v1::Finding& saved, Judge& judge, Reporter& reporte
     Tally(scenario, prediction, trial.history, {}, *result.mutable_stats());
   for (Counterexample& example : trial.violations) {
     const Violation& violation = example.violation;
-    if (violation.doubt != Doubt::kNone && !IsAsSaved(violation, saved)) {
+    if (violation.other_cause != OtherCause::kNone && !IsAsSaved(violation, saved)) {
       return absl::UnavailableError("the machine or the connection failed: " + violation.seen);
     }
     if (repetition.rate == 0 && trial.tries == 1) example.repetition = {};

@@ -53,7 +53,7 @@ absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
                             v1::JobResult& result) {
   Plan& plan = prepared.plan;
   v1::Evidence& evidence = *result.mutable_evidence();
-  const Schedule schedule(plan.options.seed(), plan.target.repertoire);
+  const Schedule schedule(plan.options.seed(), plan.target.space);
   evidence.mutable_step_kinds()->Assign(schedule.kinds().begin(), schedule.kinds().end());
   // What was asked for by name applies, whether or not the server can do it.
   for (const StepKind& kind : AllStepKinds()) {
@@ -76,7 +76,7 @@ absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
   evidence.set_skips_method("the time was up before it was probed");
   ScenarioServer& server = prepared.target.server();
   if (!server.janitor().Query("").ok()) RETURN_IF_ERROR(server.Recover());
-  const auto suspects = ProbeSkips(prepared.target, plan.target.repertoire.max_tables, evidence);
+  const auto suspects = ProbeSkips(prepared.target, plan.target.space.max_tables, evidence);
   RETURN_IF_ERROR(suspects.status());
   // What fails here has most often been found already, with a shorter repro.
   return HasFailure(result) ? absl::OkStatus()

@@ -29,7 +29,7 @@ class Shrinker {
     do {
       before = successes_;
       Try(InTurns(scenario()));
-      FocusLook();
+      FocusCheck();
       NarrowFamilies();
       Try(OnOneConnection(scenario()));
       RemoveSteps();
@@ -93,7 +93,7 @@ class Shrinker {
   }
 
   // Looks only where the wrong result was.
-  void FocusLook() {
+  void FocusCheck() {
     if (!best_.violation.observation) return;
     const Observation& wrong =
         best_.prediction.steps.back().observations[*best_.violation.observation];

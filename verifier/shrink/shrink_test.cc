@@ -49,11 +49,11 @@ TEST(Shrink, OneBugShrinksToOneFingerprintFromAnyScenario) {
     return !step.parts().empty() && step.parts(0).kind() == "merge" &&
            expectation.tables_touched > 0;
   };
-  Repertoire repertoire = FullRepertoire();
-  repertoire.dialects.clear();
+  SearchSpace space = FullSpace();
+  space.dialects.clear();
   int shrunk = 0;
   for (int number = 0; shrunk < 10; ++number) {
-    const v1::Scenario scenario = GenerateScenario(5, number, repertoire);
+    const v1::Scenario scenario = GenerateScenario(5, number, space);
     const auto found = Show(bug, scenario, *Predict(scenario));
     if (!found) continue;
     const Counterexample example = Shrunk(bug, *found);
@@ -81,9 +81,9 @@ TEST(Shrink, ManyLikeTablesFoldIntoOneLoop) {
 }
 
 TEST(Shrink, WhateverIsRemovedRepairLeavesAValidScenario) {
-  const Repertoire repertoire = FullRepertoire();
+  const SearchSpace space = FullSpace();
   for (int number = 0; number < 60; ++number) {
-    const v1::Scenario scenario = GenerateScenario(6, number, repertoire);
+    const v1::Scenario scenario = GenerateScenario(6, number, space);
     EXPECT_EQ(Repair(scenario).SerializeAsString(), scenario.SerializeAsString());
     for (int i = 0; i < scenario.steps_size(); i += 7) {
       ASSERT_TRUE(Predict(Repair(Splice(scenario, i, i + 1)))) << number << " without step " << i;

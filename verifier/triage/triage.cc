@@ -90,7 +90,7 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
   RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, found.attribution)));
   if (fate == Fate::kDismissed) return absl::OkStatus();
   // Screening has already seen a doubtful one recur.
-  bool steady = found.example.violation.doubt != Doubt::kNone;
+  bool steady = found.example.violation.other_cause != OtherCause::kNone;
   if (!steady) {
     ASSIGN_OR_RETURN(steady, judge_.Recurs(found.example, 1));
   }
@@ -118,11 +118,12 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
     fate = Fate::kDismissed;
     return absl::UnavailableError(absl::StrCat(words...));
   };
-  if (violation.doubt == Doubt::kFullDisk) return end_search("the disk is full: ", violation.seen);
+  if (violation.other_cause == OtherCause::kMachine)
+    return end_search("the disk is full: ", violation.seen);
   const auto trouble = [&] {
     return end_search("the machine or the connection failed: ", violation.seen);
   };
-  if (violation.doubt != Doubt::kNone && server.is_shared()) return trouble();
+  if (violation.other_cause != OtherCause::kNone && server.is_shared()) return trouble();
   if (!server.is_private() && !violation.IsCrashOrHang()) {
     ASSIGN_OR_RETURN(const SessionSettings settings, ReadSessionSettings(server));
     if (const std::string changes = Changes(plan_.target.settings, settings); !changes.empty()) {
@@ -132,16 +133,16 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
   }
   // An operator may have made the server read-only for a moment.
   const bool read_only = violation.sqlstate == "25006" && !server.is_private();
-  if (violation.doubt == Doubt::kNone && !read_only) return absl::OkStatus();
+  if (violation.other_cause == OtherCause::kNone && !read_only) return absl::OkStatus();
 
   ASSIGN_OR_RETURN(const bool recurs,
-                   judge_.Recurs(example, violation.doubt == Doubt::kShortage ? 2 : 1));
+                   judge_.Recurs(example, violation.other_cause == OtherCause::kShortage ? 2 : 1));
   if (!recurs) {
     fate = Fate::kDismissed;
     AddIncident(scenario_number_, InBrief(example) + "; it did not recur", rest_);
     return rest_.stats().incidents() > kMostIncidents ? trouble() : absl::OkStatus();
   }
-  if (violation.doubt != Doubt::kShortage) return absl::OkStatus();
+  if (violation.other_cause != OtherCause::kShortage) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Attribution attribution, judge_.Compare(example));
   return attribution.origin == v1::ORIGIN_PATCH ? absl::OkStatus() : trouble();
 }

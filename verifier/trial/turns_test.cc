@@ -1,7 +1,7 @@
 // Waits, deadlocks and races, on a real server. Advisory locks stand in for those of global tables.
 
 #include "postgres/testing/test_support.h"
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 #include "verifier/trial/trial.h"
 
 namespace pgresidue {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 namespace {
@@ -181,20 +181,20 @@ Steps TruncateBesideTransaction(const Stage& stage) {
               On(stage.owner, plain::Select(stage.table))});
 }
 
-void AppendExperiment(Draft& draft) {
-  if (draft.dialect() == nullptr || !draft.HasRoom(2)) return;
+void AppendExperiment(Builder& builder) {
+  if (builder.dialect() == nullptr || !builder.HasRoom(2)) return;
   const Choice& choice = dice::Among(AllChoices());
-  const auto answer = draft.dialect()->answers.find(choice.name);
-  if (answer == draft.dialect()->answers.end() || answer->second.value == "broken") return;
-  const Stage stage = {*draft.dialect(),      draft.NewName("t"),
-                       draft.NewName("t"),    draft.NewTags(v1::Table(), 4),
-                       draft.NewConnection(), draft.NewConnection()};
+  const auto answer = builder.dialect()->answers.find(choice.name);
+  if (answer == builder.dialect()->answers.end() || answer->second.value == "broken") return;
+  const Stage stage = {*builder.dialect(),      builder.NewName("t"),
+                       builder.NewName("t"),    builder.NewTags(v1::Table(), 4),
+                       builder.NewConnection(), builder.NewConnection()};
   Steps steps = choice.Expecting(answer->second, stage).steps;
   for (const int connection : {stage.owner, stage.visitor}) {
     if (std::ranges::count(steps, connection, &v1::Step::connection) > 0)
       steps.push_back(Disconnect(connection));
   }
-  draft.AppendGroup(std::move(steps));
+  builder.AppendGroup(std::move(steps));
 }
 
 }  // namespace

@@ -13,15 +13,15 @@ namespace {
 // Stock PostgreSQL rebuilds each index at each commit, so only smaller families have any.
 constexpr int kMostShapedTables = 350;
 
-bool AppendLoop(Draft& draft, v1::Part part, const v1::Range& loop) {
+bool AppendLoop(Builder& builder, v1::Part part, const v1::Range& loop) {
   *part.mutable_loop() = loop;
-  return draft.Append(MakeStep({part}, v1::Step::FORM_BLOCK));
+  return builder.Append(MakeStep({part}, v1::Step::FORM_BLOCK));
 }
 
 // The session's local ones, and all global ones.
-std::vector<Members> AllMembers(const Draft& draft) {
+std::vector<Members> AllMembers(const Builder& builder) {
   std::map<std::string, std::set<int>> families;
-  for (const World* world : {&draft.world(), &draft.model().globals()}) {
+  for (const World* world : {&builder.world(), &builder.model().globals()}) {
     for (const auto& [name, unused] : world->relations()) {
       if (const auto member = FamilyMember(name)) families[member->first].insert(member->second);
     }
@@ -30,8 +30,8 @@ std::vector<Members> AllMembers(const Draft& draft) {
 }
 
 // From one to all of a loop's worth.
-std::optional<Members> PickMembers(const Draft& draft) {
-  const std::vector<Members> loops = AllMembers(draft);
+std::optional<Members> PickMembers(const Builder& builder) {
+  const std::vector<Members> loops = AllMembers(builder);
   if (loops.empty()) return std::nullopt;
   const auto& [pattern, numbers] = dice::Among(loops);
   const int size = numbers.count();
@@ -41,60 +41,60 @@ std::optional<Members> PickMembers(const Draft& draft) {
   return Members{pattern, Span(numbers.first() + dice::Between(0, size - count), count)};
 }
 
-void WriteMany(Draft& draft) {
-  if (const auto members = PickMembers(draft)) {
-    AppendLoop(draft, plain::Insert(members->pattern, draft.NewTags(v1::Table())),
+void WriteMany(Builder& builder) {
+  if (const auto members = PickMembers(builder)) {
+    AppendLoop(builder, plain::Insert(members->pattern, builder.NewTags(v1::Table())),
                members->numbers);
   }
 }
 
 // Every family in one transaction: the most that this scenario can put into a filter.
-void WriteAll(Draft& draft) {
-  const std::vector<Members> loops = AllMembers(draft);
+void WriteAll(Builder& builder) {
+  const std::vector<Members> loops = AllMembers(builder);
   if (loops.empty()) return;
-  draft.Append(plain::Control(v1::Control::COMMAND_BEGIN));
+  builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
   for (const auto& [pattern, numbers] : loops) {
-    AppendLoop(draft, plain::Insert(pattern, draft.NewTags(v1::Table())), numbers);
+    AppendLoop(builder, plain::Insert(pattern, builder.NewTags(v1::Table())), numbers);
   }
-  draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+  builder.Append(plain::Control(v1::Control::COMMAND_COMMIT));
 }
 
 // From either end, so that the members that remain are still consecutive.
-void DropMany(Draft& draft) {
-  const auto members = PickMembers(draft);
+void DropMany(Builder& builder) {
+  const auto members = PickMembers(builder);
   if (!members) return;
   const v1::Range& numbers = members->numbers;
   const auto exists = [&](int number) {
-    return draft.world().Exists(InRound(members->pattern, number));
+    return builder.world().Exists(InRound(members->pattern, number));
   };
   if (exists(numbers.first() - 1) && exists(numbers.first() + numbers.count())) return;
-  AppendLoop(draft, plain::DropTable(members->pattern), numbers);
+  AppendLoop(builder, plain::DropTable(members->pattern), numbers);
 }
 
-void CreateSome(Draft& draft) {
-  if (draft.repertoire().local_tables && draft.world().relations().size() < 30) {
-    CreateFamily(draft, dice::Between(2, 12), /*global=*/false);
+void CreateSome(Builder& builder) {
+  if (builder.space().local_tables && builder.world().relations().size() < 30) {
+    CreateFamily(builder, dice::Between(2, 12), /*global=*/false);
   }
 }
 
 }  // namespace
 
-void CreateFamily(Draft& draft, int count, bool global) {
-  v1::Table table = draft.NewTable();
-  table.set_name(absl::StrCat(draft.NewName("m"), "_", kLoopVariable));
+void CreateFamily(Builder& builder, int count, bool global) {
+  v1::Table table = builder.NewTable();
+  table.set_name(absl::StrCat(builder.NewName("m"), "_", kLoopVariable));
   if (count > 20 || global) table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
   if (count > kMostShapedTables) {
     table.set_key(false);
     table.set_toast(false);
   }
   if (global) {
-    table = draft.dialect()->Global(table);
-  } else if (count <= kMostShapedTables && draft.On("foreign-key")) {
+    table = builder.dialect()->Global(table);
+  } else if (count <= kMostShapedTables && builder.On("foreign-key")) {
     const auto other =
-        draft.Pick([](const v1::Table& each) { return IsOrdinary(each) && each.key(); });
+        builder.Pick([](const v1::Table& each) { return IsOrdinary(each) && each.key(); });
     if (other && dice::Percent(50)) table.add_references(other->name());
   }
-  AppendLoop(draft, plain::CreateTable(table), Span(1, count));
+  AppendLoop(builder, plain::CreateTable(table), Span(1, count));
 }
 
 std::optional<std::pair<std::string, int>> FamilyMember(std::string_view table) {

@@ -1,11 +1,11 @@
 #pragma once
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 
 // Appends a loop that creates `count` like tables, pgr_m7_1 and so on.
-void CreateFamily(Draft& draft, int count, bool global);
+void CreateFamily(Builder& builder, int count, bool global);
 
 // The family's pattern, pgr_m7_{i}, and the member's number; nothing for any other table.
 std::optional<std::pair<std::string, int>> FamilyMember(std::string_view table);

@@ -1,7 +1,7 @@
 // Partitions and inheritance, where each member has an ON COMMIT action of its own.
 
+#include "verifier/generate/builder.h"
 #include "verifier/generate/definitions/shapes.h"
-#include "verifier/generate/draft.h"
 
 namespace pgresidue {
 namespace {
@@ -11,10 +11,10 @@ bool IsLeafPartition(const v1::Table& table) {
   return HoldsRows(table) && table.has_bounds() && !table.parent().empty();
 }
 
-std::optional<v1::Table> NewPartition(Draft& draft, const v1::Table& parent, bool partitioned) {
-  const std::optional<v1::Range> bounds = draft.NewBounds(parent, partitioned);
+std::optional<v1::Table> NewPartition(Builder& builder, const v1::Table& parent, bool partitioned) {
+  const std::optional<v1::Range> bounds = builder.NewBounds(parent, partitioned);
   if (!bounds) return std::nullopt;
-  v1::Table table = draft.NewTable();
+  v1::Table table = builder.NewTable();
   *table.mutable_bounds() = *bounds;
   table.set_partitioned(partitioned);
   table.set_key(parent.key());
@@ -22,46 +22,46 @@ std::optional<v1::Table> NewPartition(Draft& draft, const v1::Table& parent, boo
   return table;
 }
 
-void AddPartitions(Draft& draft, const v1::Table& parent) {
+void AddPartitions(Builder& builder, const v1::Table& parent) {
   for (int count = dice::Between(1, 2); count > 0; --count) {
     std::optional<v1::Table> table =
-        NewPartition(draft, parent, !parent.has_bounds() && dice::Percent(20));
+        NewPartition(builder, parent, !parent.has_bounds() && dice::Percent(20));
     if (!table) return;
     table->set_parent(parent.name());
-    if (draft.Append(plain::CreateTable(Shaped(draft, *table))) && table->partitioned()) {
-      AddPartitions(draft, *table);
+    if (builder.Append(plain::CreateTable(Shaped(builder, *table))) && table->partitioned()) {
+      AddPartitions(builder, *table);
     }
   }
 }
 
-void Partition(Draft& draft) {
-  if (const auto parent = draft.Pick(IsPartitioned); parent && dice::Percent(70)) {
-    return AddPartitions(draft, *parent);
+void Partition(Builder& builder) {
+  if (const auto parent = builder.Pick(IsPartitioned); parent && dice::Percent(70)) {
+    return AddPartitions(builder, *parent);
   }
-  if (!draft.repertoire().local_tables) return;
-  v1::Table parent = draft.NewTable();
+  if (!builder.space().local_tables) return;
+  v1::Table parent = builder.NewTable();
   parent.set_partitioned(true);
-  parent.set_key(parent.key() && draft.On("partitioned-key"));
-  if (draft.On("partitioned-foreign-key")) {
+  parent.set_key(parent.key() && builder.On("partitioned-key"));
+  if (builder.On("partitioned-foreign-key")) {
     const auto other =
-        draft.Pick([](const v1::Table& each) { return IsLocal(each) && each.key(); });
+        builder.Pick([](const v1::Table& each) { return IsLocal(each) && each.key(); });
     if (other && dice::Percent(60)) parent.add_references(other->name());
   }
-  if (draft.Append(plain::CreateTable(parent))) AddPartitions(draft, parent);
+  if (builder.Append(plain::CreateTable(parent))) AddPartitions(builder, parent);
 }
 
 // The parent, or the root above it.
-std::string PickAncestor(const Draft& draft, const v1::Table& table) {
-  const std::string& above = draft.world().Find(table.parent())->parent();
+std::string PickAncestor(const Builder& builder, const v1::Table& table) {
+  const std::string& above = builder.world().Find(table.parent())->parent();
   return !above.empty() && dice::Percent(50) ? above : table.parent();
 }
 
 // The partition is opened by tuple routing, not by the parser.
-std::optional<v1::Part> Route(Draft& draft, bool copy) {
-  const auto leaf = draft.Pick(IsLeafPartition);
+std::optional<v1::Part> Route(Builder& builder, bool copy) {
+  const auto leaf = builder.Pick(IsLeafPartition);
   if (!leaf) return std::nullopt;
-  const std::string ancestor = PickAncestor(draft, *leaf);
-  const int tag = draft.NewTags(*leaf);
+  const std::string ancestor = PickAncestor(builder, *leaf);
+  const int tag = builder.NewTags(*leaf);
   v1::Part part = MakePart(copy ? "routed-copy" : "routed-insert",
                            copy ? absl::Substitute("COPY $0 (id) FROM STDIN", ancestor)
                                 : plain::Insert(ancestor, tag).sql(),
@@ -71,25 +71,26 @@ std::optional<v1::Part> Route(Draft& draft, bool copy) {
   return part;
 }
 
-void MoveRow(Draft& draft) {
-  const auto from = draft.Pick(IsLeafPartition);
+void MoveRow(Builder& builder) {
+  const auto from = builder.Pick(IsLeafPartition);
   if (!from) return;
-  const std::string ancestor = PickAncestor(draft, *from);
+  const std::string ancestor = PickAncestor(builder, *from);
   const auto is_destination = [&](const v1::Table& each) {
     return IsLeafPartition(each) && each.name() != from->name() &&
-           draft.world().Descends(each.name(), ancestor);
+           builder.world().Descends(each.name(), ancestor);
   };
-  if (!draft.Pick(is_destination)) AddPartitions(draft, v1::Table(*draft.world().Find(ancestor)));
-  const auto to = draft.Pick(is_destination);
+  if (!builder.Pick(is_destination))
+    AddPartitions(builder, v1::Table(*builder.world().Find(ancestor)));
+  const auto to = builder.Pick(is_destination);
   if (!to) return;
-  if (!draft.PickRow(*from)) {
-    draft.Append(plain::Control(v1::Control::COMMAND_BEGIN));
-    draft.Append(plain::Insert(from->name(), draft.NewTags(*from)));
+  if (!builder.PickRow(*from)) {
+    builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
+    builder.Append(plain::Insert(from->name(), builder.NewTags(*from)));
   }
-  if (!draft.PickRow(*from)) return;
-  const int old_tag = *draft.PickRow(*from);
-  const int tag = draft.NewTags(*to);
-  draft.Append(
+  if (!builder.PickRow(*from)) return;
+  const int old_tag = *builder.PickRow(*from);
+  const int tag = builder.NewTags(*to);
+  builder.Append(
       MakePart("row-movement",
                absl::Substitute("UPDATE $0 SET id = $1 WHERE id = $2", ancestor, tag, old_tag),
                {effect::Need(v1::Need::CONDITION_DESCENDANT, from->name(), ancestor),
@@ -99,50 +100,50 @@ void MoveRow(Draft& draft) {
                 effect::Add(to->name(), tag)}));
 }
 
-void AttachOrDetach(Draft& draft) {
-  if (const auto leaf = draft.Pick(IsLeafPartition); leaf && dice::Percent(50)) {
+void AttachOrDetach(Builder& builder) {
+  if (const auto leaf = builder.Pick(IsLeafPartition); leaf && dice::Percent(50)) {
     // A detached partition would keep its parent's foreign keys as its own.
     for (const v1::Table* above = &*leaf; above != nullptr;
-         above = draft.world().Find(above->parent())) {
+         above = builder.world().Find(above->parent())) {
       if (!above->references().empty()) return;
     }
-    draft.Append(MakePart(
+    builder.Append(MakePart(
         "attach-detach",
         absl::Substitute("ALTER TABLE $0 DETACH PARTITION $1", leaf->parent(), leaf->name()),
         {effect::Link(leaf->name(), leaf->parent(), false, /*remove=*/true)}));
     return;
   }
-  const auto parent = draft.Pick(IsPartitioned);
+  const auto parent = builder.Pick(IsPartitioned);
   if (!parent) return;
-  std::optional<v1::Table> table = NewPartition(draft, *parent, /*partitioned=*/false);
+  std::optional<v1::Table> table = NewPartition(builder, *parent, /*partitioned=*/false);
   if (!table) return;
   table->set_key(false);
-  draft.Append(MakePart("attach-detach",
-                        absl::Substitute("CREATE TEMP TABLE $0 (LIKE $1)$2", table->name(),
-                                         parent->name(), OnCommitClause(*table)),
-                        {effect::Exists(parent->name()), effect::Create(*table)}));
-  draft.Append(MakePart("attach-detach",
-                        absl::Substitute("ALTER TABLE $0 ATTACH PARTITION $1 $2", parent->name(),
-                                         table->name(), BoundsClause(table->bounds())),
-                        {effect::Link(table->name(), parent->name(), false, /*remove=*/false)}));
+  builder.Append(MakePart("attach-detach",
+                          absl::Substitute("CREATE TEMP TABLE $0 (LIKE $1)$2", table->name(),
+                                           parent->name(), OnCommitClause(*table)),
+                          {effect::Exists(parent->name()), effect::Create(*table)}));
+  builder.Append(MakePart("attach-detach",
+                          absl::Substitute("ALTER TABLE $0 ATTACH PARTITION $1 $2", parent->name(),
+                                           table->name(), BoundsClause(table->bounds())),
+                          {effect::Link(table->name(), parent->name(), false, /*remove=*/false)}));
 }
 
-void Inherit(Draft& draft) {
-  const auto parent = draft.Pick([](const v1::Table& each) {
+void Inherit(Builder& builder) {
+  const auto parent = builder.Pick([](const v1::Table& each) {
     return HoldsRows(each) && !IsGlobal(each) && !each.has_bounds() && !HasCounter(each);
   });
-  if (!parent || !draft.repertoire().local_tables) return;
-  v1::Table table = draft.NewTable();
+  if (!parent || !builder.space().local_tables) return;
+  v1::Table table = builder.NewTable();
   table.set_parent(parent->name());
   table.set_toast(parent->toast());
-  draft.Append(plain::CreateTable(Shaped(draft, table)));
+  builder.Append(plain::CreateTable(Shaped(builder, table)));
 }
 
-void Disinherit(Draft& draft) {
-  const auto child = draft.Pick(
+void Disinherit(Builder& builder) {
+  const auto child = builder.Pick(
       [](const v1::Table& each) { return !each.parent().empty() && !each.has_bounds(); });
   if (!child) return;
-  draft.Append(
+  builder.Append(
       MakePart("no-inherit",
                absl::Substitute("ALTER TABLE $0 NO INHERIT $1", child->name(), child->parent()),
                {effect::Link(child->name(), child->parent(), false, /*remove=*/true)}));
@@ -173,11 +174,11 @@ std::vector<StepKind> HierarchySteps() {
       {.name = "routed-insert",
        .weight = 14,
        .percent_on = 85,
-       .write = [](Draft& draft, const v1::Table&) { return Route(draft, false); }},
+       .write = [](Builder& builder, const v1::Table&) { return Route(builder, false); }},
       {.name = "routed-copy",
        .weight = 6,
        .percent_on = 50,
-       .write = [](Draft& draft, const v1::Table&) { return Route(draft, true); },
+       .write = [](Builder& builder, const v1::Table&) { return Route(builder, true); },
        .stands_alone = true},
       {.name = "row-movement",
        .probe = PARTITIONED PARTITION(1) PARTITION(2) "INSERT INTO pgr_p VALUES (10);"

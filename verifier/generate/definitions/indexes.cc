@@ -35,104 +35,105 @@ std::string CreateSql(const Method& method, std::string_view name, std::string_v
                           method.definition);
 }
 
-std::optional<v1::Table> PickIndexable(const Draft& draft) {
-  return draft.Pick([](const v1::Table& each) { return HoldsRows(each) && !IsGlobal(each); });
+std::optional<v1::Table> PickIndexable(const Builder& builder) {
+  return builder.Pick([](const v1::Table& each) { return HoldsRows(each) && !IsGlobal(each); });
 }
 
-void CreateIndex(Draft& draft) {
-  if (const auto table = PickIndexable(draft)) AppendIndex(draft, *table);
+void CreateIndex(Builder& builder) {
+  if (const auto table = PickIndexable(builder)) AppendIndex(builder, *table);
 }
 
 // Only on a temporary table. On a permanent one it waits for the snapshot of every other session,
 // which would look like a hang.
-void CreateConcurrently(Draft& draft) {
+void CreateConcurrently(Builder& builder) {
   const auto table =
-      draft.Pick([](const v1::Table& each) { return HoldsRows(each) && IsLocal(each); });
+      builder.Pick([](const v1::Table& each) { return HoldsRows(each) && IsLocal(each); });
   if (!table) return;
-  const std::string name = draft.NewName("i");
-  if (draft.Append(
+  const std::string name = builder.NewName("i");
+  if (builder.Append(
           MakePart("concurrent-index",
                    absl::Substitute("CREATE INDEX CONCURRENTLY $0 ON $1 (id)", name, table->name()),
                    {effect::Need(v1::Need::CONDITION_NO_BLOCK),
                     effect::Need(v1::Need::CONDITION_ALTERABLE, table->name()),
                     effect::Define(name, {table->name()})}))) {
-    draft.Remember("btree-index", {.name = name, .table = table->name()});
+    builder.Remember("btree-index", {.name = name, .table = table->name()});
   }
 }
 
 // Rebuilding the index at commit must not call the function, which needs a snapshot.
-void CreateOnFunction(Draft& draft) {
-  const auto function = draft.HelperFor("function-index", v1::Table(), [](const std::string& name) {
-    return MakePart(
-        "function-index",
-        absl::Substitute("CREATE FUNCTION pg_temp.$0() RETURNS int IMMUTABLE LANGUAGE sql "
-                         "AS 'SELECT count(*)::int FROM pg_class WHERE false'",
-                         name),
-        {effect::Need(v1::Need::CONDITION_WRITABLE), effect::Define(name)});
-  });
-  const auto table = draft.Pick(IsOrdinary);
+void CreateOnFunction(Builder& builder) {
+  const auto function =
+      builder.HelperFor("function-index", v1::Table(), [](const std::string& name) {
+        return MakePart(
+            "function-index",
+            absl::Substitute("CREATE FUNCTION pg_temp.$0() RETURNS int IMMUTABLE LANGUAGE sql "
+                             "AS 'SELECT count(*)::int FROM pg_class WHERE false'",
+                             name),
+            {effect::Need(v1::Need::CONDITION_WRITABLE), effect::Define(name)});
+      });
+  const auto table = builder.Pick(IsOrdinary);
   if (!function || !table) return;
   const std::string definition =
       dice::Percent(70) ? "((id + pg_temp.$1()))" : "(id) WHERE id > pg_temp.$1()";
-  draft.Append(MakePart(
+  builder.Append(MakePart(
       "function-index",
       absl::Substitute("CREATE INDEX ON $0 " + definition, table->name(), *function),
       {effect::Exists(*function), effect::Need(v1::Need::CONDITION_ALTERABLE, table->name())}));
 }
 
-void AddExclusionConstraint(Draft& draft) {
-  const auto table = draft.Pick(IsOrdinary);
+void AddExclusionConstraint(Builder& builder) {
+  const auto table = builder.Pick(IsOrdinary);
   if (!table) return;
-  draft.Append(MakePart("exclusion-constraint",
-                        absl::Substitute("ALTER TABLE $0 ADD EXCLUDE (id WITH =)", table->name()),
-                        {effect::Need(v1::Need::CONDITION_ALTERABLE, table->name())}));
+  builder.Append(MakePart("exclusion-constraint",
+                          absl::Substitute("ALTER TABLE $0 ADD EXCLUDE (id WITH =)", table->name()),
+                          {effect::Need(v1::Need::CONDITION_ALTERABLE, table->name())}));
 }
 
-void DropIndex(Draft& draft) {
-  const std::vector<Index> indexes = Indexes(draft);
+void DropIndex(Builder& builder) {
+  const std::vector<Index> indexes = Indexes(builder);
   if (indexes.empty()) return;
   const Index& index = dice::Among(indexes);
   // An index of a partition may have been adopted by an index of its parent.
-  if (draft.world().Find(index.table)->has_bounds()) return;
-  draft.Append(MakePart(
+  if (builder.world().Find(index.table)->has_bounds()) return;
+  builder.Append(MakePart(
       "drop-index", "DROP INDEX " + index.name,
       {effect::Need(v1::Need::CONDITION_ALTERABLE, index.name), effect::Drop(index.name)}));
 }
 
 }  // namespace
 
-std::vector<Index> Indexes(const Draft& draft) {
+std::vector<Index> Indexes(const Builder& builder) {
   std::vector<Index> indexes;
   for (const Method& method : kMethods) {
-    for (const Draft::Helper& helper : draft.Helpers(method.kind)) {
+    for (const Builder::Helper& helper : builder.Helpers(method.kind)) {
       indexes.push_back({helper.name, helper.table, method.kind, method.matches_all});
     }
   }
   return indexes;
 }
 
-void AppendIndex(Draft& draft, const v1::Table& table) {
+void AppendIndex(Builder& builder, const v1::Table& table) {
   std::vector<const Method*> methods;
   for (const Method& method : kMethods) {
     // On stock, an SP-GiST index that has outgrown its root page is broken by the next truncation.
-    if (method.kind == "spgist-index" && (draft.On("bulk-insert") || draft.On("many-pages")))
+    if (method.kind == "spgist-index" && (builder.On("bulk-insert") || builder.On("many-pages")))
       continue;
-    if (draft.On(method.kind)) methods.push_back(&method);
+    if (builder.On(method.kind)) methods.push_back(&method);
   }
   if (methods.empty()) return;
-  const auto wanted = [&](const Method* method) { return draft.Wants(method->kind); };
+  const auto wanted = [&](const Method* method) { return builder.Wants(method->kind); };
   if (std::ranges::any_of(methods, wanted)) std::erase_if(methods, std::not_fn(wanted));
   const Method& method = *dice::Among(methods);
-  const std::string name = draft.NewName("i");
+  const std::string name = builder.NewName("i");
   v1::Part part = MakePart(method.kind, CreateSql(method, name, table.name()),
                            {effect::Define(name, {table.name()})});
   // The index of a global table is part of its definition: sessions may know it by other names.
   if (IsGlobal(table)) {
-    draft.Append(part);
+    builder.Append(part);
     return;
   }
   *part.add_effects() = effect::Need(v1::Need::CONDITION_ALTERABLE, table.name());
-  if (draft.Append(part)) draft.Remember(method.kind, {.name = name, .table = table.name()});
+  if (builder.Append(part)) builder.Remember(method.kind, {.name = name, .table = table.name()});
 }
 
 std::vector<StepKind> IndexSteps() {

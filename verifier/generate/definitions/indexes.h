@@ -4,7 +4,7 @@
 #include <string_view>
 #include <vector>
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 
@@ -17,9 +17,9 @@ struct Index {
   std::string_view matches_all;
 };
 
-std::vector<Index> Indexes(const Draft& draft);
+std::vector<Index> Indexes(const Builder& builder);
 
 // Appends an index of a kind that is on, if there is one.
-void AppendIndex(Draft& draft, const v1::Table& table);
+void AppendIndex(Builder& builder, const v1::Table& table);
 
 }  // namespace pgresidue

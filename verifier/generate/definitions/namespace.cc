@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 namespace {
@@ -112,8 +112,8 @@ constexpr auto kRefused = std::to_array<std::string_view>({
 });
 
 // An extension may rearrange the search path, and take any CREATE for its own business.
-bool IsPlainSession(const Draft& draft) {
-  return draft.repertoire().local_tables && draft.dialect() == nullptr;
+bool IsPlainSession(const Builder& builder) {
+  return builder.space().local_tables && builder.dialect() == nullptr;
 }
 
 // Runs `sql` in a subtransaction that is always rolled back. Versions differ in their errors, so
@@ -132,33 +132,33 @@ v1::Part Attempt(std::string_view kind, std::string_view sql, bool must_fail) {
 
 // All of a list in a new session, if there is room; otherwise one, among the session's own work.
 template <class List, class Make>
-void TryList(Draft& draft, std::string_view kind, const List& list, Make make) {
-  const int self = draft.connection();
+void TryList(Builder& builder, std::string_view kind, const List& list, Make make) {
+  const int self = builder.connection();
   // A search's opening must have the whole list, so it waits until there is room.
-  if (draft.Wants(kind) && !draft.HasRoom(2) && draft.repertoire().max_connections > 2) return;
-  if (!draft.HasRoom(2) || !draft.Draws(kind, 15)) {
-    draft.Append(make(dice::Among(list)));
+  if (builder.Wants(kind) && !builder.HasRoom(2) && builder.space().max_connections > 2) return;
+  if (!builder.HasRoom(2) || !builder.Draws(kind, 15)) {
+    builder.Append(make(dice::Among(list)));
     return;
   }
-  draft.SwitchTo(draft.NewConnection());
-  for (const std::string_view sql : list) draft.Append(make(sql));
-  draft.Append(MakeStep({}, v1::Step::FORM_DISCONNECT));
-  draft.SwitchTo(self);
+  builder.SwitchTo(builder.NewConnection());
+  for (const std::string_view sql : list) builder.Append(make(sql));
+  builder.Append(MakeStep({}, v1::Step::FORM_DISCONNECT));
+  builder.SwitchTo(self);
 }
 
 // Some lock what others would use.
-void UseObject(Draft& draft) {
-  if (!IsPlainSession(draft) || !draft.repertoire().private_server) return;
-  TryList(draft, "temporary-object", kUses, [&](std::string_view sql) {
-    return Attempt("temporary-object", absl::Substitute(sql, draft.NewName("n")),
+void UseObject(Builder& builder) {
+  if (!IsPlainSession(builder) || !builder.space().private_server) return;
+  TryList(builder, "temporary-object", kUses, [&](std::string_view sql) {
+    return Attempt("temporary-object", absl::Substitute(sql, builder.NewName("n")),
                    /*must_fail=*/false);
   });
 }
 
 // A table that keeps its rows is the only one in which VACUUM finds pages to free.
-void VacuumDeadRows(Draft& draft) {
-  if (!IsPlainSession(draft) || !draft.Idle()) return;
-  const std::string name = draft.NewName("n");
+void VacuumDeadRows(Builder& builder) {
+  if (!IsPlainSession(builder) || !builder.Idle()) return;
+  const std::string name = builder.NewName("n");
   const char* const fill =
       "CREATE TEMP TABLE $0 (id int PRIMARY KEY); CREATE INDEX $0_i ON $0 USING gin ((ARRAY[id % "
       "2])); "
@@ -169,30 +169,31 @@ void VacuumDeadRows(Draft& draft) {
   for (const std::string_view sql : {fill, "VACUUM $0", "SELECT txid_current()", "VACUUM $0",
                                      "INSERT INTO $0 SELECT generate_series(2, 1000)",
                                      "DROP INDEX CONCURRENTLY $0_i", "DROP TABLE $0"}) {
-    steps.push_back(On(draft.connection(), MakePart("vacuum-dead-rows", absl::Substitute(sql, name),
-                                                    {effect::Need(v1::Need::CONDITION_NO_BLOCK)})));
+    steps.push_back(
+        On(builder.connection(), MakePart("vacuum-dead-rows", absl::Substitute(sql, name),
+                                          {effect::Need(v1::Need::CONDITION_NO_BLOCK)})));
   }
-  draft.AppendGroup(std::move(steps));
+  builder.AppendGroup(std::move(steps));
 }
 
 // It fills temporary tables of the server's own.
-void RefreshView(Draft& draft) {
-  if (!IsPlainSession(draft)) return;
-  draft.Append(
+void RefreshView(Builder& builder) {
+  if (!IsPlainSession(builder)) return;
+  builder.Append(
       MakePart("refresh-view",
                absl::Substitute(
                    "CREATE MATERIALIZED VIEW $0 AS SELECT 1 AS id; CREATE UNIQUE INDEX ON $0 (id); "
                    "REFRESH MATERIALIZED VIEW CONCURRENTLY $0; DROP MATERIALIZED VIEW $0",
-                   draft.NewName("n")),
+                   builder.NewName("n")),
                {effect::Need(v1::Need::CONDITION_WRITABLE)}));
 }
 
-void TryRefused(Draft& draft) {
-  if (!IsPlainSession(draft)) return;
-  TryList(draft, "refused-statement", kRefused, [&](std::string_view sql) {
+void TryRefused(Builder& builder) {
+  if (!IsPlainSession(builder)) return;
+  TryList(builder, "refused-statement", kRefused, [&](std::string_view sql) {
     const std::string both =
         absl::StrCat("CREATE TEMP TABLE $0 (id int PRIMARY KEY) ON COMMIT DELETE ROWS; ", sql);
-    return Attempt("refused-statement", absl::Substitute(both, draft.NewName("n")),
+    return Attempt("refused-statement", absl::Substitute(both, builder.NewName("n")),
                    /*must_fail=*/true);
   });
 }

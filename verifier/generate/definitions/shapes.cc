@@ -41,78 +41,78 @@ v1::Shape ShapeOf(const Trait& trait) {
 }
 
 // In `sql`, $0 is the table and $1 an unused name.
-void AlterShape(Draft& draft, std::string_view kind, std::string_view sql,
+void AlterShape(Builder& builder, std::string_view kind, std::string_view sql,
                 v1::Need::Condition condition = v1::Need::CONDITION_EXISTS) {
-  const auto table = draft.Pick([&](const v1::Table& each) {
+  const auto table = builder.Pick([&](const v1::Table& each) {
     return IsOrdinary(each) && !IsTyped(each) &&
            (each.toast() || condition != v1::Need::CONDITION_TOAST);
   });
   if (!table) return;
-  draft.Append(MakePart(kind, absl::Substitute(sql, table->name(), draft.NewName("n")),
-                        {effect::Need(v1::Need::CONDITION_ALTERABLE, table->name()),
-                         effect::Need(condition, table->name())}));
+  builder.Append(MakePart(kind, absl::Substitute(sql, table->name(), builder.NewName("n")),
+                          {effect::Need(v1::Need::CONDITION_ALTERABLE, table->name()),
+                           effect::Need(condition, table->name())}));
 }
 
-void SetStorage(Draft& draft) {
-  AlterShape(draft, "column-storage",
+void SetStorage(Builder& builder) {
+  AlterShape(builder, "column-storage",
              dice::OneOf({"ALTER TABLE ONLY $0 ALTER note SET STORAGE EXTERNAL",
                           "ALTER TABLE ONLY $0 ALTER note SET STORAGE MAIN"}),
              v1::Need::CONDITION_TOAST);
 }
 
-void SetCompression(Draft& draft) {
-  AlterShape(draft, "column-compression", "ALTER TABLE ONLY $0 ALTER note SET COMPRESSION pglz");
+void SetCompression(Builder& builder) {
+  AlterShape(builder, "column-compression", "ALTER TABLE ONLY $0 ALTER note SET COMPRESSION pglz");
 }
 
-void SetParameter(Draft& draft) {
+void SetParameter(Builder& builder) {
   AlterShape(
-      draft, "set-parameter",
+      builder, "set-parameter",
       dice::OneOf({"ALTER TABLE $0 SET (parallel_workers = 2)", "ALTER TABLE $0 RESET (fillfactor)",
                    "ALTER TABLE $0 SET (autovacuum_enabled = false)"}));
 }
 
-void SetTablespace(Draft& draft) {
-  AlterShape(draft, "tablespace",
+void SetTablespace(Builder& builder) {
+  AlterShape(builder, "tablespace",
              dice::OneOf({"ALTER TABLE $0 SET TABLESPACE pgr_space",
                           "ALTER TABLE $0 SET TABLESPACE pg_default",
                           "SET temp_tablespaces = pgr_space"}));
 }
 
 // The rewrite leaves a dropped column.
-void ChangeType(Draft& draft) {
+void ChangeType(Builder& builder) {
   AlterShape(
-      draft, "alter-type",
+      builder, "alter-type",
       "ALTER TABLE $0 ADD $1 int; ALTER TABLE $0 ALTER $1 TYPE int8; ALTER TABLE $0 DROP $1");
 }
 
 // pg_class still says that the table has a child, index, trigger or rule, until maintenance
 // corrects it.
-void LeaveStaleFlag(Draft& draft) {
+void LeaveStaleFlag(Builder& builder) {
   AlterShape(
-      draft, "stale-flag",
+      builder, "stale-flag",
       dice::OneOf({"CREATE TEMP TABLE $1 () INHERITS ($0); DROP TABLE $1",
                    "CREATE TEMP TABLE $1 () INHERITS ($0); DROP TABLE $1",
                    "CREATE INDEX $1 ON $0 (id); DROP INDEX $1",
                    "CREATE RULE $1 AS ON DELETE TO $0 DO ALSO NOTHING; DROP RULE $1 ON $0"}));
   if (dice::Percent(25)) return;
-  if (!draft.Idle()) draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
-  AppendByName(
-      draft, dice::OneOf({"maintain-many", "maintain-many", "maintain-many", "vacuum", "analyze"}));
+  if (!builder.Idle()) builder.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+  AppendByName(builder, dice::OneOf({"maintain-many", "maintain-many", "maintain-many", "vacuum",
+                                     "analyze"}));
 }
 
 // Dropping the table then has to read the catalog's own TOAST table.
-void AddLongConstraint(Draft& draft) {
+void AddLongConstraint(Builder& builder) {
   AlterShape(
-      draft, "long-constraint",
+      builder, "long-constraint",
       "DO $$d$$BEGIN EXECUTE format('ALTER TABLE $0 ADD CONSTRAINT $1 CHECK (id::text <> %L) NO "
       "INHERIT', "
       "7::numeric ^ 9000); END$$d$$");
 }
 
 // It cannot hold tags, so its own SQL counts its rows.
-void UseTableWithoutColumns(Draft& draft) {
-  if (!draft.Idle() || !draft.repertoire().local_tables) return;
-  const std::string name = draft.NewName("n");
+void UseTableWithoutColumns(Builder& builder) {
+  if (!builder.Idle() || !builder.space().local_tables) return;
+  const std::string name = builder.NewName("n");
   const std::string check = absl::Substitute(
       "DO $$d$$BEGIN IF EXISTS (SELECT FROM $0) THEN RAISE '$0 is not empty' USING ERRCODE = '$1'; "
       "END IF; END$$d$$",
@@ -120,25 +120,25 @@ void UseTableWithoutColumns(Draft& draft) {
   std::vector<v1::Step> steps;
   for (const std::string& sql : {"CREATE TEMP TABLE " + name + " () ON COMMIT DELETE ROWS",
                                  "INSERT INTO " + name + " DEFAULT VALUES", check}) {
-    steps.push_back(On(draft.connection(),
+    steps.push_back(On(builder.connection(),
                        MakePart("no-columns", sql, {effect::Need(v1::Need::CONDITION_NO_BLOCK)})));
   }
-  draft.AppendGroup(std::move(steps));
+  builder.AppendGroup(std::move(steps));
 }
 
 }  // namespace
 
-v1::Table Shaped(const Draft& draft, v1::Table table, bool own_columns) {
+v1::Table Shaped(const Builder& builder, v1::Table table, bool own_columns) {
   if (!IsLocal(table) || table.partitioned()) return table;
   own_columns &= table.parent().empty();
-  if (own_columns && table.references().empty() && draft.Draws("typed-table", 20)) {
+  if (own_columns && table.references().empty() && builder.Draws("typed-table", 20)) {
     v1::Shape& shape = *table.add_shapes();
     shape.set_kind("typed-table");
     shape.set_typed(true);
     own_columns = false;
   }
   for (const Trait& trait : kTraits) {
-    if ((trait.clause == Clause::kElement && !own_columns) || !draft.Draws(trait.kind, 40))
+    if ((trait.clause == Clause::kElement && !own_columns) || !builder.Draws(trait.kind, 40))
       continue;
     *table.add_shapes() = ShapeOf(trait);
     if (trait.kind == "toasted-default") table.set_toast(true);
@@ -163,7 +163,7 @@ std::vector<StepKind> ShapeSteps() {
     }
     return all;
   }();
-  const auto rare = [](std::string_view name, void (*append)(Draft&), std::string_view probe) {
+  const auto rare = [](std::string_view name, void (*append)(Builder&), std::string_view probe) {
     return StepKind{.name = name, .probe = probe, .weight = 3, .percent_on = 10, .append = append};
   };
   std::vector<StepKind> kinds = {

@@ -1,12 +1,12 @@
 #pragma once
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 
 // The local table with shapes drawn from those that are on. A child keeps its parent's columns, as
 // does any table without `own_columns`.
-v1::Table Shaped(const Draft& draft, v1::Table table, bool own_columns = true);
+v1::Table Shaped(const Builder& builder, v1::Table table, bool own_columns = true);
 
 // Whether a column must have a value that only this table's own sequence gives, so that no other
 // table can take over its columns.

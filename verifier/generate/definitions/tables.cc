@@ -3,53 +3,53 @@
 #include <algorithm>
 #include <ranges>
 
+#include "verifier/generate/builder.h"
 #include "verifier/generate/definitions/shapes.h"
-#include "verifier/generate/draft.h"
 
 namespace pgresidue {
 namespace {
 
-void Create(Draft& draft) {
-  if (draft.repertoire().local_tables)
-    draft.Append(plain::CreateTable(Shaped(draft, draft.NewTable())));
+void Create(Builder& builder) {
+  if (builder.space().local_tables)
+    builder.Append(plain::CreateTable(Shaped(builder, builder.NewTable())));
 }
 
 // The session may cross a gate's threshold between the write and its commit.
-void CreateAfterWrite(Draft& draft) {
-  draft.AppendWriteInBlock();
-  Create(draft);
+void CreateAfterWrite(Builder& builder) {
+  builder.AppendWriteInBlock();
+  Create(builder);
 }
 
-void CreatePermanent(Draft& draft) {
-  v1::Table table = draft.NewTable();
+void CreatePermanent(Builder& builder) {
+  v1::Table table = builder.NewTable();
   table.set_scope(v1::Table::SCOPE_PERMANENT);
   table.clear_on_commit();
-  draft.Append(plain::CreateTable(table));
+  builder.Append(plain::CreateTable(table));
 }
 
 // Spelled out, PRESERVE ROWS reaches the server as an action of its own.
-void CreateExplicitlyPreserved(Draft& draft) {
-  if (!draft.repertoire().local_tables) return;
-  v1::Table table = draft.NewTable();
+void CreateExplicitlyPreserved(Builder& builder) {
+  if (!builder.space().local_tables) return;
+  v1::Table table = builder.NewTable();
   table.clear_on_commit();
   v1::Part part = plain::CreateTable(table);
   part.set_kind("explicit-preserve-rows");
   part.mutable_sql()->append(" ON COMMIT PRESERVE ROWS");
-  draft.Append(part);
+  builder.Append(part);
 }
 
 // LIKE copies the indexes but not the ON COMMIT action.
-void CreateLike(Draft& draft) {
+void CreateLike(Builder& builder) {
   const auto source =
-      draft.Pick([](const v1::Table& each) { return IsOrdinary(each) && !HasCounter(each); });
+      builder.Pick([](const v1::Table& each) { return IsOrdinary(each) && !HasCounter(each); });
   if (!source) return;
-  v1::Table table = draft.NewTable();
+  v1::Table table = builder.NewTable();
   table.set_key(false);
   table.set_toast(false);
-  draft.Append(MakePart("create-like",
-                        absl::Substitute("CREATE TEMP TABLE $0 (LIKE $1 INCLUDING ALL)$2",
-                                         table.name(), source->name(), OnCommitClause(table)),
-                        {effect::Exists(source->name()), effect::Create(table)}));
+  builder.Append(MakePart("create-like",
+                          absl::Substitute("CREATE TEMP TABLE $0 (LIKE $1 INCLUDING ALL)$2",
+                                           table.name(), source->name(), OnCommitClause(table)),
+                          {effect::Exists(source->name()), effect::Create(table)}));
 }
 
 // The query of a table that is created from one, which gives the row `tag`.
@@ -59,16 +59,16 @@ std::string FirstRow(const v1::Table& table, int tag) {
                           NoteType(table));
 }
 
-v1::Table NewTableOfQuery(Draft& draft) {
-  v1::Table table = Shaped(draft, draft.NewTable(), /*own_columns=*/false);
+v1::Table NewTableOfQuery(Builder& builder) {
+  v1::Table table = Shaped(builder, builder.NewTable(), /*own_columns=*/false);
   table.set_key(false);
   return table;
 }
 
-void CreateAs(Draft& draft) {
-  if (!draft.repertoire().local_tables) return;
-  const v1::Table table = NewTableOfQuery(draft);
-  const int tag = draft.NewTags(table);
+void CreateAs(Builder& builder) {
+  if (!builder.space().local_tables) return;
+  const v1::Table table = NewTableOfQuery(builder);
+  const int tag = builder.NewTags(table);
   v1::Part part = MakePart("create-table-as",
                            absl::Substitute("CREATE TEMP TABLE $0$1 AS $2", table.name(),
                                             OnCommitClause(table), FirstRow(table, tag)),
@@ -79,14 +79,14 @@ void CreateAs(Draft& draft) {
     *part.add_effects() = effect::Add(table.name(), tag);
     if (dice::Percent(15)) part.mutable_sql()->insert(0, "EXPLAIN ANALYZE ");
   }
-  draft.Append(part);
+  builder.Append(part);
 }
 
-void CreateAsExecute(Draft& draft) {
-  if (!draft.repertoire().local_tables) return;
-  const v1::Table table = NewTableOfQuery(draft);
-  const int tag = draft.NewTags(table);
-  draft.Append(
+void CreateAsExecute(Builder& builder) {
+  if (!builder.space().local_tables) return;
+  const v1::Table table = NewTableOfQuery(builder);
+  const int tag = builder.NewTags(table);
+  builder.Append(
       MakePart("create-table-execute",
                absl::Substitute("PREPARE $0_q AS $2; CREATE TEMP TABLE $0$1 AS EXECUTE $0_q",
                                 table.name(), OnCommitClause(table), FirstRow(table, tag)),
@@ -94,14 +94,14 @@ void CreateAsExecute(Draft& draft) {
 }
 
 // It has no ON COMMIT clause, and PL/pgSQL reads it otherwise.
-void SelectInto(Draft& draft) {
-  if (!draft.repertoire().local_tables) return;
-  v1::Table table = draft.NewTable();
+void SelectInto(Builder& builder) {
+  if (!builder.space().local_tables) return;
+  v1::Table table = builder.NewTable();
   table.set_key(false);
   table.clear_on_commit();
-  const int tag = draft.NewTags(table);
+  const int tag = builder.NewTags(table);
   const std::string query = FirstRow(table, tag);
-  draft.Append(
+  builder.Append(
       MakePart("select-into",
                absl::StrCat(query, " INTO ",
                             dice::OneOf({"TEMP ", "TEMPORARY ", "LOCAL TEMP ", "LOCAL TEMPORARY "}),
@@ -111,39 +111,39 @@ void SelectInto(Draft& draft) {
 }
 
 // Each reaches the temporary namespace by another path.
-void CreateSpelledOtherwise(Draft& draft) {
-  if (!draft.repertoire().local_tables) return;
-  v1::Part part = plain::CreateTable(draft.NewTable());
+void CreateSpelledOtherwise(Builder& builder) {
+  if (!builder.space().local_tables) return;
+  v1::Part part = plain::CreateTable(builder.NewTable());
   part.set_kind("other-spelling");
   part.mutable_sql()->replace(
       0, std::string_view("CREATE TEMP TABLE ").size(),
       dice::OneOf({"CREATE TEMPORARY TABLE IF NOT EXISTS ", "CREATE LOCAL TEMP TABLE ",
                    "CREATE LOCAL TEMPORARY TABLE pg_temp.", "CREATE TABLE pg_temp."}));
-  draft.Append(part);
+  builder.Append(part);
 }
 
-void Drop(Draft& draft) {
-  const auto table = draft.Pick([](const v1::Table& each) {
+void Drop(Builder& builder) {
+  const auto table = builder.Pick([](const v1::Table& each) {
     return !IsGlobal(each) && each.scope() != v1::Table::SCOPE_CURSOR;
   });
-  if (table) draft.Append(plain::DropTable(table->name()));
+  if (table) builder.Append(plain::DropTable(table->name()));
 }
 
 // A table that was dropped, at commit or otherwise, must really be gone. Each is tried once,
 // but of a family, whose names sort before those of single tables, only a few.
-void UseGoneTable(Draft& draft) {
-  if (!draft.Idle()) return;
+void UseGoneTable(Builder& builder) {
+  if (!builder.Idle()) return;
   for (const std::string& name :
-       draft.session().created | std::views::reverse | std::views::take(30)) {
+       builder.session().created | std::views::reverse | std::views::take(30)) {
     const std::string sql = "SELECT id FROM " + name;
     const auto tries_it = [&](const v1::Step& step) {
       return step.parts_size() == 1 && step.parts(0).kind() == "gone-table" &&
              step.parts(0).sql() == sql;
     };
-    if (draft.world().Exists(name) || std::ranges::any_of(draft.scenario().steps(), tries_it))
+    if (builder.world().Exists(name) || std::ranges::any_of(builder.scenario().steps(), tries_it))
       continue;
-    draft.Append(MakePart("gone-table", sql,
-                          {effect::Need(v1::Need::CONDITION_GONE, name), effect::Fail("42P01")}));
+    builder.Append(MakePart("gone-table", sql,
+                            {effect::Need(v1::Need::CONDITION_GONE, name), effect::Fail("42P01")}));
     return;
   }
 }

@@ -1,18 +1,18 @@
 // What one session can do to another's temporary tables, and see of them.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 #include "verifier/generate/outside/leftovers.h"
 
 namespace pgresidue {
 namespace {
 
-bool HasRoom(const Draft& draft, int connections) {
-  return draft.repertoire().local_tables && draft.HasRoom(connections);
+bool HasRoom(const Builder& builder, int connections) {
+  return builder.space().local_tables && builder.HasRoom(connections);
 }
 
-v1::Table EmptiedTable(Draft& draft) {
+v1::Table EmptiedTable(Builder& builder) {
   v1::Table table;
-  table.set_name(draft.NewName("t"));
+  table.set_name(builder.NewName("t"));
   table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
   return table;
 }
@@ -20,17 +20,17 @@ v1::Table EmptiedTable(Draft& draft) {
 // A commit that fails after emptying a heap, and before rebuilding its index, leaves the index
 // pointing past the heap's end. The next commit that uses any temporary table repairs it. A lock on
 // the index, which COMMENT holds, stops the commit there without relying on timing.
-void InterruptTruncation(Draft& draft) {
-  if (!HasRoom(draft, 1) || !draft.model().IsOpen(draft.connection())) return;
+void InterruptTruncation(Builder& builder) {
+  if (!HasRoom(builder, 1) || !builder.model().IsOpen(builder.connection())) return;
   constexpr std::string_view kKind = "interrupted-truncation";
-  v1::Table table = EmptiedTable(draft);
+  v1::Table table = EmptiedTable(builder);
   table.set_key(true);
-  const v1::Table other = EmptiedTable(draft);
-  const int tag = draft.NewTags(table, 2);
-  const int self = draft.connection();
-  const int blocker = draft.NewConnection();
+  const v1::Table other = EmptiedTable(builder);
+  const int tag = builder.NewTags(table, 2);
+  const int self = builder.connection();
+  const int blocker = builder.NewConnection();
   const std::string index = table.name() + "_pkey";
-  draft.AppendGroup({
+  builder.AppendGroup({
       On(self, plain::CreateTable(table)),
       On(self, plain::CreateTable(other)),
       On(blocker, plain::Control(v1::Control::COMMAND_BEGIN)),
@@ -57,18 +57,18 @@ void InterruptTruncation(Draft& draft) {
 }
 
 // The same, by an error at an injection point that the write or its commit may pass.
-void InjectError(Draft& draft) {
-  if (!HasRoom(draft, 1)) return;
+void InjectError(Builder& builder) {
+  if (!HasRoom(builder, 1)) return;
   constexpr std::string_view kKind = "injected-error";
   const std::string_view point = dice::OneOf(
       {"inplace-before-pin", "inplace-before-pin", "heap_update-before-pin",
        "nbtree-leave-leaf-split-incomplete", "check-exclusion-or-unique-constraint-no-conflict"});
-  v1::Table table = EmptiedTable(draft);
+  v1::Table table = EmptiedTable(builder);
   table.set_key(true);
-  const v1::Table other = EmptiedTable(draft);
-  const int tag = draft.NewTags(table, 501);
-  const int self = draft.NewConnection();
-  draft.AppendGroup({
+  const v1::Table other = EmptiedTable(builder);
+  const int tag = builder.NewTags(table, 501);
+  const int self = builder.NewConnection();
+  builder.AppendGroup({
       On(self, plain::CreateTable(table)),
       On(self, plain::CreateTable(other)),
       On(self,
@@ -90,51 +90,51 @@ void InjectError(Draft& draft) {
 // Another session drops a listed table through its permanent parent. Stock PostgreSQL then fails
 // the owner's commits with XX000; succeeding is as good, and crashing is not.
 // The owner cannot even drop its tables then, so it is done on our own clusters only.
-void DropFromAnotherSession(Draft& draft) {
-  if (!draft.repertoire().private_server || !HasRoom(draft, 2)) return;
+void DropFromAnotherSession(Builder& builder) {
+  if (!builder.space().private_server || !HasRoom(builder, 2)) return;
   constexpr std::string_view kKind = "foreign-drop";
   v1::Table parent;
-  parent.set_name(draft.NewName("t"));
+  parent.set_name(builder.NewName("t"));
   parent.set_scope(v1::Table::SCOPE_PERMANENT);
-  v1::Table child = EmptiedTable(draft);
+  v1::Table child = EmptiedTable(builder);
   child.set_parent(parent.name());
-  const v1::Table other = EmptiedTable(draft);
-  const int owner = draft.NewConnection();
-  const int dropper = draft.NewConnection();
-  draft.AppendGroup({
+  const v1::Table other = EmptiedTable(builder);
+  const int owner = builder.NewConnection();
+  const int dropper = builder.NewConnection();
+  builder.AppendGroup({
       On(owner, plain::CreateTable(parent)),
       On(owner, plain::CreateTable(other)),
       On(owner, plain::CreateTable(child)),
       On(owner, plain::Control(v1::Control::COMMAND_BEGIN)),
-      On(owner, plain::Insert(child.name(), draft.NewTags(child))),
+      On(owner, plain::Insert(child.name(), builder.NewTags(child))),
       On(owner, plain::Control(dice::Percent(70) ? v1::Control::COMMAND_ROLLBACK
                                                  : v1::Control::COMMAND_COMMIT)),
       On(dropper, MakePart(kKind, plain::DropTable(parent.name()).sql())),
       Disconnect(dropper),
-      On(owner, MakePart(kKind, plain::Insert(other.name(), draft.NewTags(other)).sql(),
+      On(owner, MakePart(kKind, plain::Insert(other.name(), builder.NewTags(other)).sql(),
                          {effect::MayFail("XX000")})),
       Disconnect(owner),
   });
 }
 
 // A session notes its files and ends, or is terminated. The next one gives them 2 s to go.
-void EndSession(Draft& draft) {
-  if (!HasRoom(draft, 2)) return;
+void EndSession(Builder& builder) {
+  if (!HasRoom(builder, 2)) return;
   v1::Table notes;
-  notes.set_name(draft.NewName("t"));
+  notes.set_name(builder.NewName("t"));
   notes.set_scope(v1::Table::SCOPE_PERMANENT);
   notes.set_toast(true);
-  v1::Table table = EmptiedTable(draft);
+  v1::Table table = EmptiedTable(builder);
   table.set_key(true);
   if (dice::Percent(50)) table.clear_on_commit();
-  if (draft.dialect() != nullptr) table = draft.dialect()->Global(table);
-  const int first = draft.NewConnection();
-  const int user = draft.NewConnection();
-  const int next = draft.NewConnection();
+  if (builder.dialect() != nullptr) table = builder.dialect()->Global(table);
+  const int first = builder.NewConnection();
+  const int user = builder.NewConnection();
+  const int next = builder.NewConnection();
   std::vector<v1::Step> steps = {On(first, plain::CreateTable(notes)), Disconnect(first)};
   steps.insert(steps.end() - (IsGlobal(table) ? 1 : 0),
                On(IsGlobal(table) ? first : user, plain::CreateTable(table)));
-  steps.push_back(On(user, plain::Insert(table.name(), draft.NewTags(table))));
+  steps.push_back(On(user, plain::Insert(table.name(), builder.NewTags(table))));
   steps.push_back(On(
       user,
       MakePart("insert",
@@ -144,9 +144,9 @@ void EndSession(Draft& draft) {
                                 notes.name(), table.name()))));
   if (dice::Percent(50)) {
     steps.push_back(On(user, plain::Control(v1::Control::COMMAND_BEGIN)));
-    steps.push_back(On(user, plain::Insert(table.name(), draft.NewTags(table))));
+    steps.push_back(On(user, plain::Insert(table.name(), builder.NewTags(table))));
   }
-  const bool terminates = draft.repertoire().private_server && dice::Percent(50);
+  const bool terminates = builder.space().private_server && dice::Percent(50);
   if (terminates) {
     steps.push_back(
         On(next, MakePart("select", "SELECT pg_terminate_backend(min(id)) FROM " + notes.name())));
@@ -166,7 +166,7 @@ void EndSession(Draft& draft) {
                  notes.name(), table.name()))));
   if (terminates) steps.push_back(Disconnect(user));
   steps.push_back(Disconnect(next));
-  draft.AppendGroup(std::move(steps));
+  builder.AppendGroup(std::move(steps));
 }
 
 }  // namespace

@@ -15,15 +15,16 @@ v1::Part Check(std::string_view kind, std::string_view query, std::string_view w
       {effect::Need(v1::Need::CONDITION_NO_BLOCK)});
 }
 
-bool HasLostTable(const Draft& draft) {
-  return std::ranges::any_of(draft.session().created,
-                             [&](const std::string& name) { return !draft.world().Exists(name); });
+bool HasLostTable(const Builder& builder) {
+  return std::ranges::any_of(builder.session().created, [&](const std::string& name) {
+    return !builder.world().Exists(name);
+  });
 }
 
 // It names no table, so it holds for any that is gone. "gone-table" looks for the table itself.
-void CheckCatalogs(Draft& draft) {
-  if (!HasLostTable(draft) || draft.world().relations().size() > 100) return;
-  draft.Append(Check(
+void CheckCatalogs(Builder& builder) {
+  if (!HasLostTable(builder) || builder.world().relations().size() > 100) return;
+  builder.Append(Check(
       "leftover-rows",
       "WITH own AS (SELECT oid, relkind, reltoastrelid FROM pg_class WHERE "
       "pg_my_temp_schema()::regnamespace::text = "
@@ -35,10 +36,10 @@ void CheckCatalogs(Draft& draft) {
 }
 
 // The files of native global tables have like names, and no catalog row.
-void CheckFiles(Draft& draft) {
-  if (!HasLostTable(draft) || !draft.repertoire().private_server || draft.dialect() != nullptr)
+void CheckFiles(Builder& builder) {
+  if (!HasLostTable(builder) || !builder.space().private_server || builder.dialect() != nullptr)
     return;
-  draft.Append(Check(
+  builder.Append(Check(
       "leftover-files",
       "SELECT FROM pg_database d, pg_ls_dir('base/' || d.oid) file WHERE datname = "
       "current_database() "

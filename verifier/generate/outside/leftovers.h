@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 

@@ -1,23 +1,23 @@
 // Sessions that run at once: two write, commit and look, while a third changes what they share.
 
-#include "verifier/generate/draft.h"
-#include "verifier/generate/statements/looks.h"
+#include "verifier/generate/builder.h"
+#include "verifier/generate/statements/reads.h"
 
 namespace pgresidue {
 namespace {
 
-void CommitTurn(Draft& draft) {
-  draft.Append(plain::Control(v1::Control::COMMAND_BEGIN));
+void CommitTurn(Builder& builder) {
+  builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
   for (int writes = dice::Between(1, 3); writes > 0; --writes) {
-    if (const auto write = draft.SomeWrite(/*alone=*/false)) draft.Append(*write);
+    if (const auto write = builder.SomeWrite(/*alone=*/false)) builder.Append(*write);
   }
-  draft.Append(plain::Control(dice::Percent(85) ? v1::Control::COMMAND_COMMIT
-                                                : v1::Control::COMMAND_ROLLBACK));
-  AppendLook(draft, /*everything=*/false);
+  builder.Append(plain::Control(dice::Percent(85) ? v1::Control::COMMAND_COMMIT
+                                                  : v1::Control::COMMAND_ROLLBACK));
+  AppendCheck(builder, /*everything=*/false);
 }
 
 // Each makes the other sessions rebuild cached entries, and can be run again.
-void ChangeSharedObject(Draft& draft) {
+void ChangeSharedObject(Builder& builder) {
   // In each, $0 is an unused name and $1 a global table.
   std::vector<std::string_view> changes = {
       "CREATE TEMP TABLE $0 (id int PRIMARY KEY); DROP TABLE $0",
@@ -25,9 +25,9 @@ void ChangeSharedObject(Draft& draft) {
       "DO $$d$$BEGIN FOR i IN 1..40 LOOP CREATE TEMP TABLE $0 (id serial PRIMARY KEY, note text "
       "UNIQUE); DROP TABLE $0; END LOOP; END$$d$$"};
   std::string table;
-  if (const std::optional<v1::Table> global = draft.PickDefinition()) {
+  if (const std::optional<v1::Table> global = builder.PickDefinition()) {
     table = global->name();
-    const Dialect& dialect = *draft.dialect();
+    const Dialect& dialect = *builder.dialect();
     changes.emplace_back("COMMENT ON TABLE $1 IS '$0'");
     if (dialect.Allows("index-while-used") && HoldsRows(*global))
       changes.emplace_back("CREATE INDEX ON $1 (id)");
@@ -36,37 +36,38 @@ void ChangeSharedObject(Draft& draft) {
     }
   }
   const std::string_view sql = dice::Among(changes);
-  v1::Part part = MakePart("shared-change", absl::Substitute(sql, draft.NewName("n"), table));
-  if (!table.empty()) *part.add_effects() = effect::Define(draft.NewName("n"), {table});
-  draft.Append(part);
+  v1::Part part = MakePart("shared-change", absl::Substitute(sql, builder.NewName("n"), table));
+  if (!table.empty()) *part.add_effects() = effect::Define(builder.NewName("n"), {table});
+  builder.Append(part);
 }
 
-void Race(Draft& draft) {
-  const int first = draft.connection();
-  if (draft.OpenConnections() != std::vector{first} || !draft.HasRoom(2) ||
-      draft.world().relations().size() > 30)
+void Race(Builder& builder) {
+  const int first = builder.connection();
+  if (builder.OpenConnections() != std::vector{first} || !builder.HasRoom(2) ||
+      builder.world().relations().size() > 30)
     return;
-  const int second = draft.NewConnection();
-  const int changer = draft.NewConnection();
-  draft.SwitchTo(second);
+  const int second = builder.NewConnection();
+  const int changer = builder.NewConnection();
+  builder.SwitchTo(second);
   for (int tables = 0; tables < 3; ++tables) {
-    AppendByName(draft, draft.dialect() != nullptr && tables > 0 ? "first-use" : "create-table");
+    AppendByName(builder,
+                 builder.dialect() != nullptr && tables > 0 ? "first-use" : "create-table");
   }
-  draft.set_racing(true);
+  builder.set_racing(true);
   for (int rounds = dice::Between(3, 8); rounds > 0; --rounds) {
     for (const int connection : {first, second}) {
-      draft.SwitchTo(connection);
-      CommitTurn(draft);
+      builder.SwitchTo(connection);
+      CommitTurn(builder);
     }
-    draft.SwitchTo(changer);
-    ChangeSharedObject(draft);
+    builder.SwitchTo(changer);
+    ChangeSharedObject(builder);
   }
-  draft.set_racing(false);
+  builder.set_racing(false);
   for (const int connection : {changer, second}) {
-    draft.SwitchTo(connection);
-    draft.Append(MakeStep({}, v1::Step::FORM_DISCONNECT));
+    builder.SwitchTo(connection);
+    builder.Append(MakeStep({}, v1::Step::FORM_DISCONNECT));
   }
-  draft.SwitchTo(first);
+  builder.SwitchTo(first);
 }
 
 }  // namespace

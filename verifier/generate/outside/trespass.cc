@@ -4,7 +4,7 @@
 #include <array>
 
 #include "base/text.h"
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 namespace {
@@ -48,56 +48,57 @@ v1::Part Attempt(std::string_view kind, const std::string& table, std::string_vi
                        "EXCEPTION WHEN feature_not_supported OR "
                        "syntax_error_or_access_rule_violation THEN END$$d$$",
                        SqlLiteral(absl::Substitute(sql, table)), table,
-                       sql.substr(0, sql.find(' ')), kTrespassSqlstate));
+                       sql.substr(0, sql.find(' ')), kForeignAccessSqlstate));
 }
 
-v1::Table KeyedTable(Draft& draft) {
+v1::Table KeyedTable(Builder& builder) {
   v1::Table table;
-  table.set_name(draft.NewName("t"));
+  table.set_name(builder.NewName("t"));
   table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
   table.set_key(true);
   return table;
 }
 
-bool HasRoom(const Draft& draft) {
-  return draft.repertoire().local_tables && draft.dialect() == nullptr && draft.HasRoom(2);
+bool HasRoom(const Builder& builder) {
+  return builder.space().local_tables && builder.dialect() == nullptr && builder.HasRoom(2);
 }
 
-void Access(Draft& draft, std::string_view sql, bool has_row) {
-  v1::Table table = KeyedTable(draft);
-  const int owner = draft.NewConnection();
-  const int visitor = draft.NewConnection();
+void Access(Builder& builder, std::string_view sql, bool has_row) {
+  v1::Table table = KeyedTable(builder);
+  const int owner = builder.NewConnection();
+  const int visitor = builder.NewConnection();
   if (has_row) table.clear_on_commit();
   table.clear_key();  // Reading an index is refused by another check.
-  draft.AppendGroup({On(owner, plain::CreateTable(table)),
-                     On(owner, plain::Insert(table.name(), draft.NewTags(table))),
-                     On(visitor, Attempt("foreign-access", table.name(), sql)), Disconnect(visitor),
-                     On(owner, plain::Select(table.name())), Disconnect(owner)});
+  builder.AppendGroup({On(owner, plain::CreateTable(table)),
+                       On(owner, plain::Insert(table.name(), builder.NewTags(table))),
+                       On(visitor, Attempt("foreign-access", table.name(), sql)),
+                       Disconnect(visitor), On(owner, plain::Select(table.name())),
+                       Disconnect(owner)});
 }
 
-void AccessRows(Draft& draft) {
-  if (!HasRoom(draft)) return;
+void AccessRows(Builder& builder) {
+  if (!HasRoom(builder)) return;
   const bool rows_first = dice::Percent(50);
   for (const bool has_row : {rows_first, !rows_first})
-    Access(draft, has_row ? dice::Among(kOnRows) : dice::Among(kWrites), has_row);
+    Access(builder, has_row ? dice::Among(kOnRows) : dice::Among(kWrites), has_row);
 }
 
 // Commands on the whole database pass over our tables.
-void MaintainBeside(Draft& draft) {
-  if (!HasRoom(draft) || !draft.repertoire().private_server ||
-      draft.world().relations().size() > 30)
+void MaintainBeside(Builder& builder) {
+  if (!HasRoom(builder) || !builder.space().private_server ||
+      builder.world().relations().size() > 30)
     return;
-  v1::Table table = KeyedTable(draft);
+  v1::Table table = KeyedTable(builder);
   table.clear_on_commit();
-  table.set_toast(draft.On("toast"));
-  const int owner = draft.NewConnection();
-  const int visitor = draft.NewConnection();
+  table.set_toast(builder.On("toast"));
+  const int owner = builder.NewConnection();
+  const int visitor = builder.NewConnection();
   const auto visit = [&](std::string_view sql) {
     return On(visitor, MakePart("foreign-maintenance", absl::Substitute(sql, table.name())));
   };
-  draft.AppendGroup(
+  builder.AppendGroup(
       {On(owner, plain::CreateTable(table)),
-       On(owner, plain::Insert(table.name(), draft.NewTags(table))),
+       On(owner, plain::Insert(table.name(), builder.NewTags(table))),
        On(owner, MakePart("foreign-maintenance",
                           absl::Substitute("CLUSTER $0 USING $0_pkey", table.name()))),
        visit("VACUUM"), visit("CLUSTER"), visit("REINDEX DATABASE postgres"),
@@ -106,39 +107,40 @@ void MaintainBeside(Draft& draft) {
        Disconnect(visitor), On(owner, plain::Select(table.name())), Disconnect(owner)});
 }
 
-void ChangeDefinition(Draft& draft) {
-  if (!HasRoom(draft)) return;
-  const v1::Table table = KeyedTable(draft);
-  const int owner = draft.NewConnection();
-  const int visitor = draft.NewConnection();
+void ChangeDefinition(Builder& builder) {
+  if (!HasRoom(builder)) return;
+  const v1::Table table = KeyedTable(builder);
+  const int owner = builder.NewConnection();
+  const int visitor = builder.NewConnection();
   // Shrinking can take parts from a group, but not steps.
   v1::Step attempts;
   attempts.set_connection(visitor);
   for (const std::string_view sql : kDefinitions)
     *attempts.add_parts() = Attempt("foreign-ddl", table.name(), sql);
-  draft.AppendGroup(
+  builder.AppendGroup(
       {On(owner, plain::CreateTable(table)),
        On(owner, MakePart("foreign-ddl",
                           absl::Substitute("CREATE INDEX $0_i ON $0 USING gin ((ARRAY[id]))",
                                            table.name()))),
-       attempts, Disconnect(visitor), On(owner, plain::Insert(table.name(), draft.NewTags(table))),
+       attempts, Disconnect(visitor),
+       On(owner, plain::Insert(table.name(), builder.NewTags(table))),
        On(owner, plain::Select(table.name())), Disconnect(owner)});
 }
 
 // What another session does to a permanent parent passes over our child and its rows.
-void UseParent(Draft& draft) {
-  if (!HasRoom(draft)) return;
+void UseParent(Builder& builder) {
+  if (!HasRoom(builder)) return;
   v1::Table parent;
-  parent.set_name(draft.NewName("t"));
+  parent.set_name(builder.NewName("t"));
   parent.set_scope(v1::Table::SCOPE_PERMANENT);
   v1::Table child;
-  child.set_name(draft.NewName("t"));
+  child.set_name(builder.NewName("t"));
   child.set_parent(parent.name());
-  const int owner = draft.NewConnection();
-  const int visitor = draft.NewConnection();
-  draft.AppendGroup(
+  const int owner = builder.NewConnection();
+  const int visitor = builder.NewConnection();
+  builder.AppendGroup(
       {On(owner, plain::CreateTable(parent)), On(owner, plain::CreateTable(child)),
-       On(owner, plain::Insert(child.name(), draft.NewTags(child))),
+       On(owner, plain::Insert(child.name(), builder.NewTags(child))),
        On(visitor,
           MakePart("foreign-parent",
                    absl::Substitute("DELETE FROM $0; TRUNCATE $0; ANALYZE $0", parent.name()))),

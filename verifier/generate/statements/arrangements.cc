@@ -1,30 +1,30 @@
 // A change of definitions, placed among the writes and the commit that would show it handled
 // wrongly. Steps drawn one at a time seldom line up so far.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 namespace {
 
-bool Control(Draft& draft, v1::Control::Command command, std::string_view savepoint = "") {
-  return draft.Append(plain::Control(command, savepoint));
+bool Control(Builder& builder, v1::Control::Command command, std::string_view savepoint = "") {
+  return builder.Append(plain::Control(command, savepoint));
 }
 
-void EnterBlock(Draft& draft) {
-  if (draft.Idle()) Control(draft, v1::Control::COMMAND_BEGIN);
+void EnterBlock(Builder& builder) {
+  if (builder.Idle()) Control(builder, v1::Control::COMMAND_BEGIN);
 }
 
 // Evenly, not by weight, so that rare kinds meet each arrangement too.
-void AppendDefinition(Draft& draft) {
+void AppendDefinition(Builder& builder) {
   std::vector<const StepKind*> kinds;
-  for (const StepKind* kind : draft.kinds()) {
+  for (const StepKind* kind : builder.kinds()) {
     if (kind->role == StepKind::Role::kDefinition && kind->append != nullptr) kinds.push_back(kind);
   }
-  if (!kinds.empty()) dice::Among(kinds)->append(draft);
+  if (!kinds.empty()) dice::Among(kinds)->append(builder);
 }
 
-void AppendAnyButControl(Draft& draft) {
-  AppendAny(draft, [](const StepKind& kind) { return kind.role != StepKind::Role::kControl; });
+void AppendAnyButControl(Builder& builder) {
+  AppendAny(builder, [](const StepKind& kind) { return kind.role != StepKind::Role::kControl; });
 }
 
 // The tables that the steps from `first` on created, altered, linked or dropped.
@@ -45,74 +45,74 @@ std::set<std::string> TablesChanged(const v1::Scenario& scenario, int first) {
 
 // Tries `append` until it adds a step. Creating and dropping are favoured, since they change the
 // server's list of tables.
-std::set<std::string> Change(Draft& draft, void (*append)(Draft&), int listing_percent) {
-  const int before = draft.scenario().steps_size();
+std::set<std::string> Change(Builder& builder, void (*append)(Builder&), int listing_percent) {
+  const int before = builder.scenario().steps_size();
   if (dice::Percent(listing_percent)) {
-    AppendByName(draft, dice::OneOf({"drop-table", "drop-table", "create-table"}));
+    AppendByName(builder, dice::OneOf({"drop-table", "drop-table", "create-table"}));
   }
-  for (int draws = 0; draws < 8 && draft.scenario().steps_size() == before; ++draws) {
-    append(draft);
+  for (int draws = 0; draws < 8 && builder.scenario().steps_size() == before; ++draws) {
+    append(builder);
   }
-  return TablesChanged(draft.scenario(), before);
+  return TablesChanged(builder.scenario(), before);
 }
 
 // Commits writes to a few of these tables, but often not to all: the others are their relatives.
-void WriteSomeOf(Draft& draft, const std::set<std::string>& names) {
+void WriteSomeOf(Builder& builder, const std::set<std::string>& names) {
   std::vector<std::string> writable;
   for (const std::string& name : names) {
-    const v1::Table* table = draft.world().Find(name);
+    const v1::Table* table = builder.world().Find(name);
     if (table != nullptr && HoldsRows(*table)) writable.push_back(name);
   }
   if (writable.empty()) return;
   for (int writes = dice::Between(1, std::min<int>(3, writable.size())); writes > 0; --writes) {
-    draft.Focus(dice::Among(writable));
-    draft.AppendWriteInBlock();
+    builder.Focus(dice::Among(writable));
+    builder.AppendWriteInBlock();
   }
-  draft.Focus("");
-  Control(draft, v1::Control::COMMAND_COMMIT);
+  builder.Focus("");
+  Control(builder, v1::Control::COMMAND_COMMIT);
 }
 
-void UseChange(Draft& draft) { WriteSomeOf(draft, Change(draft, AppendDefinition, 0)); }
+void UseChange(Builder& builder) { WriteSomeOf(builder, Change(builder, AppendDefinition, 0)); }
 
-void UndoChange(Draft& draft) {
-  EnterBlock(draft);
-  if (dice::Percent(30)) draft.AppendWriteInBlock();
-  const std::set<std::string> changed = Change(draft, AppendDefinition, 40);
-  Control(draft, v1::Control::COMMAND_ROLLBACK);
-  WriteSomeOf(draft, changed);
+void UndoChange(Builder& builder) {
+  EnterBlock(builder);
+  if (dice::Percent(30)) builder.AppendWriteInBlock();
+  const std::set<std::string> changed = Change(builder, AppendDefinition, 40);
+  Control(builder, v1::Control::COMMAND_ROLLBACK);
+  WriteSomeOf(builder, changed);
 }
 
 // The change may be to a written table, whose relation cache entry the server then rebuilds, or
 // to another.
-void ChangeAfterWrite(Draft& draft) {
-  for (int writes = dice::Between(1, 3); writes > 0; --writes) draft.AppendWriteInBlock();
-  if (draft.Idle()) return;
-  const size_t tables = draft.world().relations().size();
-  Change(draft, AppendDefinition, 15);
+void ChangeAfterWrite(Builder& builder) {
+  for (int writes = dice::Between(1, 3); writes > 0; --writes) builder.AppendWriteInBlock();
+  if (builder.Idle()) return;
+  const size_t tables = builder.world().relations().size();
+  Change(builder, AppendDefinition, 15);
   // Two changes could create more tables than the scenario has left room for.
-  if (draft.world().relations().size() <= tables + 1 && dice::Percent(50)) {
-    Change(draft, AppendAnyButControl, 0);
+  if (builder.world().relations().size() <= tables + 1 && dice::Percent(50)) {
+    Change(builder, AppendAnyButControl, 0);
   }
-  Control(draft, v1::Control::COMMAND_COMMIT);
+  Control(builder, v1::Control::COMMAND_COMMIT);
 }
 
 // In a subtransaction, and most often to a table that its transaction has just written or created.
-void NestChange(Draft& draft) {
-  EnterBlock(draft);
-  if (dice::Percent(40)) AppendByName(draft, "create-table");
-  const std::optional<v1::Table> table = draft.PickTarget();
+void NestChange(Builder& builder) {
+  EnterBlock(builder);
+  if (dice::Percent(40)) AppendByName(builder, "create-table");
+  const std::optional<v1::Table> table = builder.PickTarget();
   if (!table) return;
-  draft.Focus(table->name());
-  if (dice::Percent(75)) draft.AppendWriteInBlock();
-  if (Control(draft, v1::Control::COMMAND_SAVEPOINT, "nested")) {
-    Change(draft, AppendAnyButControl, 40);
-    Control(draft,
+  builder.Focus(table->name());
+  if (dice::Percent(75)) builder.AppendWriteInBlock();
+  if (Control(builder, v1::Control::COMMAND_SAVEPOINT, "nested")) {
+    Change(builder, AppendAnyButControl, 40);
+    Control(builder,
             dice::Percent(75) ? v1::Control::COMMAND_ROLLBACK_TO : v1::Control::COMMAND_RELEASE,
             "nested");
-    if (dice::Percent(25)) draft.AppendWriteInBlock();
+    if (dice::Percent(25)) builder.AppendWriteInBlock();
   }
-  draft.Focus("");
-  if (dice::Percent(85)) Control(draft, v1::Control::COMMAND_COMMIT);
+  builder.Focus("");
+  if (dice::Percent(85)) Control(builder, v1::Control::COMMAND_COMMIT);
 }
 
 }  // namespace

@@ -1,18 +1,18 @@
 // User code that runs during COMMIT, and commits that fail.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 #include "verifier/generate/statements/triggers.h"
 
 namespace pgresidue {
 namespace {
 
-std::optional<v1::Part> DeferredTrigger(Draft& draft, const v1::Table& table) {
-  return WriteByTrigger(draft, table, "deferred-trigger", "DEFERRED");
+std::optional<v1::Part> DeferredTrigger(Builder& builder, const v1::Table& table) {
+  return WriteByTrigger(builder, table, "deferred-trigger", "DEFERRED");
 }
 
 // A cursor WITH HOLD runs its query when the transaction commits.
-std::optional<v1::Part> WritingCursor(Draft& draft, const v1::Table& table) {
-  const auto function = draft.HelperFor("writing-cursor", table, [&](const std::string& name) {
+std::optional<v1::Part> WritingCursor(Builder& builder, const v1::Table& table) {
+  const auto function = builder.HelperFor("writing-cursor", table, [&](const std::string& name) {
     return MakePart("writing-cursor",
                     absl::Substitute("CREATE FUNCTION pg_temp.$0(int) RETURNS int LANGUAGE sql "
                                      "AS 'INSERT INTO $1 VALUES ($$1); SELECT 1'",
@@ -21,72 +21,74 @@ std::optional<v1::Part> WritingCursor(Draft& draft, const v1::Table& table) {
                      effect::Define(name, {table.name()})});
   });
   if (!function) return std::nullopt;
-  const int tag = draft.NewTags(table);
+  const int tag = builder.NewTags(table);
   return MakePart(
       "writing-cursor",
       absl::Substitute("DECLARE $0 NO SCROLL CURSOR WITH HOLD FOR SELECT pg_temp.$1($2)",
-                       draft.NewName("c"), *function, tag),
+                       builder.NewName("c"), *function, tag),
       {effect::Exists(*function), effect::AddAtCommit(table.name(), tag)});
 }
 
 // It reads the rows at commit, just before they are deleted, and returns them afterwards.
-void HoldCursor(Draft& draft) {
+void HoldCursor(Builder& builder) {
   const auto is_cursor = [](const v1::Table& each) {
     return each.scope() == v1::Table::SCOPE_CURSOR;
   };
-  if (const auto cursor = draft.Pick(is_cursor); cursor && draft.Idle()) {
-    draft.Append(MakePart("hold-cursor", "FETCH ALL FROM " + cursor->name(),
-                          {effect::Need(v1::Need::CONDITION_NO_BLOCK), effect::Read(cursor->name()),
-                           effect::Drop(cursor->name())}));
+  if (const auto cursor = builder.Pick(is_cursor); cursor && builder.Idle()) {
+    builder.Append(MakePart("hold-cursor", "FETCH ALL FROM " + cursor->name(),
+                            {effect::Need(v1::Need::CONDITION_NO_BLOCK),
+                             effect::Read(cursor->name()), effect::Drop(cursor->name())}));
     return;
   }
-  const auto table = draft.PickTarget();
-  if (!table || !draft.PickRow(*table)) return;
+  const auto table = builder.PickTarget();
+  if (!table || !builder.PickRow(*table)) return;
   v1::Table cursor;
-  cursor.set_name(draft.NewName("c"));
+  cursor.set_name(builder.NewName("c"));
   cursor.set_scope(v1::Table::SCOPE_CURSOR);
   cursor.set_rows_of(table->name());
-  draft.Append(MakePart("hold-cursor",
-                        absl::Substitute("DECLARE $0 CURSOR WITH HOLD FOR SELECT id FROM $1",
-                                         cursor.name(), table->name()),
-                        {effect::Create(cursor)}));
+  builder.Append(MakePart("hold-cursor",
+                          absl::Substitute("DECLARE $0 CURSOR WITH HOLD FOR SELECT id FROM $1",
+                                           cursor.name(), table->name()),
+                          {effect::Create(cursor)}));
 }
 
-void FailInTrigger(Draft& draft, std::string_view kind, std::string body,
+void FailInTrigger(Builder& builder, std::string_view kind, std::string body,
                    std::string_view sqlstate) {
   std::optional<Firing> firing =
-      InsertFiring(draft, {.kind = kind, .timing = "DEFERRED", .body = std::move(body)});
+      InsertFiring(builder, {.kind = kind, .timing = "DEFERRED", .body = std::move(body)});
   if (!firing) return;
   *firing->insert.add_effects() = effect::FailAtCommit(sqlstate);
-  draft.Append(firing->insert);
+  builder.Append(firing->insert);
 }
 
-void FailCommit(Draft& draft) { FailInTrigger(draft, "failing-commit", "RAISE 'no'", "P0001"); }
+void FailCommit(Builder& builder) {
+  FailInTrigger(builder, "failing-commit", "RAISE 'no'", "P0001");
+}
 
-void CancelCommit(Draft& draft) {
-  FailInTrigger(draft, "cancelled-commit",
+void CancelCommit(Builder& builder) {
+  FailInTrigger(builder, "cancelled-commit",
                 "PERFORM pg_cancel_backend(pg_backend_pid()), pg_sleep(60)", "57014");
 }
 
-void ViolateDeferredConstraint(Draft& draft) {
-  const auto trap = draft.HelperFor("deferred-unique", v1::Table(), [](const std::string& name) {
+void ViolateDeferredConstraint(Builder& builder) {
+  const auto trap = builder.HelperFor("deferred-unique", v1::Table(), [](const std::string& name) {
     return MakePart(
         "deferred-unique",
         absl::Substitute("CREATE TEMP TABLE $0 (id int UNIQUE INITIALLY DEFERRED)", name),
         {effect::Need(v1::Need::CONDITION_WRITABLE), effect::Define(name)});
   });
   if (!trap) return;
-  draft.Append(MakePart("deferred-unique",
-                        absl::Substitute("INSERT INTO $0 VALUES (1), (1)", *trap),
-                        {effect::Exists(*trap), effect::FailAtCommit("23505")}));
+  builder.Append(MakePart("deferred-unique",
+                          absl::Substitute("INSERT INTO $0 VALUES (1), (1)", *trap),
+                          {effect::Exists(*trap), effect::FailAtCommit("23505")}));
 }
 
 // The ON COMMIT actions run before PostgreSQL refuses to prepare the transaction.
-void PrepareTransaction(Draft& draft) {
-  if (!draft.session().used_temporary) draft.AppendWriteInBlock();
-  if (draft.session().state != Session::State::kBlock) return;
-  draft.Append(MakePart(
-      "prepare-transaction", absl::Substitute("PREPARE TRANSACTION '$0'", draft.NewName("x")),
+void PrepareTransaction(Builder& builder) {
+  if (!builder.session().used_temporary) builder.AppendWriteInBlock();
+  if (builder.session().state != Session::State::kBlock) return;
+  builder.Append(MakePart(
+      "prepare-transaction", absl::Substitute("PREPARE TRANSACTION '$0'", builder.NewName("x")),
       {effect::Need(v1::Need::CONDITION_TEMPORARY_USED), effect::FailAtCommit("0A000"),
        effect::Control(v1::Control::COMMAND_COMMIT)}));
 }

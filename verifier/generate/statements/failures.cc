@@ -1,42 +1,42 @@
 // Statements that write a row and then fail.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 namespace {
 
 // In `sql`, $0 is the table and $1 the tag.
-void FailAfterWriting(Draft& draft, std::string_view kind, std::string_view sql,
+void FailAfterWriting(Builder& builder, std::string_view kind, std::string_view sql,
                       std::string_view sqlstate, v1::Need::Condition condition) {
-  const auto table = draft.PickTarget();
+  const auto table = builder.PickTarget();
   if (!table) return;
-  const int tag = draft.NewTags(*table);
-  draft.Append(MakePart(kind, absl::Substitute(sql, table->name(), tag),
-                        {effect::Need(condition, table->name()), effect::Add(table->name(), tag),
-                         effect::Fail(sqlstate)}));
+  const int tag = builder.NewTags(*table);
+  builder.Append(MakePart(kind, absl::Substitute(sql, table->name(), tag),
+                          {effect::Need(condition, table->name()), effect::Add(table->name(), tag),
+                           effect::Fail(sqlstate)}));
 }
 
-void DivideByZero(Draft& draft) {
-  FailAfterWriting(draft, "failing-statement",
+void DivideByZero(Builder& builder) {
+  FailAfterWriting(builder, "failing-statement",
                    "INSERT INTO $0 SELECT $1 / g FROM generate_series(1, 0, -1) g", "22012",
                    v1::Need::CONDITION_EXISTS);
 }
 
-void ViolateKey(Draft& draft) {
-  FailAfterWriting(draft, "unique-violation", "INSERT INTO $0 VALUES ($1), ($1)", "23505",
+void ViolateKey(Builder& builder) {
+  FailAfterWriting(builder, "unique-violation", "INSERT INTO $0 VALUES ($1), ($1)", "23505",
                    v1::Need::CONDITION_KEY);
 }
 
 // The session cancels itself, so that no timing is involved and psql can repeat it.
-void Cancel(Draft& draft) {
-  FailAfterWriting(draft, "cancel",
+void Cancel(Builder& builder) {
+  FailAfterWriting(builder, "cancel",
                    "INSERT INTO $0 VALUES ($1) "
                    "RETURNING pg_cancel_backend(pg_backend_pid()), pg_sleep(60)",
                    "57014", v1::Need::CONDITION_EXISTS);
 }
 
-void IgnoreTheFailure(Draft& draft) {
-  draft.Append(
+void IgnoreTheFailure(Builder& builder) {
+  builder.Append(
       MakePart("statement-after-error", "SELECT 1", {effect::Need(v1::Need::CONDITION_ABORTED)}));
 }
 

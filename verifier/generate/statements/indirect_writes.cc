@@ -1,6 +1,6 @@
 // Statements that write to a table without naming it.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 #include "verifier/generate/statements/triggers.h"
 
 namespace pgresidue {
@@ -10,15 +10,15 @@ using Write = std::optional<v1::Part>;
 
 // Writes through a helper. In `setup`, $0 is the helper's name and $1 the table; in `use`, $0 is
 // the helper's name and $1 the tag.
-Write Through(Draft& draft, const v1::Table& table, std::string_view kind, std::string_view setup,
-              std::string_view use) {
-  const auto helper = draft.HelperFor(kind, table, [&](const std::string& name) {
+Write Through(Builder& builder, const v1::Table& table, std::string_view kind,
+              std::string_view setup, std::string_view use) {
+  const auto helper = builder.HelperFor(kind, table, [&](const std::string& name) {
     return MakePart(kind, absl::Substitute(setup, name, table.name()),
                     {effect::Need(v1::Need::CONDITION_WRITABLE), effect::Exists(table.name()),
                      effect::Define(name, {table.name()})});
   });
   if (!helper) return std::nullopt;
-  const int tag = draft.NewTags(table);
+  const int tag = builder.NewTags(table);
   return MakePart(kind, absl::Substitute(use, *helper, tag),
                   {effect::Exists(*helper), effect::Add(table.name(), tag)});
 }
@@ -26,20 +26,20 @@ Write Through(Draft& draft, const v1::Table& table, std::string_view kind, std::
 constexpr std::string_view kInsertIntoHelper = "INSERT INTO $0 VALUES ($1)";
 constexpr std::string_view kCallHelper = "SELECT pg_temp.$0($1)";
 
-Write View(Draft& draft, const v1::Table& table) {
-  return Through(draft, table, "view", "CREATE TEMP VIEW $0 AS SELECT id FROM $1",
+Write View(Builder& builder, const v1::Table& table) {
+  return Through(builder, table, "view", "CREATE TEMP VIEW $0 AS SELECT id FROM $1",
                  kInsertIntoHelper);
 }
 
-Write Rule(Draft& draft, const v1::Table& table) {
-  return Through(draft, table, "rule",
+Write Rule(Builder& builder, const v1::Table& table) {
+  return Through(builder, table, "rule",
                  "CREATE TEMP VIEW $0 AS SELECT 0 AS id; "
                  "CREATE RULE r AS ON INSERT TO $0 DO INSTEAD INSERT INTO $1 VALUES (NEW.id)",
                  kInsertIntoHelper);
 }
 
-Write InsteadOfTrigger(Draft& draft, const v1::Table& table) {
-  return Through(draft, table, "instead-of-trigger",
+Write InsteadOfTrigger(Builder& builder, const v1::Table& table) {
+  return Through(builder, table, "instead-of-trigger",
                  "CREATE TEMP VIEW $0 AS SELECT 0 AS id; "
                  "CREATE FUNCTION pg_temp.$0_f() RETURNS trigger LANGUAGE plpgsql "
                  "AS $$f$$BEGIN INSERT INTO $1 VALUES (NEW.id); RETURN NEW; END$$f$$; "
@@ -48,27 +48,27 @@ Write InsteadOfTrigger(Draft& draft, const v1::Table& table) {
                  kInsertIntoHelper);
 }
 
-Write Prepared(Draft& draft, const v1::Table& table) {
-  return Through(draft, table, "prepared-statement", "PREPARE $0 AS INSERT INTO $1 VALUES ($$1)",
+Write Prepared(Builder& builder, const v1::Table& table) {
+  return Through(builder, table, "prepared-statement", "PREPARE $0 AS INSERT INTO $1 VALUES ($$1)",
                  "EXECUTE $0($1)");
 }
 
-Write SqlFunction(Draft& draft, const v1::Table& table) {
-  return Through(draft, table, "sql-function",
+Write SqlFunction(Builder& builder, const v1::Table& table) {
+  return Through(builder, table, "sql-function",
                  "CREATE FUNCTION pg_temp.$0(int) RETURNS void LANGUAGE sql "
                  "AS 'INSERT INTO $1 VALUES ($$1)'",
                  kCallHelper);
 }
 
-Write PlpgsqlFunction(Draft& draft, const v1::Table& table) {
-  return Through(draft, table, "plpgsql-function",
+Write PlpgsqlFunction(Builder& builder, const v1::Table& table) {
+  return Through(builder, table, "plpgsql-function",
                  "CREATE FUNCTION pg_temp.$0(int) RETURNS void LANGUAGE plpgsql "
                  "AS $$f$$BEGIN INSERT INTO $1 VALUES ($$1); END$$f$$",
                  kCallHelper);
 }
 
-Write SecurityDefiner(Draft& draft, const v1::Table& table) {
-  return Through(draft, table, "security-definer",
+Write SecurityDefiner(Builder& builder, const v1::Table& table) {
+  return Through(builder, table, "security-definer",
                  "CREATE FUNCTION pg_temp.$0(int) RETURNS void LANGUAGE plpgsql SECURITY DEFINER "
                  "SET work_mem = '1MB' "
                  "AS $$f$$BEGIN EXECUTE 'INSERT INTO $1 VALUES ($$1)' USING $$1; END$$f$$",
@@ -76,22 +76,22 @@ Write SecurityDefiner(Draft& draft, const v1::Table& table) {
 }
 
 // An extension may find its tables through the search path, which such a function restores.
-Write FunctionWithSetting(Draft& draft, const v1::Table& table) {
+Write FunctionWithSetting(Builder& builder, const v1::Table& table) {
   const std::string_view head = dice::OneOf(
       {"SET search_path FROM CURRENT AS $$f$$BEGIN", "SET synchronous_commit = off AS $$f$$BEGIN",
        "AS $$f$$BEGIN PERFORM set_config('search_path', current_setting('search_path'), true);"});
-  return Through(draft, table, "function-setting",
+  return Through(builder, table, "function-setting",
                  absl::StrCat("CREATE FUNCTION pg_temp.$0(int) RETURNS void LANGUAGE plpgsql ",
                               head, " INSERT INTO $1 VALUES ($$1); END$$f$$"),
                  kCallHelper);
 }
 
-Write BeforeTrigger(Draft& draft, const v1::Table& table) {
-  return WriteByTrigger(draft, table, "before-trigger", "BEFORE");
+Write BeforeTrigger(Builder& builder, const v1::Table& table) {
+  return WriteByTrigger(builder, table, "before-trigger", "BEFORE");
 }
 
-Write AfterTrigger(Draft& draft, const v1::Table& table) {
-  return WriteByTrigger(draft, table, "after-trigger", "AFTER");
+Write AfterTrigger(Builder& builder, const v1::Table& table) {
+  return WriteByTrigger(builder, table, "after-trigger", "AFTER");
 }
 
 }  // namespace

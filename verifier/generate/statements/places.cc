@@ -1,6 +1,6 @@
-// Where a statement runs. The draft puts any write or definition into these, up to two deep.
+// Where a statement runs. The builder puts any write or definition into these, up to two deep.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 #include "verifier/generate/statements/triggers.h"
 
 namespace pgresidue {

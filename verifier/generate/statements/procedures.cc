@@ -1,6 +1,6 @@
 // PL/pgSQL: blocks, exception handlers, and transactions that end inside a procedure.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 namespace {
@@ -28,19 +28,19 @@ v1::Part AssertEmpty(const std::string& table) {
                   {effect});
 }
 
-std::optional<v1::Table> PickEmptiedTable(const Draft& draft) {
-  return draft.Pick([](const v1::Table& each) { return HoldsRows(each) && DeletesRows(each); });
+std::optional<v1::Table> PickEmptiedTable(const Builder& builder) {
+  return builder.Pick([](const v1::Table& each) { return HoldsRows(each) && DeletesRows(each); });
 }
 
 // Each level is a subtransaction that inserts a row and then either completes or fails.
-v1::Part ExceptionBlock(Draft& draft, int depth) {
+v1::Part ExceptionBlock(Builder& builder, int depth) {
   const std::string savepoint = absl::StrCat("level", depth);
   v1::Part block = MakePart("exception-block", "",
                             {effect::Procedural(v1::Control::COMMAND_SAVEPOINT, savepoint)});
-  if (const auto table = draft.PickTarget()) {
-    Extend(block, plain::Insert(table->name(), draft.NewTags(*table)));
+  if (const auto table = builder.PickTarget()) {
+    Extend(block, plain::Insert(table->name(), builder.NewTags(*table)));
   }
-  if (depth > 1) Extend(block, ExceptionBlock(draft, depth - 1));
+  if (depth > 1) Extend(block, ExceptionBlock(builder, depth - 1));
   if (block.sql().empty() || dice::Percent(45)) {
     Extend(block, MakePart("", "RAISE 'no'",
                            {effect::Procedural(v1::Control::COMMAND_ROLLBACK_TO, savepoint)}));
@@ -50,47 +50,47 @@ v1::Part ExceptionBlock(Draft& draft, int depth) {
   return block;
 }
 
-void AddWrites(Draft& draft, std::vector<v1::Part>& parts) {
+void AddWrites(Builder& builder, std::vector<v1::Part>& parts) {
   for (int count = dice::Between(1, 2); count > 0; --count) {
-    if (draft.On("exception-block") && dice::Percent(35)) {
-      parts.push_back(ExceptionBlock(draft, dice::OneOf({1, 1, 2, 4})));
-    } else if (std::optional<v1::Part> write = draft.SomeWrite(/*alone=*/false)) {
+    if (builder.On("exception-block") && dice::Percent(35)) {
+      parts.push_back(ExceptionBlock(builder, dice::OneOf({1, 1, 2, 4})));
+    } else if (std::optional<v1::Part> write = builder.SomeWrite(/*alone=*/false)) {
       parts.push_back(*std::move(write));
     }
   }
 }
 
-void Block(Draft& draft) {
+void Block(Builder& builder) {
   std::vector<v1::Part> parts;
-  AddWrites(draft, parts);
-  draft.Append(MakeStep(parts, v1::Step::FORM_BLOCK));
+  AddWrites(builder, parts);
+  builder.Append(MakeStep(parts, v1::Step::FORM_BLOCK));
 }
 
-void CommitInBlock(Draft& draft) {
-  if (!draft.Idle()) return;
+void CommitInBlock(Builder& builder) {
+  if (!builder.Idle()) return;
   std::vector<v1::Part> parts;
   for (int transactions = dice::Between(1, 3); transactions > 0; --transactions) {
     const size_t first = parts.size();
-    AddWrites(draft, parts);
+    AddWrites(builder, parts);
     if (parts.size() == first) return;
     const v1::Effect last = *parts.back().effects().rbegin();
     parts.push_back(
         End(dice::Percent(80) ? v1::Control::COMMAND_COMMIT : v1::Control::COMMAND_ROLLBACK));
-    const v1::Table* written = draft.world().Find(last.add().table());
+    const v1::Table* written = builder.world().Find(last.add().table());
     if (written != nullptr && DeletesRows(*written) && dice::Percent(60)) {
       parts.push_back(AssertEmpty(written->name()));
     }
   }
-  if (dice::Percent(50)) AddWrites(draft, parts);
-  draft.Append(MakeStep(parts, v1::Step::FORM_BLOCK));
+  if (dice::Percent(50)) AddWrites(builder, parts);
+  builder.Append(MakeStep(parts, v1::Step::FORM_BLOCK));
 }
 
-void Call(Draft& draft) {
-  const auto table = PickEmptiedTable(draft);
-  if (!table || !draft.Idle()) return;
+void Call(Builder& builder) {
+  const auto table = PickEmptiedTable(builder);
+  if (!table || !builder.Idle()) return;
   const v1::Part commit = End(v1::Control::COMMAND_COMMIT);
   const v1::Part check = AssertEmpty(table->name());
-  const auto procedure = draft.HelperFor("call", *table, [&](const std::string& name) {
+  const auto procedure = builder.HelperFor("call", *table, [&](const std::string& name) {
     return MakePart(
         "call",
         absl::Substitute("CREATE PROCEDURE pg_temp.$0(int) LANGUAGE plpgsql AS $$f$$BEGIN "
@@ -100,20 +100,20 @@ void Call(Draft& draft) {
         {effect::Need(v1::Need::CONDITION_WRITABLE), effect::Define(name, {table->name()})});
   });
   if (!procedure) return;
-  const int tag = draft.NewTags(*table, 2);
-  draft.Append(
+  const int tag = builder.NewTags(*table, 2);
+  builder.Append(
       MakePart("call", absl::Substitute("CALL pg_temp.$0($1)", *procedure, tag),
                {effect::Exists(*procedure), effect::Add(table->name(), tag), commit.effects(0),
                 check.effects(0), commit.effects(0), effect::Add(table->name(), tag + 1)}));
 }
 
 // A commit turns the loop's cursor into a held one.
-void CommitInCursorLoop(Draft& draft) {
-  const auto table = draft.PickTarget();
+void CommitInCursorLoop(Builder& builder) {
+  const auto table = builder.PickTarget();
   if (!table) return;
-  const int tag = draft.NewTags(*table, 2);
+  const int tag = builder.NewTags(*table, 2);
   const v1::Effect commit = effect::Procedural(v1::Control::COMMAND_COMMIT);
-  draft.Append(MakeStep(
+  builder.Append(MakeStep(
       {MakePart(
           "commit-in-cursor-loop",
           absl::Substitute("DECLARE tag int; BEGIN FOR tag IN SELECT generate_series($1, $2) "
@@ -125,15 +125,15 @@ void CommitInCursorLoop(Draft& draft) {
 
 // For faults that need a session's transactions to number in the hundreds, such as a counter that
 // wraps. Rows left by one commit are seen by the next transaction, before it writes.
-void CommitManyTimes(Draft& draft) {
-  const auto table = PickEmptiedTable(draft);
-  if (!table || draft.world().relations().size() > 8) return;
+void CommitManyTimes(Builder& builder) {
+  const auto table = PickEmptiedTable(builder);
+  if (!table || builder.world().relations().size() > 8) return;
   v1::Part part = AssertEmpty(table->name());
   part.set_kind("many-commits");
-  Extend(part, plain::Insert(table->name(), draft.NewTags(*table)));
+  Extend(part, plain::Insert(table->name(), builder.NewTags(*table)));
   Extend(part, End(v1::Control::COMMAND_COMMIT));
   *part.mutable_loop() = Span(1, dice::OneOf({10, 40, 140, 300}));
-  draft.Append(MakeStep({part}, v1::Step::FORM_BLOCK));
+  builder.Append(MakeStep({part}, v1::Step::FORM_BLOCK));
 }
 
 constexpr std::string_view kProcedureProbe =

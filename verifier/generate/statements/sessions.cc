@@ -9,31 +9,32 @@ namespace pgresidue {
 namespace {
 
 // The connection that is left may be in the middle of a transaction.
-void SwitchConnection(Draft& draft) {
-  const std::vector<int> open = draft.OpenConnections();
+void SwitchConnection(Builder& builder) {
+  const std::vector<int> open = builder.OpenConnections();
   if (open.empty()) return;
-  const bool room = std::ssize(open) < draft.repertoire().max_connections;
-  draft.SwitchTo(room && (open.size() == 1 || dice::Percent(20)) ? draft.NewConnection()
-                                                                 : dice::Among(open));
+  const bool room = std::ssize(open) < builder.space().max_connections;
+  builder.SwitchTo(room && (open.size() == 1 || dice::Percent(20)) ? builder.NewConnection()
+                                                                   : dice::Among(open));
 }
 
-void Reconnect(Draft& draft) {
-  if (draft.Append(MakeStep({}, v1::Step::FORM_DISCONNECT))) draft.SwitchTo(draft.NewConnection());
+void Reconnect(Builder& builder) {
+  if (builder.Append(MakeStep({}, v1::Step::FORM_DISCONNECT)))
+    builder.SwitchTo(builder.NewConnection());
 }
 
 // One that may be undone while global tables are in use is the business of "undone-discard".
-void DiscardTemp(Draft& draft) {
-  if (draft.Idle() || !draft.Pick(IsGlobal))
-    draft.Append(plain::Control(v1::Control::COMMAND_DISCARD));
+void DiscardTemp(Builder& builder) {
+  if (builder.Idle() || !builder.Pick(IsGlobal))
+    builder.Append(plain::Control(v1::Control::COMMAND_DISCARD));
 }
 
-void DiscardAll(Draft& draft) {
-  draft.Append(MakePart(
+void DiscardAll(Builder& builder) {
+  builder.Append(MakePart(
       "discard-all", "DISCARD ALL",
       {effect::Need(v1::Need::CONDITION_NO_BLOCK), effect::Control(v1::Control::COMMAND_DISCARD)}));
 }
 
-void DiscardPlans(Draft& draft) { draft.Append(MakePart("discard-plans", "DISCARD PLANS")); }
+void DiscardPlans(Builder& builder) { builder.Append(MakePart("discard-plans", "DISCARD PLANS")); }
 
 // It does nothing on a server that lacks the setting, so the baseline can run the same scenario.
 std::string SetIfPresent(std::string_view name, std::string_view value, bool local) {
@@ -42,25 +43,25 @@ std::string SetIfPresent(std::string_view name, std::string_view value, bool loc
       SqlLiteral(value), local);
 }
 
-void Set(Draft& draft, const std::string& name, const std::string& value) {
-  const bool local = !draft.Idle() && dice::Percent(50);
-  draft.Append(MakePart("setting", SetIfPresent(name, value, local), {effect::Define(name)}));
+void Set(Builder& builder, const std::string& name, const std::string& value) {
+  const bool local = !builder.Idle() && dice::Percent(50);
+  builder.Append(MakePart("setting", SetIfPresent(name, value, local), {effect::Define(name)}));
 }
 
 // Mostly it changes again after a write, which the server must not then forget.
-void VarySetting(Draft& draft) {
-  if (draft.repertoire().varied_settings.empty()) return;
-  const auto& [name, values] = dice::Among(draft.repertoire().varied_settings);
+void VarySetting(Builder& builder) {
+  if (builder.space().varied_settings.empty()) return;
+  const auto& [name, values] = dice::Among(builder.space().varied_settings);
   const std::string first = dice::Among(values);
-  Set(draft, name, first);
+  Set(builder, name, first);
   std::vector<std::string> others(values.begin(), values.end());
   std::erase(others, first);
-  if (!others.empty() && dice::Percent(70) && draft.AppendWriteInBlock())
-    Set(draft, name, dice::Among(others));
+  if (!others.empty() && dice::Percent(70) && builder.AppendWriteInBlock())
+    Set(builder, name, dice::Among(others));
 }
 
 // One that the server's configuration sets is left as it is.
-void VaryServerSetting(Draft& draft) {
+void VaryServerSetting(Builder& builder) {
   static const std::map<std::string_view, std::vector<std::string_view>> settings = {
       {"effective_io_concurrency", {"0", "64"}},
       {"io_combine_limit", {"1", "4"}},
@@ -73,7 +74,7 @@ void VaryServerSetting(Draft& draft) {
       {"work_mem", {"64"}},
   };
   const auto& [name, values] = dice::Among(settings);
-  draft.Append(
+  builder.Append(
       MakePart("server-setting",
                absl::Substitute(
                    "SELECT set_config(name, '$1', false) FROM pg_settings WHERE name = '$0' AND "
@@ -86,29 +87,29 @@ void VaryServerSetting(Draft& draft) {
 constexpr std::string_view kFewestBuffers =
     "DO $d$BEGIN SET temp_buffers = 100; EXCEPTION WHEN invalid_parameter_value THEN END$d$";
 
-void ShrinkBuffers(Draft& draft) {
-  draft.Append(MakePart("small-buffers", std::string(kFewestBuffers)));
+void ShrinkBuffers(Builder& builder) {
+  builder.Append(MakePart("small-buffers", std::string(kFewestBuffers)));
 }
 
 // A table's pages leave the buffers before its commit and after it, so that the truncation must get
 // to the files. A page outlasts at most five turns of the clock sweep, and the filler makes seven.
-void EvictBuffers(Draft& draft) {
-  if (!draft.repertoire().local_tables || !draft.HasRoom(1)) return;
+void EvictBuffers(Builder& builder) {
+  if (!builder.space().local_tables || !builder.HasRoom(1)) return;
   constexpr std::string_view kKind = "evicted-buffers";
   v1::Table table;
-  table.set_name(draft.NewName("t"));
+  table.set_name(builder.NewName("t"));
   table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
   table.set_key(true);
-  const int tag = draft.NewTags(table, 2);
-  const int self = draft.NewConnection();
-  const std::string filler = draft.NewName("t");
+  const int tag = builder.NewTags(table, 2);
+  const int self = builder.NewConnection();
+  const std::string filler = builder.NewName("t");
   const v1::Step evict =
       On(self, MakePart(kKind, absl::Substitute(
                                    "DO $$d$$BEGIN CREATE TEMP TABLE $0 WITH (fillfactor = 10) AS "
                                    "SELECT repeat('x', 500) FROM "
                                    "generate_series(1, 700); DROP TABLE $0; END$$d$$",
                                    filler)));
-  draft.AppendGroup({
+  builder.AppendGroup({
       On(self, MakePart(kKind, std::string(kFewestBuffers))),
       On(self, plain::CreateTable(table)),
       On(self, plain::Control(v1::Control::COMMAND_BEGIN)),
@@ -123,22 +124,22 @@ void EvictBuffers(Draft& draft) {
 }
 
 // A parallel worker runs the commit code too, in the middle of the leader's transaction.
-void QueryInParallel(Draft& draft) {
-  if (draft.Idle()) return;
-  draft.Append(MakePart("parallel-query",
-                        "DO $p$BEGIN PERFORM set_config(name, 'on', true) FROM pg_settings "
-                        "WHERE name IN ('debug_parallel_query', 'force_parallel_mode'); "
-                        "PERFORM count(*) FROM pg_am; "
-                        "PERFORM set_config(name, 'off', true) FROM pg_settings "
-                        "WHERE name IN ('debug_parallel_query', 'force_parallel_mode'); END$p$"));
+void QueryInParallel(Builder& builder) {
+  if (builder.Idle()) return;
+  builder.Append(MakePart("parallel-query",
+                          "DO $p$BEGIN PERFORM set_config(name, 'on', true) FROM pg_settings "
+                          "WHERE name IN ('debug_parallel_query', 'force_parallel_mode'); "
+                          "PERFORM count(*) FROM pg_am; "
+                          "PERFORM set_config(name, 'off', true) FROM pg_settings "
+                          "WHERE name IN ('debug_parallel_query', 'force_parallel_mode'); END$p$"));
 }
 
 }  // namespace
 
-void StartTraces(Draft& draft) {
+void StartTraces(Builder& builder) {
   for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
-    if (!draft.On(trace->step_kind)) continue;
-    draft.Append(MakePart(trace->step_kind, SetIfPresent(trace->setting, "on", false)));
+    if (!builder.On(trace->step_kind)) continue;
+    builder.Append(MakePart(trace->step_kind, SetIfPresent(trace->setting, "on", false)));
   }
 }
 

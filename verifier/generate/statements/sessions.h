@@ -1,10 +1,10 @@
 #pragma once
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 
 // As a scenario starts: switches on the profiles' traces whose kinds are on.
-void StartTraces(Draft& draft);
+void StartTraces(Builder& builder);
 
 }  // namespace pgresidue

@@ -1,59 +1,59 @@
 // Transaction blocks and savepoints, as a client sends them.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 namespace {
 
-void Begin(Draft& draft) { draft.Append(plain::Control(v1::Control::COMMAND_BEGIN)); }
-void Commit(Draft& draft) { draft.Append(plain::Control(v1::Control::COMMAND_COMMIT)); }
-void Rollback(Draft& draft) { draft.Append(plain::Control(v1::Control::COMMAND_ROLLBACK)); }
+void Begin(Builder& builder) { builder.Append(plain::Control(v1::Control::COMMAND_BEGIN)); }
+void Commit(Builder& builder) { builder.Append(plain::Control(v1::Control::COMMAND_COMMIT)); }
+void Rollback(Builder& builder) { builder.Append(plain::Control(v1::Control::COMMAND_ROLLBACK)); }
 
 // A read-only transaction may still write to temporary tables.
-void BeginReadOnly(Draft& draft) {
+void BeginReadOnly(Builder& builder) {
   v1::Control control;
   control.set_read_only(true);
-  draft.Append(plain::Control(control));
+  builder.Append(plain::Control(control));
 }
 
-void BeginIsolated(Draft& draft) {
-  draft.Append(MakePart(
+void BeginIsolated(Builder& builder) {
+  builder.Append(MakePart(
       "isolation-level",
       absl::StrCat("BEGIN ISOLATION LEVEL ", dice::OneOf({"REPEATABLE READ", "SERIALIZABLE"})),
       {effect::Control(v1::Control::COMMAND_BEGIN)}));
 }
 
-void Chain(Draft& draft) {
+void Chain(Builder& builder) {
   v1::Control control;
   control.set_command(dice::Percent(80) ? v1::Control::COMMAND_COMMIT
                                         : v1::Control::COMMAND_ROLLBACK);
   control.set_chain(true);
-  draft.Append(plain::Control(control));
+  builder.Append(plain::Control(control));
 }
 
 // Names repeat, since a later savepoint hides an earlier one of the same name.
-void Savepoint(Draft& draft) {
-  draft.Append(plain::Control(v1::Control::COMMAND_SAVEPOINT, dice::OneOf({"a", "b", "c"})));
+void Savepoint(Builder& builder) {
+  builder.Append(plain::Control(v1::Control::COMMAND_SAVEPOINT, dice::OneOf({"a", "b", "c"})));
 }
 
 // Past 64, the depth at which PostgreSQL's own cache of subtransactions overflows.
-void NestDeeply(Draft& draft) {
-  if (draft.session().savepoints.size() > 20 || draft.world().relations().size() > 100) return;
+void NestDeeply(Builder& builder) {
+  if (builder.session().savepoints.size() > 20 || builder.world().relations().size() > 100) return;
   v1::Part part = plain::Control(v1::Control::COMMAND_SAVEPOINT, "deep");
   part.set_kind("deep-savepoints");
   *part.mutable_loop() = Span(1, dice::OneOf({3, 9, 20, 70, 70, 140, 300}));
-  draft.Append(part);
+  builder.Append(part);
 }
 
-void Unwind(Draft& draft, v1::Control::Command command) {
-  const std::vector<Session::Savepoint>& stack = draft.session().savepoints;
+void Unwind(Builder& builder, v1::Control::Command command) {
+  const std::vector<Session::Savepoint>& stack = builder.session().savepoints;
   if (stack.empty()) return;
-  draft.Append(
+  builder.Append(
       plain::Control(command, (dice::Percent(70) ? stack.back() : dice::Among(stack)).name));
 }
 
-void Release(Draft& draft) { Unwind(draft, v1::Control::COMMAND_RELEASE); }
-void RollbackTo(Draft& draft) { Unwind(draft, v1::Control::COMMAND_ROLLBACK_TO); }
+void Release(Builder& builder) { Unwind(builder, v1::Control::COMMAND_RELEASE); }
+void RollbackTo(Builder& builder) { Unwind(builder, v1::Control::COMMAND_ROLLBACK_TO); }
 
 }  // namespace
 

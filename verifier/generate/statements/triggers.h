@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 
@@ -33,10 +33,10 @@ struct Firing {
 
 // Appends the trigger unless the session has one, and returns the insert that fires it. The caller
 // adds the body's effects.
-std::optional<Firing> InsertFiring(Draft& draft, const TriggerPlan& plan);
+std::optional<Firing> InsertFiring(Builder& builder, const TriggerPlan& plan);
 
 // The same for a body that inserts one row into `table`, with its effect.
-std::optional<v1::Part> WriteByTrigger(Draft& draft, const v1::Table& table, std::string_view kind,
-                                       std::string_view timing);
+std::optional<v1::Part> WriteByTrigger(Builder& builder, const v1::Table& table,
+                                       std::string_view kind, std::string_view timing);
 
 }  // namespace pgresidue

@@ -1,6 +1,6 @@
 // Statements that name the table that they write to.
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 namespace {
@@ -8,27 +8,28 @@ namespace {
 using Write = std::optional<v1::Part>;
 
 // A statement that adds one row: $0 is the table and $1 the tag.
-v1::Part AddOne(Draft& draft, const v1::Table& table, std::string_view kind, std::string_view sql) {
-  const int tag = draft.NewTags(table);
+v1::Part AddOne(Builder& builder, const v1::Table& table, std::string_view kind,
+                std::string_view sql) {
+  const int tag = builder.NewTags(table);
   return MakePart(kind, absl::Substitute(sql, table.name(), tag), {effect::Add(table.name(), tag)});
 }
 
-Write Insert(Draft& draft, const v1::Table& table) {
-  return plain::Insert(table.name(), draft.NewTags(table));
+Write Insert(Builder& builder, const v1::Table& table) {
+  return plain::Insert(table.name(), builder.NewTags(table));
 }
 
 // Enough rows for several pages of the heap and of every kind of index.
-Write InsertMany(Draft& draft, const v1::Table& table) {
+Write InsertMany(Builder& builder, const v1::Table& table) {
   const int count = dice::OneOf({3, 250, 600});
-  v1::Part part = plain::Insert(table.name(), draft.NewTags(table, count), count);
+  v1::Part part = plain::Insert(table.name(), builder.NewTags(table, count), count);
   part.set_kind("bulk-insert");
   return part;
 }
 
 // Hashes do not compress, so the value is stored out of line.
-Write InsertLargeValue(Draft& draft, const v1::Table& table) {
+Write InsertLargeValue(Builder& builder, const v1::Table& table) {
   if (!table.toast()) return std::nullopt;
-  v1::Part part = AddOne(draft, table, "toast-insert",
+  v1::Part part = AddOne(builder, table, "toast-insert",
                          "INSERT INTO $0 SELECT $1, string_agg(to_hex(hashint4(g)), '') "
                          "FROM generate_series(1, 800) g");
   *part.add_effects() = effect::Need(v1::Need::CONDITION_TOAST, table.name());
@@ -36,21 +37,21 @@ Write InsertLargeValue(Draft& draft, const v1::Table& table) {
 }
 
 // The row was narrow when it came, so no INSERT wrote to the TOAST table.
-Write UpdateToLargeValue(Draft& draft, const v1::Table& table) {
+Write UpdateToLargeValue(Builder& builder, const v1::Table& table) {
   if (!table.toast()) return std::nullopt;
-  if (!draft.PickRow(table)) {
-    draft.Append(plain::Control(v1::Control::COMMAND_BEGIN));
-    draft.Append(plain::Insert(table.name(), draft.NewTags(table)));
+  if (!builder.PickRow(table)) {
+    builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
+    builder.Append(plain::Insert(table.name(), builder.NewTags(table)));
   }
-  const std::optional<int> tag = draft.PickRow(table);
+  const std::optional<int> tag = builder.PickRow(table);
   if (!tag) return std::nullopt;
   v1::Part part = MakePart("toast-update", "UPDATE ONLY $0 SET note = $2 WHERE id = $1",
                            {effect::Need(v1::Need::CONDITION_TOAST, table.name()),
                             effect::HasRow(table.name(), *tag), effect::Add(table.name(), 0, 0)});
-  if (draft.On("merge") && dice::Percent(50)) {
+  if (builder.On("merge") && dice::Percent(50)) {
     part.set_sql(
         "MERGE INTO $0 USING (SELECT) s ON id = $1 WHEN MATCHED THEN UPDATE SET note = $2");
-  } else if (table.key() && draft.On("on-conflict") && dice::Percent(50)) {
+  } else if (table.key() && builder.On("on-conflict") && dice::Percent(50)) {
     part.set_sql("INSERT INTO $0 VALUES ($1) ON CONFLICT (id) DO UPDATE SET note = $2");
     *part.add_effects() = effect::Need(v1::Need::CONDITION_KEY, table.name());
   }
@@ -59,12 +60,12 @@ Write UpdateToLargeValue(Draft& draft, const v1::Table& table) {
 }
 
 // Four such rows fill a page: up to more than temp_buffers holds by default.
-Write FillPages(Draft& draft, const v1::Table& table) {
+Write FillPages(Builder& builder, const v1::Table& table) {
   if (!table.toast()) return std::nullopt;
-  const int count = dice::OneOf({70, 600, 600, draft.repertoire().private_server ? 4400 : 70});
+  const int count = dice::OneOf({70, 600, 600, builder.space().private_server ? 4400 : 70});
   // The model copies a table's rows at each step.
-  if (draft.model().fates().size() > 6000) return std::nullopt;
-  const int tag = draft.NewTags(table, count);
+  if (builder.model().fates().size() > 6000) return std::nullopt;
+  const int tag = builder.NewTags(table, count);
   return MakePart(
       "many-pages",
       absl::Substitute("INSERT INTO $0 SELECT generate_series($1, $2), repeat('x', 1900)",
@@ -73,60 +74,61 @@ Write FillPages(Draft& draft, const v1::Table& table) {
        effect::Add(table.name(), tag, count)});
 }
 
-Write InsertReadingAnother(Draft& draft, const v1::Table& table) {
-  const auto source = draft.Pick(HoldsRows);
+Write InsertReadingAnother(Builder& builder, const v1::Table& table) {
+  const auto source = builder.Pick(HoldsRows);
   if (!source) return std::nullopt;
-  v1::Part part = AddOne(draft, table, "insert-select",
+  v1::Part part = AddOne(builder, table, "insert-select",
                          "INSERT INTO $0 SELECT $1 + 0 * count(*) FROM " + source->name());
   *part.add_effects() = effect::Exists(source->name());
   return part;
 }
 
-Write Upsert(Draft& draft, const v1::Table& table) {
+Write Upsert(Builder& builder, const v1::Table& table) {
   if (!table.key()) {
-    return AddOne(draft, table, "on-conflict", "INSERT INTO $0 VALUES ($1) ON CONFLICT DO NOTHING");
+    return AddOne(builder, table, "on-conflict",
+                  "INSERT INTO $0 VALUES ($1) ON CONFLICT DO NOTHING");
   }
-  v1::Part part = AddOne(draft, table, "on-conflict",
+  v1::Part part = AddOne(builder, table, "on-conflict",
                          "INSERT INTO $0 VALUES ($1) ON CONFLICT (id) DO UPDATE SET note = 'u'");
   *part.add_effects() = effect::Need(v1::Need::CONDITION_KEY, table.name());
   return part;
 }
 
-Write Merge(Draft& draft, const v1::Table& table) {
-  return AddOne(draft, table, "merge",
+Write Merge(Builder& builder, const v1::Table& table) {
+  return AddOne(builder, table, "merge",
                 "MERGE INTO $0 t USING (VALUES ($1)) s (id) ON t.id = s.id "
                 "WHEN MATCHED THEN DELETE WHEN NOT MATCHED THEN INSERT (id) VALUES (s.id)");
 }
 
-Write InsertInCte(Draft& draft, const v1::Table& table) {
+Write InsertInCte(Builder& builder, const v1::Table& table) {
   const std::string_view with = "WITH w AS (INSERT INTO $0 VALUES ($1) RETURNING id) ";
-  const auto other = draft.PickTarget();
+  const auto other = builder.PickTarget();
   if (!other || dice::Percent(50)) {
-    return AddOne(draft, table, "writable-cte", absl::StrCat(with, "SELECT 1"));
+    return AddOne(builder, table, "writable-cte", absl::StrCat(with, "SELECT 1"));
   }
-  const int tag = draft.NewTags(*other);
-  v1::Part part = AddOne(draft, table, "writable-cte",
+  const int tag = builder.NewTags(*other);
+  v1::Part part = AddOne(builder, table, "writable-cte",
                          absl::StrCat(with, plain::Insert(other->name(), tag).sql()));
   *part.add_effects() = effect::Add(other->name(), tag);
   return part;
 }
 
-Write InsertUnderExplain(Draft& draft, const v1::Table& table) {
-  return AddOne(draft, table, "explain-analyze", "EXPLAIN ANALYZE INSERT INTO $0 VALUES ($1)");
+Write InsertUnderExplain(Builder& builder, const v1::Table& table) {
+  return AddOne(builder, table, "explain-analyze", "EXPLAIN ANALYZE INSERT INTO $0 VALUES ($1)");
 }
 
-Write InsertQualified(Draft& draft, const v1::Table& table) {
+Write InsertQualified(Builder& builder, const v1::Table& table) {
   if (!IsLocal(table)) return std::nullopt;
-  return AddOne(draft, table, "qualified-name", "INSERT INTO pg_temp.$0 VALUES ($1)");
+  return AddOne(builder, table, "qualified-name", "INSERT INTO pg_temp.$0 VALUES ($1)");
 }
 
-Write Copy(Draft& draft, const v1::Table& table) {
+Write Copy(Builder& builder, const v1::Table& table) {
   const int count = dice::OneOf({1, 1, 3});
-  return CopyIn(table.name(), draft.NewTags(table, count), count);
+  return CopyIn(table.name(), builder.NewTags(table, count), count);
 }
 
-Write CopyWithOptions(Draft& draft, const v1::Table& table) {
-  v1::Part part = CopyIn(table.name(), draft.NewTags(table, 2), 2);
+Write CopyWithOptions(Builder& builder, const v1::Table& table) {
+  v1::Part part = CopyIn(table.name(), builder.NewTags(table, 2), 2);
   part.set_kind("copy-options");
   // The first line is passed over by each.
   part.mutable_copy_data()->insert(0, "0\n");
@@ -135,13 +137,13 @@ Write CopyWithOptions(Draft& draft, const v1::Table& table) {
 }
 
 // It fills the visibility map, and needs new storage and no open cursor.
-Write CopyFrozen(Draft& draft, const v1::Table& table) {
+Write CopyFrozen(Builder& builder, const v1::Table& table) {
   const auto has_cursor = [](const v1::Step& step) {
     return !step.parts().empty() && step.parts(0).sql().starts_with("DECLARE ");
   };
-  if (!IsLocal(table) || std::ranges::any_of(draft.scenario().steps(), has_cursor))
+  if (!IsLocal(table) || std::ranges::any_of(builder.scenario().steps(), has_cursor))
     return std::nullopt;
-  const v1::Part copy = CopyIn(table.name(), draft.NewTags(table), 1);
+  const v1::Part copy = CopyIn(table.name(), builder.NewTags(table), 1);
   v1::Part part = MakePart(
       "copy-freeze", absl::Substitute("TRUNCATE ONLY $0; $1 (FREEZE)", table.name(), copy.sql()),
       {effect::Need(v1::Need::CONDITION_ALTERABLE, table.name()),
@@ -151,19 +153,19 @@ Write CopyFrozen(Draft& draft, const v1::Table& table) {
   return part;
 }
 
-Write Delete(Draft& draft, const v1::Table& table) {
-  const std::optional<int> tag = draft.PickRow(table);
+Write Delete(Builder& builder, const v1::Table& table) {
+  const std::optional<int> tag = builder.PickRow(table);
   return tag && dice::Percent(70) ? plain::Delete(table.name(), *tag)
                                   : plain::DeleteAll(table.name());
 }
 
-Write Update(Draft& draft, const v1::Table& table) {
-  const std::optional<int> old_tag = draft.PickRow(table);
+Write Update(Builder& builder, const v1::Table& table) {
+  const std::optional<int> old_tag = builder.PickRow(table);
   if (!old_tag) {
     return MakePart("update", absl::Substitute("UPDATE $0 SET note = 'u'", table.name()),
                     {effect::Exists(table.name()), effect::Add(table.name(), 0, 0)});
   }
-  const int tag = draft.NewTags(table);
+  const int tag = builder.NewTags(table);
   return MakePart(
       "update",
       absl::Substitute("UPDATE $0 SET id = $1 WHERE id = $2", table.name(), tag, *old_tag),
@@ -172,8 +174,8 @@ Write Update(Draft& draft, const v1::Table& table) {
        effect::Add(table.name(), tag)});
 }
 
-Write Truncate(Draft& draft, const v1::Table& table) {
-  if (IsGlobal(table) && !draft.dialect()->Allows("truncate")) return std::nullopt;
+Write Truncate(Builder& builder, const v1::Table& table) {
+  if (IsGlobal(table) && !builder.dialect()->Allows("truncate")) return std::nullopt;
   return MakePart("truncate", "TRUNCATE ONLY " + table.name(),
                   {effect::Need(v1::Need::CONDITION_ALTERABLE, table.name()),
                    effect::Need(v1::Need::CONDITION_UNREFERENCED, table.name()),

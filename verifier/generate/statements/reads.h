@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 namespace pgresidue {
 
@@ -11,6 +11,6 @@ namespace pgresidue {
 // It is one statement because looking heals: reading a table makes even a faulty gate truncate it
 // when the look commits. That commit also clears the gate's record of the look, which a rolled-back
 // look would leave to hide the next missed access.
-void AppendLook(Draft& draft, bool everything);
+void AppendCheck(Builder& builder, bool everything);
 
 }  // namespace pgresidue

@@ -1,4 +1,4 @@
-#include "verifier/generate/draft.h"
+#include "verifier/generate/builder.h"
 
 #include "absl/algorithm/container.h"
 #include "verifier/generate/definitions/families.h"
@@ -14,25 +14,25 @@ constexpr int kPartitionsPerLevel = 8;
 
 }  // namespace
 
-Draft::Draft(const Repertoire& repertoire, std::vector<const StepKind*> kinds,
-             const Dialect* dialect)
-    : repertoire_(repertoire), kinds_(std::move(kinds)), dialect_(dialect) {}
+Builder::Builder(const SearchSpace& space, std::vector<const StepKind*> kinds,
+                 const Dialect* dialect)
+    : space_(space), kinds_(std::move(kinds)), dialect_(dialect) {}
 
-bool Draft::Permits(std::string_view choice, const v1::Table& table) const {
+bool Builder::Permits(std::string_view choice, const v1::Table& table) const {
   // A server may refuse it while another session uses the table, which is a choice of its own.
   return IsLocal(table) || (IsGlobal(table) && dialect_->Allows(choice) &&
                             OpenConnections() == std::vector{connection_});
 }
 
-bool Draft::HasRoom(int connections) const {
-  return Idle() && std::ssize(OpenConnections()) + connections <= repertoire_.max_connections;
+bool Builder::HasRoom(int connections) const {
+  return Idle() && std::ssize(OpenConnections()) + connections <= space_.max_connections;
 }
 
-bool Draft::On(std::string_view kind) const {
+bool Builder::On(std::string_view kind) const {
   return absl::c_any_of(kinds_, [&](const StepKind* each) { return each->name == kind; });
 }
 
-std::vector<int> Draft::OpenConnections() const {
+std::vector<int> Builder::OpenConnections() const {
   std::vector<int> open;
   for (int connection = 0; connection <= last_connection_; ++connection) {
     if (model_.IsOpen(connection)) open.push_back(connection);
@@ -40,12 +40,12 @@ std::vector<int> Draft::OpenConnections() const {
   return open;
 }
 
-bool Draft::Allowed(const v1::Step& step) const {
+bool Builder::Allowed(const v1::Step& step) const {
   return absl::c_all_of(KindsOf(step),
-                        [&](std::string_view kind) { return repertoire_.kinds.contains(kind); });
+                        [&](std::string_view kind) { return space_.kinds.contains(kind); });
 }
 
-void Draft::AddPlaces(v1::Step& step) {
+void Builder::AddPlaces(v1::Step& step) {
   // An extension's global tables have kinds of their own for such paths, one fingerprint each.
   if (racing_ || session().read_only || step.parts().empty() || !CanBeEnclosed(step) ||
       (dialect_ != nullptr && !dialect_->native)) {
@@ -63,7 +63,7 @@ void Draft::AddPlaces(v1::Step& step) {
   }
 }
 
-bool Draft::Append(v1::Step step) {
+bool Builder::Append(v1::Step step) {
   step.set_connection(connection_);
   step.set_concurrent(racing_);
   if (!Allowed(step)) return false;
@@ -76,7 +76,7 @@ bool Draft::Append(v1::Step step) {
   return true;
 }
 
-bool Draft::AppendGroup(std::vector<v1::Step> steps) {
+bool Builder::AppendGroup(std::vector<v1::Step> steps) {
   Model next = model_;
   std::vector<Expectation> expectations;
   for (v1::Step& step : steps) {
@@ -93,7 +93,7 @@ bool Draft::AppendGroup(std::vector<v1::Step> steps) {
   return true;
 }
 
-void Draft::Keep(v1::Step step, const Expectation& expectation) {
+void Builder::Keep(v1::Step step, const Expectation& expectation) {
   std::set<std::string>& unseen = unseen_[step.connection()];
   for (const v1::Part& part : step.parts()) {
     ForEachRound(part, [&](const v1::Part& round) {
@@ -113,17 +113,17 @@ void Draft::Keep(v1::Step step, const Expectation& expectation) {
   *scenario_.add_steps() = std::move(step);
 }
 
-std::string Draft::NewName(std::string_view letter) {
+std::string Builder::NewName(std::string_view letter) {
   return absl::StrCat(kNamePrefix, letter, ++last_name_);
 }
 
-int Draft::NewTags(const v1::Table& table, int count) {
+int Builder::NewTags(const v1::Table& table, int count) {
   int& used = used_tags_[table.has_bounds() ? table.name() : ""];
   used += count;
   return table.bounds().first() + used - count + 1;
 }
 
-std::optional<v1::Range> Draft::NewBounds(const v1::Table& parent, bool partitioned) {
+std::optional<v1::Range> Builder::NewBounds(const v1::Table& parent, bool partitioned) {
   const int count = kPartitionTags * (partitioned ? kPartitionsPerLevel : 1);
   int& used = used_tags_[parent.has_bounds() ? parent.name() : "bounds"];
   if (parent.has_bounds() && used + count > parent.bounds().count()) return std::nullopt;
@@ -131,7 +131,7 @@ std::optional<v1::Range> Draft::NewBounds(const v1::Table& parent, bool partitio
   return Span((parent.has_bounds() ? parent.bounds().first() : kFirstBound) + used - count, count);
 }
 
-v1::Table Draft::NewTable() {
+v1::Table Builder::NewTable() {
   v1::Table table;
   table.set_name(NewName("t"));
   table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
@@ -144,12 +144,12 @@ v1::Table Draft::NewTable() {
   return table;
 }
 
-std::optional<v1::Table> Draft::PickDefinition() const {
+std::optional<v1::Table> Builder::PickDefinition() const {
   if (definitions_.empty()) return std::nullopt;
   return *model_.globals().Find(dice::Among(definitions_));
 }
 
-std::optional<v1::Table> Draft::Pick(const Filter& filter) const {
+std::optional<v1::Table> Builder::Pick(const Filter& filter) const {
   if (const v1::Table* table = world().Find(focus_);
       table != nullptr && filter(*table) && dice::Percent(70)) {
     return *table;
@@ -166,10 +166,10 @@ std::optional<v1::Table> Draft::Pick(const Filter& filter) const {
   return *dice::Among(single);
 }
 
-std::optional<v1::Table> Draft::PickTarget() const {
+std::optional<v1::Table> Builder::PickTarget() const {
   const bool any = dice::Percent(30);
   const bool global =
-      !repertoire_.local_tables || dice::Percent(dialect_ != nullptr && dialect_->native ? 70 : 40);
+      !space_.local_tables || dice::Percent(dialect_ != nullptr && dialect_->native ? 70 : 40);
   const auto wanted = [&](const v1::Table& each) {
     return HoldsRows(each) && (any || DeletesRows(each));
   };
@@ -181,13 +181,13 @@ std::optional<v1::Table> Draft::PickTarget() const {
   return Pick(wanted);
 }
 
-std::optional<int> Draft::PickRow(const v1::Table& table) const {
+std::optional<int> Builder::PickRow(const v1::Table& table) const {
   const auto found = world().relations().find(table.name());
   if (found == world().relations().end() || found->second.rows.empty()) return std::nullopt;
   return dice::Among(found->second.rows);
 }
 
-std::optional<v1::Part> Draft::SomeWrite(bool alone) {
+std::optional<v1::Part> Builder::SomeWrite(bool alone) {
   const StepKind* kind = DrawKind(*this, [&](const StepKind& each) {
     return each.write != nullptr && (alone || !each.stands_alone);
   });
@@ -196,13 +196,13 @@ std::optional<v1::Part> Draft::SomeWrite(bool alone) {
   return kind->write(*this, *table);
 }
 
-bool Draft::AppendWriteInBlock() {
+bool Builder::AppendWriteInBlock() {
   const std::optional<v1::Part> write = SomeWrite(/*alone=*/true);
   if (write && Idle()) Append(plain::Control(v1::Control::COMMAND_BEGIN));
   return write && Append(*write);
 }
 
-std::vector<Draft::Helper> Draft::Helpers(std::string_view kind) const {
+std::vector<Builder::Helper> Builder::Helpers(std::string_view kind) const {
   std::vector<Helper> alive;
   for (auto [entry, end] = helpers_.equal_range(kind); entry != end; ++entry) {
     if (world().Exists(entry->second.name)) alive.push_back(entry->second);
@@ -210,11 +210,11 @@ std::vector<Draft::Helper> Draft::Helpers(std::string_view kind) const {
   return alive;
 }
 
-void Draft::Remember(std::string_view kind, Helper helper) {
+void Builder::Remember(std::string_view kind, Helper helper) {
   helpers_.emplace(kind, std::move(helper));
 }
 
-std::optional<std::string> Draft::HelperFor(
+std::optional<std::string> Builder::HelperFor(
     std::string_view kind, const v1::Table& table,
     const std::function<v1::Part(const std::string&)>& create) {
   for (const Helper& helper : Helpers(kind)) {
@@ -227,39 +227,40 @@ std::optional<std::string> Draft::HelperFor(
   return name;
 }
 
-const StepKind* DrawKind(const Draft& draft, const std::function<bool(const StepKind&)>& eligible) {
+const StepKind* DrawKind(const Builder& builder,
+                         const std::function<bool(const StepKind&)>& eligible) {
   const auto weight = [&](const StepKind& kind) {
     constexpr int kFavour = 25;
-    const bool is_favoured = draft.repertoire().favoured.contains(kind.name);
-    return eligible(kind) ? kind.weight * (draft.Wants(kind.name) ? kFavour
-                                           : is_favoured          ? 5
-                                                                  : 1)
+    const bool is_favoured = builder.space().favoured.contains(kind.name);
+    return eligible(kind) ? kind.weight * (builder.Wants(kind.name) ? kFavour
+                                           : is_favoured            ? 5
+                                                                    : 1)
                           : 0;
   };
   int total = 0;
-  for (const StepKind* kind : draft.kinds()) total += weight(*kind);
+  for (const StepKind* kind : builder.kinds()) total += weight(*kind);
   if (total == 0) return nullptr;
   int draw = dice::Between(1, total);
-  for (const StepKind* kind : draft.kinds()) {
+  for (const StepKind* kind : builder.kinds()) {
     draw -= weight(*kind);
     if (draw <= 0) return kind;
   }
   return nullptr;
 }
 
-void AppendByName(Draft& draft, std::string_view name) {
-  for (const StepKind* kind : draft.kinds()) {
-    if (kind->name == name) kind->append(draft);
+void AppendByName(Builder& builder, std::string_view name) {
+  for (const StepKind* kind : builder.kinds()) {
+    if (kind->name == name) kind->append(builder);
   }
 }
 
-void AppendAny(Draft& draft, const std::function<bool(const StepKind&)>& eligible) {
-  const StepKind* kind = DrawKind(draft, eligible);
+void AppendAny(Builder& builder, const std::function<bool(const StepKind&)>& eligible) {
+  const StepKind* kind = DrawKind(builder, eligible);
   if (kind == nullptr) return;
-  if (kind->append != nullptr) return kind->append(draft);
-  const std::optional<v1::Table> table = draft.PickTarget();
+  if (kind->append != nullptr) return kind->append(builder);
+  const std::optional<v1::Table> table = builder.PickTarget();
   if (!table) return;
-  if (const std::optional<v1::Part> part = kind->write(draft, *table)) draft.Append(*part);
+  if (const std::optional<v1::Part> part = kind->write(builder, *table)) builder.Append(*part);
 }
 
 v1::Step On(int connection, const v1::Part& part) {

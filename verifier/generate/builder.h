@@ -16,9 +16,9 @@
 
 namespace pgresidue {
 
-// A scenario that is being generated. Step kinds propose steps, and the draft keeps those that the
-// model finds valid, so a kind states its preconditions once, as effects.
-class Draft {
+// A scenario that is being generated. Step kinds propose steps, and the builder keeps those that
+// the model finds valid, so a kind states its preconditions once, as effects.
+class Builder {
  public:
   using Filter = std::function<bool(const v1::Table&)>;
 
@@ -30,11 +30,11 @@ class Draft {
   };
 
   // `kinds` are those that are on in this scenario. `dialect` is that of its global tables, or null
-  // if it has none. It and `repertoire` must outlive the draft.
-  Draft(const Repertoire& repertoire, std::vector<const StepKind*> kinds, const Dialect* dialect);
+  // if it has none. It and `space` must outlive the builder.
+  Builder(const SearchSpace& space, std::vector<const StepKind*> kinds, const Dialect* dialect);
 
   const v1::Scenario& scenario() const { return scenario_; }
-  const Repertoire& repertoire() const { return repertoire_; }
+  const SearchSpace& space() const { return space_; }
   const std::vector<const StepKind*>& kinds() const { return kinds_; }
   const Dialect* dialect() const { return dialect_; }
   // Whether the table is a local one, or a global one whose dialect allows this.
@@ -115,7 +115,7 @@ class Draft {
   bool Allowed(const v1::Step& step) const;
   void AddPlaces(v1::Step& step);
 
-  const Repertoire& repertoire_;
+  const SearchSpace& space_;
   std::vector<const StepKind*> kinds_;
   const Dialect* dialect_;
   bool racing_ = false;
@@ -135,13 +135,14 @@ class Draft {
 };
 
 // Draws one of the kinds that `eligible` accepts, by weight; null if there is none.
-const StepKind* DrawKind(const Draft& draft, const std::function<bool(const StepKind&)>& eligible);
+const StepKind* DrawKind(const Builder& builder,
+                         const std::function<bool(const StepKind&)>& eligible);
 
 // Draws one likewise, and lets it append its steps.
-void AppendAny(Draft& draft, const std::function<bool(const StepKind&)>& eligible);
+void AppendAny(Builder& builder, const std::function<bool(const StepKind&)>& eligible);
 
 // Lets that kind append its steps, if it is on.
-void AppendByName(Draft& draft, std::string_view name);
+void AppendByName(Builder& builder, std::string_view name);
 
 inline bool HoldsRows(const v1::Table& table) {
   return !table.partitioned() && table.scope() != v1::Table::SCOPE_CURSOR;

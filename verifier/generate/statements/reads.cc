@@ -1,6 +1,6 @@
 // Reading rows and sizes.
 
-#include "verifier/generate/statements/looks.h"
+#include "verifier/generate/statements/reads.h"
 
 #include "absl/algorithm/container.h"
 #include "verifier/generate/definitions/families.h"
@@ -13,11 +13,11 @@ namespace {
 constexpr size_t kMostTablesToSurvey = 40;
 
 // Nothing unless the probe of `kind` told how large such a relation is when new.
-void Measure(const Draft& draft, const std::string& table, std::string_view kind,
+void Measure(const Builder& builder, const std::string& table, std::string_view kind,
              std::string_view relation, std::string sql, const v1::Effect& need,
              std::vector<v1::Part>& parts) {
-  const auto size = draft.repertoire().new_bytes.find(kind);
-  if (size == draft.repertoire().new_bytes.end()) return;
+  const auto size = builder.space().new_bytes.find(kind);
+  if (size == builder.space().new_bytes.end()) return;
   v1::Effect measure;
   measure.mutable_measure()->set_table(table);
   measure.mutable_measure()->set_relation(relation);
@@ -26,17 +26,17 @@ void Measure(const Draft& draft, const std::string& table, std::string_view kind
       MakePart(kind == "other-forks" ? kind : "measure", std::move(sql), {need, measure}));
 }
 
-void MeasureAll(const Draft& draft, const v1::Table& table, std::vector<v1::Part>& parts) {
+void MeasureAll(const Builder& builder, const v1::Table& table, std::vector<v1::Part>& parts) {
   const std::string& name = table.name();
-  if (!DeletesRows(table) || !HoldsRows(table) || draft.session().dirty.contains(name)) return;
+  if (!DeletesRows(table) || !HoldsRows(table) || builder.session().dirty.contains(name)) return;
   const auto size_of = [](const std::string& relation) {
     return absl::Substitute("SELECT pg_relation_size('$0')", relation);
   };
-  Measure(draft, name, "measure", "the heap", size_of(name), effect::Exists(name), parts);
-  if (draft.On("other-forks")) {
+  Measure(builder, name, "measure", "the heap", size_of(name), effect::Exists(name), parts);
+  if (builder.On("other-forks")) {
     // A truncated map of free space keeps its two upper pages.
     Measure(
-        draft, name, "other-forks", "the maps of visibility and free space",
+        builder, name, "other-forks", "the maps of visibility and free space",
         absl::Substitute(
             "SELECT pg_relation_size('$0', 'vm') + "
             "greatest(0, pg_relation_size('$0', 'fsm') - 2 * current_setting('block_size')::int)",
@@ -44,92 +44,92 @@ void MeasureAll(const Draft& draft, const v1::Table& table, std::vector<v1::Part
         effect::Exists(name), parts);
   }
   if (table.key()) {
-    Measure(draft, name, "primary-key", "the primary key", size_of(name + "_pkey"),
+    Measure(builder, name, "primary-key", "the primary key", size_of(name + "_pkey"),
             effect::Need(v1::Need::CONDITION_KEY, name), parts);
   }
   if (table.toast()) {
     const v1::Effect need = effect::Need(v1::Need::CONDITION_TOAST, name);
     const std::string toast =
         absl::Substitute("(SELECT reltoastrelid FROM pg_class WHERE oid = '$0'::regclass)", name);
-    Measure(draft, name, "measure", "the TOAST table",
+    Measure(builder, name, "measure", "the TOAST table",
             absl::Substitute("SELECT pg_relation_size($0)", toast), need, parts);
-    Measure(draft, name, "primary-key", "the TOAST index",
+    Measure(builder, name, "primary-key", "the TOAST index",
             "SELECT pg_relation_size(indexrelid) FROM pg_index WHERE indrelid = " + toast, need,
             parts);
   }
-  for (const Index& index : Indexes(draft)) {
+  for (const Index& index : Indexes(builder)) {
     if (index.table != name) continue;
-    Measure(draft, name, index.kind, "an index", size_of(index.name), effect::Exists(index.name),
+    Measure(builder, name, index.kind, "an index", size_of(index.name), effect::Exists(index.name),
             parts);
   }
 }
 
-void Select(Draft& draft) {
+void Select(Builder& builder) {
   const auto table =
-      draft.Pick([](const v1::Table& each) { return each.scope() != v1::Table::SCOPE_CURSOR; });
-  if (table) draft.Append(plain::Select(table->name()));
+      builder.Pick([](const v1::Table& each) { return each.scope() != v1::Table::SCOPE_CURSOR; });
+  if (table) builder.Append(plain::Select(table->name()));
 }
 
-void SelectByCopy(Draft& draft) {
-  if (const auto table = draft.PickTarget()) draft.Append(CopyOut(table->name()));
+void SelectByCopy(Builder& builder) {
+  if (const auto table = builder.PickTarget()) builder.Append(CopyOut(table->name()));
 }
 
 // Puts a row where the last commit deleted one.
-void Refill(Draft& draft, const std::string& name) {
-  const v1::Table table = *draft.world().Find(name);
-  draft.Append(plain::Insert(table.name(), draft.NewTags(table)));
-  draft.Append(plain::Control(v1::Control::COMMAND_COMMIT));
-  draft.Append(plain::Control(v1::Control::COMMAND_BEGIN));
-  draft.Append(plain::Insert(table.name(), draft.NewTags(table)));
+void Refill(Builder& builder, const std::string& name) {
+  const v1::Table table = *builder.world().Find(name);
+  builder.Append(plain::Insert(table.name(), builder.NewTags(table)));
+  builder.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+  builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
+  builder.Append(plain::Insert(table.name(), builder.NewTags(table)));
 }
 
 // An index that was not reset shows a row twice, or points past the end of the heap.
-void SelectByIndex(Draft& draft) {
-  if (Indexes(draft).empty()) AppendByName(draft, "create-index");
-  const std::vector<Index> indexes = Indexes(draft);
+void SelectByIndex(Builder& builder) {
+  if (Indexes(builder).empty()) AppendByName(builder, "create-index");
+  const std::vector<Index> indexes = Indexes(builder);
   const auto keyed =
-      draft.Pick([](const v1::Table& each) { return HoldsRows(each) && each.key(); });
+      builder.Pick([](const v1::Table& each) { return HoldsRows(each) && each.key(); });
   std::optional<Index> index;
   if (keyed) index = Index{.name = keyed->name(), .table = keyed->name(), .matches_all = "id > 0"};
   if (!indexes.empty() && (!keyed || dice::Percent(70))) index = dice::Among(indexes);
   if (!index) return;
-  if (dice::Percent(50)) Refill(draft, index->table);
+  if (dice::Percent(50)) Refill(builder, index->table);
   // The planner is left one way to use the index.
   std::string_view kind = "index-scan";
   std::string_view others =
       "enable_bitmapscan = off; SET enable_indexscan = on; SET enable_indexonlyscan = off";
-  if (draft.Draws("bitmap-scan", 50)) {
+  if (builder.Draws("bitmap-scan", 50)) {
     kind = "bitmap-scan";
     others = "enable_bitmapscan = on; SET enable_indexscan = off";
-  } else if (draft.Draws("index-only-scan", 50)) {
+  } else if (builder.Draws("index-only-scan", 50)) {
     kind = "index-only-scan";
     others = "enable_bitmapscan = off; SET enable_indexscan = on; SET enable_indexonlyscan = on";
   }
-  draft.Append(MakePart(kind, absl::StrCat("SET enable_seqscan = off; SET ", others)));
-  draft.Append(MakePart(
+  builder.Append(MakePart(kind, absl::StrCat("SET enable_seqscan = off; SET ", others)));
+  builder.Append(MakePart(
       kind, absl::Substitute("SELECT id FROM $0 WHERE $1", index->table, index->matches_all),
       {effect::Exists(index->name), effect::Read(index->table)}));
 }
 
-void SelectByPosition(Draft& draft) {
-  const auto table = draft.PickTarget();
+void SelectByPosition(Builder& builder) {
+  const auto table = builder.PickTarget();
   // Each row is fetched by itself.
-  if (!table || draft.world().Rows(table->name(), /*descendants=*/true).size() > 300) return;
+  if (!table || builder.world().Rows(table->name(), /*descendants=*/true).size() > 300) return;
   v1::Part part = plain::Select(table->name());
   part.set_kind("tid-scan");
   absl::SubstituteAndAppend(part.mutable_sql(),
                             dice::OneOf({" WHERE ctid = ANY (ARRAY(SELECT ctid FROM $0))",
                                          " WHERE ctid > '(0,0)'", " TABLESAMPLE SYSTEM (100)"}),
                             table->name());
-  draft.Append(part);
+  builder.Append(part);
 }
 
 // amcheck raises an error if an index disagrees with itself or with the heap.
-void CheckIndexes(Draft& draft) {
+void CheckIndexes(Builder& builder) {
   const auto table =
-      draft.Pick([](const v1::Table& each) { return IsLocal(each) && HoldsRows(each); });
-  if (!table || !draft.Idle()) return;
-  draft.Append(
+      builder.Pick([](const v1::Table& each) { return IsLocal(each) && HoldsRows(each); });
+  if (!table || !builder.Idle()) return;
+  builder.Append(
       MakePart("amcheck",
                absl::Substitute("SELECT bt_index_parent_check(indexrelid, true) FROM pg_index JOIN "
                                 "pg_class c ON c.oid = indexrelid "
@@ -140,14 +140,14 @@ void CheckIndexes(Draft& draft) {
 
 }  // namespace
 
-void AppendLook(Draft& draft, bool everything) {
-  everything &= draft.world().relations().size() <= kMostTablesToSurvey;
+void AppendCheck(Builder& builder, bool everything) {
+  everything &= builder.world().relations().size() <= kMostTablesToSurvey;
   std::vector<const v1::Table*> tables;
   std::map<std::string, std::set<int>> families;
-  for (const auto& [name, relation] : draft.world().relations()) {
+  for (const auto& [name, relation] : builder.world().relations()) {
     if (relation.table->scope() == v1::Table::SCOPE_CURSOR) continue;
     // Any commit might take the rows that a table should keep.
-    if (!everything && !draft.unseen().contains(name) && relation.rows.empty()) continue;
+    if (!everything && !builder.unseen().contains(name) && relation.rows.empty()) continue;
     if (const auto member = FamilyMember(name)) {
       families[member->first].insert(member->second);
     } else {
@@ -163,13 +163,13 @@ void AppendLook(Draft& draft, bool everything) {
   for (const auto& [pattern, numbers] : AsLoops(families)) {
     *parts.emplace_back(plain::Select(pattern)).mutable_loop() = numbers;
   }
-  if (draft.On("measure")) {
+  if (builder.On("measure")) {
     for (const auto& [pattern, numbers] : families) {
-      tables.push_back(draft.world().Find(InRound(pattern, dice::Among(numbers))));
+      tables.push_back(builder.world().Find(InRound(pattern, dice::Among(numbers))));
     }
-    for (const v1::Table* table : tables) MeasureAll(draft, *table, parts);
+    for (const v1::Table* table : tables) MeasureAll(builder, *table, parts);
   }
-  draft.Append(MakeStep(parts, v1::Step::FORM_LOOK));
+  builder.Append(MakeStep(parts, v1::Step::FORM_LOOK));
 }
 
 std::vector<StepKind> LookSteps() {

@@ -4,11 +4,11 @@
 
 namespace pgresidue {
 
-bool Model::Interpreter::Look(const std::string& name) {
+bool Model::Interpreter::CreditCommits(const std::string& name) {
   // A held cursor returns a copy from before the commit.
   if (world().Find(name)->scope() == v1::Table::SCOPE_CURSOR) return true;
-  expectation_.commits_checked += std::exchange(session_.commits_since_look, 0);
-  expectation_.global_commits_checked += std::exchange(session_.global_commits_since_look, 0);
+  expectation_.commits_checked += std::exchange(session_.unchecked_commits, 0);
+  expectation_.global_commits_checked += std::exchange(session_.global_unchecked_commits, 0);
   if (session_.just_emptied.erase(name) != 0) {
     ++(IsGlobal(*world().Find(name)) ? expectation_.global_deletions_observed
                                      : expectation_.local_deletions_observed);
@@ -28,7 +28,7 @@ bool Model::Interpreter::Read(const v1::Read& read) {
   Observation* observation = Observe(read.table());
   if (observation == nullptr) return false;
   observation->rows = world().Rows(read.table(), read.descendants());
-  return Look(read.table());
+  return CreditCommits(read.table());
 }
 
 bool Model::Interpreter::Measure(const v1::Measure& measure) {
