@@ -33,7 +33,7 @@ def _joined(name, sources):
         outputs.append(unit + ".cc")
     return outputs
 
-def cc_folder(name, deps, also_for = [], apart = [], test_deps = [], **kwargs):
+def cc_folder(name, deps, also_for = [], apart = [], test_deps = [], generated = [], **kwargs):
     """Defines the library `name` from all files below the folder, and `test` if it has tests.
 
     Args:
@@ -42,6 +42,7 @@ def cc_folder(name, deps, also_for = [], apart = [], test_deps = [], **kwargs):
       also_for: top folders that may use it, as an exception.
       apart: files that other targets take, such as programs.
       test_deps: what else the tests need.
+      generated: files that other rules make, and that the sources include.
       **kwargs: passed to the library.
     """
     top = native.package_name().split("/")[0]
@@ -49,7 +50,7 @@ def cc_folder(name, deps, also_for = [], apart = [], test_deps = [], **kwargs):
     cc_library(
         name = name,
         srcs = _joined(name, sources),
-        textual_hdrs = sources,
+        textual_hdrs = sources + generated,
         hdrs = native.glob(["**/*.h"], allow_empty = True),
         visibility = ["//%s:__subpackages__" % user for user in [top] + _USERS[top] + also_for],
         deps = deps,

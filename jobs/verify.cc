@@ -11,8 +11,8 @@
 #include "jobs/kind.h"
 #include "verifier/check/check.h"
 #include "verifier/execute/attached.h"
-#include "verifier/generate/definitions/choices.h"
-#include "verifier/generate/step_kind.h"
+#include "verifier/generate/choices.h"
+#include "verifier/statements/catalog.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -159,7 +159,7 @@ absl::StatusOr<v1::JobResult> Search(Job& job) {
     return VerifyAndCount(job, options, changes, job.reporter);
   }
   ASSIGN_OR_RETURN(job.sides, Provision(subject, /*assertions=*/true, job.cache, job.reporter));
-  return Verify(options, subject, job.sides, job.reporter);
+  return Verify(options, subject, job.sides, job.reporter, job.cache);
 }
 
 absl::StatusOr<v1::JobResult> RunVerification(Job& job) {

@@ -17,5 +17,7 @@ std::string Standing(const v1::Finding& finding);
 // A finding with its repro and log, or without.
 std::string FindingInFull(const v1::Finding& finding);
 std::string FindingInBrief(const v1::Finding& finding);
+// The two results in two columns, with a mark where they differ.
+std::string SideBySide(const v1::Difference& difference);
 
 }  // namespace pgresidue::report

@@ -116,6 +116,7 @@ void Add(const v1::Finding& finding, std::string_view reason, v1::KnownFindings&
   entry.set_fingerprint(finding.fingerprint());
   entry.set_property(finding.property());
   entry.set_summary(finding.summary());
+  if (entry.origin() != v1::ORIGIN_PATCH) entry.set_origin(finding.origin());
   if (!reason.empty()) entry.set_reason(reason);
 }
 

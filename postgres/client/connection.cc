@@ -24,16 +24,31 @@ std::string_view Field(const PGresult* result, int code) {
   return value == nullptr ? "" : value;
 }
 
-void Record(const PGresult* result, Reply& reply) {
+std::string LineOf(const PGresult* result, int row) {
+  std::string line;
+  for (int column = 0; column < PQnfields(result); ++column) {
+    absl::StrAppend(&line, column == 0 ? "" : "|",
+                    PQgetisnull(result, row, column) == 1 ? kNullText
+                                                          : PQgetvalue(result, row, column));
+  }
+  return line;
+}
+
+void Record(PGresult* result, bool keeps_lines, Reply& reply) {
   if (PQresultStatus(result) == PGRES_FATAL_ERROR && reply.message.empty()) {
     reply.sqlstate = Field(result, PG_DIAG_SQLSTATE);
     reply.message = reply.sqlstate.empty()
                         ? absl::StripAsciiWhitespace(PQresultErrorMessage(result))
                         : Field(result, PG_DIAG_MESSAGE_PRIMARY);
     reply.detail = Field(result, PG_DIAG_MESSAGE_DETAIL);
+    reply.panic = Field(result, PG_DIAG_SEVERITY_NONLOCALIZED) == "PANIC";
   }
+  if (const char* tag = PQcmdStatus(result); tag != nullptr && *tag != '\0')
+    reply.tags.emplace_back(tag);
   for (int row = 0; PQnfields(result) > 0 && row < PQntuples(result); ++row) {
-    if (reply.rows.size() < kMostRows) reply.rows.emplace_back(PQgetvalue(result, row, 0));
+    if (reply.rows.size() == kMostRows) break;
+    reply.rows.emplace_back(PQgetvalue(result, row, 0));
+    if (keeps_lines) reply.lines.push_back(LineOf(result, row));
   }
 }
 
@@ -80,6 +95,10 @@ bool Connection::in_transaction() const {
   return status == PQTRANS_INTRANS || status == PQTRANS_INERROR;
 }
 
+bool Connection::in_failed_transaction() const {
+  return PQtransactionStatus(connection_) == PQTRANS_INERROR;
+}
+
 Reply Connection::Query(const std::string& sql, Patience patience, std::string_view copy_data) {
   return Collect(PQsendQuery(connection_, sql.c_str()) == 1, patience, copy_data);
 }
@@ -117,7 +136,10 @@ bool Connection::ReceiveCopy(Reply& reply) {
     const int length = PQgetCopyData(connection_, &line, /*async=*/1);
     if (length < 0) break;
     if (length == 0 && !Receive()) return false;
-    if (length > 0 && reply.rows.size() < kMostRows) reply.rows.emplace_back(line, length - 1);
+    if (length > 0 && reply.rows.size() < kMostRows) {
+      reply.rows.emplace_back(line, length - 1);
+      if (keeps_lines) reply.lines.push_back(reply.rows.back());
+    }
     PQfreemem(line);
   }
   return true;
@@ -133,7 +155,7 @@ Reply Connection::Collect(bool sent, Patience patience, std::string_view copy_da
     }
     const std::unique_ptr<PGresult, void (*)(PGresult*)> result(PQgetResult(connection_), PQclear);
     const ExecStatusType status = result ? PQresultStatus(result.get()) : PGRES_EMPTY_QUERY;
-    if (result) Record(result.get(), reply);
+    if (result) Record(result.get(), keeps_lines, reply);
     if (status == PGRES_COPY_IN) {
       PQputCopyData(connection_, copy_data.data(), static_cast<int>(copy_data.size()));
       PQputCopyEnd(connection_, nullptr);

@@ -19,6 +19,8 @@ using ConnectionParameters = std::map<std::string, std::string>;
 
 using Patience = std::chrono::milliseconds;
 
+inline constexpr char kNullText[] = "(null)";
+
 // The server's answer to one round trip.
 struct Reply {
   enum class End { kAnswered, kConnectionLost, kNoAnswer };
@@ -32,6 +34,12 @@ struct Reply {
   std::string warning;
   // The first column of every row that any statement returned, and the lines of COPY TO.
   std::vector<std::string> rows;
+  // The command tag of each statement that succeeded.
+  std::vector<std::string> tags;
+  // If the connection keeps them: every row as `psql --no-align` prints it, with kNullText for NULL.
+  std::vector<std::string> lines;
+  // Whether the error has stopped the whole server.
+  bool panic = false;
 
   bool ok() const { return end == End::kAnswered && sqlstate.empty(); }
 };
@@ -67,6 +75,9 @@ class Connection {
   // Whether the server has said that it ends this session because another process crashed.
   bool told_of_crash() const { return told_of_crash_; }
   bool in_transaction() const;
+  bool in_failed_transaction() const;
+  // Whether replies get their `lines`.
+  bool keeps_lines = false;
   std::function<void(const Notice&)> on_notice;
   // Called now and then while the server is silent. True starts the patience afresh.
   std::function<bool()> on_silence;

@@ -94,6 +94,9 @@ void DescribeExercised(const v1::Run& run, Detail detail, Page& page) {
   }
   facts.Add("Most tables in a commit", Grouped(stats.most_tables_listed()), " listed, ",
             Grouped(stats.most_tables_touched()), " touched");
+  facts.Add("Compared", Compared(stats));
+  facts.Add("Also cut from", evidence.corpus());
+  facts.Add("Disturbed", Disturbed(stats, /*by_kind=*/detail == Detail::kFull));
   facts.Add("Not judged", absl::StrJoin(Gaps(run), "; "));
   facts.Add("Global tables", evidence.global_tables());
   const char* skips = evidence.skips() == v1::Evidence::SKIPS_SEEN ? "Unused tables are skipped"

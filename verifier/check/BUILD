@@ -3,5 +3,5 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "check",
     test_deps = ["//profiles"],
-    deps = ["//verifier/execute"],
+    deps = ["//proto:finding", "//verifier/execute"],
 )

@@ -10,15 +10,19 @@ Property SessionIsolation();
 Property EmptyAfterCommit();
 Property NoLostRows();
 Property NothingLeftBehind();
+Property NoWraparound();
 Property SameOutcome();
 Property NoWarning();
 Property StorageReset();
 Property SpaceReclaimed();
 
 const std::vector<Property>& AllProperties() {
+  const auto compared = [](std::string_view name) -> Property {
+    return {name, [](const StepTrial&) { return std::optional<Violation>(); }, [](const StepTrial&) { return 0; }};
+  };
   static const auto* const properties = new std::vector<Property>{
-      NoCrash(),     SessionIsolation(), EmptyAfterCommit(), NoLostRows(),     NothingLeftBehind(),
-      SameOutcome(), NoWarning(),        StorageReset(),     SpaceReclaimed(),
+      NoCrash(),     SessionIsolation(), EmptyAfterCommit(), NoLostRows(),     NothingLeftBehind(), NoWraparound(),
+      SameOutcome(), NoWarning(),        StorageReset(),     SpaceReclaimed(), compared(kSameAsBaseline), compared(kSameAsTwin),
   };
   return *properties;
 }

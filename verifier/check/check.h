@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "pgresidue/v1/finding.pb.h"
 #include "verifier/execute/history.h"
 #include "verifier/model/prediction.h"
 
@@ -17,13 +18,27 @@ namespace pgresidue {
 using Skipped = std::set<std::string, std::less<>>;
 
 inline constexpr char kNoWarning[] = "no-warning";
+// These two need a second run, so verifier/compare checks them.
+inline constexpr char kSameAsBaseline[] = "same-as-baseline";
+inline constexpr char kSameAsTwin[] = "same-as-twin";
 
 // Whether something other than the server's code could give the same result.
 enum class OtherCause {
   kNone,
   kTransient,  // A slow or disturbed machine could, once. It is the server's if it recurs.
   kShortage,   // A machine that lacks something could, each time. Only a baseline can tell.
-  kMachine,    // The machine's: room comes and goes, so no baseline can tell otherwise.
+  kMachine,    // The machine's: it lacks room or time, which no baseline can tell otherwise.
+};
+
+// How a step's result differs from the baseline's or the twin's.
+struct Mismatch {
+  enum class Aspect : uint8_t { kOutcome, kCount, kRows, kAmount, kWarning };
+
+  Aspect aspect = Aspect::kOutcome;
+  // The right SQLSTATE, count of rows, or greatest amount; or all the right rows, a line each.
+  std::string right;
+  bool ordered = false;
+  v1::Difference shown;
 };
 
 struct Violation {
@@ -42,6 +57,7 @@ struct Violation {
   std::string summary;
   OtherCause other_cause = OtherCause::kNone;
   Moment moment = Moment::kStep;
+  std::optional<Mismatch> mismatch;
 
   bool IsHang() const { return symptom == "hang"; }
   bool IsCrashOrHang() const { return property == "no-crash"; }

@@ -12,7 +12,8 @@ OtherCause OtherCauseOfFailure(const Outcome& outcome, const History& history) {
       absl::StrContains(outcome.message, "No space left on device")) {
     return OtherCause::kMachine;
   }
-  if (outcome.end == Outcome::End::kNoAnswer) return OtherCause::kTransient;
+  if (outcome.end == Outcome::End::kNoAnswer)
+    return history.starved ? OtherCause::kMachine : OtherCause::kTransient;
   if (history.crash.empty()) {
     return outcome.sqlstate.empty()
                ? OtherCause::kShortage
@@ -42,7 +43,9 @@ std::optional<Violation> CheckAnswered(const StepTrial& trial) {
                          ? "a crash of a server process that was not one of our sessions"
                          : absl::StrCat("a crash (", crash, ")");
   }
-  if (violation.other_cause == OtherCause::kMachine)
+  if (trial.history.starved) {
+    violation.seen = "no answer from a server process that the machine kept from running";
+  } else if (violation.other_cause == OtherCause::kMachine)
     violation.seen += ", with no space left on the disk";
   violation.summary = absl::StrCat("The server failed: expected an answer, saw ", violation.seen,
                                    InWords(outcome.moment));

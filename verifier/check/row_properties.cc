@@ -13,7 +13,7 @@ std::optional<Violation> CheckEmpty(const StepTrial& trial) {
   }
   return Violation{.expected = "no rows",
                    .seen = trial.outcome.message,
-                   .summary = "Expected no rows after a procedure's transaction ended, but " +
+                   .summary = "Expected no rows after a transaction had ended, but " +
                               trial.outcome.message + "."};
 }
 

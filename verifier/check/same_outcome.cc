@@ -9,8 +9,7 @@ namespace {
 std::optional<Violation> CheckOutcome(const StepTrial& trial) {
   const Outcome& outcome = trial.outcome;
   const std::string& right = trial.expectation.sqlstate;
-  if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate == kNotEmptySqlstate ||
-      outcome.sqlstate == kLeftBehindSqlstate || outcome.sqlstate == kForeignAccessSqlstate)
+  if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate.starts_with("ZR"))
     return std::nullopt;
   if (trial.expectation.Allows(outcome.sqlstate)) {
     return FindRowFault(trial, RowFault::kStray, "has rows that should not be there");
@@ -26,6 +25,7 @@ std::optional<Violation> CheckOutcome(const StepTrial& trial) {
                   ? "success"
                   : absl::StrCat("error ", outcome.sqlstate, " (", outcome.message, ")"),
       .other_cause = OtherCauseOf(outcome.sqlstate)};
+  if (!trial.expectation.may_fail.empty()) violation.expected = "success or an orderly error";
   violation.summary = absl::StrCat("A statement ended wrongly: expected ", violation.expected,
                                    ", saw ", violation.seen, InWords(outcome.moment));
   return violation;

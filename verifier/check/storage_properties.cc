@@ -60,11 +60,11 @@ Property NothingLeftBehind() {
                              .symptom = outcome.message,
                              .expected = "nothing",
                              .seen = outcome.message,
-                             .summary = "A table that is gone left " + outcome.message + "."};
+                             .summary = (outcome.moment == Moment::kSessionEnd ? "A session that ended left " : "A table that is gone left ") + outcome.message + "."};
           },
           [](const StepTrial& trial) {
             return CountParts(trial,
-                              {"session-end", "termination", "leftover-rows", "leftover-files"});
+                              {"session-end", "end-beside-transaction", "termination", "leftover-rows", "leftover-files"});
           }};
 }
 

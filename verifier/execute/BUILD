@@ -5,6 +5,6 @@ cc_folder(
     deps = [
         "//postgres/cluster",
         "//proto:job",
-        "//verifier/generate",
+        "//verifier/statements",
     ],
 )

@@ -30,6 +30,8 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
                                       const std::function<bool(const History&)>& go_on) {
   History history;
   if (scenario.steps().empty()) return history;
+  if (const std::string why = WhyForbidden(scenario, server_->access()); !why.empty())
+    return absl::FailedPreconditionError("the server must not get the step kind " + why);
   // Of what was logged between scenarios, only a crash is this one's to report.
   if (std::string log = server_->TakeLog(); !CrashInLog(log).empty())
     history.server_log = std::move(log);
@@ -38,6 +40,7 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
     server_->janitor().Query("CHECKPOINT");
     tables_since_renewal_ = kTablesPerCluster;
   }
+  if (NeedsOwnDatabase(scenario)) RETURN_IF_ERROR(server_->EnterOwnDatabase());
   Sessions sessions(*server_, NeedsExtension(scenario), patience, history);
   Turns turns(scenario, prediction, sessions);
   End end = End::kAnswered;
@@ -48,19 +51,33 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
     const Outcome& outcome = history.steps.emplace_back(*std::move(next));
     end = outcome.end;
     if (end != End::kAnswered) break;
-    if (!prediction.steps[i].Allows(outcome.sqlstate)) {
-      server_->RollBackPrepared();
+    const bool closes_next = i + 1 < scenario.steps_size() && scenario.steps(i + 1).parts().empty() &&
+                             scenario.steps(i + 1).connection() == scenario.steps(i).connection();
+    if (!prediction.steps[i].Allows(outcome.sqlstate) || outcome.loss == Outcome::Loss::kServer ||
+        (outcome.loss == Outcome::Loss::kSession && !closes_next)) {
       break;
     }
     if (go_on && !go_on(history)) break;
   }
   history.order = turns.order();
+  if (!history.steps.empty() && history.steps.back().loss == Outcome::Loss::kServer) {
+    sessions.Abandon();
+    tables_since_renewal_ = 0;
+    RETURN_IF_ERROR(server_->Recover());
+    return history;
+  }
+  if (end == End::kAnswered && Prepares(scenario)) server_->RollBackPrepared();
+  // Others' SQL may log anything. What it leaves must still go without complaint.
+  if (end == End::kAnswered && NeedsOwnDatabase(scenario)) {
+    if (const std::string log = server_->TakeLog(); !CrashInLog(log).empty()) history.server_log += log;
+  }
   if (end == End::kAnswered && !StopRequested()) {
     Keep(sessions.CloseAll(), history);
     if (history.aftermath) end = history.aftermath->end;
   }
   if (StopRequested()) {
     if (!server_->is_private()) sessions.Drop(SharedTables(scenario));
+    if (!server_->is_private() && NeedsOwnDatabase(scenario)) server_->LeaveOwnDatabase();
     return absl::CancelledError("stopped");
   }
   const absl::Status tidied = TidyUp(scenario, end, sessions, history);
@@ -72,6 +89,7 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
 absl::StatusOr<PsqlRun> Executor::RunRepro(const v1::Scenario& scenario, const std::string& repro,
                                            Patience patience) {
   const std::string script = server_->ToServerNames(repro);
+  if (NeedsOwnDatabase(scenario)) RETURN_IF_ERROR(server_->EnterOwnDatabase());
   ASSIGN_OR_RETURN(
       ProcessResult psql,
       RunPsqlWith(*server_, {"-q", "-vON_ERROR_STOP=1", "-vVERBOSITY=verbose", "-f", "-"},
@@ -117,7 +135,11 @@ absl::Status Executor::TidyUp(const v1::Scenario& scenario, End end, Sessions& s
     tables_since_renewal_ = 0;
     if (is_private) return absl::OkStatus();
   }
-  const Outcome dropped = sessions.Drop(SharedTables(scenario));
+  Outcome dropped = sessions.Drop(SharedTables(scenario));
+  if (dropped.ok() && NeedsOwnDatabase(scenario)) {
+    const Reply left = server_->LeaveOwnDatabase();
+    dropped = {.end = left.end, .sqlstate = left.sqlstate, .message = left.message, .moment = Moment::kTidying};
+  }
   if (StopRequested()) return absl::CancelledError("stopped");
   // A crash counts for more than the error that came before it.
   if (dropped.end == End::kConnectionLost && end == End::kAnswered) history.aftermath.reset();

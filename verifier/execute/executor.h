@@ -31,7 +31,8 @@ class Executor {
 
   // Stops after the first step that does not end as predicted, since the rest would mean nothing,
   // or after which `go_on` says no. Whatever the server does wrong is part of the history, up to
-  // the last table dropped and the last line logged. Errors are the machine's, or CANCELLED.
+  // the last table dropped and the last line logged. Errors are the machine's, or CANCELLED, or
+  // FAILED_PRECONDITION for a scenario that this server must not get.
   absl::StatusOr<History> Run(const v1::Scenario& scenario, const Prediction& prediction,
                               Patience patience,
                               const std::function<bool(const History&)>& go_on = nullptr);

@@ -28,6 +28,11 @@ struct Outcome {
   bool waited = false;
   // The first WARNING; after the last step, also an error in the log that no session was told of.
   std::string warning;
+  // The command tags and, if the step's rows are compared, those rows as Reply has them.
+  std::vector<std::string> tags;
+  std::vector<std::string> lines;
+  // What an error that the step allows for has taken with it.
+  enum class Loss : uint8_t { kNothing, kSession, kServer } loss = Loss::kNothing;
 
   bool ok() const { return end == End::kAnswered && sqlstate.empty(); }
 };
@@ -45,7 +50,9 @@ struct History {
   std::string crash;
   // On a server that others use: whether the process that died may have been theirs.
   bool crash_may_be_foreign = false;
-  // On such a server: whether tables could not be dropped.
+  // Whether the process that gave no answer was kept from running: stopped, or without a core.
+  bool starved = false;
+  // On a server that others use: whether tables could not be dropped.
   bool left_tables = false;
   // Only after a crash, a lost connection, no answer or a complaint in it.
   std::string server_log;

@@ -13,8 +13,26 @@
 #include "verifier/execute/attached.h"
 #include "verifier/execute/fixtures.h"
 #include "verifier/scenario/parts.h"
+#include "verifier/scenario/sql_text.h"
 
 namespace pgresidue {
+
+std::string WhyForbidden(const StepKind& kind, Access access) {
+  if (kind.access <= access) return "";
+  return kind.access == Access::kPrivate ? "it is done only to clusters of our own"
+                                         : "the server may be shared (see --disposable)";
+}
+
+std::string WhyForbidden(const v1::Scenario& scenario, Access access) {
+  for (const v1::Step& step : scenario.steps()) {
+    for (const std::string_view name : KindsOf(step)) {
+      const StepKind* kind = FindKind(name);
+      if (kind != nullptr && kind->access > access)
+        return absl::StrCat(name, ": ", WhyForbidden(*kind, access));
+    }
+  }
+  return "";
+}
 
 absl::Status Require(const Reply& reply, std::string_view doing) {
   if (reply.ok()) return absl::OkStatus();
@@ -55,6 +73,7 @@ absl::StatusOr<std::unique_ptr<ScenarioServer>> ScenarioServer::Open(const Side&
 }
 
 absl::Status ScenarioServer::OpenJanitor() {
+  in_own_database_ = false;
   ASSIGN_OR_RETURN(janitor_, OpenSession(/*loads_extension=*/false));
   ASSIGN_OR_RETURN(extension_, FindExtension(*janitor_, "SELECT extname FROM pg_extension"));
   if (is_private()) return absl::OkStatus();
@@ -101,6 +120,28 @@ absl::StatusOr<std::unique_ptr<Connection>> ScenarioServer::OpenSession(bool loa
   return connection;
 }
 
+absl::Status ScenarioServer::EnterOwnDatabase() {
+  // Others may be connected to a running server's database, and then it cannot be copied.
+  const std::string create = ToServerNames(
+      absl::StrCat("CREATE DATABASE ", kOwnDatabase, is_private() ? " TEMPLATE postgres" : ""));
+  Reply reply = janitor_->Query(create + (is_private() && copies_files_ ? " STRATEGY file_copy" : ""));
+  if (reply.sqlstate == "42601" && std::exchange(copies_files_, false)) reply = janitor_->Query(create);
+  RETURN_IF_ERROR(Require(reply, "creating a database"));
+  in_own_database_ = true;
+  return absl::OkStatus();
+}
+
+Reply ScenarioServer::LeaveOwnDatabase() {
+  in_own_database_ = false;
+  return janitor_->Query(ToServerNames(absl::StrCat("DROP DATABASE IF EXISTS ", kOwnDatabase)));
+}
+
+ConnectionParameters ScenarioServer::parameters() const {
+  ConnectionParameters parameters = ServerWrapper::parameters();
+  if (in_own_database_) parameters["dbname"] = ToServerNames(kOwnDatabase);
+  return parameters;
+}
+
 std::string ScenarioServer::ToServerNames(std::string_view sql) const {
   return absl::StrReplaceAll(sql, {{kNamePrefix, prefix_}});
 }
@@ -134,6 +175,7 @@ std::string ScenarioServer::AwaitCrash(std::string& log) {
 }
 
 absl::Status ScenarioServer::Recover() {
+  in_own_database_ = false;
   RETURN_IF_ERROR(Renew());
   RETURN_IF_ERROR(OpenJanitor());
   AddFixtures();

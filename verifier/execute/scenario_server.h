@@ -10,6 +10,7 @@
 #include "pgresidue/v1/target.pb.h"
 #include "postgres/client/connection.h"
 #include "postgres/cluster/provision.h"
+#include "verifier/statements/catalog.h"
 
 namespace pgresidue {
 
@@ -28,7 +29,12 @@ class ScenarioServer final : public ServerWrapper {
                                                               const v1::Subject& subject);
 
   // Whether others may depend on the server, so that it must be spared load and crashes.
-  bool is_shared() const { return !is_private() && !subject_.disposable(); }
+  bool is_shared() const { return access() == Access::kShared; }
+  // What may be done to it. This follows from the server alone, whatever its role in the run.
+  Access access() const {
+    if (is_private()) return Access::kPrivate;
+    return subject_.disposable() ? Access::kDisposable : Access::kShared;
+  }
   // The profile's extension that the database has created, or null.
   const Profile::Extension* extension() const { return extension_; }
 
@@ -40,6 +46,12 @@ class ScenarioServer final : public ServerWrapper {
   Reply StartSession(Connection& connection, bool loads_extension, Patience patience);
   // A session that stays open between scenarios, and has no temporary table.
   Connection& janitor() { return *janitor_; }
+
+  // Makes a database like the usual one, and has new sessions connect to it until it is left.
+  absl::Status EnterOwnDatabase();
+  // Also drops one that a repro has made. All its sessions must have ended.
+  Reply LeaveOwnDatabase();
+  ConnectionParameters parameters() const override;
 
   std::string ToServerNames(std::string_view sql) const;
   std::string FromServerNames(std::string_view text) const;
@@ -68,9 +80,15 @@ class ScenarioServer final : public ServerWrapper {
   const v1::Subject& subject_;
   int key_ = 0;
   std::string prefix_;
+  bool in_own_database_ = false;
+  bool copies_files_ = true;  // Until the server proves too old to be told how.
   std::unique_ptr<Connection> janitor_;
   const Profile::Extension* extension_ = nullptr;
 };
+
+// Why a server of this access must not get such steps; empty if it may.
+std::string WhyForbidden(const StepKind& kind, Access access);
+std::string WhyForbidden(const v1::Scenario& scenario, Access access);
 
 // UNAVAILABLE, saying what was being done, unless the reply is a success. CANCELLED after a stop
 // request.

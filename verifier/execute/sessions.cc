@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "postgres/client/crash_log.h"
+#include "verifier/model/prediction.h"
 #include "verifier/scenario/sql_text.h"
 
 namespace pgresidue {
@@ -42,7 +43,8 @@ Outcome Sessions::OutcomeOf(const Reply& reply, Connection& connection, Moment m
           .sqlstate = reply.sqlstate,
           .message = server_.FromServerNames(reply.message),
           .moment = moment,
-          .warning = server_.FromServerNames(reply.warning)};
+          .warning = server_.FromServerNames(reply.warning),
+          .tags = reply.tags};
 }
 
 std::string Sessions::Untold(std::string_view log) const {
@@ -83,9 +85,37 @@ Outcome Sessions::Open(int number) {
           ? absl::StrCat(connection.backend_pid())
           : absl::StrJoin(connection.Query("SELECT pg_backend_pid()", patience_).rows, "");
   // Only now can the server be asked who blocks it.
-  connection.on_silence = [this, number] { return on_silence && on_silence(number); };
+  RunningTime& running = running_[number] = RunningTime(server_.is_private() ? connection.backend_pid() : 0);
+  connection.on_silence = [this, number, &running] {
+    if (!on_silence || !on_silence(number)) return running.DeservesMore(patience_);
+    running.Restart();
+    return true;
+  };
   return OutcomeOf(server_.StartSession(connection, loads_extension_, patience_), connection,
                    Moment::kStep);
+}
+
+Reply Sessions::Send(const v1::Step& step, Connection& connection) {
+  std::vector<std::string> statements = StatementsOf(step);
+  for (std::string& sql : statements) sql = server_.ToServerNames(sql);
+  const bool guards =
+      step.guarded() && connection.in_transaction() && !connection.in_failed_transaction();
+  if (guards) {
+    if (Reply saved = connection.Query("SAVEPOINT guard", patience_); !saved.ok()) return saved;
+  }
+  connection.keeps_lines = std::ranges::any_of(step.parts(), [](const v1::Part& part) {
+    return part.comparison() != v1::Part::COMPARISON_UNSPECIFIED &&
+           part.comparison() != v1::Part::COMPARISON_NONE;
+  });
+  Reply reply =
+      step.form() == v1::Step::FORM_EXTENDED
+          ? connection.Pipeline(statements, patience_)
+          : connection.Query(absl::StrJoin(statements, "; "), patience_, step.parts(0).copy_data());
+  if (!guards || reply.end != Reply::End::kAnswered) return reply;
+  Reply released =
+      connection.Query(reply.ok() ? "RELEASE guard" : "ROLLBACK TO guard; RELEASE guard", patience_);
+  if (reply.warning.empty()) reply.warning = released.warning;
+  return released.ok() ? reply : released;
 }
 
 Outcome Sessions::Run(const v1::Step& step) {
@@ -93,19 +123,26 @@ Outcome Sessions::Run(const v1::Step& step) {
     return step.restart() ? Restart() : Close(step.connection());
   if (Outcome opened = Open(step.connection()); !opened.ok()) return opened;
   Connection& connection = *open_.at(step.connection());
-  std::vector<std::string> statements = StatementsOf(step);
-  for (std::string& sql : statements) sql = server_.ToServerNames(sql);
-  Reply reply =
-      step.form() == v1::Step::FORM_EXTENDED
-          ? connection.Pipeline(statements, patience_)
-          : connection.Query(absl::StrJoin(statements, "; "), patience_, step.parts(0).copy_data());
-  if (reply.ok() && statements[0] == "DISCARD ALL") {
+  RunningTime& running = running_.at(step.connection());
+  running.Restart();
+  Reply reply = Send(step, connection);
+  if (reply.end == Reply::End::kNoAnswer && running.IsStarved(patience_)) history_.starved = true;
+  if (reply.ok() && step.parts(0).sql() == "DISCARD ALL") {
     reply = server_.StartSession(connection, loads_extension_, patience_);
   }
   for (const v1::Effect& effect : step.parts(0).effects()) {
-    if (effect.fail().optional()) spoilt_.insert(step.connection());
+    if (effect.fail().optional() && !effect.fail().at_commit()) spoilt_.insert(step.connection());
   }
   Outcome outcome = OutcomeOf(reply, connection, Moment::kStep);
+  for (const std::string& line : reply.lines) outcome.lines.push_back(server_.FromServerNames(line));
+  if (step.may_end_session() && reply.end == Reply::End::kConnectionLost &&
+      std::ranges::count(step.may_fail(), reply.sqlstate) > 0 && !reply.sqlstate.empty() &&
+      (reply.panic || server_.ExitedCleanly(std::stoi(pids_.at(step.connection()))))) {
+    outcome.end = Outcome::End::kAnswered;
+    outcome.loss = reply.panic ? Outcome::Loss::kServer : Outcome::Loss::kSession;
+    open_.erase(step.connection());
+    pids_.erase(step.connection());
+  }
   if (!ReturnsArrays(step)) {
     outcome.values.push_back(SortedNumbers(reply.rows));
     return outcome;
@@ -138,9 +175,24 @@ std::vector<int> Sessions::BlockersOf(int number) {
   return blockers;
 }
 
+bool Sessions::IsStuck(int number, std::vector<std::string>& seen) {
+  const auto is_busy = [](const auto& other) { return other.second->in_transaction(); };
+  if (!server_.is_private() || std::ranges::none_of(open_, is_busy)) return false;
+  seen.push_back(absl::StrJoin(
+      server_.janitor()
+          .Query("SELECT wait_event FROM pg_stat_get_activity(" + pids_.at(number) +
+                 ") WHERE wait_event_type = 'IPC'")
+          .rows,
+      ""));
+  constexpr int kTimes = 4;
+  return !seen.back().empty() && std::ranges::count(seen, seen.back()) >= kTimes;
+}
+
 // Waits for the backend to exit, so that a crash while it drops its tables belongs to this scenario
 // and its work does not compete with the next.
 Outcome Sessions::Close(int number) {
+  // A disturbance may have ended it already.
+  if (!open_.contains(number)) return {};
   const std::unique_ptr<Connection> connection = std::move(open_.extract(number).mapped());
   const int pid = connection->backend_pid();
   const absl::Cleanup forget = [&] { pids_.erase(number); };
@@ -150,10 +202,25 @@ Outcome Sessions::Close(int number) {
     const Reply reply = connection->Query(sql, patience_);
     if (!reply.ok()) return OutcomeOf(reply, *connection, Moment::kSessionEnd);
   }
+  std::vector<std::string> waits;
+  std::string stuck_at;
+  running_.at(number).Restart();
+  connection->on_silence = [&, usual = connection->on_silence] {
+    if (!stuck_at.empty() || !IsStuck(number, waits)) return usual();
+    stuck_at = waits.back();
+    for (const auto& [other, unused] : open_) EndTransaction(other);
+    return true;
+  };
   if (!connection->Close(patience_)) {
+    history_.starved |= running_.at(number).IsStarved(patience_);
     return {.end = Outcome::End::kNoAnswer, .moment = Moment::kSessionEnd};
   }
-  if (server_.ExitedCleanly(pid)) return {};
+  if (server_.ExitedCleanly(pid)) {
+    if (stuck_at.empty()) return {};
+    return {.sqlstate = kLeftBehindSqlstate,
+            .message = "its process waiting for " + stuck_at + " until another session's transaction had ended",
+            .moment = Moment::kSessionEnd};
+  }
   return {.end = Outcome::End::kConnectionLost,
           .message = "no orderly exit",
           .moment = Moment::kSessionEnd};

@@ -7,6 +7,7 @@
 #include <set>
 
 #include "verifier/execute/history.h"
+#include "verifier/execute/running_time.h"
 #include "verifier/execute/scenario_server.h"
 
 namespace pgresidue {
@@ -51,6 +52,10 @@ class Sessions {
 
  private:
   Outcome Close(int number);
+  Reply Send(const v1::Step& step, Connection& connection);
+  // Whether an ending session keeps waiting for the same thing, which is no lock, beside another's
+  // open transaction. `seen` holds what it has waited for.
+  bool IsStuck(int number, std::vector<std::string>& seen);
   Outcome Restart();
   Outcome OutcomeOf(const Reply& reply, Connection& connection, Moment moment);
 
@@ -62,6 +67,7 @@ class Sessions {
   // Those in which the scenario has allowed for a defect of PostgreSQL's, which may outlast it.
   std::set<int> spoilt_;
   std::map<int, std::string> pids_;
+  std::map<int, RunningTime> running_;
   std::mutex notices_mutex_;
   std::set<std::string> told_;  // The first lines of errors and notices.
   std::atomic<bool> one_died_ = false;

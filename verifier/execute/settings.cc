@@ -28,7 +28,9 @@ constexpr auto kUnsuitable = std::to_array<Unsuitable>({
 absl::StatusOr<SessionSettings> ReadSessionSettings(ScenarioServer& server) {
   ASSIGN_OR_RETURN(const std::unique_ptr<Connection> session,
                    server.OpenSession(/*loads_extension=*/false));
-  const Reply reply = session->Query("SELECT name || '=' || setting FROM pg_settings");
+  const Reply reply = session->Query(
+      "SELECT name || '=' || setting FROM pg_settings UNION ALL SELECT 'collation=' || datcollate "
+      "FROM pg_database WHERE datname = current_database()");
   RETURN_IF_ERROR(Require(reply, "reading the server's settings"));
   session->Close(std::chrono::seconds(3));
   SessionSettings settings;
@@ -48,6 +50,26 @@ absl::Status CheckSuitable(const SessionSettings& settings) {
                          each.name, each.value, each.effect, each.better));
   }
   return absl::OkStatus();
+}
+
+std::string WhyResultsDiffer(const SessionSettings& one, const SessionSettings& other) {
+  const auto value = [](const SessionSettings& settings, const std::string& name) {
+    return settings.contains(name) ? settings.at(name) : "";
+  };
+  constexpr int kMinorDigits = 4;
+  const auto major = [&](const SessionSettings& settings) {
+    const std::string number = value(settings, "server_version_num");
+    return number.substr(0, number.size() - std::min<size_t>(number.size(), kMinorDigits));
+  };
+  if (major(one) != major(other)) return "they are of different major versions";
+  for (const char* name :
+       {"collation", "server_encoding", "client_encoding", "TimeZone", "DateStyle", "IntervalStyle",
+        "extra_float_digits", "bytea_output", "lc_monetary", "lc_numeric", "lc_time", "block_size",
+        "default_text_search_config", "default_table_access_method", "default_statistics_target",
+        "default_toast_compression", "max_prepared_transactions", "standard_conforming_strings"}) {
+    if (value(one, name) != value(other, name)) return absl::StrCat("they differ in ", name);
+  }
+  return "";
 }
 
 std::string Changes(const SessionSettings& before, const SessionSettings& after) {

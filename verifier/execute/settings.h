@@ -18,6 +18,9 @@ absl::StatusOr<SessionSettings> ReadSessionSettings(ScenarioServer& server);
 // FAILED_PRECONDITION, naming the setting and the remedy, if one changes what right SQL does.
 absl::Status CheckSuitable(const SessionSettings& settings);
 
+// Why two right servers with these settings would give different results; empty if they would not.
+std::string WhyResultsDiffer(const SessionSettings& one, const SessionSettings& other);
+
 // The names of the settings that differ; empty if none does.
 std::string Changes(const SessionSettings& before, const SessionSettings& after);
 

@@ -31,7 +31,7 @@ std::optional<Outcome> Turns::Next() {
 std::vector<int> Turns::order() const { return waited_.empty() ? std::vector<int>() : sent_; }
 
 bool Turns::IsRight(int index, const Outcome& outcome) const {
-  return outcome.end == Outcome::End::kAnswered &&
+  return outcome.end == Outcome::End::kAnswered && outcome.loss == Outcome::Loss::kNothing &&
          prediction_.steps[index].Allows(outcome.sqlstate);
 }
 
@@ -58,7 +58,11 @@ std::optional<int> Turns::NextStepOf(int connection) const {
 bool Turns::Unblock(int connection) {
   // Without a step, the session is ending.
   const int waiter = pending_.contains(connection) ? pending_[connection] : -1;
-  if (waiter >= 0 && prediction_.steps[waiter].sqlstate == kLockTimeout) return false;
+  if (waiter >= 0 && (prediction_.steps[waiter].sqlstate == kLockTimeout ||
+                      (prediction_.steps[waiter].armed &&
+                       std::ranges::count(prediction_.steps[waiter].may_fail, kLockTimeout) > 0))) {
+    return false;
+  }
   bool moved = false;
   std::set<int> released;
   for (std::vector<int> blockers; !(blockers = sessions_.BlockersOf(connection)).empty();

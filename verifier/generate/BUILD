@@ -4,8 +4,8 @@ cc_folder(
     name = "generate",
     test_deps = ["//profiles"],
     deps = [
-        "//profiles:profile",
-        "//verifier/scenario",
+        "//verifier/corpus",
+        "//verifier/statements",
         "@conda//:rapidcheck",
     ],
 )

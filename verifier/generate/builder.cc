@@ -1,7 +1,9 @@
 #include "verifier/generate/builder.h"
 
 #include "absl/algorithm/container.h"
-#include "verifier/generate/definitions/families.h"
+#include "verifier/generate/disturb.h"
+#include "verifier/generate/families.h"
+#include "verifier/generate/instantiate.h"
 #include "verifier/model/loops.h"
 
 namespace pgresidue {
@@ -51,25 +53,57 @@ void Builder::AddPlaces(v1::Step& step) {
       (dialect_ != nullptr && !dialect_->native)) {
     return;
   }
-  const auto own = std::ranges::find(AllStepKinds(), step.parts(0).kind(), &StepKind::name);
-  if (own->write == nullptr && own->role != StepKind::Role::kDefinition) return;
+  const StepKind& own = *FindKind(step.parts(0).kind());
+  if (own.form != StepKind::Form::kWrite && own.role != StepKind::Role::kDefinition) return;
   for (const StepKind* kind : kinds_) {
-    if (kind->place == nullptr || step.places_size() == 2 || !Draws(kind->name, 15)) continue;
-    v1::Place& place = *step.add_places() = kind->place();
-    const std::string name = NewName("p");
-    place.set_kind(kind->name);
-    place.set_before(absl::Substitute(place.before(), name));
-    place.set_after(absl::Substitute(place.after(), name));
+    if (kind->form == StepKind::Form::kPlace && step.places_size() < 2 && Draws(kind->name, 15))
+      *step.add_places() = PlaceOf(*this, *kind);
   }
+}
+
+// What a DELETE ROWS table holds can be seen only before its commit.
+void Builder::ReadBackWrites() {
+  for (const std::string& name : std::set<std::string>(session().now.written)) {
+    if (session().now.written.size() > 4 || !world().Exists(name) || !dice::Percent(60)) continue;
+    const v1::Table table = *world().Find(name);
+    Instantiate(*this, *FindKind("read-back"), {.table = &table});
+  }
+}
+
+std::optional<Expectation> Builder::Apply(v1::Step& step, Model& model) const {
+  model = model_;
+  std::optional<Expectation> expectation = model.Apply(step);
+  const bool may_be_unpredictable =
+      session().damaged || On("constrained-table") || session().may_be_aborted;
+  if (expectation || !may_be_unpredictable || !step.may_fail().empty()) return expectation;
+  step.mutable_may_fail()->Assign(OrderlyErrors().begin(), OrderlyErrors().end());
+  // A broken index can give any error.
+  if (session().damaged) step.add_may_fail("");
+  step.set_guarded(true);
+  model = model_;
+  return model.Apply(step);
+}
+
+std::optional<v1::Step> Builder::AsValid(v1::Step step) const {
+  Model next;
+  return Apply(step, next) ? std::optional(std::move(step)) : std::nullopt;
 }
 
 bool Builder::Append(v1::Step step) {
   step.set_connection(connection_);
   step.set_concurrent(racing_);
   if (!Allowed(step)) return false;
-  AddPlaces(step);
-  Model next = model_;
-  const std::optional<Expectation> expectation = next.Apply(step);
+  if (!racing_ && !disturbing_) {
+    disturbing_ = true;
+    if (On("read-back") && step.parts_size() == 1 && step.parts(0).kind() == "commit")
+      ReadBackWrites();
+    const bool replaced = Disturb(*this, step);
+    disturbing_ = false;
+    if (replaced) return true;
+    AddPlaces(step);
+  }
+  Model next;
+  const std::optional<Expectation> expectation = Apply(step, next);
   if (!expectation) return false;
   model_ = std::move(next);
   Keep(std::move(step), *expectation);
@@ -101,6 +135,7 @@ void Builder::Keep(v1::Step step, const Expectation& expectation) {
         if (IsGlobal(effect.create_table()) && step.group() == 0)
           definitions_.push_back(effect.create_table().name());
         if (effect.has_add()) unseen.insert(effect.add().table());
+        if (effect.has_forget()) unseen.insert(effect.forget());
         // Rows read within their transaction must be looked for again after it.
         if (effect.has_read() && expectation.committed) unseen.erase(effect.read().table());
       }
@@ -189,11 +224,11 @@ std::optional<int> Builder::PickRow(const v1::Table& table) const {
 
 std::optional<v1::Part> Builder::SomeWrite(bool alone) {
   const StepKind* kind = DrawKind(*this, [&](const StepKind& each) {
-    return each.write != nullptr && (alone || !each.stands_alone);
+    return each.form == StepKind::Form::kWrite && (alone || !each.stands_alone);
   });
   const std::optional<v1::Table> table = PickTarget();
   if (kind == nullptr || !table) return std::nullopt;
-  return kind->write(*this, *table);
+  return WriteOf(*this, *kind, *table);
 }
 
 bool Builder::AppendWriteInBlock() {
@@ -248,31 +283,40 @@ const StepKind* DrawKind(const Builder& builder,
   return nullptr;
 }
 
-void AppendByName(Builder& builder, std::string_view name) {
-  for (const StepKind* kind : builder.kinds()) {
-    if (kind->name == name) kind->append(builder);
+// Each is defined by one file of this folder.
+#define MAKER_FILES(X) \
+  X(ArrangementMakers) X(ChoiceMakers) X(FamilyMakers) X(ForeignKeyMakers) X(GlobalTableMakers) \
+  X(HierarchyMakers) X(IndexMakers) X(ProcedureMakers) X(ProtocolMakers) X(RaceMakers) \
+  X(ReadMakers) X(SessionMakers) X(TransactionMakers) X(TriggerMakers)
+#define DECLARE(function) Makers function();
+MAKER_FILES(DECLARE)
+
+void AppendKind(Builder& builder, const StepKind& kind) {
+  static const auto* const makers = [] {
+    auto* all = new Makers;
+#define MERGE(function) all->merge(function());
+    MAKER_FILES(MERGE)
+    return all;
+  }();
+  if (kind.form == StepKind::Form::kWrite) {
+    const std::optional<v1::Table> table = builder.PickTarget();
+    if (const auto part = table ? WriteOf(builder, kind, *table) : std::nullopt) builder.Append(*part);
+  } else if (kind.has_template()) {
+    Instantiate(builder, kind);
+  } else {
+    makers->at(kind.name)(builder);
   }
 }
 
+void AppendByName(Builder& builder, std::string_view name) {
+  if (builder.On(name)) AppendKind(builder, *FindKind(name));
+}
+
 void AppendAny(Builder& builder, const std::function<bool(const StepKind&)>& eligible) {
-  const StepKind* kind = DrawKind(builder, eligible);
-  if (kind == nullptr) return;
-  if (kind->append != nullptr) return kind->append(builder);
-  const std::optional<v1::Table> table = builder.PickTarget();
-  if (!table) return;
-  if (const std::optional<v1::Part> part = kind->write(builder, *table)) builder.Append(*part);
-}
-
-v1::Step On(int connection, const v1::Part& part) {
-  v1::Step step = MakeStep({part});
-  step.set_connection(connection);
-  return step;
-}
-
-v1::Step Disconnect(int connection) {
-  v1::Step step = MakeStep({}, v1::Step::FORM_DISCONNECT);
-  step.set_connection(connection);
-  return step;
+  const StepKind* kind = DrawKind(builder, [&](const StepKind& each) {
+    return each.form != StepKind::Form::kDisturbance && eligible(each);
+  });
+  if (kind != nullptr) AppendKind(builder, *kind);
 }
 
 }  // namespace pgresidue

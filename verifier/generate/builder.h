@@ -10,7 +10,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/substitute.h"
 #include "verifier/generate/dice.h"
-#include "verifier/generate/step_kind.h"
+#include "verifier/generate/space.h"
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
 
@@ -65,9 +65,11 @@ class Builder {
   bool Idle() const { return session().state == Session::State::kIdle; }
 
   // Each returns false, and changes nothing, if the step is not valid or its kind is ruled out. A
-  // write or a definition may be given places to run in.
+  // write or a definition may be given places to run in, and any step a disturbance.
   bool Append(v1::Step step);
   bool Append(const v1::Part& part) { return Append(MakeStep({part})); }
+  // The step as the model accepts it here: as it is, or else as one that may fail.
+  std::optional<v1::Step> AsValid(v1::Step step) const;
   // Appends a group: all of the steps, each on the connection that it names, or none.
   bool AppendGroup(std::vector<v1::Step> steps);
 
@@ -86,6 +88,7 @@ class Builder {
   std::optional<v1::Table> Pick(const Filter& filter) const;
   // Makes Pick() favour this table, so that several steps meet on it. Empty ends that.
   void Focus(std::string table) { focus_ = std::move(table); }
+  const std::string& focus() const { return focus_; }
   // A table that can hold rows, most often a DELETE ROWS one.
   std::optional<v1::Table> PickTarget() const;
   // The tag of one of the table's own rows.
@@ -114,11 +117,15 @@ class Builder {
   void Keep(v1::Step step, const Expectation& expectation);
   bool Allowed(const v1::Step& step) const;
   void AddPlaces(v1::Step& step);
+  void ReadBackWrites();
+  // Applies the step to `model`, after making it one that may fail if it has to be.
+  std::optional<Expectation> Apply(v1::Step& step, Model& model) const;
 
   const SearchSpace& space_;
   std::vector<const StepKind*> kinds_;
   const Dialect* dialect_;
   bool racing_ = false;
+  bool disturbing_ = false;
   v1::Scenario scenario_;
   Model model_;
   int connection_ = 0;
@@ -141,8 +148,18 @@ const StepKind* DrawKind(const Builder& builder,
 // Draws one likewise, and lets it append its steps.
 void AppendAny(Builder& builder, const std::function<bool(const StepKind&)>& eligible);
 
-// Lets that kind append its steps, if it is on.
+// Lets the kind append its steps; it may append none.
+void AppendKind(Builder& builder, const StepKind& kind);
+
+// The same, if it is on.
 void AppendByName(Builder& builder, std::string_view name);
+
+// The kinds that arrange statements in C++, in place of a template. Each file has a list of its own.
+using Makers = std::map<std::string_view, void (*)(Builder&)>;
+
+// In triggers.cc: an insert into another table, whose trigger of this kind writes to `table`.
+std::optional<v1::Part> WriteByTrigger(Builder& builder, const v1::Table& table,
+                                       std::string_view kind);
 
 inline bool HoldsRows(const v1::Table& table) {
   return !table.partitioned() && table.scope() != v1::Table::SCOPE_CURSOR;
@@ -152,9 +169,5 @@ inline bool HoldsRows(const v1::Table& table) {
 inline bool IsOrdinary(const v1::Table& table) {
   return IsLocal(table) && HoldsRows(table) && table.parent().empty() && !table.has_bounds();
 }
-
-// For the steps of a group.
-v1::Step On(int connection, const v1::Part& part);
-v1::Step Disconnect(int connection);
 
 }  // namespace pgresidue

@@ -4,10 +4,13 @@
 
 #include <algorithm>
 
-#include "verifier/generate/definitions/families.h"
-#include "verifier/generate/definitions/global_tables.h"
-#include "verifier/generate/statements/reads.h"
-#include "verifier/generate/statements/sessions.h"
+#include "absl/algorithm/container.h"
+#include "verifier/generate/families.h"
+#include "verifier/generate/from_corpus.h"
+#include "verifier/generate/global_tables.h"
+#include "verifier/generate/instantiate.h"
+#include "verifier/generate/reads.h"
+#include "verifier/generate/sessions.h"
 
 namespace pgresidue {
 
@@ -25,6 +28,8 @@ struct Order {
   Size size;
   bool global = false;
   KindNames wanted;
+  // Whether it has one session, many values, and only what the twin can follow.
+  bool for_twin = false;
 };
 
 // Large scenarios are dear, so each size has a fixed share of the numbers, which gives it a like
@@ -52,13 +57,30 @@ std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& or
   int density = order.size.tables > 100 ? 40 : dice::OneOf({40, 100, 100, 170});
   // What is wanted may build on any other kind.
   if (!order.wanted.empty()) density = 250;
-  std::vector<const StepKind*> kinds;
+  // Nothing is compared after a failure, so most scenarios have none.
+  const bool fails = order.size.tables <= 100 && dice::Percent(35);
+  const bool has_opaque = order.for_twin ? dice::Percent(70) : dice::Percent(10);
+  KindNames on;
   for (const StepKind& kind : AllStepKinds()) {
     int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
     if (global && (kind.name == "second-connection" || kind.name == "reconnect")) percent = 45;
-    if (!order.wanted.empty() && kind.percent_on < 20) percent = 0;
+    if (kind.Fails()) percent = fails ? kind.percent_on : 0;
+    if (kind.opaque) percent = has_opaque ? 65 : 0;
+    if (order.for_twin && !kind.opaque) percent = !kind.twin ? 0 : kind.disturbs ? 40 : percent;
+    if (!order.wanted.empty() && (kind.percent_on < 20 || kind.Fails())) percent = 0;
     if (order.wanted.contains(kind.name) || space.favoured.contains(kind.name)) percent = 100;
-    if (dice::Percent(percent) && space.kinds.contains(kind.name)) kinds.push_back(&kind);
+    if (!dice::Percent(percent) || !space.kinds.contains(kind.name)) continue;
+    on.insert(kind.name);
+    if (!kind.opaque && !kind.disturbs && kind.name != "constrained-table") continue;
+    for (const std::string& other : kind.builds_on) {
+      on.insert(other);
+      on.insert(FindKind(other)->builds_on.begin(), FindKind(other)->builds_on.end());
+    }
+  }
+  if (order.for_twin) on.insert({"read-back", "update-value", "begin"});
+  std::vector<const StepKind*> kinds;
+  for (const StepKind& kind : AllStepKinds()) {
+    if (on.contains(kind.name) && space.kinds.contains(kind.name)) kinds.push_back(&kind);
   }
   return kinds;
 }
@@ -71,8 +93,10 @@ void SetUp(Builder& builder, int family_tables, bool global) {
     for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(builder);
   }
   for (int count = dice::Between(0, global ? 2 : 5); count > 0; --count) {
-    AppendByName(builder, "create-table");
+    const bool opaque = builder.On("constrained-table") && dice::Percent(60);
+    AppendByName(builder, opaque ? "constrained-table" : "create-table");
     if (dice::Percent(35)) AppendByName(builder, "create-index");
+    if (builder.world().relations().size() == 1) AppendByName(builder, "aged-session");
   }
   // Families of different shapes, each within the locks that one transaction can hold.
   constexpr int kLargestFamily = 1500;
@@ -96,8 +120,43 @@ int TablesCreated(const Builder& builder) {
   return static_cast<int>(tables);
 }
 
+void ReadEverythingBack(Builder& builder) {
+  std::vector<v1::Table> tables;
+  for (const auto& [name, relation] : builder.world().relations()) tables.push_back(*relation.table);
+  for (const v1::Table& table : tables) {
+    if (tables.size() > 8 || table.scope() == v1::Table::SCOPE_CURSOR) continue;
+    if (builder.On("read-back") && !DeletesRows(table))
+      Instantiate(builder, *FindKind("read-back"), {.table = &table});
+    if (builder.On("read-catalogs")) Instantiate(builder, *FindKind("read-catalogs"), {.table = &table});
+  }
+  AppendByName(builder, "read-sequences");
+}
+
+// The kind of the corpus that scenario `number` is cut from; empty for most numbers. A patch's own
+// tests and a user's statements are few and to the point, so each gets as large a share as the rest.
+std::string_view CorpusKindOf(int64_t number, const SearchSpace& space) {
+  const auto has = [&](std::string_view kind) { return space.kinds.contains(kind); };
+  const int period = absl::c_any_of(kCorpusKinds, [&](auto kind) { return space.favoured.contains(kind); }) ? 3 : 11;
+  if (number % 5 == 2 && has("user-sql")) return "user-sql";
+  if (number % 17 == 4 && has("patch-tests")) return "patch-tests";
+  if (number % period != 1) return "";
+  return has("source-tests") ? "source-tests" : period == 3 && has("patch-tests") ? "patch-tests" : "";
+}
+
+v1::Scenario BuildFromCorpus(std::string_view kind, bool global, const SearchSpace& space) {
+  const auto native = std::ranges::find(space.dialects, true, &Dialect::native);
+  std::vector<const StepKind*> kinds = DrawKinds(space, {});
+  std::erase_if(kinds, [](const StepKind* each) {
+    return each->form != StepKind::Form::kDisturbance && each->name != "small-buffers";
+  });
+  Builder builder(space, kinds, global && native != space.dialects.end() ? &*native : nullptr);
+  AppendByName(builder, "small-buffers");
+  AppendFromCorpus(builder, kind);
+  return builder.scenario();
+}
+
 v1::Scenario Build(const Order& order, const SearchSpace& space) {
-  const auto& [size, global, wanted] = order;
+  const auto& [size, global, wanted, for_twin] = order;
   const Dialect* dialect = global ? &space.dialects.front() : nullptr;
   if (global && space.dialects.size() > 1) dialect = &dice::Among(space.dialects);
   Builder builder(space, DrawKinds(space, order), dialect);
@@ -134,8 +193,10 @@ v1::Scenario Build(const Order& order, const SearchSpace& space) {
   for (const int connection : builder.OpenConnections()) {
     builder.SwitchTo(connection);
     if (size.tables > 0) AppendByName(builder, all_first ? "write-many" : "write-all");
-    builder.Append(plain::Control(v1::Control::COMMAND_COMMIT));
+    if (!builder.Append(plain::Control(v1::Control::COMMAND_COMMIT)))
+      builder.Append(plain::Control(v1::Control::COMMAND_ROLLBACK));
     AppendCheck(builder, /*everything=*/true);
+    ReadEverythingBack(builder);
     AppendByName(builder, "leftover-rows");
     AppendByName(builder, "leftover-files");
   }
@@ -153,12 +214,21 @@ v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream, Make make)
 v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& space) {
   const bool global =
       !space.dialects.empty() && (!space.local_tables || IsGlobalTurn(number, space));
-  return WithDice(seed, number, 0, [&] { return Build({DrawSize(number), global}, space); });
+  return WithDice(seed, number, 0, [&] {
+    const Size size = DrawSize(number);
+    const std::string_view corpus = size.tables == 0 ? CorpusKindOf(number, space) : "";
+    if (!corpus.empty()) return BuildFromCorpus(corpus, global, space);
+    return Build({size, global, {}, size.tables == 0 && number % 7 < 2}, space);
+  });
 }
 
 v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
                           const SearchSpace& space) {
   const bool global = !space.dialects.empty() && (!space.local_tables || wish.global);
+  for (const std::string_view kind : kCorpusKinds) {
+    if (wish.kinds == KindNames{std::string(kind)})
+      return WithDice(seed, attempt, 1, [&] { return BuildFromCorpus(kind, global, space); });
+  }
   return WithDice(seed, attempt, 1,
                   [&] { return Build({{0, wish.steps}, global, wish.kinds}, space); });
 }

@@ -2,7 +2,7 @@
 
 #include <cstdint>
 
-#include "verifier/generate/step_kind.h"
+#include "verifier/generate/space.h"
 
 namespace pgresidue {
 

@@ -20,6 +20,11 @@ class Model::Interpreter {
   bool StandsAlone() const { return step_.parts_size() == 1 && !step_.parts(0).has_loop(); }
   bool MayAlter() const { return !session_.read_only && !session_.pending; }
 
+  // Whether it reads rows or sizes, which no definition of a table makes fail.
+  bool IsCheck() const;
+  bool IsOpen() const { return !step_.may_fail().empty(); }
+
+  bool ApplyAll();
   bool ApplyPart(const v1::Part& part);
   bool Enclose(const v1::Place& place);
   // A failed block accepts only the commands that end it or roll part of it back.
@@ -34,6 +39,7 @@ class Model::Interpreter {
   bool MayWrite(const v1::Table* table) const;
   bool Write(const std::string& name);
   bool Add(const v1::Rows& rows);
+  bool Forget(const std::string& name);
   bool CreateTable(const v1::Table& table);
   bool Drop(const std::string& name);
   bool Holds(const v1::Need& need);
@@ -58,6 +64,10 @@ class Model::Interpreter {
   void RunOnCommitActions();
   void Finish();
 
+  // In open_steps.cc.
+  // After the step has been applied as a success: keeps only what also holds if it failed.
+  bool AllowFailure(Session before);
+
   Model& model_;
   const v1::Step& step_;
   Session& session_;
@@ -65,6 +75,9 @@ class Model::Interpreter {
   int part_ = 0;
   int round_ = 0;
   bool links_changed_ = false;
+  // Whether the model cannot tell if the step succeeds, so that it must be an open one.
+  bool unpredictable_ = false;
+  std::set<std::string> written_;
 };
 
 }  // namespace pgresidue

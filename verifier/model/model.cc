@@ -7,6 +7,18 @@
 namespace pgresidue {
 
 std::optional<Expectation> Model::Interpreter::Run() {
+  expectation_.armed = std::exchange(session_.armed, false);
+  if (expectation_.armed && step_.disturbance().empty()) return std::nullopt;
+  std::optional<Session> before;
+  if (IsOpen()) before = session_;
+  unpredictable_ = session_.may_be_aborted;
+  if (!ApplyAll() || (before ? !AllowFailure(*std::move(before)) : unpredictable_))
+    return std::nullopt;
+  if (failed()) expectation_.observations.clear();
+  return std::move(expectation_);
+}
+
+bool Model::Interpreter::ApplyAll() {
   bool valid = !step_.parts().empty();
   for (; valid && part_ < step_.parts_size(); ++part_) {
     round_ = step_.parts(part_).loop().first();
@@ -16,10 +28,8 @@ std::optional<Expectation> Model::Interpreter::Run() {
     });
   }
   for (const v1::Place& place : step_.places()) valid = valid && Enclose(place);
-  if (!valid || (links_changed_ && !world().ForeignKeysAllowCommit())) return std::nullopt;
-  if (session_.state == State::kImplicit && !Commit()) return std::nullopt;
-  if (failed()) expectation_.observations.clear();
-  return std::move(expectation_);
+  if (!valid || (links_changed_ && !world().ForeignKeysAllowCommit())) return false;
+  return session_.state != State::kImplicit || Commit();
 }
 
 bool Model::Interpreter::Enclose(const v1::Place& place) {
@@ -76,13 +86,24 @@ bool Model::Interpreter::Apply(const v1::Effect& effect) {
       session_.pending = true;
       return MayWrite(Use(effect.add().table()));
     case v1::Effect::kRemove:
-      return Write(effect.remove().table()) && world().Remove(effect.remove());
+      if (!Write(effect.remove().table())) return false;
+      return world().Find(effect.remove().table())->opaque() || world().Remove(effect.remove());
+    case v1::Effect::kForget:
+      return Forget(effect.forget());
+    case v1::Effect::kRepair:
+      session_.damaged = false;
+      session_.used_temporary = true;
+      return session_.state == State::kImplicit && !IsOpen();
+    case v1::Effect::kArm:
+      session_.armed = true;
+      return true;
     case v1::Effect::kRead:
       return Read(effect.read());
     case v1::Effect::kMeasure:
       return Measure(effect.measure());
     case v1::Effect::kAssertEmpty:
       return Access(effect.assert_empty()) != nullptr && CreditCommits(effect.assert_empty()) &&
+             world().Knows(effect.assert_empty(), /*descendants=*/true) &&
              world().Rows(effect.assert_empty(), /*descendants=*/true).empty();
     case v1::Effect::kControl:
       return Control(effect.control());
@@ -124,7 +145,7 @@ bool CanBeEnclosed(const v1::Step& step) {
     if (effect.has_create_table()) return IsLocal(effect.create_table());
     if (effect.has_need()) return effect.need().condition() != v1::Need::CONDITION_NO_BLOCK;
     return effect.has_create_object() || effect.has_drop() || effect.has_add() ||
-           effect.has_remove() || effect.has_link();
+           effect.has_remove() || effect.has_link() || effect.has_forget();
   };
   return step.form() == v1::Step::FORM_QUERY &&
          absl::c_all_of(step.parts(), [&](const v1::Part& part) {

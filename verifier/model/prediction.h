@@ -2,6 +2,7 @@
 
 // What the model says a right server does with a scenario.
 
+#include <algorithm>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -18,6 +19,8 @@ inline constexpr char kNotEmptySqlstate[] = "ZR001";
 inline constexpr char kLeftBehindSqlstate[] = "ZR002";
 // Likewise, when a session could use another's table.
 inline constexpr char kForeignAccessSqlstate[] = "ZR003";
+// Likewise, when a table holds a transaction ID that is older than the catalogs say.
+inline constexpr char kWraparoundSqlstate[] = "ZR004";
 
 // The right result of one read or measurement.
 struct Observation {
@@ -28,6 +31,10 @@ struct Observation {
   int round = 0;
   // For a read, the tags in ascending order.
   std::vector<int> rows;
+  // Whether the model knows them. If not, any rows are right.
+  bool known = true;
+  // Whether the table is opaque, so that the model does not know where a row came from.
+  bool opaque = false;
   // For a measurement, the size that the relation must not exceed.
   std::optional<v1::Measure> measure;
   // Whether the table's last rows were rolled back, rather than deleted by their own commit.
@@ -39,6 +46,10 @@ struct Expectation {
   // Empty for success.
   std::string sqlstate;
   bool may_succeed = false;
+  // The starts of other SQLSTATEs that are right.
+  std::vector<std::string> may_fail;
+  // Whether the step before it has set up its disturbance.
+  bool armed = false;
   bool may_warn = false;
   std::vector<Observation> observations;
 
@@ -55,7 +66,10 @@ struct Expectation {
   int tables_touched = 0;
 
   bool Allows(const std::string& seen) const {
-    return seen == sqlstate || (may_succeed && seen.empty());
+    if (seen == sqlstate || seen.empty()) return seen == sqlstate || may_succeed;
+    // A scenario's own checks are never excused.
+    return !seen.starts_with("ZR") &&
+           std::ranges::any_of(may_fail, [&](const auto& start) { return seen.starts_with(start); });
   }
 };
 

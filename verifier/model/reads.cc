@@ -1,8 +1,15 @@
 // What a session reads, and the commits that this checks.
 
+#include "absl/algorithm/container.h"
 #include "verifier/model/interpreter.h"
 
 namespace pgresidue {
+
+bool Model::Interpreter::IsCheck() const {
+  return absl::c_any_of(step_.parts(part_).effects(), [](const v1::Effect& effect) {
+    return effect.has_read() || effect.has_measure();
+  });
+}
 
 bool Model::Interpreter::CreditCommits(const std::string& name) {
   // A held cursor returns a copy from before the commit.
@@ -28,7 +35,9 @@ bool Model::Interpreter::Read(const v1::Read& read) {
   Observation* observation = Observe(read.table());
   if (observation == nullptr) return false;
   observation->rows = world().Rows(read.table(), read.descendants());
-  return CreditCommits(read.table());
+  observation->known = world().Knows(read.table(), read.descendants());
+  observation->opaque = world().Find(read.table())->opaque();
+  return !observation->known || CreditCommits(read.table());
 }
 
 bool Model::Interpreter::Measure(const v1::Measure& measure) {
@@ -36,7 +45,7 @@ bool Model::Interpreter::Measure(const v1::Measure& measure) {
   if (observation == nullptr) return false;
   observation->measure = measure;
   observation->rolled_back_rows = session_.reclaimed.contains(measure.table());
-  return DeletesRows(*world().Find(measure.table())) && !session_.dirty.contains(measure.table());
+  return DeletesRows(*world().Find(measure.table())) && !world().Find(measure.table())->opaque() && !session_.dirty.contains(measure.table());
 }
 
 }  // namespace pgresidue

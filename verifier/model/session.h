@@ -35,11 +35,21 @@ struct Session {
   bool pending = false;
   bool used_temporary = false;
   bool used_global = false;
+  bool wrote_opaque = false;
+  // Whether a step of the block may have failed without a guard.
+  bool may_be_aborted = false;
   // Whether it has used a table that every server refuses to prepare a transaction after.
   bool bars_prepare = false;
 
   // Once a foreign key is deferred, any write may leave a check pending.
   bool has_deferred_checks = false;
+  // Likewise for a constraint of an opaque table, whose check may fail.
+  bool commits_may_fail = false;
+  // Whether a commit may have failed between emptying a heap and rebuilding its indexes. Until it is
+  // repaired, even stock may then give any result for a temporary table.
+  bool damaged = false;
+  // Whether the last step has set up a disturbance of the next.
+  bool armed = false;
   // Every table ever created, to tell one that is gone from one that never was.
   std::set<std::string> created;
   // DELETE ROWS tables whose storage has not been reset since a row was written.

@@ -11,7 +11,9 @@ const v1::Table* Model::Interpreter::Use(const std::string& name) {
     world().Adopt(model_.globals_, name);
     expectation_.first_uses.push_back(part_);
   }
-  return world().Find(name);
+  const v1::Table* table = world().Find(name);
+  unpredictable_ |= table != nullptr && session_.damaged;
+  return table;
 }
 
 const v1::Table* Model::Interpreter::Access(const std::string& name) {
@@ -30,7 +32,23 @@ bool Model::Interpreter::MayWrite(const v1::Table* table) const {
 
 bool Model::Interpreter::Write(const std::string& name) {
   session_.pending |= session_.has_deferred_checks;
-  return MayWrite(Access(name));
+  const v1::Table* table = Access(name);
+  if (!MayWrite(table)) return false;
+  if (IsOpen()) written_.insert(name);
+  if (table->opaque()) {
+    unpredictable_ = session_.wrote_opaque = true;
+    session_.pending |= session_.commits_may_fail;
+    world().Forget(name);
+  }
+  return true;
+}
+
+bool Model::Interpreter::Forget(const std::string& name) {
+  if (!Write(name)) return false;
+  world().Forget(name);
+  session_.dirty.insert(name);
+  if (DeletesRows(*world().Find(name))) session_.now.written.insert(name);
+  return true;
 }
 
 bool Model::Interpreter::Add(const v1::Rows& rows) {
@@ -79,6 +97,7 @@ bool Model::Interpreter::Drop(const std::string& name) {
 
 bool Model::Interpreter::Holds(const v1::Need& need) {
   const v1::Table* table = Use(need.name());
+  unpredictable_ |= table != nullptr && table->opaque() && !IsCheck();
   switch (need.condition()) {
     case v1::Need::CONDITION_EXISTS:
       return world().Exists(need.name());
@@ -105,6 +124,7 @@ bool Model::Interpreter::Holds(const v1::Need& need) {
     case v1::Need::CONDITION_REFERENCES:
       return table != nullptr && absl::c_linear_search(table->references(), need.other());
     case v1::Need::CONDITION_NO_BLOCK:
+      unpredictable_ |= session_.damaged;
       return session_.state == State::kImplicit && StandsAlone() &&
              step_.form() != v1::Step::FORM_BLOCK;
     case v1::Need::CONDITION_WRITABLE:

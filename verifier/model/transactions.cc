@@ -6,6 +6,10 @@
 namespace pgresidue {
 
 bool Model::Interpreter::Fail(const v1::Failure& failure) {
+  if (failure.at_commit() && failure.optional()) {
+    session_.commits_may_fail = session_.pending = true;
+    return true;
+  }
   if (failure.at_commit()) {
     // With two, the order of the server's queues would decide.
     if (session_.now.fail_at_commit) return false;
@@ -50,6 +54,8 @@ bool Model::Interpreter::Control(const v1::Control& control) {
 bool Model::Interpreter::End(const v1::Control& control) {
   if (control.procedural() && step_.form() != v1::Step::FORM_BLOCK && !StandsAlone()) return false;
   const bool read_only = session_.read_only;
+  if (control.command() == v1::Control::COMMAND_ROLLBACK && !control.procedural() && StandsAlone())
+    unpredictable_ = false;
   if (control.command() == v1::Control::COMMAND_ROLLBACK || session_.state == State::kAborted) {
     Rollback();
   } else if (!Commit()) {
@@ -69,6 +75,7 @@ bool Model::Interpreter::Unwind(const v1::Control& control) {
     stack.pop_back();
     return true;
   }
+  if (!control.procedural() && StandsAlone()) unpredictable_ = session_.may_be_aborted = false;
   session_.now = stack.back().snapshot;
   if (session_.state == State::kAborted) session_.state = State::kBlock;
   return true;
@@ -94,6 +101,8 @@ void Model::Interpreter::Rollback() {
 }
 
 bool Model::Interpreter::Commit() {
+  unpredictable_ |= (session_.wrote_opaque && session_.commits_may_fail) ||
+                    (session_.damaged && session_.pending);
   if (const std::optional<v1::Failure> failure = session_.now.fail_at_commit) {
     // Code that ran before the failure may have left dead rows.
     for (const v1::Rows& rows : session_.now.add_at_commit) session_.dirty.insert(rows.table());
@@ -120,18 +129,18 @@ void Model::Interpreter::RunOnCommitActions() {
     if (relation.table->on_commit() == v1::Table::ON_COMMIT_DROP) to_drop.push_back(name);
     if (!DeletesRows(*relation.table)) continue;
     ++listed;
-    if (relation.rows.empty()) continue;
+    if (relation.rows.empty() && relation.known) continue;
     for (const int tag : relation.rows) {
       std::optional<int>& step = model_.fates_[tag].deleted_by_step;
       step = step.value_or(model_.steps_);
     }
-    session_.just_emptied.insert(name);
+    if (relation.known) session_.just_emptied.insert(name);
     v1::Rows all;
     all.set_table(name);
     world().Remove(all);
   }
   for (const std::string& name : to_drop) world().Drop(name);
-  if (!session_.used_temporary || listed == 0) return;
+  if (!session_.used_temporary || listed == 0 || session_.damaged) return;
 
   ++session_.unchecked_commits;
   if (session_.used_global) ++session_.global_unchecked_commits;
@@ -149,6 +158,7 @@ void Model::Interpreter::Finish() {
   session_.savepoints.clear();
   session_.read_only = session_.pending = session_.used_temporary = false;
   session_.used_global = session_.bars_prepare = false;
+  session_.wrote_opaque = session_.may_be_aborted = false;
 }
 
 }  // namespace pgresidue

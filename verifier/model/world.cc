@@ -14,6 +14,7 @@ bool Contains(const v1::Range& range, int tag) {
 bool MayDescend(const v1::Table& child, const v1::Table* parent) {
   if (parent == nullptr || !IsTemporary(child) || IsGlobal(*parent) != IsGlobal(child))
     return false;
+  if (child.opaque() || parent->opaque()) return false;
   if (child.toast() && !parent->toast()) return false;
   if (!parent->partitioned()) return !child.partitioned() && !child.has_bounds();
   return IsTemporary(*parent) && child.has_bounds() && (parent->key() || !child.key());
@@ -21,7 +22,7 @@ bool MayDescend(const v1::Table& child, const v1::Table* parent) {
 
 bool MayReference(const v1::Table& table, const v1::Table* other) {
   return other != nullptr && other->key() && IsTemporary(table) && !IsTyped(table) &&
-         table.scope() == other->scope();
+         table.scope() == other->scope() && !table.opaque() && !other->opaque();
 }
 
 }  // namespace
@@ -63,13 +64,23 @@ std::vector<int> World::Rows(const std::string& name, bool descendants) const {
   return rows;
 }
 
+bool World::Knows(const std::string& name, bool descendants) const {
+  if (!descendants || !has_links_) return relations_.at(name).known;
+  return absl::c_none_of(relations_, [&](const auto& entry) {
+    return !entry.second.known && (entry.first == name || Descends(entry.first, name));
+  });
+}
+
 bool World::CreateTable(const v1::Table& table) {
   if (Exists(table.name()) || table.name().empty()) return false;
   if (!table.parent().empty() && !MayDescend(table, Find(table.parent()))) return false;
   if (!table.rows_of().empty() && Find(table.rows_of()) == nullptr) return false;
   Relation& relation = relations_[table.name()];
   relation.table = std::make_shared<v1::Table>(table);
-  if (!table.rows_of().empty()) relation.rows = Rows(table.rows_of(), /*descendants=*/true);
+  if (!table.rows_of().empty()) {
+    relation.known = Knows(table.rows_of(), /*descendants=*/true);
+    if (relation.known) relation.rows = Rows(table.rows_of(), /*descendants=*/true);
+  }
   has_links_ |= !table.parent().empty() || !table.references().empty();
   return absl::c_all_of(table.references(),
                         [&](const std::string& other) { return MayReference(table, Find(other)); });
@@ -150,7 +161,7 @@ bool World::Add(const v1::Rows& rows) {
   const auto found = relations_.find(rows.table());
   if (found == relations_.end() || found->second.table->partitioned()) return false;
   std::vector<int>& tags = found->second.rows;
-  for (int i = 0; i < rows.tags().count(); ++i) {
+  for (int i = 0; found->second.known && i < rows.tags().count(); ++i) {
     const int tag = rows.tags().first() + i;
     const auto place = absl::c_lower_bound(tags, tag);
     if (place != tags.end() && *place == tag) return false;
@@ -164,7 +175,32 @@ bool World::Remove(const v1::Rows& rows) {
   if (found == relations_.end()) return false;
   std::erase_if(found->second.rows,
                 [&](int tag) { return !rows.has_tags() || Contains(rows.tags(), tag); });
+  found->second.known |= !rows.has_tags();
   return true;
+}
+
+void World::Forget(const std::string& name) {
+  const bool opaque = Find(name)->opaque();
+  for (auto& [other, relation] : relations_) {
+    if (other == name || (opaque ? relation.table->opaque() : has_links_ && Descends(other, name)))
+      relation = {.table = relation.table, .known = false};
+  }
+}
+
+bool World::Merge(const World& other) {
+  size_t shared = 0;
+  for (auto& [name, relation] : relations_) {
+    const auto found = other.relations_.find(name);
+    // A first use of the server's own global table changes no definition.
+    const Relation unused{relation.table};
+    if (found == other.relations_.end() && !relation.table->native()) return false;
+    shared += found == other.relations_.end() ? 0 : 1;
+    const Relation& theirs = found == other.relations_.end() ? unused : found->second;
+    if (theirs.table != relation.table) return false;
+    if (!theirs.known || theirs.rows != relation.rows)
+      relation = {.table = relation.table, .known = false};
+  }
+  return shared == other.relations_.size() && objects_ == other.objects_;
 }
 
 bool World::ForeignKeysAllowCommit() const {

@@ -28,6 +28,7 @@ class World {
   struct Relation {
     std::shared_ptr<const v1::Table> table;
     std::vector<int> rows;  // Tags, in ascending order.
+    bool known = true;      // If not, `rows` is empty and the table may have any.
   };
 
   const std::map<std::string, Relation>& relations() const { return relations_; }
@@ -41,6 +42,9 @@ class World {
   // The table must exist.
   std::vector<int> Rows(const std::string& name, bool descendants) const;
 
+  // Whether Rows() is all that the table has.
+  bool Knows(const std::string& name, bool descendants) const;
+
   bool CreateTable(const v1::Table& table);
   // Takes a table from a world without rows, with all that are related to it there.
   void Adopt(const World& definitions, const std::string& name);
@@ -52,6 +56,11 @@ class World {
   void Discard();
   bool Add(const v1::Rows& rows);
   bool Remove(const v1::Rows& rows);
+  // Makes the rows of the table and its descendants unknown. Opaque tables may write to each other,
+  // so they are forgotten together.
+  void Forget(const std::string& name);
+  // Keeps only what is so in `other` too. False if the two have different definitions.
+  bool Merge(const World& other);
 
   // False if a commit would fail because a table that is not emptied references one that is.
   bool ForeignKeysAllowCommit() const;

@@ -5,6 +5,7 @@ cc_folder(
     copts = ["-O0"],
     test_deps = ["//profiles"],
     deps = [
+        "//verifier/generate",
         "//verifier/trial",
         "//verifier/verdict",
     ],

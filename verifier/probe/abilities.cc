@@ -6,9 +6,10 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
 #include "base/text.h"
-#include "verifier/execute/attached.h"
 #include "verifier/generate/narrow.h"
 #include "verifier/probe/dialect.h"
+#include "verifier/probe/kept_storage.h"
+#include "verifier/probe/limits.h"
 #include "verifier/probe/prober.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/scenario/sql_text.h"
@@ -49,6 +50,7 @@ class Survey {
         baseline_(baseline) {}
 
   absl::StatusOr<Abilities> Run(int jobs) {
+    found_.space.access = server_.access();
     if (!server_.is_private()) {
       RETURN_IF_ERROR(FitToServer(server_, jobs, found_.space, found_.evidence));
     }
@@ -57,6 +59,9 @@ class Survey {
     ASSIGN_OR_RETURN(const bool has_tables, ProbeBasics());
     RETURN_IF_ERROR(ProbeStepKinds(has_tables));
     if (has_tables) RETURN_IF_ERROR(ProbeSettings());
+    if (found_.space.kinds.contains("measure")) {
+      ASSIGN_OR_RETURN(found_.space.kept_bytes, ProbeKeptStorage(prober_, found_.shown.contains("primary-key")));
+    }
     RETURN_IF_ERROR(ProbeTableKinds());
     found_.evidence.mutable_skipped()->CopyFrom(options_.skip());
     found_.evidence.mutable_only()->CopyFrom(options_.only());
@@ -108,16 +113,18 @@ class Survey {
 
   absl::Status ProbeStepKinds(bool has_tables) {
     std::vector<Probe> probes;
-    std::map<std::string_view, size_t> index_of;
+    std::map<std::string, size_t> index_of;
+    std::map<const StepKind*, size_t> probe_of;
     for (const StepKind& kind : AllStepKinds()) {
-      if (has_tables && !kind.probe.empty() && index_of.emplace(kind.probe, probes.size()).second) {
-        probes.push_back({std::string(kind.name), std::string(kind.probe)});
-      }
+      const std::string sql = ProbeOf(kind);
+      if (!has_tables || sql.empty() || kind.access > server_.access()) continue;
+      if (index_of.emplace(sql, probes.size()).second) probes.push_back({kind.name, sql});
+      probe_of[&kind] = index_of[sql];
     }
     ASSIGN_OR_RETURN(const std::vector<Answer> answers, prober_.Ask(probes));
     const Answer unasked = has_tables ? Answer{.outcome = Outcome{}} : Answer{};
     const auto answer_to = [&](const StepKind& kind) -> const Answer& {
-      return index_of.contains(kind.probe) ? answers[index_of[kind.probe]] : unasked;
+      return probe_of.contains(&kind) ? answers[probe_of[&kind]] : unasked;
     };
     // To skip a kind also excuses the same failure in the probes that build on it.
     for (const StepKind& kind : AllStepKinds()) {
@@ -131,7 +138,11 @@ class Survey {
   }
 
   void Classify(const StepKind& kind, const Answer& answer) {
-    const std::string name(kind.name);
+    const std::string& name = kind.name;
+    if (const std::string why = WhyForbidden(kind, server_.access()); !why.empty()) {
+      if (!IsSkipped(name)) (*found_.evidence.mutable_ruled_out())[name] = why;
+      return;
+    }
     if (answer.ok()) {
       if (name != kGlobalTable) found_.shown.insert(name);
       const auto& values = answer.outcome->values;
@@ -339,7 +350,6 @@ class Survey {
       }
     }
     found_.space.local_tables = !untested.contains("local");
-    found_.space.private_server = server_.is_private();
     for (const char* kind : {"local", "global"}) {
       if (!untested.contains(kind)) evidence.add_table_kinds(kind);
     }
@@ -365,7 +375,9 @@ std::string Abilities::Lacking(const v1::Scenario& scenario) const {
     if (table->native() && absl::c_none_of(space.dialects, std::mem_fn(&Dialect::native)))
       return "native global temporary tables";
   }
-  if (Restarts(scenario) && !space.private_server) return "a server that may be restarted";
+  if (std::string why = WhyForbidden(scenario, space.access); !why.empty()) return why;
+  if (HasOthersGlobalTables(scenario) && absl::c_none_of(space.dialects, std::mem_fn(&Dialect::native)))
+    return "native global temporary tables";
   if (CountTables(scenario) > space.max_tables) {
     return absl::StrCat(CountTables(scenario), " tables");
   }

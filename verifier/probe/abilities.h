@@ -3,7 +3,7 @@
 #include "base/status.h"
 #include "pgresidue/v1/job.pb.h"
 #include "verifier/execute/settings.h"
-#include "verifier/generate/step_kind.h"
+#include "verifier/generate/space.h"
 #include "verifier/trial/trial.h"
 
 namespace pgresidue {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "verifier/generate/definitions/choices.h"
+#include "verifier/generate/choices.h"
 #include "verifier/probe/prober.h"
 
 namespace pgresidue {

@@ -3,5 +3,5 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "repro",
     copts = ["-O0"],
-    deps = ["//verifier/trial"],
+    deps = ["//postgres/sql", "//verifier/trial"],
 )

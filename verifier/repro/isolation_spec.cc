@@ -1,9 +1,12 @@
 #include <map>
+#include <ranges>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
+#include "postgres/sql/tokens.h"
 #include "verifier/model/model.h"
 #include "verifier/model/world.h"
 #include "verifier/repro/statements.h"
@@ -12,13 +15,31 @@
 
 namespace pgresidue {
 
+namespace {
+
+// A step of a spec ends at its first closing brace, so a string with one is written with escapes.
+std::string WithoutBraces(std::string sql) {
+  const SqlTokens tokens = Tokenize(sql).value_or(SqlTokens());
+  for (const SqlToken& token : tokens | std::views::reverse) {
+    if (token.kind != SqlToken::Kind::kString || !absl::StrContains(token.text, '}')) continue;
+    const size_t quote = token.text[0] == '$' ? token.text.find('$', 1) + 1 : 1;
+    std::string text = token.text.substr(quote, token.text.size() - 2 * quote);
+    if (token.text[0] == '$') absl::StrReplaceAll({{"'", "''"}}, &text);
+    absl::StrReplaceAll({{"\\", "\\\\"}, {"}", "\\175"}}, &text);
+    sql.replace(token.start, token.end - token.start, "E'" + text + "'");
+  }
+  return sql;
+}
+
+}  // namespace
+
 Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& context) {
   Repro repro;
   std::map<int, std::string> sessions;
   std::string permutation = "permutation";
   int number = 0;
   const auto add = [&](int connection, const std::string& sql) {
-    absl::StrAppend(&sessions[connection], "step \"s", ++number, "\" { ", sql, "; }\n");
+    absl::StrAppend(&sessions[connection], "step \"s", ++number, "\" { ", WithoutBraces(sql), "; }\n");
     absl::StrAppend(&permutation, " \"s", number, "\"");
     ++repro.statements;
   };
@@ -30,10 +51,13 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
     const int index = example.order.empty() ? turn : example.order[turn];
     if (index > last) continue;
     const v1::Step& step = example.scenario.steps(index);
+    const bool guards = step.guarded() && example.failed.contains(index) &&
+                        model.session(step.connection()).state != Session::State::kIdle;
     model.Apply(step);
     if (!sessions.contains(step.connection()) || repro.statements == std::ssize(context.setup)) {
       for (const std::string& sql : context.prelude) add(step.connection(), sql);
     }
+    if (guards) add(step.connection(), "SAVEPOINT guard");
     if (step.form() == v1::Step::FORM_DISCONNECT) {
       add(step.connection(),
           step.restart() ? "/* pg_ctl restart -m immediate */ SELECT" : "ROLLBACK; DISCARD TEMP");
@@ -49,6 +73,7 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
               {{" TO STDOUT", " TO PROGRAM 'cat >pgr_copy'; SELECT pg_read_file('pgr_copy')"}}));
     }
     if (index == last) wrong = number;
+    if (guards) add(step.connection(), "ROLLBACK TO guard");
   }
   // The last step may be waiting for them.
   for (const auto& [connection, steps] : sessions) {

@@ -24,7 +24,7 @@ std::optional<Repro> WritePgbenchScript(const Counterexample& example,
     if (step.parts().empty()) continue;
     const bool is_last = i + 1 == example.scenario.steps_size();
     if (absl::StrContains(step.parts(0).sql(), "COPY ") ||
-        !example.prediction.steps[i].sqlstate.empty())
+        !example.prediction.steps[i].sqlstate.empty() || !step.may_fail().empty())
       return std::nullopt;
     const std::string sql = is_last && example.violation.observation
                                 ? AssertionOf(example)

@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "absl/strings/substitute.h"
+#include "base/sha256.h"
 #include "base/text.h"
 #include "verifier/model/world.h"
 #include "verifier/repro/statements.h"
@@ -14,6 +15,10 @@
 
 namespace pgresidue {
 namespace {
+
+bool MustSucceed(const Expectation& expectation) {
+  return expectation.sqlstate.empty() && expectation.may_fail.empty();
+}
 
 class PsqlWriter {
  public:
@@ -32,7 +37,7 @@ class PsqlWriter {
       if (i == round && Rounds(i)) return repro_;
       if (i == round) Line("-- Repeat the statements from here on until the last one fails.");
       if (i + 1 == steps.size()) break;
-      StopOnError(example_.prediction.steps[i].sqlstate.empty());
+      StopOnError(MustSucceed(example_.prediction.steps[i]));
       Step(steps[i]);
     }
     LastStep(*steps.rbegin(), example_.prediction.steps.back());
@@ -52,9 +57,15 @@ class PsqlWriter {
     if (step.restart())
       Line("\\prompt 'Run pg_ctl restart -m immediate, and then press Enter ' restarted");
     if (step.form() == v1::Step::FORM_DISCONNECT) return;
+    Guard(step);
     repro_.psql += PsqlText(step);
     repro_.statements += CountStatements(step);
     if (step.parts(0).sql() == "DISCARD ALL") StartSession();
+  }
+
+  void Guard(const v1::Step& step) {
+    if (step.guarded() == guarding_) return;
+    Line(absl::StrCat("\\set ON_ERROR_ROLLBACK ", (guarding_ = step.guarded()) ? "on" : "off"));
   }
 
   void StopOnError(bool stop) {
@@ -93,7 +104,7 @@ class PsqlWriter {
     for (int i = first; i < steps.size(); ++i) {
       const bool asserts = i + 1 == steps.size() && example_.violation.observation;
       if (steps[i].form() == v1::Step::FORM_EXTENDED || !steps[i].parts(0).copy_data().empty() ||
-          !example_.prediction.steps[i].sqlstate.empty() ||
+          !MustSucceed(example_.prediction.steps[i]) || example_.violation.mismatch ||
           (asserts && !WrongQuery(example_).starts_with("SELECT "))) {
         return false;
       }
@@ -134,7 +145,7 @@ class PsqlWriter {
   // For trouble that comes after the step itself has ended rightly.
   void StepAndAftermath(const v1::Step& step, const Expectation& expectation) {
     const Violation& violation = example_.violation;
-    StopOnError(expectation.sqlstate.empty());
+    StopOnError(MustSucceed(expectation));
     Step(step);
     StopOnError(true);
     if (!violation.IsCrashOrHang()) ExpectError(violation.sqlstate);
@@ -156,7 +167,8 @@ class PsqlWriter {
         step.parts().empty()) {
       return StepAndAftermath(step, expectation);
     }
-    StopOnError(shared_.empty() && expectation.sqlstate.empty());
+    if (violation.mismatch) return Difference(step, *violation.mismatch);
+    StopOnError(shared_.empty() && MustSucceed(expectation) && !Prepares(example_.scenario));
     ExpectError(WrongSqlstate());
     const auto [variable, right] = Probe(step, expectation);
     // psql exits by itself when it loses its connection.
@@ -166,23 +178,56 @@ class PsqlWriter {
     }
     if (stopping_ && variable == "SQLSTATE") return;
     Line("\\set seen :" + variable);
-    if (step.parts(0).kind() == "prepare-transaction") {
-      Line(
-          "SELECT format('ROLLBACK PREPARED %L', gid) FROM pg_prepared_xacts "
-          "WHERE gid ~ '^pgr_' \\gexec");
-    }
-    if (!stopping_) Reconnect();
-    DropSharedTables();
-    StopOnError(true);
+    CleanUp();
     const std::string complaint = "expected " + violation.expected + ", saw ";
     const std::string raise = absl::StrCat(
         "DO $$BEGIN RAISE ",
         SqlLiteral(complaint + (variable == "SQLSTATE" ? "SQLSTATE %s" : "%s")), "; END$$");
     ExpectError(absl::StrCat("P0001: ", complaint,
                              variable == "SQLSTATE" ? "SQLSTATE " + WrongSqlstate() : ""));
-    const std::string_view or_success = expectation.may_succeed ? ", '00000'" : "";
-    Line(absl::Substitute("SELECT format($0, :'seen') WHERE :'seen' NOT IN ('$1'$2) \\gexec",
-                          SqlLiteral(raise), right, or_success));
+    const std::string is_wrong = variable == "SQLSTATE" && !expectation.may_fail.empty()
+        ? absl::StrCat("= '", WrongSqlstate(), "'")
+        : absl::StrCat("NOT IN ('", right, "'", expectation.may_succeed ? ", '00000'" : "", ")");
+    Line(absl::Substitute("SELECT format($0, :'seen') WHERE :'seen' $1 \\gexec", SqlLiteral(raise), is_wrong));
+    ++repro_.statements;
+  }
+
+  // After the last step, and before the check that may stop the script.
+  void CleanUp() {
+    if (Prepares(example_.scenario)) {
+      Line("ROLLBACK;");
+      Line("SELECT format('ROLLBACK PREPARED %L', gid) FROM pg_prepared_xacts WHERE gid ~ '^pgr_' \\gexec");
+    }
+    if (!stopping_) Reconnect();
+    DropSharedTables();
+    StopOnError(true);
+  }
+
+  // psql has no variable for a statement's rows, so they pass through a file.
+  void Difference(const v1::Step& step, const Mismatch& mismatch) {
+    using Aspect = Mismatch::Aspect;
+    StopOnError(false);
+    std::string is_wrong = ":'seen' <> " + SqlLiteral(mismatch.right);
+    if (mismatch.aspect == Aspect::kRows || mismatch.aspect == Aspect::kAmount) {
+      Line(absl::StrCat("\\set QUIET on\n\\pset format unaligned\n\\pset tuples_only on\n\\pset null '", kNullText,
+                        "'\n\\set rows `mktemp`\n\\o :rows"));
+      Step(step);
+      constexpr size_t kLongest = 1000;
+      const bool digests = mismatch.right.size() > kLongest;
+      Line(absl::StrCat("\\o\n\\set seen `sed 's/_temp_[0-9][0-9]*/_temp/g' :'rows'", mismatch.ordered ? "" : " | LC_ALL=C sort",
+                        digests ? " | sha256sum | cut -c1-64" : "", "; rm :'rows'`"));
+      if (digests) is_wrong = ":'seen' <> '" + Sha256(mismatch.right + "\n") + "'";
+      if (mismatch.aspect == Aspect::kAmount) is_wrong = ":seen > " + mismatch.right;
+    } else {
+      Step(step);
+      Line(mismatch.aspect == Aspect::kCount ? "\\set seen :ROW_COUNT" : "\\set seen :SQLSTATE");
+      if (mismatch.aspect != Aspect::kCount && mismatch.right.empty()) is_wrong = ":'seen' <> '00000'";
+    }
+    CleanUp();
+    const std::string complaint = "another result than on " + mismatch.shown.reference();
+    ExpectError("P0001: " + complaint);
+    Line(absl::Substitute("SELECT format('DO %L', format('BEGIN RAISE ''$0: %%'', %L; END', :'seen')) WHERE $1 \\gexec",
+                          complaint, is_wrong));
     ++repro_.statements;
   }
 
@@ -207,6 +252,7 @@ class PsqlWriter {
   const std::vector<v1::Table> shared_;
   Repro repro_;
   bool stopping_ = true;
+  bool guarding_ = false;
 };
 
 }  // namespace
@@ -223,7 +269,7 @@ std::string PsqlText(const v1::Step& step) {
                         ";\n\\endpipeline\n");
   }
   const std::string& data = step.parts(0).copy_data();
-  return absl::StrCat(absl::StrJoin(statements, " \\; "), ";\n", data, data.empty() ? "" : "\\.\n");
+  return absl::StrCat(absl::StrJoin(statements, " \\; "), ";\n", data, data.empty() && !absl::StrContainsIgnoreCase(step.parts(0).sql(), "FROM STDIN") ? "" : "\\.\n");
 }
 
 Repro WritePsqlScript(const Counterexample& example, const ReproContext& context) {
@@ -238,6 +284,8 @@ bool Shows(const PsqlRun& run, const Repro& repro, const Violation& violation) {
            (run.crash.empty() ? violation.symptom.starts_with("lost ")
                               : run.crash == violation.symptom);
   }
+  if (violation.mismatch && violation.mismatch->aspect == Mismatch::Aspect::kWarning)
+    return absl::StrContains(run.psql.errors, "WARNING") == (violation.seen != "no warning");
   if (violation.property == kNoWarning)
     return absl::StrContains(WordsOf(run.psql.errors), violation.words);
   if (run.psql.exit_code == 0 || run.psql.timed_out || !run.crash.empty()) return false;

@@ -1,48 +1,24 @@
 #include "verifier/repro/statements.h"
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "base/text.h"
+#include "postgres/sql/script.h"
 #include "verifier/model/loops.h"
 #include "verifier/scenario/sql_text.h"
 
 namespace pgresidue {
-namespace {
-
-// Splits at semicolons outside the quotes that step kinds use: '...', $$...$$ and $x$...$x$.
-std::vector<std::string> SplitStatements(std::string_view sql) {
-  std::vector<std::string> statements;
-  size_t start = 0;
-  for (size_t at = 0; at < sql.size(); ++at) {
-    std::string_view quote;
-    if (sql[at] == '\'') quote = sql.substr(at, 1);
-    if (sql.substr(at, 2) == "$$") quote = sql.substr(at, 2);
-    if (sql[at] == '$' && at + 2 < sql.size() && absl::ascii_isalpha(sql[at + 1]) &&
-        sql[at + 2] == '$') {
-      quote = sql.substr(at, 3);
-    }
-    if (!quote.empty()) {
-      at = std::min(sql.find(quote, at + quote.size()), sql.size()) + quote.size() - 1;
-    } else if (sql[at] == ';') {
-      statements.emplace_back(absl::StripAsciiWhitespace(sql.substr(start, at - start)));
-      start = at + 1;
-    }
-  }
-  statements.emplace_back(absl::StripAsciiWhitespace(sql.substr(start)));
-  return statements;
-}
-
-}  // namespace
-
 bool IsRepeatedStatement(const v1::Step& step) {
   return step.form() == v1::Step::FORM_QUERY && step.parts_size() == 1 && step.parts(0).has_loop();
 }
 
 std::vector<std::string> SeparateStatements(const v1::Step& step) {
-  return SplitStatements(absl::StrJoin(StatementsOf(step), "; "));
+  std::vector<std::string> statements;
+  for (const ScriptItem& item : SplitScript(absl::StrJoin(StatementsOf(step), "; ")))
+    statements.push_back(item.sql);
+  return statements;
 }
 
 int CountStatements(const v1::Step& step) {

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -132,6 +133,18 @@ v1::Effect MayWarn() {
   return effect;
 }
 
+v1::Effect Forget(std::string_view table) {
+  v1::Effect effect;
+  effect.set_forget(table);
+  return effect;
+}
+
+v1::Effect Arm() {
+  v1::Effect effect;
+  effect.set_arm(true);
+  return effect;
+}
+
 }  // namespace effect
 
 v1::Part MakePart(std::string_view kind, std::string sql,
@@ -183,6 +196,29 @@ v1::Part CopyOut(std::string_view table) {
   v1::Effect read = effect::Read(table);
   read.mutable_read()->set_descendants(false);
   return MakePart("copy-out", absl::Substitute("COPY $0 (id) TO STDOUT", table), {read});
+}
+
+v1::Part ArmFailure(std::string_view kind, std::string_view call, int ordinal) {
+  return MakePart(
+      kind,
+      absl::Substitute("SELECT FROM pg_ls_dir('$0$1/$2', true, false)", kFailurePath, call, ordinal),
+      {effect::Arm()});
+}
+
+bool ArmsFailure(const v1::Step& step) {
+  return step.parts_size() == 1 && absl::StrContains(step.parts(0).sql(), kFailurePath);
+}
+
+v1::Step On(int connection, const v1::Part& part) {
+  v1::Step step = MakeStep({part});
+  step.set_connection(connection);
+  return step;
+}
+
+v1::Step Disconnect(int connection) {
+  v1::Step step = MakeStep({}, v1::Step::FORM_DISCONNECT);
+  step.set_connection(connection);
+  return step;
 }
 
 namespace plain {

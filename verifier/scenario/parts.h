@@ -14,9 +14,6 @@ namespace pgresidue {
 // Starts the name of everything that a scenario creates.
 inline constexpr std::string_view kNamePrefix = "pgr_";
 
-// An expression for 3 KB of digits, which do not compress and so are stored out of line.
-inline constexpr std::string_view kLargeValue = "(7::numeric ^ 4000)::text";
-
 v1::Range Span(int first, int count = 1);
 
 namespace effect {
@@ -41,6 +38,8 @@ v1::Effect FailAtCommit(std::string_view sqlstate);
 // An error that the right server may or may not raise.
 v1::Effect MayFail(std::string_view sqlstate);
 v1::Effect MayWarn();
+v1::Effect Forget(std::string_view table);
+v1::Effect Arm();
 }  // namespace effect
 
 v1::Part MakePart(std::string_view kind, std::string sql,
@@ -57,6 +56,16 @@ std::string BoundsClause(const v1::Range& bounds);
 
 v1::Part CopyIn(std::string_view table, int tag, int count);
 v1::Part CopyOut(std::string_view table);
+
+// Starts the folder name by which a session asks our clusters' preloaded library for a failure.
+inline constexpr std::string_view kFailurePath = "pgresidue/fail/";
+// Makes the `ordinal`th such call of the session's next round trip fail.
+v1::Part ArmFailure(std::string_view kind, std::string_view call, int ordinal);
+bool ArmsFailure(const v1::Step& step);
+
+// For the steps of several sessions.
+v1::Step On(int connection, const v1::Part& part);
+v1::Step Disconnect(int connection);
 
 namespace plain {
 v1::Part CreateTable(const v1::Table& table);

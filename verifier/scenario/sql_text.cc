@@ -97,6 +97,25 @@ bool Restarts(const v1::Scenario& scenario) {
   return std::ranges::any_of(scenario.steps(), &v1::Step::restart);
 }
 
+bool NeedsOwnDatabase(const v1::Scenario& scenario) {
+  return std::ranges::any_of(scenario.steps(), [](const v1::Step& step) {
+    return !step.parts().empty() && !step.parts(0).source().empty();
+  });
+}
+
+bool HasOthersGlobalTables(const v1::Scenario& scenario) {
+  return std::ranges::any_of(scenario.steps(), [](const v1::Step& step) {
+    return !step.parts().empty() && !step.parts(0).source().empty() &&
+           step.parts(0).sql().starts_with("CREATE GLOBAL ");
+  });
+}
+
+bool Prepares(const v1::Scenario& scenario) {
+  return std::ranges::any_of(scenario.steps(), [](const v1::Step& step) {
+    return !step.parts().empty() && step.parts(0).sql().starts_with("PREPARE TRANSACTION ");
+  });
+}
+
 int CountTables(const v1::Scenario& scenario) {
   int count = 0;
   ForEachCreation(scenario, [&](const v1::Table&, const v1::Part& part) {

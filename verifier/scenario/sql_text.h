@@ -21,6 +21,16 @@ std::vector<v1::Table> SharedTables(const v1::Scenario& scenario);
 // Whether it stops the server as in a crash.
 bool Restarts(const v1::Scenario& scenario);
 
+// Whether it has statements that we did not write, and so runs in a database of its own.
+bool NeedsOwnDatabase(const v1::Scenario& scenario);
+inline constexpr char kOwnDatabase[] = "pgr_database";
+
+// Whether such statements make global tables, which are then the server's own.
+bool HasOthersGlobalTables(const v1::Scenario& scenario);
+
+// Whether it may leave a prepared transaction if it is cut short.
+bool Prepares(const v1::Scenario& scenario);
+
 // How many tables a scenario creates.
 int CountTables(const v1::Scenario& scenario);
 

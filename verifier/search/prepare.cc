@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/json/json.h"
 #include "profiles/profile.h"
+#include "verifier/search/load_corpus.h"
 
 namespace pgresidue {
 namespace {
@@ -21,7 +22,7 @@ absl::StatusOr<Abilities> ProbeBaseline(const v1::Verification& options, const v
 }  // namespace
 
 absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subject& subject,
-                                 const Sides& sides, int jobs, Reporter& reporter) {
+                                 const Sides& sides, int jobs, Reporter& reporter, const std::filesystem::path& cache) {
   if (subject.target().has_dsn() && !subject.disposable()) {
     reporter.Notice(
         "A bug in the server can crash it, which ends every session on it. The search is "
@@ -42,6 +43,14 @@ absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subj
   }
   ASSIGN_OR_RETURN(plan.target, ProbeAbilities(prepared.target, subject, options, jobs,
                                                plan.baseline.ok() ? &*plan.baseline : nullptr));
+  plan.cache = cache;
+  RETURN_IF_ERROR(LoadCorpus(prepared.target, plan, reporter));
+  if (plan.baseline.ok()) {
+    std::string why_not = WhyResultsDiffer(plan.target.settings, plan.baseline->settings);
+    if (sides.baseline->plan() == nullptr && jobs > 1) why_not = "several jobs would meet on the baseline (see --jobs)";
+    plan.compares_with_baseline = why_not.empty();
+    if (!why_not.empty()) (*plan.target.evidence.mutable_ruled_out())[kSameAsBaseline] = "results are not compared, since " + why_not;
+  }
   const Profile::Extension* pinned = sides.target->pinned_extension();
   if (pinned == nullptr) return prepared;
   CHECK_OK(google::protobuf::json::JsonStringToMessage(pinned->known_findings, &plan.shipped));

@@ -41,7 +41,7 @@ absl::Status ReplayOne(const v1::Finding& saved, Judge& judge, Reporter& reporte
   const v1::Scenario& scenario = saved.scenario();
   const Prediction prediction = *Predict(scenario);
   const Repetition repetition = RepetitionOf(saved);
-  ASSIGN_OR_RETURN(Trial trial, RunTrials(judge.target(), scenario, prediction, repetition));
+  ASSIGN_OR_RETURN(Trial trial, RunTrials(judge.target(), scenario, prediction, repetition, {.compare = judge.references().Comparing(saved.property())}));
   if (!repetition.in_rounds)
     Tally(scenario, prediction, trial.history, {}, *result.mutable_stats());
   for (Counterexample& example : trial.violations) {
@@ -90,8 +90,12 @@ absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
   int done = 0;
   for (const v1::Finding& saved : replay.findings()) {
     reporter.Phase("replaying", static_cast<double>(done++) / replay.findings_size());
-    if (const std::string lacking = prepared.plan.target.Lacking(saved.scenario());
-        !lacking.empty()) {
+    std::string lacking = prepared.plan.target.Lacking(saved.scenario());
+    if (saved.property() == kSameAsBaseline && lacking.empty() &&
+        !(prepared.plan.compares_with_baseline && judge.references().WhyNotOnBaseline(saved.scenario()).empty())) {
+      lacking = "a baseline that it can be compared with";
+    }
+    if (!lacking.empty()) {
       FallShort(absl::UnimplementedError(
                     absl::StrCat("finding ", saved.fingerprint(), " needs ", lacking)),
                 evidence);

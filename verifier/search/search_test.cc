@@ -64,7 +64,7 @@ v1::JobResult Search(Fault target, Fault baseline = Healthy()) {
   options.set_jobs(1);
   const Sides sides = {std::make_unique<FaultySide>(*real.target, std::move(target)),
                        std::make_unique<FaultySide>(*real.target, std::move(baseline))};
-  return Must(Verify(options, subject, sides, reporter));
+  return Must(Verify(options, subject, sides, reporter, /*cache=*/{}));
 }
 
 constexpr char kTruncate[] = "TRUNCATE ONLY pgr_t";

@@ -45,6 +45,7 @@ absl::Status Search(const Plan& plan, const Schedule& schedule, std::atomic<int6
 
   v1::JobResult own;
   v1::Stats& stats = *own.mutable_stats();
+  options.compare = triage.references().Comparing(stats);
   const auto elapsed = [&] { return Triage::Seconds(Clock::now() - start); };
   const auto report = [&] {
     stats.set_search_seconds(elapsed().count());

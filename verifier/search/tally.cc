@@ -5,7 +5,7 @@
 #include "base/sha256.h"
 #include "profiles/profile.h"
 #include "verifier/check/rows.h"
-#include "verifier/generate/step_kind.h"
+#include "verifier/statements/catalog.h"
 #include "verifier/model/world.h"
 
 namespace pgresidue {
@@ -18,11 +18,38 @@ std::string KindOf(const v1::Table& table) {
   return scope + (DeletesRows(table) ? "delete-rows" : "preserve-rows");
 }
 
+// A disturbance that fails no step counts once for its group of steps.
+void TallyDisturbances(const StepTrial& trial, std::set<int>& groups, v1::Stats& stats) {
+  const v1::Step& step = trial.step;
+  if (!step.disturbance().empty()) {
+    ++(*stats.mutable_disturbances_tried())[step.disturbance()];
+    // Its own error is the last of those that the step allows.
+    if (trial.outcome.sqlstate == *step.may_fail().rbegin()) ++(*stats.mutable_disturbances_landed())[step.disturbance()];
+    return;
+  }
+  for (const std::string_view name : KindsOf(step)) {
+    const StepKind* kind = FindKind(name);
+    if (kind == nullptr || !kind->disturbs || kind->Fails() || !trial.outcome.ok()) continue;
+    if (step.group() != 0 && !groups.insert(step.group()).second) continue;
+    ++(*stats.mutable_disturbances_tried())[name];
+    ++(*stats.mutable_disturbances_landed())[name];
+  }
+}
+
 void TallyStep(const StepTrial& trial, const Skipped& skipped, v1::Stats& stats) {
   const Expectation& expectation = trial.expectation;
   stats.set_steps(stats.steps() + 1);
   if (trial.outcome.waited) stats.set_waits(stats.waits() + 1);
-  for (const std::string_view kind : KindsOf(trial.step)) ++(*stats.mutable_steps_by_kind())[kind];
+  // A step that may fail shows that its kind works only when it succeeds.
+  const bool failed = !trial.step.may_fail().empty() && !trial.outcome.ok();
+  const std::string& disturbance = trial.step.disturbance();
+  for (const std::string_view kind : KindsOf(trial.step)) {
+    if (!failed || kind == disturbance) {
+      ++(*stats.mutable_steps_by_kind())[kind];
+    } else if (disturbance.empty() && !trial.expectation.Allows("XX000")) {
+      ++(*stats.mutable_failures_by_kind())[kind];
+    }
+  }
   if (!expectation.first_uses.empty()) {
     (*stats.mutable_steps_by_kind())["first-use"] += std::ssize(expectation.first_uses);
   }
@@ -61,6 +88,7 @@ void Tally(const v1::Scenario& scenario, const Prediction& prediction, const His
   const uint64_t hash =
       std::stoull(Sha256(scenario.SerializeAsString()).substr(0, 16), nullptr, 16);
   stats.set_scenario_digest(stats.scenario_digest() + hash);
+  std::set<int> groups;
   for (int step = 0; step < std::ssize(history.steps); ++step) {
     const StepTrial trial = TrialOf(step, scenario, prediction, history);
     if (EndsScenario(trial, skipped)) {
@@ -68,6 +96,7 @@ void Tally(const v1::Scenario& scenario, const Prediction& prediction, const His
       break;
     }
     TallyStep(trial, skipped, stats);
+    TallyDisturbances(trial, groups, stats);
   }
   for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
     for (const Notice& notice : history.notices) trace->count(notice, stats);

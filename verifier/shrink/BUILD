@@ -6,5 +6,5 @@ cc_folder(
         "//profiles",
         "//verifier/repro",
     ],
-    deps = ["//verifier/trial"],
+    deps = ["//verifier/generate", "//verifier/trial"],
 )

@@ -4,7 +4,7 @@
 #include <array>
 #include <set>
 
-#include "verifier/generate/step_kind.h"
+#include "verifier/statements/catalog.h"
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
 
@@ -34,6 +34,8 @@ void AppendPlain(const v1::Effect& effect, std::vector<v1::Part>& parts) {
     parts.push_back(plain::CreateTable(effect.create_table()));
   } else if (effect.has_add()) {
     parts.push_back(plain::Insert(effect.add().table(), effect.add().tags().first()));
+  } else if (effect.has_forget()) {
+    parts.push_back(plain::Insert(effect.forget(), 1));
   } else if (effect.has_remove()) {
     const v1::Rows& rows = effect.remove();
     parts.push_back(rows.has_tags() ? plain::Delete(rows.table(), rows.tags().first())
@@ -59,7 +61,7 @@ std::set<std::string> NamesIn(const v1::Part& part) {
   for (const v1::Effect& effect : part.effects()) {
     names.insert({effect.need().name(), effect.link().table(), effect.link().other(),
                   effect.remove().table(), effect.measure().table(),
-                  effect.create_table().rows_of()});
+                  effect.create_table().rows_of(), effect.forget()});
     names.insert(effect.create_object().depends_on().begin(),
                  effect.create_object().depends_on().end());
   }
@@ -93,7 +95,7 @@ std::vector<v1::Step> InBlock(std::vector<v1::Step> steps, v1::Control::Command 
 bool Fails(const v1::Step& step) {
   for (const v1::Part& part : step.parts()) {
     for (const v1::Effect& effect : part.effects()) {
-      if (effect.has_fail()) return true;
+      if (effect.has_fail() && !effect.fail().sqlstate().empty()) return true;
     }
   }
   return false;
@@ -119,6 +121,13 @@ constexpr auto kSimplifications = std::to_array<void (*)(v1::Table&)>({
       if (table.references_size() > 1) table.mutable_references()->DeleteSubrange(0, 1);
     },
     [](v1::Table& table) { table.clear_shapes(); },
+    [](v1::Table& table) {
+      for (v1::Shape& shape : *table.mutable_shapes()) {
+        // A column's name and type, without its constraints and default.
+        const size_t end = shape.element().find(' ', shape.element().find(' ') + 1);
+        if (table.opaque() && shape.has_element()) shape.set_element(shape.element().substr(0, end));
+      }
+    },
     [](v1::Table& table) {
       if (table.shapes_size() > 1) table.mutable_shapes()->RemoveLast();
     },
@@ -177,43 +186,7 @@ void AppendWithOneTableUsed(const v1::Scenario& scenario, int at, std::vector<v1
   }
 }
 
-}  // namespace
-
-v1::Scenario Repair(v1::Scenario scenario) {
-  Model model;
-  for (int i = 0; i < scenario.steps_size();) {
-    v1::Step& step = *scenario.mutable_steps(i);
-    if (TryApply(model, step)) {
-      ++i;
-    } else if (step.group() != 0) {
-      return Repair(Splice(scenario, i, i + 1));
-    } else if (step = ValidParts(model, step); step.parts().empty()) {
-      scenario.mutable_steps()->DeleteSubrange(i, 1);
-    }
-  }
-  return scenario;
-}
-
-v1::Scenario Splice(const v1::Scenario& scenario, int first, int last,
-                    const std::vector<v1::Step>& replacement) {
-  std::set<int> groups;
-  for (int i = first; i < last; ++i) groups.insert(scenario.steps(i).group());
-  groups.erase(0);
-  v1::Scenario result;
-  for (int i = 0; i < scenario.steps_size(); ++i) {
-    const v1::Step& step = scenario.steps(i);
-    for (size_t r = 0; i == first && r < replacement.size(); ++r) {
-      *result.add_steps() = replacement[r];
-      result.mutable_steps()->rbegin()->set_connection(step.connection());
-      result.mutable_steps()->rbegin()->set_concurrent(step.concurrent());
-    }
-    if ((i < first || i >= last) && !groups.contains(step.group())) *result.add_steps() = step;
-  }
-  return result;
-}
-
-std::vector<std::vector<v1::Step>> PlainerSteps(const v1::Step& step) {
-  if (step.group() != 0 || step.parts().empty()) return {};
+std::vector<std::vector<v1::Step>> PlainerClosedSteps(const v1::Step& step) {
   const v1::Part& first = step.parts(0);
   if (first.has_loop()) return {};
   std::vector<std::vector<v1::Step>> options;
@@ -263,6 +236,63 @@ std::vector<std::vector<v1::Step>> PlainerSteps(const v1::Step& step) {
     options.push_back({step});
     *options.back()[0].mutable_parts(static_cast<int>(i)) = plainer.back();
   }
+  return options;
+}
+
+}  // namespace
+
+v1::Scenario Repair(v1::Scenario scenario) {
+  Model model;
+  for (int i = 0; i < scenario.steps_size();) {
+    v1::Step& step = *scenario.mutable_steps(i);
+    if (TryApply(model, step)) {
+      ++i;
+    } else if (step.group() != 0) {
+      return Repair(Splice(scenario, i, i + 1));
+    } else if (step = ValidParts(model, step); step.parts().empty()) {
+      scenario.mutable_steps()->DeleteSubrange(i, 1);
+    }
+  }
+  return scenario;
+}
+
+v1::Scenario Splice(const v1::Scenario& scenario, int first, int last,
+                    const std::vector<v1::Step>& replacement) {
+  std::set<int> groups;
+  for (int i = first; i < last; ++i) groups.insert(scenario.steps(i).group());
+  groups.erase(0);
+  v1::Scenario result;
+  for (int i = 0; i < scenario.steps_size(); ++i) {
+    const v1::Step& step = scenario.steps(i);
+    for (size_t r = 0; i == first && r < replacement.size(); ++r) {
+      *result.add_steps() = replacement[r];
+      result.mutable_steps()->rbegin()->set_connection(step.connection());
+      result.mutable_steps()->rbegin()->set_concurrent(step.concurrent());
+    }
+    if ((i < first || i >= last) && !groups.contains(step.group())) *result.add_steps() = step;
+  }
+  return result;
+}
+
+std::vector<std::vector<v1::Step>> PlainerSteps(const v1::Step& step) {
+  if (step.group() != 0 || step.parts().empty() || ArmsFailure(step)) return {};
+  if (step.may_fail().empty()) return PlainerClosedSteps(step);
+  v1::Step closed = step;
+  closed.clear_may_fail();
+  closed.clear_guarded();
+  closed.clear_disturbance();
+  closed.clear_may_end_session();
+  std::vector<std::vector<v1::Step>> options = PlainerClosedSteps(closed);
+  // A single step may also stand in with the same leave to fail.
+  for (size_t i = 0, count = options.size(); i < count; ++i) {
+    if (options[i].size() != 1) continue;
+    v1::Step open = step;
+    open.set_form(options[i][0].form());
+    *open.mutable_parts() = options[i][0].parts();
+    *open.mutable_places() = options[i][0].places();
+    options.push_back({open});
+  }
+  if (step.parts(0).source().empty()) options.insert(options.begin(), {closed});
   return options;
 }
 

@@ -5,7 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/sha256.h"
-#include "verifier/generate/step_kind.h"
+#include "verifier/statements/catalog.h"
 #include "verifier/model/loops.h"
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
@@ -67,6 +67,7 @@ std::string Outline(const Counterexample& example) {
     model.Apply(step);
     std::string words = absl::StrJoin(KindsOf(step), "+");
     for (const v1::Part& part : step.parts()) {
+      if (!part.source().empty()) absl::StrAppend(&words, " ", part.source());
       if (Concerns(part, wrong)) absl::StrAppend(&words, " wrong");
       if (part.has_loop() && !defines)
         absl::StrAppend(&words, " x", Magnitude(part.loop().count()));

@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/text_format.h"
-#include "verifier/generate/definitions/families.h"
+#include "verifier/generate/families.h"
 #include "verifier/model/loops.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/shrink/edits.h"

@@ -21,4 +21,8 @@ struct Attribution {
 // It is the patch's only if the baseline gets every step up to that one right. Pure.
 Attribution Attribute(const Counterexample& ours, const std::vector<Counterexample>& theirs);
 
+// The scenario with its last disturbance striking at other points. Right servers make other system
+// calls and evict other pages, so the baseline may need one of these to show a bug that it has too.
+std::vector<v1::Scenario> WithDisturbanceMoved(const v1::Scenario& scenario);
+
 }  // namespace pgresidue

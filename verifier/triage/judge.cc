@@ -10,9 +10,11 @@
 #include "verifier/execute/fixtures.h"
 #include "verifier/model/model.h"
 #include "verifier/repro/repro.h"
+#include "verifier/scenario/parts.h"
 #include "verifier/scenario/sql_text.h"
 #include "verifier/shrink/features.h"
 #include "verifier/triage/known.h"
+#include "verifier/triage/stock_bugs.h"
 
 namespace pgresidue {
 namespace {
@@ -56,6 +58,12 @@ ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject
   if (global && server.extension() != nullptr && server.is_private()) {
     context.setup.push_back("CREATE EXTENSION IF NOT EXISTS " + server.extension()->name);
   }
+  if (NeedsOwnDatabase(example.scenario))
+    context.remarks.emplace_back("Run it in a new database, since it may leave objects there");
+  if (absl::c_any_of(example.scenario.steps(), ArmsFailure)) {
+    context.remarks.emplace_back(
+        "pg_ls_dir makes a system call of the next statement fail, in a cluster that `pgresidue shell` starts");
+  }
   const Features features = FeaturesOf(example.scenario, example.prediction);
   for (const Fixture& fixture : AllFixtures()) {
     if (!server.is_private() || !features.contains(std::string(fixture.kind))) continue;
@@ -88,6 +96,7 @@ Judge::Shown Judge::Show(const v1::Scenario& scenario, const Prediction& predict
                          const Violation& wanted, const Repetition& repetition,
                          TrialOptions options) {
   options.skipped = plan_.skipped();
+  options.compare = references_.Comparing(wanted.property);
   ASSIGN_OR_RETURN(Trial trial, RunTrials(target_, scenario, prediction, repetition, options));
   RETURN_IF_ERROR(SpareSharedServer(target_.server(), trial));
   return WithSymptom(trial, wanted);
@@ -105,7 +114,7 @@ absl::StatusOr<bool> Judge::Recurs(const Counterexample& example, int runs) {
 Judge::Shown Judge::Measure(const v1::Scenario& scenario, const Violation& wanted, bool in_rounds) {
   const Prediction prediction = *Predict(scenario);
   const Repetition endless{std::numeric_limits<int>::max(), in_rounds};
-  TrialOptions options{.skipped = plan_.skipped()};
+  TrialOptions options{.skipped = plan_.skipped(), .compare = references_.Comparing(wanted.property)};
   std::optional<Counterexample> found;
   int hits = 0;
   int tries = 0;
@@ -129,23 +138,24 @@ Judge::Shown Judge::Measure(const v1::Scenario& scenario, const Violation& wante
 
 absl::StatusOr<Attribution> Judge::Compare(const Counterexample& example) {
   if (plan_.sides.baseline == nullptr) return Attribution{};
-  if (!plan_.baseline.ok()) {
-    return Attribution{
-        .reason = absl::StrCat("the baseline cannot be used: ", plan_.baseline.status().message())};
-  }
-  if (const std::string lacking = plan_.baseline->Lacking(example.scenario); !lacking.empty()) {
-    return Attribution{.reason = "the baseline cannot run it, for lack of " + lacking};
-  }
-  if (!baseline_) {
-    ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server,
-                     ScenarioServer::Open(*plan_.sides.baseline, plan_.subject));
-    baseline_.emplace(std::move(server));
-  }
-  if (baseline_->server().is_shared() && example.violation.IsCrashOrHang()) {
+  if (example.violation.property == kSameAsBaseline) return Attribution{v1::ORIGIN_PATCH};
+  if (std::string why = references_.WhyNotOnBaseline(example.scenario); !why.empty())
+    return Attribution{.reason = std::move(why)};
+  ASSIGN_OR_RETURN(Executor* const baseline, references_.Baseline());
+  if (baseline->server().is_shared() && example.violation.IsCrashOrHang()) {
     return Attribution{.reason = "it might crash the baseline, which others may depend on"};
   }
-  ASSIGN_OR_RETURN(const Trial theirs, RunTrials(*baseline_, example.scenario, example.prediction,
-                                                 example.repetition, {.skipped = plan_.skipped()}));
+  const TrialOptions options{.skipped = plan_.skipped(), .compare = references_.Comparing(example.violation.property)};
+  ASSIGN_OR_RETURN(const Trial theirs, RunTrials(*baseline, example.scenario, example.prediction,
+                                                 example.repetition, options));
+  if (Attribute(example, theirs.violations).origin != v1::ORIGIN_BASELINE) {
+    for (const v1::Scenario& variant : WithDisturbanceMoved(example.scenario)) {
+      const std::optional<Prediction> prediction = Predict(variant);
+      if (!prediction) continue;
+      ASSIGN_OR_RETURN(Trial moved, RunTrial(*baseline, variant, *prediction, options));
+      if (WithSymptom(moved, example.violation)) return Attribution{v1::ORIGIN_BASELINE};
+    }
+  }
   // A baseline that stopped short with nothing to show ended wrongly in a way that is skipped.
   if (const int last = static_cast<int>(theirs.history.steps.size()) - 1;
       theirs.violations.empty() && !example.repetition.in_rounds && last < example.violation.step) {
@@ -177,6 +187,7 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   finding.set_expected(violation.expected);
   finding.set_seen(violation.seen);
   finding.mutable_features()->Add(features.begin(), features.end());
+  if (violation.mismatch) *finding.mutable_difference() = violation.mismatch->shown;
   finding.set_occurrences(1);
   finding.set_minimal(minimal);
   AddLog(target_.server().FromServerNames(example.server_log), finding);
@@ -192,6 +203,10 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   if (known != nullptr && minimal) {
     finding.set_known(true);
     finding.set_known_reason(known->reason());
+  }
+  if (const std::string_view bug = StockBugOf(violation, features); !bug.empty() && attribution.origin != v1::ORIGIN_PATCH) {
+    finding.set_known(true);
+    finding.set_known_reason(bug);
   }
   finding.set_fails_run(attribution.origin != v1::ORIGIN_BASELINE && !finding.known() &&
                         !finding.note());
@@ -216,7 +231,7 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
   // A repro that must be run until it fails is tried until it does.
   const int most = repetition.in_rounds ? attempts : std::max(attempts, repetition.times);
   // psql can neither restart the server nor read its log.
-  const bool needs_more = Restarts(example.scenario) || (example.violation.property == kNoWarning &&
+  const bool needs_more = Restarts(example.scenario) || absl::c_any_of(example.scenario.steps(), &v1::Step::may_end_session) || (example.violation.property == kNoWarning &&
                                                          example.violation.moment != Moment::kStep);
   const bool by_psql = !needs_more && !repro.psql.empty() && !target_.server().psql().empty() &&
                        repro.repeats == repetition.in_rounds;

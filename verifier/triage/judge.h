@@ -3,19 +3,20 @@
 #include <optional>
 
 #include "verifier/triage/attribution.h"
-#include "verifier/triage/plan.h"
+#include "verifier/triage/references.h"
 
 namespace pgresidue {
 
-// Runs counterexamples again, on the target and on a baseline that it starts when first needed, and
+// Runs counterexamples again, on the target and on the baseline, and
 // writes them up as findings. For one thread. Errors are the machine's, or CANCELLED.
 class Judge {
  public:
   using Shown = absl::StatusOr<std::optional<Counterexample>>;
 
-  Judge(const Plan& plan, Executor& target) : plan_(plan), target_(target) {}
+  Judge(const Plan& plan, Executor& target) : plan_(plan), target_(target), references_(plan) {}
 
   Executor& target() { return target_; }
+  References& references() { return references_; }
 
   // The target's violation with the symptom of `wanted` in a valid scenario, if it has one.
   // ABORTED if it crashed a server that others depend on.
@@ -42,7 +43,7 @@ class Judge {
  private:
   const Plan& plan_;
   Executor& target_;
-  std::optional<Executor> baseline_;
+  References references_;
 };
 
 }  // namespace pgresidue

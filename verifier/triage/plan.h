@@ -16,6 +16,10 @@ struct Plan {
   Abilities target;
   // If there is a baseline: what it can do, or why it cannot be used.
   absl::StatusOr<Abilities> baseline = absl::NotFoundError("there is none");
+  // Whether right results are the same on both, and the baseline can take a search's load.
+  bool compares_with_baseline = false;
+  // Empty if nothing is to be kept or fetched.
+  std::filesystem::path cache;
   // With a duration: when shrinking ends, and when everything does.
   TimePoint wrap_up = TimePoint::max();
   TimePoint end = TimePoint::max();

@@ -2,8 +2,9 @@
 
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "verifier/generate/step_kind.h"
+#include "verifier/statements/catalog.h"
 #include "verifier/model/model.h"
 #include "verifier/shrink/edits.h"
 #include "verifier/verdict/sum.h"
@@ -29,6 +30,10 @@ std::string RarestKind(const Features& features, const v1::Scenario& scenario) {
   const auto rarest =
       std::ranges::min_element(counts, {}, [](const auto& each) { return each.second; });
   return rarest == counts.end() ? "" : rarest->first;
+}
+
+bool IsOfComparison(const Violation& violation) {
+  return violation.property == kSameAsBaseline || violation.property == kSameAsTwin;
 }
 
 std::string InBrief(const Counterexample& example) {
@@ -89,8 +94,8 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
   }
   RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, found.attribution)));
   if (fate == Fate::kDismissed) return absl::OkStatus();
-  // Screening has already seen a doubtful one recur.
-  bool steady = found.example.violation.other_cause != OtherCause::kNone;
+  // Screening has already seen these recur.
+  bool steady = found.example.violation.other_cause != OtherCause::kNone || IsOfComparison(found.example.violation);
   if (!steady) {
     ASSIGN_OR_RETURN(steady, judge_.Recurs(found.example, 1));
   }
@@ -119,7 +124,7 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
     return absl::UnavailableError(absl::StrCat(words...));
   };
   if (violation.other_cause == OtherCause::kMachine)
-    return end_search("the disk is full: ", violation.seen);
+    return end_search(violation.IsHang() && !absl::StrContains(violation.seen, "space") ? "the machine is too busy: " : "the disk is full: ", violation.seen);
   const auto trouble = [&] {
     return end_search("the machine or the connection failed: ", violation.seen);
   };
@@ -133,18 +138,36 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
   }
   // An operator may have made the server read-only for a moment.
   const bool read_only = violation.sqlstate == "25006" && !server.is_private();
-  if (violation.other_cause == OtherCause::kNone && !read_only) return absl::OkStatus();
+  if (violation.other_cause == OtherCause::kNone && !read_only)
+    return IsOfComparison(violation) ? ScreenDifference(example, fate) : absl::OkStatus();
 
   ASSIGN_OR_RETURN(const bool recurs,
                    judge_.Recurs(example, violation.other_cause == OtherCause::kShortage ? 2 : 1));
   if (!recurs) {
     fate = Fate::kDismissed;
     AddIncident(scenario_number_, InBrief(example) + "; it did not recur", rest_);
-    return rest_.stats().incidents() > kMostIncidents ? trouble() : absl::OkStatus();
+    return ++troubles_ > kMostIncidents ? trouble() : absl::OkStatus();
   }
   if (violation.other_cause != OtherCause::kShortage) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Attribution attribution, judge_.Compare(example));
   return attribution.origin == v1::ORIGIN_PATCH ? absl::OkStatus() : trouble();
+}
+
+// A result can differ by chance, or with the cluster's name or past. So it must differ again, and
+// from that of a new cluster.
+absl::Status Triage::ScreenDifference(const Counterexample& example, Fate& fate) {
+  if (example.violation.property == kSameAsBaseline) {
+    ASSIGN_OR_RETURN(Executor* const baseline, judge_.references().Baseline());
+    RETURN_IF_ERROR(baseline->server().Recover());
+  }
+  constexpr int kTries = 3;
+  for (int tries = 0; tries < kTries; ++tries) {
+    ASSIGN_OR_RETURN(const bool recurs, judge_.Recurs(example, 2));
+    if (recurs) return absl::OkStatus();
+  }
+  fate = Fate::kDismissed;
+  AddIncident(scenario_number_, InBrief(example) + ", unlike the reference's result; it did not recur", rest_);
+  return absl::OkStatus();
 }
 
 // A finding of the same side with the same symptom, all of whose features the example has. Before

@@ -23,6 +23,8 @@ class Triage {
   // examination was cut short is still among the findings.
   absl::Status Examine(const Counterexample& example, int64_t scenario_number, Seconds searched);
 
+  References& references() { return judge_.references(); }
+
   // The findings and incidents so far, and the count of violations not shrunk.
   v1::JobResult result() const;
 
@@ -37,6 +39,7 @@ class Triage {
 
   absl::Status Investigate(Case& found, Fate& fate);
   absl::Status Screen(const Counterexample& example, Fate& fate);
+  absl::Status ScreenDifference(const Counterexample& example, Fate& fate);
   Entry* Resembled(const Counterexample& example, const std::optional<Attribution>& attribution);
   absl::StatusOr<bool> CountWith(Entry* like, Case& found);
   absl::Status Record(const Case& found, absl::Status status);
@@ -45,6 +48,7 @@ class Triage {
   Judge judge_;
   std::vector<Entry> entries_;
   v1::JobResult rest_;
+  int troubles_ = 0;
   Seconds spent_on_recurrences_{};
   // Of the violation in hand.
   int64_t scenario_number_ = 0;

@@ -25,6 +25,8 @@ struct Counterexample {
   Repetition repetition;
   // As History has it.
   std::vector<int> order;
+  // The steps that gave an error.
+  std::set<int> failed;
 
   // The table whose rows or size were wrong; empty for other violations.
   std::string WrongTable() const {

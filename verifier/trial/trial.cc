@@ -42,10 +42,19 @@ absl::StatusOr<Trial> RunTrial(Executor& executor, const v1::Scenario& scenario,
   ASSIGN_OR_RETURN(
       trial.history,
       executor.Run(scenario, prediction, options.patience.value_or(PatienceFor(scenario)), go_on));
-  for (Violation& violation : Check(scenario, prediction, trial.history, options.skipped)) {
+  std::vector<Violation> violations = Check(scenario, prediction, trial.history, options.skipped);
+  if (options.compare && (violations.empty() || FindProperty(violations[0].property)->only_when_strict)) {
+    ASSIGN_OR_RETURN(const std::optional<Violation> difference,
+                     options.compare(executor, scenario, prediction, trial.history));
+    if (difference) violations = {*difference};
+  }
+  for (Violation& violation : violations) {
     trial.violations.push_back(
         MakeCounterexample(scenario, prediction, std::move(violation), trial.history.server_log));
     trial.violations.back().order = trial.history.order;
+    for (int step = 0; step < std::ssize(trial.history.steps); ++step) {
+      if (!trial.history.steps[step].ok()) trial.violations.back().failed.insert(step);
+    }
   }
   return trial;
 }

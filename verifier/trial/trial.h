@@ -19,6 +19,10 @@ struct TrialOptions {
   std::optional<Patience> patience;
   // No step but the first starts after this.
   TimePoint until = TimePoint::max();
+  // Judges a history in which the model has found nothing wrong, by running the scenario elsewhere.
+  std::function<absl::StatusOr<std::optional<Violation>>(Executor&, const v1::Scenario&,
+                                                         const Prediction&, const History&)>
+      compare;
 };
 
 struct Trial {

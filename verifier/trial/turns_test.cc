@@ -1,7 +1,8 @@
 // Waits, deadlocks and races, on a real server. Advisory locks stand in for those of global tables.
 
 #include "postgres/testing/test_support.h"
-#include "verifier/generate/builder.h"
+#include "verifier/model/model.h"
+#include "verifier/scenario/parts.h"
 #include "verifier/trial/trial.h"
 
 namespace pgresidue {
@@ -47,7 +48,7 @@ TEST_F(TurnsTest, GoesOnWithTheBlockerAndThenJudgesTheWaiter) {
   EXPECT_EQ(wrong.history.steps.back().sqlstate, "P0001");
 }
 
-TEST_F(TurnsTest, ADeadlockIsNoViolation) {
+TEST_F(TurnsTest, ADeadlockIsLeftForTheBaselineToJudge) {
   const Trial trial = Try(
       {Begin(0), Lock(0, 1), Begin(1), Lock(1, 2), Lock(0, 2), Lock(1, 1), Commit(0), Commit(1)});
   EXPECT_THAT(trial.violations, IsEmpty());

@@ -1,0 +1,11 @@
+load("//bazel:folder.bzl", "cc_folder")
+
+cc_folder(
+    name = "compare",
+    test_deps = ["//profiles"],
+    deps = [
+        "//verifier/corpus",
+        "//verifier/trial",
+        "@conda//:re2",
+    ],
+)
