@@ -157,7 +157,7 @@ class Mutation {
     InnerReporter quiet(job_.reporter, std::nullopt);
     ASSIGN_OR_RETURN(Prepared prepared, Prepare(search, job_.spec.subject(), sides, jobs, quiet));
     prepared.plan.shrinks = false;
-    const Schedule schedule(search.seed(), prepared.plan.target.repertoire);
+    const Schedule schedule(search.seed(), prepared.plan.target.space);
 
     // In a random order, what fits the budget is a fair sample.
     std::vector<Candidate*> order;

@@ -64,6 +64,10 @@ v1::Run WithoutLocalPaths(v1::Run run) {
   for (v1::Patch& patch : *subject.mutable_patches())
     shorten.Path(patch.has_file() ? *patch.mutable_file()->mutable_name() : *patch.mutable_path());
   for (v1::File& file : *subject.mutable_setup_sql()) shorten.Path(*file.mutable_name());
+  if (run.spec().has_verification()) {
+    for (v1::File& file : *run.mutable_spec()->mutable_verification()->mutable_sql())
+      shorten.Path(*file.mutable_name());
+  }
   for (std::string& extension : *subject.mutable_extensions()) shorten.Path(extension);
   if (spec.has_benchmark()) shorten.Path(*spec.mutable_benchmark()->mutable_data_dir());
   if (spec.benchmark().has_script())

@@ -17,7 +17,7 @@ _OURS = {"seed", "shard", "server", "state-dir", "tls-ca", "detach", "help", "pr
 _OURS |= {"json", "junit", "markdown", "html", "csv", "chart"}
 _OF_A_SEARCH = {"duration", "scenarios", "jobs", "table-kinds", "fail-fast", "skip", "vary"}
 _OF_A_SEARCH |= {"require-skips", "regress", "global-tables", "dialect"}
-_OF_A_SEARCH |= {"only", "coverage", "require-coverage", "cover", "lcov"}
+_OF_A_SEARCH |= {"only", "coverage", "require-coverage", "cover", "lcov", "sql"}
 # Those whose findings are kept and replayed.
 FINDING_COMMANDS = ("verify", "faults", "replay")
 
@@ -43,7 +43,11 @@ class Entry:
         if self.command == "faults":
             source = {key: value for key, value in self.options.items() if key == "postgres"}
             return {**source, "seeded-fault": ("none",), "strict": ("true",)}
-        return {key: value for key, value in self.options.items() if key not in _OF_A_SEARCH}
+        options = {key: value for key, value in self.options.items() if key not in _OF_A_SEARCH}
+        # A replay has no default target, and a search does.
+        if options.keys().isdisjoint({"postgres", "install", "dsn", "target"}):
+            options["postgres"] = ("18",)
+        return options
 
 
 @dataclass(frozen=True)

@@ -99,11 +99,18 @@ bool Connection::in_failed_transaction() const {
   return PQtransactionStatus(connection_) == PQTRANS_INERROR;
 }
 
+void Connection::NoteIfEnded() {
+  pollfd watched = {.fd = PQsocket(connection_), .events = POLLRDHUP};
+  ended_while_idle_ |= poll(&watched, 1, 0) > 0;
+}
+
 Reply Connection::Query(const std::string& sql, Patience patience, std::string_view copy_data) {
+  NoteIfEnded();
   return Collect(PQsendQuery(connection_, sql.c_str()) == 1, patience, copy_data);
 }
 
 Reply Connection::Pipeline(const std::vector<std::string>& statements, Patience patience) {
+  NoteIfEnded();
   bool sent = PQenterPipelineMode(connection_) == 1;
   for (const std::string& sql : statements) {
     sent = sent && PQsendQueryParams(connection_, sql.c_str(), 0, nullptr, nullptr, nullptr,
@@ -120,6 +127,8 @@ bool Connection::AwaitInput(int socket) {
     if (on_silence && on_silence()) deadline_ = Clock::now() + patience_;
     if (StopRequested() || Clock::now() > deadline_) return false;
   }
+  // The kernel resets a connection that was closed with our statement unread.
+  ended_while_idle_ |= (watched.revents & POLLERR) != 0;
   return Clock::now() <= deadline_;
 }
 

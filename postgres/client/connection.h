@@ -74,6 +74,9 @@ class Connection {
   int backend_pid() const;
   // Whether the server has said that it ends this session because another process crashed.
   bool told_of_crash() const { return told_of_crash_; }
+  // Whether its process ended before it had read our last statement. One that is told to quit while
+  // it sends a reply cannot say why.
+  bool ended_while_idle() const { return ended_while_idle_; }
   bool in_transaction() const;
   bool in_failed_transaction() const;
   // Whether replies get their `lines`.
@@ -83,6 +86,7 @@ class Connection {
   std::function<bool()> on_silence;
 
  private:
+  void NoteIfEnded();
   Reply Collect(bool sent, Patience patience, std::string_view copy_data);
   // These are false if the patience ends first. A lost connection shows in the next result.
   bool AwaitInput(int socket);
@@ -93,6 +97,7 @@ class Connection {
   std::chrono::steady_clock::time_point deadline_;
   pg_conn* connection_ = nullptr;
   bool told_of_crash_ = false;
+  bool ended_while_idle_ = false;
   std::string warning_;
 };
 

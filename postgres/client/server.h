@@ -37,6 +37,12 @@ class Server {
     return absl::UnimplementedError("a running server is not restarted");
   }
 
+  // Restarts a private cluster, and starts a hot standby that follows it. The standby writes to this
+  // server's log, and must not outlive it.
+  virtual absl::StatusOr<std::unique_ptr<Server>> StartStandby() {
+    return absl::UnimplementedError("a running server gets no standby");
+  }
+
   // UNAVAILABLE with libpq's words.
   absl::StatusOr<std::unique_ptr<Connection>> Connect() const {
     std::unique_ptr<Connection> connection = NewConnection();
@@ -61,6 +67,7 @@ class ServerWrapper : public Server {
   std::string TakeLog() override { return inner_->TakeLog(); }
   absl::Status Renew() override { return inner_->Renew(); }
   absl::Status Restart() override { return inner_->Restart(); }
+  absl::StatusOr<std::unique_ptr<Server>> StartStandby() override { return inner_->StartStandby(); }
   std::unique_ptr<Connection> NewConnection() const override { return inner_->NewConnection(); }
 
  private:

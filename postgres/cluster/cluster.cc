@@ -21,6 +21,7 @@
 #include "postgres/build/last_words.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
+#include "postgres/cluster/failures.h"
 #include "postgres/cluster/custom_settings.h"
 
 namespace pgresidue {
@@ -125,7 +126,41 @@ class Cluster final : public Server {
     return Start();
   }
 
+  absl::StatusOr<std::unique_ptr<Server>> StartStandby() override {
+    ASSIGN_OR_RETURN(GuardedFolder folder, CreateClusterFolder(plan_.install));
+    ClusterPlan plan = plan_;
+    plan.data_folder.clear();
+    plan.failures.reset();
+    auto standby = std::make_unique<Cluster>(std::move(plan), std::move(folder), fcntl(log_, F_DUPFD_CLOEXEC, 0));
+    RETURN_IF_ERROR(Execute("SELECT pg_create_physical_replication_slot('standby', true)", "making a standby"));
+    RETURN_IF_ERROR(Execute("CHECKPOINT", "making a standby"));
+    // A copy of the stopped server's files recovers as the server does, and then follows it.
+    Kill();
+    RemoveAll(data() / "postmaster.pid");
+    RETURN_IF_ERROR(Copy(data(), standby->data(), {.owner = Owner(plan_.install)}));
+    RETURN_IF_ERROR(Start());
+    RETURN_IF_ERROR(standby->Follow(folder_.path()));
+    return standby;
+  }
+
  private:
+  absl::Status Follow(const fs::path& primary) {
+    RemoveAll(data() / "pg_replslot/standby");
+    std::string settings = absl::StrCat(Configuration(plan_, folder_.path()), "hot_standby = on\n");
+    if (!ListFolder(data() / "pg_tblspc").empty()) settings += "allow_in_place_tablespaces = on\n";
+    std::string recovery = absl::StrCat("primary_conninfo = 'host=''", primary.string(),
+                                        "'' port=5432 user=postgres'\nprimary_slot_name = standby\n");
+    const bool has_own_file = plan_.install.major < 12;
+    (has_own_file ? recovery : settings) += has_own_file ? "standby_mode = on\n" : std::exchange(recovery, "");
+    ASSIGN_OR_RETURN(const std::string initial, ReadFile(data() / "postgresql.conf"));
+    for (const auto& [name, text] : {std::pair("postgresql.conf", initial + settings),
+                                     {has_own_file ? "recovery.conf" : "standby.signal", recovery}}) {
+      RETURN_IF_ERROR(WriteFile(data() / name, text));
+      std::ignore = chown((data() / name).c_str(), Owner(plan_.install).user, Owner(plan_.install).group);
+    }
+    return Start();
+  }
+
   fs::path data() const {
     return (plan_.data_folder.empty() ? folder_.path() : plan_.data_folder) / "data";
   }
@@ -178,6 +213,10 @@ class Cluster final : public Server {
     Environment environment = install.environment;
     if (Exists(install.modules / kLastWordsLibrary))
       environment["LD_PRELOAD"] = install.modules / kLastWordsLibrary;
+    if (plan_.failures) {
+      std::string& preloaded = environment["LD_PRELOAD"];
+      absl::StrAppend(&preloaded, preloaded.empty() ? "" : ":", (folder_.path() / kFailuresLibrary).string());
+    }
     if (plan_.counts) environment["GCOV_PREFIX"] = plan_.counts->path();
     const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     const absl::Cleanup closer = [nothing] { close(nothing); };
@@ -307,6 +346,8 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
   RETURN_IF_ERROR(plan.initial_data.Fill(
       "new data for " + install.bin.parent_path().string(),
       [&](const fs::path& entry) { return RunInitdb(plan.install, initdb_args, entry / "data"); }));
+  // Without a C compiler, the probes of the disturbances that need it rule them out.
+  if (absl::StatusOr<CacheEntry> failures = BuildFailures(cache); failures.ok()) plan.failures = *failures;
   if (IsFolder(plan.install.share / kNotesFolder)) {
     ASSIGN_OR_RETURN(GuardedFolder counts, CreateClusterFolder(plan.install));
     plan.counts = std::make_shared<GuardedFolder>(std::move(counts));
@@ -316,6 +357,7 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
 
 absl::StatusOr<std::unique_ptr<Server>> StartCluster(const ClusterPlan& plan) {
   ASSIGN_OR_RETURN(GuardedFolder folder, CreateClusterFolder(plan.install));
+  if (plan.failures) RETURN_IF_ERROR(Copy(plan.failures->path(), folder.path(), {.owner = Owner(plan.install)}));
   const fs::path log_path = folder.path() / "log";
   const int log = open(log_path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
   if (log < 0) return absl::UnavailableError("cannot create " + log_path.string());

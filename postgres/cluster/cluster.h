@@ -25,6 +25,9 @@ struct ClusterPlan {
   CacheEntry initial_data;
   std::vector<CacheEntry> in_use;  // Those that the install lies in.
 
+  // Holds the library of failures.h, if it could be built.
+  std::optional<CacheEntry> failures;
+
   // Leaves PostgreSQL's own defaults in place of those that suit the search.
   bool stock_settings = false;
   Settings settings;

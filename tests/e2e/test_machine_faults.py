@@ -94,7 +94,8 @@ def test_each_host_of_a_dsn_has_its_own_timeout(cli, installs):
         hosts = f"host=127.0.0.1,{cluster.folder} port={silent.getsockname()[1]},5432"
         (cli.folder / "s.sql").write_text("SELECT 1;\n")
         dsn = f"{hosts} user=postgres connect_timeout=2"
-        run = cli("replay", "s.sql", f"--dsn={dsn}", f"--baseline-dsn={cluster.dsn()}").run
+        baseline = [f"--baseline-dsn={cluster.dsn()}", "--disposable"]
+        run = cli("replay", "s.sql", f"--dsn={dsn}", *baseline).run
     assert run["evidence"]["script"]["compared"] == 1
 
 

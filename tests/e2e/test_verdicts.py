@@ -77,13 +77,13 @@ def test_a_short_search_runs_every_kind_and_a_shorter_one_says_what_it_missed(cl
     assert "never ran: " + skipped.run["evidence"]["stepKindsNotRun"][0] in skipped.output
 
 
-def test_replay_says_first_when_it_does_not_test_the_server_of_the_finding(cli, mistaken, tmp_path):
+def test_replay_asks_for_the_server_of_the_finding(cli, mistaken, tmp_path):
     target = ["--install", mistaken, "--set=test.mistake=merge_fails"]
     saved = tmp_path / "found.json"
     saved.write_text(json.dumps(cli("verify", *target, *LOCAL, "--fail-fast", expect=1).run))
-    notice = cli("replay", saved).output.split("Target ")[0]
+    notice = cli("replay", saved, expect=2).output
     assert f"--install {mistaken} --set test.mistake=merge_fails" in " ".join(notice.split())
-    assert "No target was named" not in cli("replay", saved, *target, expect=1).output
+    assert "name the target" not in cli("replay", saved, *target, expect=1).output
 
 
 def test_a_known_entry_hides_its_own_bug_and_no_other(cli, tmp_path):

@@ -111,7 +111,7 @@ def test_a_finding_keeps_its_fingerprint_and_replays(cli, tmp_path):
     saved.write_text(json.dumps(first))
     replayed = cli("replay", saved, FOREIGN_KEYS_IGNORED, expect=1)
     assert replayed.failing[0]["fingerprint"] == first["fingerprint"]
-    assert cli("replay", saved).run["findings"] == []
+    assert cli("replay", saved, "--postgres=18").run["findings"] == []
 
 
 def test_ctrl_c_reports_what_was_found_and_never_passes(cli):

@@ -11,6 +11,7 @@ Property EmptyAfterCommit();
 Property NoLostRows();
 Property NothingLeftBehind();
 Property NoWraparound();
+Property ReplicasAgree();
 Property SameOutcome();
 Property NoWarning();
 Property StorageReset();
@@ -21,7 +22,7 @@ const std::vector<Property>& AllProperties() {
     return {name, [](const StepTrial&) { return std::optional<Violation>(); }, [](const StepTrial&) { return 0; }};
   };
   static const auto* const properties = new std::vector<Property>{
-      NoCrash(),     SessionIsolation(), EmptyAfterCommit(), NoLostRows(),     NothingLeftBehind(), NoWraparound(),
+      NoCrash(),     SessionIsolation(), EmptyAfterCommit(), NoLostRows(),     NothingLeftBehind(), NoWraparound(), ReplicasAgree(),
       SameOutcome(), NoWarning(),        StorageReset(),     SpaceReclaimed(), compared(kSameAsBaseline), compared(kSameAsTwin),
   };
   return *properties;
@@ -112,6 +113,8 @@ std::string WordsOf(std::string_view message) {
 
 OtherCause OtherCauseOf(std::string_view sqlstate) {
   if (sqlstate == "53100") return OtherCause::kMachine;
+  // This one is for the server's own pools, such as its local buffers.
+  if (sqlstate == "53000") return OtherCause::kNone;
   // Lack of a resource, an operator's action or a timeout, a failing disk, or a lock that others
   // hold.
   for (const std::string_view start :

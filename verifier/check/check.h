@@ -21,6 +21,7 @@ inline constexpr char kNoWarning[] = "no-warning";
 // These two need a second run, so verifier/compare checks them.
 inline constexpr char kSameAsBaseline[] = "same-as-baseline";
 inline constexpr char kSameAsTwin[] = "same-as-twin";
+inline constexpr char kReplicasAgree[] = "replicas-agree";
 
 // Whether something other than the server's code could give the same result.
 enum class OtherCause {
@@ -59,6 +60,8 @@ struct Violation {
   Moment moment = Moment::kStep;
   std::optional<Mismatch> mismatch;
 
+  // Whether it is a difference from what the baseline gives.
+  bool IsAgainstBaseline() const { return property == kSameAsBaseline || (property == kReplicasAgree && mismatch); }
   bool IsHang() const { return symptom == "hang"; }
   bool IsCrashOrHang() const { return property == "no-crash"; }
   bool SameSymptom(const Violation& other) const {

@@ -146,7 +146,7 @@ Violation Describe(const v1::Step& step, const Outcome& our_outcome, const Outco
   for (const std::string& each : Shown(theirs, their_outcome, first_shown)) shown.add_expected(each);
   for (const std::string& each : Shown(ours, our_outcome, first_shown)) shown.add_seen(each);
 
-  Violation violation{.property = reference.property,
+  Violation violation{.property = step.server() == v1::Step::SERVER_UNSPECIFIED ? reference.property : kReplicasAgree,
                       .sqlstate = ours.sqlstate.empty() ? theirs.sqlstate : ours.sqlstate,
                       .symptom = absl::StrCat(static_cast<int>(mismatch.aspect), " ", symptom),
                       .words = IsOthers(step) ? step.parts(0).source().substr(0, step.parts(0).source().find(':')) : step.parts().empty() ? "end" : step.parts(0).kind(),

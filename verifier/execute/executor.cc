@@ -32,6 +32,7 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
   if (scenario.steps().empty()) return history;
   if (const std::string why = WhyForbidden(scenario, server_->access()); !why.empty())
     return absl::FailedPreconditionError("the server must not get the step kind " + why);
+  RETURN_IF_ERROR(server_->SetReplicated(NeedsReplicas(scenario)));
   // Of what was logged between scenarios, only a crash is this one's to report.
   if (std::string log = server_->TakeLog(); !CrashInLog(log).empty())
     history.server_log = std::move(log);

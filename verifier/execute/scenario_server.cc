@@ -174,7 +174,18 @@ std::string ScenarioServer::AwaitCrash(std::string& log) {
   return CrashInLog(log);
 }
 
+absl::Status ScenarioServer::SetReplicated(bool replicated) {
+  if (!replicated) return replicas_ ? Recover() : absl::OkStatus();
+  if (!replicas_) {
+    janitor_->Close(std::chrono::seconds(3));
+    ASSIGN_OR_RETURN(replicas_, Replicas::Start(*this));
+    RETURN_IF_ERROR(OpenJanitor());
+  }
+  return Require(janitor_->Query("DELETE FROM pgr_replicated"), "emptying the replicated table");
+}
+
 absl::Status ScenarioServer::Recover() {
+  replicas_.reset();
   in_own_database_ = false;
   RETURN_IF_ERROR(Renew());
   RETURN_IF_ERROR(OpenJanitor());

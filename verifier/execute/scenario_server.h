@@ -10,6 +10,7 @@
 #include "pgresidue/v1/target.pb.h"
 #include "postgres/client/connection.h"
 #include "postgres/cluster/provision.h"
+#include "verifier/execute/replicas.h"
 #include "verifier/statements/catalog.h"
 
 namespace pgresidue {
@@ -53,6 +54,11 @@ class ScenarioServer final : public ServerWrapper {
   Reply LeaveOwnDatabase();
   ConnectionParameters parameters() const override;
 
+  // Gives a private cluster replicas, or new data without them. They stay from one scenario to the next.
+  absl::Status SetReplicated(bool replicated);
+  // Null if it has none.
+  Replicas* replicas() { return replicas_.get(); }
+
   std::string ToServerNames(std::string_view sql) const;
   std::string FromServerNames(std::string_view text) const;
 
@@ -82,6 +88,7 @@ class ScenarioServer final : public ServerWrapper {
   std::string prefix_;
   bool in_own_database_ = false;
   bool copies_files_ = true;  // Until the server proves too old to be told how.
+  std::unique_ptr<Replicas> replicas_;
   std::unique_ptr<Connection> janitor_;
   const Profile::Extension* extension_ = nullptr;
 };

@@ -34,7 +34,7 @@ std::vector<int64_t> SortedNumbers(const std::vector<std::string>& texts) {
 Outcome Sessions::OutcomeOf(const Reply& reply, Connection& connection, Moment moment) {
   if (reply.end == Outcome::End::kNoAnswer && !server_.is_private()) connection.Cancel();
   if (reply.end == Outcome::End::kConnectionLost && reply.sqlstate.empty() &&
-      !connection.told_of_crash()) {
+      !connection.told_of_crash() && !connection.ended_while_idle()) {
     one_died_ = true;
   }
   const std::lock_guard lock(notices_mutex_);
@@ -66,14 +66,15 @@ Outcome Sessions::Restart() {
   return {.end = Outcome::End::kConnectionLost, .message = std::string(restarted.message())};
 }
 
-Outcome Sessions::Open(int number) {
+Outcome Sessions::Open(int number, v1::Step::Server server) {
   if (open_.contains(number)) return {};
-  auto opened = server_.Connect();
-  if (!opened.ok()) {
-    return {.end = Outcome::End::kConnectionLost,
-            .message = std::string(opened.status().message())};
+  const bool on_replica = server == v1::Step::SERVER_STANDBY || server == v1::Step::SERVER_SUBSCRIBER;
+  std::unique_ptr<Connection> opened = server_.NewConnection();
+  if (const absl::Status status = opened->Open(on_replica ? server_.replicas()->parameters(server) : server_.parameters());
+      !status.ok()) {
+    return {.end = Outcome::End::kConnectionLost, .message = std::string(status.message())};
   }
-  Connection& connection = *(open_[number] = *std::move(opened));
+  Connection& connection = *(open_[number] = std::move(opened));
   connection.on_notice = [this](const Notice& notice) {
     const std::lock_guard lock(notices_mutex_);
     if (history_.notices.size() < kMostNotices) history_.notices.push_back(notice);
@@ -91,11 +92,18 @@ Outcome Sessions::Open(int number) {
     running.Restart();
     return true;
   };
+  // A replica has none of what the user's SQL may need.
+  if (on_replica) return {};
   return OutcomeOf(server_.StartSession(connection, loads_extension_, patience_), connection,
                    Moment::kStep);
 }
 
 Reply Sessions::Send(const v1::Step& step, Connection& connection) {
+  if (step.server() == v1::Step::SERVER_DUMP) return server_.replicas()->Dump(patience_);
+  if (step.server() != v1::Step::SERVER_UNSPECIFIED) {
+    Reply caught_up = server_.replicas()->CatchUp(step.server(), server_.janitor(), patience_);
+    if (!caught_up.ok()) return caught_up;
+  }
   std::vector<std::string> statements = StatementsOf(step);
   for (std::string& sql : statements) sql = server_.ToServerNames(sql);
   const bool guards =
@@ -111,7 +119,7 @@ Reply Sessions::Send(const v1::Step& step, Connection& connection) {
       step.form() == v1::Step::FORM_EXTENDED
           ? connection.Pipeline(statements, patience_)
           : connection.Query(absl::StrJoin(statements, "; "), patience_, step.parts(0).copy_data());
-  if (!guards || reply.end != Reply::End::kAnswered) return reply;
+  if (!guards || reply.end != Reply::End::kAnswered || !connection.in_transaction()) return reply;
   Reply released =
       connection.Query(reply.ok() ? "RELEASE guard" : "ROLLBACK TO guard; RELEASE guard", patience_);
   if (reply.warning.empty()) reply.warning = released.warning;
@@ -121,7 +129,7 @@ Reply Sessions::Send(const v1::Step& step, Connection& connection) {
 Outcome Sessions::Run(const v1::Step& step) {
   if (step.form() == v1::Step::FORM_DISCONNECT)
     return step.restart() ? Restart() : Close(step.connection());
-  if (Outcome opened = Open(step.connection()); !opened.ok()) return opened;
+  if (Outcome opened = Open(step.connection(), step.server()); !opened.ok()) return opened;
   Connection& connection = *open_.at(step.connection());
   RunningTime& running = running_.at(step.connection());
   running.Restart();

@@ -24,7 +24,7 @@ class Sessions {
         history_(history) {}
 
   // Succeeds at once if it is open.
-  Outcome Open(int number);
+  Outcome Open(int number, v1::Step::Server server = v1::Step::SERVER_UNSPECIFIED);
   Outcome Run(const v1::Step& step);
   // Commits what the session has left open, so that it holds no lock.
   void EndTransaction(int number);

@@ -79,7 +79,7 @@ std::optional<Expectation> Builder::Apply(v1::Step& step, Model& model) const {
   step.mutable_may_fail()->Assign(OrderlyErrors().begin(), OrderlyErrors().end());
   // A broken index can give any error.
   if (session().damaged) step.add_may_fail("");
-  step.set_guarded(true);
+  step.set_guarded(step.parts().empty() || step.parts(0).kind() != "commit");
   model = model_;
   return model.Apply(step);
 }

@@ -80,7 +80,7 @@ bool Slots::Holds(std::string_view condition) {
   if (name == "uses-global") return builder.Pick(IsGlobal).has_value();
   if (name == "restarted") return Restarts(builder.scenario());
   if (name == "cursor") return HasCursor(builder.scenario());
-  if (name == "commits") return texts_.contains("commits");
+  if (name == "commits" || name == "statement" || name == "adds") return texts_.contains(name);
   // The model copies a table's rows at each step.
   if (name == "few-tags") return builder.model().fates().size() <= 6000;
   if (name == "lost-table") {

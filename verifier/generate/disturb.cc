@@ -1,6 +1,7 @@
 #include "verifier/generate/disturb.h"
 
 #include "verifier/generate/instantiate.h"
+#include "verifier/generate/slots.h"
 
 namespace pgresidue {
 namespace {
@@ -37,6 +38,16 @@ std::optional<v1::Table> TableOf(const Builder& builder, const v1::Step& step) {
                   effect.need().name(), effect.forget()});
   }
   return builder.Pick([&](const v1::Table& each) { return HoldsRows(each) && names.contains(each.name()); });
+}
+
+// Whether the conditions on the template's first line hold. They may also ask what the step does.
+bool Applies(Builder& builder, const StepKind& kind, const v1::Step& step, const v1::Table* table, bool commits) {
+  Slots slots(builder);
+  if (table != nullptr) slots.Bind("t", *table);
+  if (commits) slots.Bind("commits", "");
+  if (!IsCommit(step)) slots.Bind("statement", "");
+  if (std::ranges::any_of(step.parts(0).effects(), &v1::Effect::has_add)) slots.Bind("adds", "");
+  return kind.lines[0].verb != "applies" || slots.Hold(kind.lines[0].text);
 }
 
 // Reads and writes of tables whose indexes may be broken.
@@ -98,22 +109,24 @@ void DisturbedStep::Recover() {
 bool Disturb(Builder& builder, const v1::Step& step) {
   if (!CanBeDisturbed(step)) return false;
   // A commit is where a patch of ours acts, and it comes seldom.
-  const StepKind* kind = nullptr;
+  std::vector<const StepKind*> drawn;
   for (const StepKind* each : builder.kinds()) {
-    if (each->form != StepKind::Form::kDisturbance || kind != nullptr) continue;
-    if (dice::Percent(builder.Wants(each->name) ? 30 : each->weight * (IsCommit(step) ? 5 : 2)))
-      kind = each;
+    if (each->form != StepKind::Form::kDisturbance) continue;
+    if (dice::Percent(builder.Wants(each->name) ? 30 : each->weight * (IsCommit(step) ? 4 : 1)))
+      drawn.push_back(each);
   }
-  if (kind == nullptr) return false;
-  const std::optional<v1::Step> valid = builder.AsValid(step);
+  const std::optional<v1::Step> valid = drawn.empty() ? std::nullopt : builder.AsValid(step);
   if (!valid) return false;
   const std::optional<v1::Table> table = TableOf(builder, step);
   const v1::Table* const given = table ? &*table : nullptr;
+  const bool commits = builder.Idle() ? dice::Percent(60) : IsCommit(step);
+  std::erase_if(drawn, [&](const StepKind* each) { return !Applies(builder, *each, step, given, commits); });
+  if (drawn.empty()) return false;
+  const StepKind* const kind = dice::Among(drawn);
   if (!kind->Fails()) {
     Instantiate(builder, *kind, {.table = given});
     return false;
   }
-  const bool commits = builder.Idle() ? dice::Percent(60) : IsCommit(step);
   const v1::Step opened = Opened(*valid, kind->name);
   Model trial = builder.model();
   if (builder.Idle() && !commits &&

@@ -12,7 +12,6 @@ class DisturbedStep {
   // Appends a BEGIN or a savepoint if the step is not to be disturbed together with its commit.
   DisturbedStep(Builder& builder, const StepKind& kind, v1::Step step, bool commits);
 
-  bool commits() const { return commits_; }
   // Whether the step has run in a way that may have lasted.
   bool may_have_lasted() const { return appended_ && commits_; }
 

@@ -30,6 +30,7 @@ struct Order {
   KindNames wanted;
   // Whether it has one session, many values, and only what the twin can follow.
   bool for_twin = false;
+  bool replicated = false;
 };
 
 // Large scenarios are dear, so each size has a fixed share of the numbers, which gives it a like
@@ -48,6 +49,12 @@ Size DrawSize(int64_t number) {
 bool IsGlobalTurn(int64_t number, const SearchSpace& space) {
   const bool native = std::ranges::any_of(space.dialects, &Dialect::native);
   return (static_cast<uint64_t>(number) + 1) * 0x9E3779B97F4A7C15 >> 62 <= (native ? 2 : 0);
+}
+
+// Replicas take a second to start, so their scenarios follow each other.
+bool IsReplicatedTurn(int64_t number, const SearchSpace& space) {
+  const bool is_favoured = std::ranges::any_of(space.favoured, [](const std::string& name) { return FindKind(name)->replicated; });
+  return space.local_tables && space.kinds.contains("replicated-write") && (is_favoured || (number % 900 >= 100 && number % 900 < 124));
 }
 
 // A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
@@ -69,6 +76,9 @@ std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& or
     if (order.for_twin && !kind.opaque) percent = !kind.twin ? 0 : kind.disturbs ? 40 : percent;
     if (!order.wanted.empty() && (kind.percent_on < 20 || kind.Fails())) percent = 0;
     if (order.wanted.contains(kind.name) || space.favoured.contains(kind.name)) percent = 100;
+    if (order.replicated && kind.replicated) percent = space.kinds.contains("replicated-write") ? 100 : 0;
+    // The subscriber would lack a permanent table, and restarts and publications meet its own.
+    if (order.replicated ? kind.access > Access::kShared && !kind.replicated : kind.replicated) percent = 0;
     if (!dice::Percent(percent) || !space.kinds.contains(kind.name)) continue;
     on.insert(kind.name);
     if (!kind.opaque && !kind.disturbs && kind.name != "constrained-table") continue;
@@ -155,8 +165,10 @@ v1::Scenario BuildFromCorpus(std::string_view kind, bool global, const SearchSpa
   return builder.scenario();
 }
 
-v1::Scenario Build(const Order& order, const SearchSpace& space) {
-  const auto& [size, global, wanted, for_twin] = order;
+v1::Scenario Build(Order order, const SearchSpace& space) {
+  // An extension keeps a list of its tables, which the subscriber would get too.
+  order.global &= !order.replicated || std::ranges::all_of(space.dialects, &Dialect::native);
+  const auto& [size, global, wanted, for_twin, replicated] = order;
   const Dialect* dialect = global ? &space.dialects.front() : nullptr;
   if (global && space.dialects.size() > 1) dialect = &dice::Among(space.dialects);
   Builder builder(space, DrawKinds(space, order), dialect);
@@ -216,6 +228,7 @@ v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& 
       !space.dialects.empty() && (!space.local_tables || IsGlobalTurn(number, space));
   return WithDice(seed, number, 0, [&] {
     const Size size = DrawSize(number);
+    if (size.tables == 0 && IsReplicatedTurn(number, space)) return Build({size, global, {}, false, true}, space);
     const std::string_view corpus = size.tables == 0 ? CorpusKindOf(number, space) : "";
     if (!corpus.empty()) return BuildFromCorpus(corpus, global, space);
     return Build({size, global, {}, size.tables == 0 && number % 7 < 2}, space);
@@ -230,7 +243,7 @@ v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
       return WithDice(seed, attempt, 1, [&] { return BuildFromCorpus(kind, global, space); });
   }
   return WithDice(seed, attempt, 1,
-                  [&] { return Build({{0, wish.steps}, global, wish.kinds}, space); });
+                  [&] { return Build({{0, wish.steps}, global, wish.kinds, false, FindKind(*wish.kinds.begin())->replicated}, space); });
 }
 
 }  // namespace pgresidue

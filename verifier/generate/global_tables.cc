@@ -153,9 +153,10 @@ std::optional<v1::Table> DefineGlobalTable(Builder& builder) {
   if (!builder.Append(counts ? WithCounter(builder, table) : plain::CreateTable(table)))
     return std::nullopt;
   if (builder.On("create-index") && dice::Percent(40)) AppendIndex(builder, table);
-  // What these define is temporary, and goes with this session.
+  // What these define is temporary, and goes with this session. An extension may repeat it at the first
+  // use, which a read-only transaction refuses.
   for (const StepKind* kind : builder.kinds()) {
-    if (kind->before_use && !builder.On("reconnect") && builder.Draws(kind->name, 50))
+    if (kind->before_use && !builder.On("reconnect") && !builder.On("read-only") && builder.Draws(kind->name, 50))
       Instantiate(builder, *kind, {.table = &table});
   }
   return table;

@@ -16,7 +16,6 @@ class Instance {
   Instance(Builder& builder, const StepKind& kind, const Given& given)
       : builder_(builder), kind_(kind), given_(given), slots_(builder) {
     if (given.table != nullptr) slots_.Bind("t", *given.table);
-    if (given.disturbed != nullptr && given.disturbed->commits()) slots_.Bind("commits", "");
     sessions_["self"] = end_session_ = session_ = builder.connection();
   }
 
@@ -48,6 +47,7 @@ class Instance {
     ++steps_;
     pending_ = std::move(step);
     pending_->set_connection(session_);
+    if (!pending_->parts().empty()) pending_->set_server(server_);
     named_.clear();
   }
 
@@ -131,6 +131,7 @@ class Instance {
   bool Do(const TemplateLine& line) {
     const std::string& verb = line.verb;
     if (verb == "let") return slots_.Let(line.text);
+    if (verb == "applies") return true;  // Disturb() has seen to it.
     if (verb == "when") return slots_.Hold(line.text);
     if (verb == "include") return RunLines(BuiltInCatalog().snippets.at(line.text));
     if (verb == "setup") return SetUp(line.text);
@@ -139,6 +140,9 @@ class Instance {
     if (verb == "on") {
       if (!sessions_.contains(line.text)) sessions_[line.text] = builder_.NewConnection();
       builder_.SwitchTo(session_ = sessions_[line.text]);
+      static const std::map<std::string_view, v1::Step::Server> replicas = {
+          {"standby", v1::Step::SERVER_STANDBY}, {"subscriber", v1::Step::SERVER_SUBSCRIBER}, {"pg-dump", v1::Step::SERVER_DUMP}};
+      server_ = replicas.contains(line.text) ? replicas.at(line.text) : v1::Step::SERVER_UNSPECIFIED;
     } else if (verb == "stay") {
       end_session_ = session_;
     } else if (verb == "group") {
@@ -210,6 +214,7 @@ class Instance {
   Slots slots_;
   std::map<std::string, int> sessions_;
   int session_ = 0;
+  v1::Step::Server server_ = v1::Step::SERVER_UNSPECIFIED;
   int end_session_ = 0;
   int steps_ = 0;
   // The step that later lines may still add to, and the tables that it names without effects.

@@ -32,6 +32,9 @@ Schedule::Schedule(uint64_t seed, SearchSpace space) : seed_(seed), space_(std::
     }
     if (!wished.empty()) KeepBest({wished, 70, /*global=*/round == 2 || round == 4}, 3);
   }
+  KindNames replicated = Missing();
+  std::erase_if(replicated, [](const std::string& name) { return !FindKind(name)->replicated; });
+  if (!replicated.empty() && space_.local_tables) KeepBest({replicated, 40}, kAttemptsForOneKind);
   const auto broad = std::ssize(opening_);
   for (const std::string& kind : Missing()) {
     for (const bool global : {false, true, false, true}) {

@@ -21,6 +21,8 @@ inline constexpr char kLeftBehindSqlstate[] = "ZR002";
 inline constexpr char kForeignAccessSqlstate[] = "ZR003";
 // Likewise, when a table holds a transaction ID that is older than the catalogs say.
 inline constexpr char kWraparoundSqlstate[] = "ZR004";
+// Likewise, when a replica or a dump is wrong.
+inline constexpr char kReplicaSqlstate[] = "ZR005";
 
 // The right result of one read or measurement.
 struct Observation {

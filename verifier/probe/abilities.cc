@@ -342,7 +342,7 @@ class Survey {
       ASSIGN_OR_RETURN(const std::string reason, WhyNoGlobalTables());
       if (!reason.empty()) untested["global"] = reason;
       // Whoever installed an extension depends on it, and would read a pass as covering it.
-      if (!reason.empty() && (!all || server_.extension() != nullptr ||
+      if (!reason.empty() && (!all || server_.extension() != nullptr || absl::c_linear_search(options_.only(), kGlobalTable) ||
                               !options_.global_tables().empty() || !options_.dialect().empty())) {
         FallShort(
             absl::UnimplementedError("global temporary tables could not be tested: " + reason),

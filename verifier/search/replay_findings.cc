@@ -28,6 +28,10 @@ Repetition RepetitionOf(const v1::Finding& saved) {
   return {saved.reproduced() == saved.attempts() && saved.attempts() > 0 ? 2 : 10};
 }
 
+bool IsAgainstBaseline(const v1::Finding& saved) {
+  return saved.property() == kSameAsBaseline || (saved.property() == kReplicasAgree && saved.has_difference());
+}
+
 // Whether trouble that a machine can cause is the very trouble that was saved.
 bool IsAsSaved(const Violation& violation, const v1::Finding& saved) {
   return violation.other_cause != OtherCause::kMachine && violation.property == saved.property() &&
@@ -41,7 +45,7 @@ absl::Status ReplayOne(const v1::Finding& saved, Judge& judge, Reporter& reporte
   const v1::Scenario& scenario = saved.scenario();
   const Prediction prediction = *Predict(scenario);
   const Repetition repetition = RepetitionOf(saved);
-  ASSIGN_OR_RETURN(Trial trial, RunTrials(judge.target(), scenario, prediction, repetition, {.compare = judge.references().Comparing(saved.property())}));
+  ASSIGN_OR_RETURN(Trial trial, RunTrials(judge.target(), scenario, prediction, repetition, {.compare = judge.references().Comparing(IsAgainstBaseline(saved), saved.property() == kSameAsTwin)}));
   if (!repetition.in_rounds)
     Tally(scenario, prediction, trial.history, {}, *result.mutable_stats());
   for (Counterexample& example : trial.violations) {
@@ -91,7 +95,7 @@ absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
   for (const v1::Finding& saved : replay.findings()) {
     reporter.Phase("replaying", static_cast<double>(done++) / replay.findings_size());
     std::string lacking = prepared.plan.target.Lacking(saved.scenario());
-    if (saved.property() == kSameAsBaseline && lacking.empty() &&
+    if (IsAgainstBaseline(saved) && lacking.empty() &&
         !(prepared.plan.compares_with_baseline && judge.references().WhyNotOnBaseline(saved.scenario()).empty())) {
       lacking = "a baseline that it can be compared with";
     }

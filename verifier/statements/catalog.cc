@@ -1,6 +1,7 @@
 #include "verifier/statements/catalog.h"
 
 #include "absl/log/check.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
@@ -78,6 +79,15 @@ v1::Shape ShapeOf(const StepKind& kind) {
 std::string IndexSql(const StepKind& kind, std::string_view name, std::string_view table) {
   return absl::Substitute("CREATE $0INDEX $1 ON $2 $3", kind.unique ? "UNIQUE " : "", name, table,
                           kind.Text("index"));
+}
+
+bool NeedsReplicas(const v1::Scenario& scenario) {
+  return std::ranges::any_of(scenario.steps(), [](const v1::Step& step) {
+    const StepKind* kind = step.parts().empty() ? nullptr : FindKind(step.parts(0).kind());
+    // A probe has its kind's name, and only asks for the settings.
+    return step.server() != v1::Step::SERVER_UNSPECIFIED ||
+           (kind != nullptr && kind->replicated && absl::StrContains(step.parts(0).sql(), "pgr_replicated"));
+  });
 }
 
 std::vector<std::string_view> KindsOf(const v1::Step& step) {

@@ -60,6 +60,7 @@ struct StepKind {
   bool optional = false;      // Only some builds have it, so nothing is lost where it is refused.
   bool twin = false;          // It does the same on the twin's tables.
   bool opaque = false;        // It works on opaque tables.
+  bool replicated = false;    // It needs a standby and a subscriber.
   bool undisturbed = false;   // A rollback does not undo it, so it cannot be tried again.
   bool undone = false;        // Each case runs in a transaction or savepoint that is rolled back.
   bool every_case = false;    // Now and then, a new session runs all of its cases.
@@ -105,6 +106,9 @@ std::string ProbeOf(const StepKind& kind);
 // The trait that a kind of that form adds to a table, and the statement that makes its index.
 v1::Shape ShapeOf(const StepKind& kind);
 std::string IndexSql(const StepKind& kind, std::string_view name, std::string_view table);
+
+// Whether the scenario has a kind that needs them.
+bool NeedsReplicas(const v1::Scenario& scenario);
 
 // The kinds that a step has, with repeats: those of its parts, of its form, and of the tables that
 // it creates.

@@ -92,6 +92,7 @@ bool SetAttribute(std::string_view word, StepKind& kind) {
           {"twin", &kind.twin},
           {"opaque", &kind.opaque},
           {"undisturbed", &kind.undisturbed},
+          {"replicated", &kind.replicated},
           {"undone", &kind.undone},
           {"every-case", &kind.every_case},
           {"before-use", &kind.before_use},

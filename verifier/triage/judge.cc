@@ -58,6 +58,13 @@ ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject
   if (global && server.extension() != nullptr && server.is_private()) {
     context.setup.push_back("CREATE EXTENSION IF NOT EXISTS " + server.extension()->name);
   }
+  if (NeedsReplicas(example.scenario)) {
+    context.remarks.emplace_back("It needs replicas of the table pgr_replicated (id int, note text); `pgresidue replay` sets them up");
+  }
+  for (const v1::Step& step : example.scenario.steps()) {
+    if (step.server() == v1::Step::SERVER_UNSPECIFIED) continue;
+    context.remarks.push_back(absl::StrCat("Session c", step.connection(), " is ", step.server() == v1::Step::SERVER_DUMP ? "a run of pg_dump" : step.server() == v1::Step::SERVER_STANDBY ? "on the standby" : "on the subscriber"));
+  }
   if (NeedsOwnDatabase(example.scenario))
     context.remarks.emplace_back("Run it in a new database, since it may leave objects there");
   if (absl::c_any_of(example.scenario.steps(), ArmsFailure)) {
@@ -96,7 +103,7 @@ Judge::Shown Judge::Show(const v1::Scenario& scenario, const Prediction& predict
                          const Violation& wanted, const Repetition& repetition,
                          TrialOptions options) {
   options.skipped = plan_.skipped();
-  options.compare = references_.Comparing(wanted.property);
+  options.compare = references_.Comparing(wanted);
   ASSIGN_OR_RETURN(Trial trial, RunTrials(target_, scenario, prediction, repetition, options));
   RETURN_IF_ERROR(SpareSharedServer(target_.server(), trial));
   return WithSymptom(trial, wanted);
@@ -114,7 +121,7 @@ absl::StatusOr<bool> Judge::Recurs(const Counterexample& example, int runs) {
 Judge::Shown Judge::Measure(const v1::Scenario& scenario, const Violation& wanted, bool in_rounds) {
   const Prediction prediction = *Predict(scenario);
   const Repetition endless{std::numeric_limits<int>::max(), in_rounds};
-  TrialOptions options{.skipped = plan_.skipped(), .compare = references_.Comparing(wanted.property)};
+  TrialOptions options{.skipped = plan_.skipped(), .compare = references_.Comparing(wanted)};
   std::optional<Counterexample> found;
   int hits = 0;
   int tries = 0;
@@ -138,14 +145,14 @@ Judge::Shown Judge::Measure(const v1::Scenario& scenario, const Violation& wante
 
 absl::StatusOr<Attribution> Judge::Compare(const Counterexample& example) {
   if (plan_.sides.baseline == nullptr) return Attribution{};
-  if (example.violation.property == kSameAsBaseline) return Attribution{v1::ORIGIN_PATCH};
+  if (example.violation.IsAgainstBaseline()) return Attribution{v1::ORIGIN_PATCH};
   if (std::string why = references_.WhyNotOnBaseline(example.scenario); !why.empty())
     return Attribution{.reason = std::move(why)};
   ASSIGN_OR_RETURN(Executor* const baseline, references_.Baseline());
   if (baseline->server().is_shared() && example.violation.IsCrashOrHang()) {
     return Attribution{.reason = "it might crash the baseline, which others may depend on"};
   }
-  const TrialOptions options{.skipped = plan_.skipped(), .compare = references_.Comparing(example.violation.property)};
+  const TrialOptions options{.skipped = plan_.skipped(), .compare = references_.Comparing(example.violation)};
   ASSIGN_OR_RETURN(const Trial theirs, RunTrials(*baseline, example.scenario, example.prediction,
                                                  example.repetition, options));
   if (Attribute(example, theirs.violations).origin != v1::ORIGIN_BASELINE) {
@@ -231,7 +238,7 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
   // A repro that must be run until it fails is tried until it does.
   const int most = repetition.in_rounds ? attempts : std::max(attempts, repetition.times);
   // psql can neither restart the server nor read its log.
-  const bool needs_more = Restarts(example.scenario) || absl::c_any_of(example.scenario.steps(), &v1::Step::may_end_session) || (example.violation.property == kNoWarning &&
+  const bool needs_more = Restarts(example.scenario) || NeedsReplicas(example.scenario) || std::ranges::any_of(example.scenario.steps(), &v1::Step::may_end_session) || (example.violation.property == kNoWarning &&
                                                          example.violation.moment != Moment::kStep);
   const bool by_psql = !needs_more && !repro.psql.empty() && !target_.server().psql().empty() &&
                        repro.repeats == repetition.in_rounds;

@@ -159,11 +159,11 @@ decltype(TrialOptions::compare) References::Comparing(v1::Stats& stats) {
   };
 }
 
-decltype(TrialOptions::compare) References::Comparing(std::string_view property) {
-  if (property != kSameAsBaseline && property != kSameAsTwin) return nullptr;
-  return [this, is_twin = property == kSameAsTwin](Executor& executor, const v1::Scenario& scenario,
+decltype(TrialOptions::compare) References::Comparing(bool with_baseline, bool with_twin) {
+  if (!with_baseline && !with_twin) return nullptr;
+  return [this, with_twin](Executor& executor, const v1::Scenario& scenario,
                                                    const Prediction& prediction, const History& history) {
-    if (is_twin) return WithTwin(executor, scenario, history, nullptr);
+    if (with_twin) return WithTwin(executor, scenario, history, nullptr);
     return history.deadlocked ? OfDeadlock(scenario, prediction) : WithBaseline(scenario, history, nullptr);
   };
 }

@@ -23,8 +23,11 @@ class References {
   // For TrialOptions::compare: checks each of the two properties that applies and is not skipped, and
   // counts what was equal in `stats`, which must outlive the result.
   decltype(TrialOptions::compare) Comparing(v1::Stats& stats);
-  // The same for one property, if it is one of the two.
-  decltype(TrialOptions::compare) Comparing(std::string_view property);
+  // The same for one of the two, or for neither.
+  decltype(TrialOptions::compare) Comparing(bool with_baseline, bool with_twin);
+  decltype(TrialOptions::compare) Comparing(const Violation& wanted) {
+    return Comparing(wanted.IsAgainstBaseline(), wanted.property == kSameAsTwin);
+  }
 
  private:
   // Runs the reference once, in the nth of the ways that should make no difference.

@@ -33,7 +33,7 @@ std::string RarestKind(const Features& features, const v1::Scenario& scenario) {
 }
 
 bool IsOfComparison(const Violation& violation) {
-  return violation.property == kSameAsBaseline || violation.property == kSameAsTwin;
+  return violation.IsAgainstBaseline() || violation.property == kSameAsTwin;
 }
 
 std::string InBrief(const Counterexample& example) {
@@ -156,7 +156,7 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
 // A result can differ by chance, or with the cluster's name or past. So it must differ again, and
 // from that of a new cluster.
 absl::Status Triage::ScreenDifference(const Counterexample& example, Fate& fate) {
-  if (example.violation.property == kSameAsBaseline) {
+  if (example.violation.IsAgainstBaseline()) {
     ASSIGN_OR_RETURN(Executor* const baseline, judge_.references().Baseline());
     RETURN_IF_ERROR(baseline->server().Recover());
   }

@@ -73,6 +73,9 @@ void AddStats(const v1::Stats& part, v1::Stats& total) {
   Add(part.steps_by_kind(), *total.mutable_steps_by_kind());
   Add(part.tables_by_kind(), *total.mutable_tables_by_kind());
   Add(part.checks_by_property(), *total.mutable_checks_by_property());
+  Add(part.disturbances_tried(), *total.mutable_disturbances_tried());
+  Add(part.disturbances_landed(), *total.mutable_disturbances_landed());
+  Add(part.failures_by_kind(), *total.mutable_failures_by_kind());
   total.set_scenario_digest(total.scenario_digest() + part.scenario_digest());
 }
 
