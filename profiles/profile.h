@@ -35,7 +35,7 @@ struct Profile {
     std::string_view folder;
     int newest = 0;
     std::string_view fault_setting;
-    // The test that it adds to the regression suite.
+    // The tests that it adds to the regression suite, separated by spaces.
     std::string_view own_test;
   };
 

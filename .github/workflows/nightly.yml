@@ -31,6 +31,8 @@ jobs:
           persist-credentials: false
 
       - uses: mamba-org/setup-micromamba@v2
+      # The service's sandbox needs user namespaces.
+      - run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
 
       # The history is an artifact, since a cache is dropped after a week, and its open findings
       # with it. A failure to fetch it fails the job.

@@ -45,6 +45,8 @@ v1::Run RequestOf(const v1::Run& run) {
   v1::Verification& options = *request.mutable_spec()->mutable_verification() =
       run.spec().verification();
   options.clear_jobs();
+  for (v1::File& file : *options.mutable_sql())
+    file.set_name(file.name().substr(file.name().rfind('/') + 1));
   options.mutable_shard()->clear_index();
   if (run.has_merged()) options.mutable_shard()->set_count(run.merged().count());
   std::ranges::sort(*options.mutable_table_kinds());

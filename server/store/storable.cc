@@ -56,6 +56,9 @@ void RemoveBulk(v1::RunSpec& spec) {
     if (patch.has_file()) patch.mutable_file()->clear_content();
   }
   for (v1::File& file : *spec.mutable_subject()->mutable_setup_sql()) file.clear_content();
+  if (spec.has_verification()) {
+    for (v1::File& file : *spec.mutable_verification()->mutable_sql()) file.clear_content();
+  }
   if (spec.script_replay().has_script())
     spec.mutable_script_replay()->mutable_script()->clear_content();
   if (spec.script_replay().has_workload()) {

@@ -73,7 +73,7 @@ def test_each_kind_of_finding_has_a_repro_that_tells_the_servers_apart(
 
 def test_a_fault_on_global_tables_alone_fails_beside_the_bugs_of_pgtt(cli, installs):
     options = ["verify", "--install", installs["faults"], "--seed=3", "--table-kinds=global"]
-    options += ["--scenarios=120", "--known", ROOT / "patches/pgtt/known.json"]
+    options += ["--scenarios=120", "--known", ROOT / "profiles/pgtt/known.json"]
     assert any(finding["known"] for finding in cli(*options).run["findings"])
     result = cli(*options, "--set=seeded_fault=hook_table_first_use_missed", expect=1)
     assert all("global-table" in finding["features"] for finding in result.failing)
