@@ -50,7 +50,8 @@ absl::StatusOr<v1::JobResult> VerifyAndCount(Job& job, const v1::Verification& o
   }
   ASSIGN_OR_RETURN(job.sides, Provision(job.spec.subject(), /*assertions=*/true, job.cache,
                                         reporter, variation));
-  ASSIGN_OR_RETURN(v1::JobResult result, Verify(options, job.spec.subject(), job.sides, reporter, job.cache));
+  ASSIGN_OR_RETURN(v1::JobResult result,
+                   Verify(options, job.spec.subject(), job.sides, reporter, job.cache));
   reporter.Phase("reading the counts", std::nullopt);
   absl::StatusOr<Counts> read = ReadCounts(*job.sides.target->plan());
   if (!read.ok()) {

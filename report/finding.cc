@@ -37,7 +37,8 @@ std::string Rate(const v1::Finding& finding) {
 }
 
 std::string SideBySide(const v1::Difference& difference) {
-  std::vector<std::vector<std::string>> rows = {{"", "On " + difference.reference(), "On the target"}};
+  std::vector<std::vector<std::string>> rows = {
+      {"", "On " + difference.reference(), "On the target"}};
   for (int i = 0; i < std::max(difference.expected_size(), difference.seen_size()); ++i) {
     const std::string expected = i < difference.expected_size() ? difference.expected(i) : "";
     const std::string seen = i < difference.seen_size() ? difference.seen(i) : "";
@@ -90,7 +91,8 @@ std::string FindingInFull(const v1::Finding& finding) {
   }
   add("Rate", Rate(finding));
   if (finding.has_difference())
-    absl::StrAppend(&text, "\n", Indented(finding.difference().sql(), 2), "\n", Indented(SideBySide(finding.difference()), 2));
+    absl::StrAppend(&text, "\n", Indented(finding.difference().sql(), 2), "\n",
+                    Indented(SideBySide(finding.difference()), 2));
   // Scripts are not indented, so that they can be copied: COPY data and \. must start their lines.
   if (!finding.repro_sql().empty()) {
     absl::StrAppend(&text, "\n-- Repro, for psql -X -v ON_ERROR_STOP=1 -f\n",

@@ -117,7 +117,8 @@ std::string Exercised(const v1::Run& run, bool verbose) {
   }
   if (!emptied.empty()) add("tables seen to be emptied by a commit: ", Counts(emptied));
   if (const std::string compared = Compared(stats); !compared.empty()) add(compared);
-  if (!run.evidence().corpus().empty()) add("scenarios were also cut from ", run.evidence().corpus());
+  if (!run.evidence().corpus().empty())
+    add("scenarios were also cut from ", run.evidence().corpus());
   if (const std::string disturbed = Disturbed(stats, verbose); !disturbed.empty()) add(disturbed);
   for (const std::string& gap : Gaps(run, verbose)) add(gap);
   if (!run.evidence().global_tables().empty()) {
@@ -319,7 +320,9 @@ std::string Shards(const v1::Run& run) {
 std::string Compared(const v1::Stats& stats) {
   if (stats.statements_compared() == 0) return "";
   const auto checks = [&](const char* property) {
-    return Grouped(stats.checks_by_property().contains(property) ? stats.checks_by_property().at(property) : 0);
+    return Grouped(stats.checks_by_property().contains(property)
+                       ? stats.checks_by_property().at(property)
+                       : 0);
   };
   return absl::StrCat(checks("same-as-baseline"), " results compared with the baseline's, and ",
                       checks("same-as-twin"), " with the twin's");
@@ -329,12 +332,14 @@ std::string Disturbed(const v1::Stats& stats, bool by_kind) {
   std::int64_t landed = 0;
   std::vector<std::string> kinds;
   for (const auto& [kind, tried] : Sorted(stats.disturbances_tried())) {
-    const std::int64_t count = stats.disturbances_landed().contains(kind) ? stats.disturbances_landed().at(kind) : 0;
+    const std::int64_t count =
+        stats.disturbances_landed().contains(kind) ? stats.disturbances_landed().at(kind) : 0;
     landed += count;
     kinds.push_back(absl::StrCat(kind, " ", Grouped(count), " of ", Grouped(tried)));
   }
   if (kinds.empty()) return "";
-  return absl::StrCat(Counted(landed, "disturbance"), " took effect", by_kind ? ": " + absl::StrJoin(kinds, ", ") : "");
+  return absl::StrCat(Counted(landed, "disturbance"), " took effect",
+                      by_kind ? ": " + absl::StrJoin(kinds, ", ") : "");
 }
 
 std::vector<std::string> Gaps(const v1::Run& run, bool all) {

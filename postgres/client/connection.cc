@@ -27,9 +27,9 @@ std::string_view Field(const PGresult* result, int code) {
 std::string LineOf(const PGresult* result, int row) {
   std::string line;
   for (int column = 0; column < PQnfields(result); ++column) {
-    absl::StrAppend(&line, column == 0 ? "" : "|",
-                    PQgetisnull(result, row, column) == 1 ? kNullText
-                                                          : PQgetvalue(result, row, column));
+    absl::StrAppend(
+        &line, column == 0 ? "" : "|",
+        PQgetisnull(result, row, column) == 1 ? kNullText : PQgetvalue(result, row, column));
   }
   return line;
 }

@@ -36,7 +36,8 @@ struct Reply {
   std::vector<std::string> rows;
   // The command tag of each statement that succeeded.
   std::vector<std::string> tags;
-  // If the connection keeps them: every row as `psql --no-align` prints it, with kNullText for NULL.
+  // If the connection keeps them: every row as `psql --no-align` prints it, with kNullText for
+  // NULL.
   std::vector<std::string> lines;
   // Whether the error has stopped the whole server.
   bool panic = false;

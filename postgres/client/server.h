@@ -37,8 +37,8 @@ class Server {
     return absl::UnimplementedError("a running server is not restarted");
   }
 
-  // Restarts a private cluster, and starts a hot standby that follows it. The standby writes to this
-  // server's log, and must not outlive it.
+  // Restarts a private cluster, and starts a hot standby that follows it. The standby writes to
+  // this server's log, and must not outlive it.
   virtual absl::StatusOr<std::unique_ptr<Server>> StartStandby() {
     return absl::UnimplementedError("a running server gets no standby");
   }

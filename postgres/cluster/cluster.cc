@@ -21,8 +21,8 @@
 #include "postgres/build/last_words.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
-#include "postgres/cluster/failures.h"
 #include "postgres/cluster/custom_settings.h"
+#include "postgres/cluster/failures.h"
 
 namespace pgresidue {
 namespace {
@@ -131,8 +131,10 @@ class Cluster final : public Server {
     ClusterPlan plan = plan_;
     plan.data_folder.clear();
     plan.failures.reset();
-    auto standby = std::make_unique<Cluster>(std::move(plan), std::move(folder), fcntl(log_, F_DUPFD_CLOEXEC, 0));
-    RETURN_IF_ERROR(Execute("SELECT pg_create_physical_replication_slot('standby', true)", "making a standby"));
+    auto standby = std::make_unique<Cluster>(std::move(plan), std::move(folder),
+                                             fcntl(log_, F_DUPFD_CLOEXEC, 0));
+    RETURN_IF_ERROR(
+        Execute("SELECT pg_create_physical_replication_slot('standby', true)", "making a standby"));
     RETURN_IF_ERROR(Execute("CHECKPOINT", "making a standby"));
     // A copy of the stopped server's files recovers as the server does, and then follows it.
     Kill();
@@ -148,15 +150,19 @@ class Cluster final : public Server {
     RemoveAll(data() / "pg_replslot/standby");
     std::string settings = absl::StrCat(Configuration(plan_, folder_.path()), "hot_standby = on\n");
     if (!ListFolder(data() / "pg_tblspc").empty()) settings += "allow_in_place_tablespaces = on\n";
-    std::string recovery = absl::StrCat("primary_conninfo = 'host=''", primary.string(),
-                                        "'' port=5432 user=postgres'\nprimary_slot_name = standby\n");
+    std::string recovery =
+        absl::StrCat("primary_conninfo = 'host=''", primary.string(),
+                     "'' port=5432 user=postgres'\nprimary_slot_name = standby\n");
     const bool has_own_file = plan_.install.major < 12;
-    (has_own_file ? recovery : settings) += has_own_file ? "standby_mode = on\n" : std::exchange(recovery, "");
+    (has_own_file ? recovery : settings) +=
+        has_own_file ? "standby_mode = on\n" : std::exchange(recovery, "");
     ASSIGN_OR_RETURN(const std::string initial, ReadFile(data() / "postgresql.conf"));
-    for (const auto& [name, text] : {std::pair("postgresql.conf", initial + settings),
-                                     {has_own_file ? "recovery.conf" : "standby.signal", recovery}}) {
+    for (const auto& [name, text] :
+         {std::pair("postgresql.conf", initial + settings),
+          {has_own_file ? "recovery.conf" : "standby.signal", recovery}}) {
       RETURN_IF_ERROR(WriteFile(data() / name, text));
-      std::ignore = chown((data() / name).c_str(), Owner(plan_.install).user, Owner(plan_.install).group);
+      std::ignore =
+          chown((data() / name).c_str(), Owner(plan_.install).user, Owner(plan_.install).group);
     }
     return Start();
   }
@@ -215,7 +221,8 @@ class Cluster final : public Server {
       environment["LD_PRELOAD"] = install.modules / kLastWordsLibrary;
     if (plan_.failures) {
       std::string& preloaded = environment["LD_PRELOAD"];
-      absl::StrAppend(&preloaded, preloaded.empty() ? "" : ":", (folder_.path() / kFailuresLibrary).string());
+      absl::StrAppend(&preloaded, preloaded.empty() ? "" : ":",
+                      (folder_.path() / kFailuresLibrary).string());
     }
     if (plan_.counts) environment["GCOV_PREFIX"] = plan_.counts->path();
     const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
@@ -347,7 +354,8 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
       "new data for " + install.bin.parent_path().string(),
       [&](const fs::path& entry) { return RunInitdb(plan.install, initdb_args, entry / "data"); }));
   // Without a C compiler, the probes of the disturbances that need it rule them out.
-  if (absl::StatusOr<CacheEntry> failures = BuildFailures(cache); failures.ok()) plan.failures = *failures;
+  if (absl::StatusOr<CacheEntry> failures = BuildFailures(cache); failures.ok())
+    plan.failures = *failures;
   if (IsFolder(plan.install.share / kNotesFolder)) {
     ASSIGN_OR_RETURN(GuardedFolder counts, CreateClusterFolder(plan.install));
     plan.counts = std::make_shared<GuardedFolder>(std::move(counts));
@@ -357,7 +365,8 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
 
 absl::StatusOr<std::unique_ptr<Server>> StartCluster(const ClusterPlan& plan) {
   ASSIGN_OR_RETURN(GuardedFolder folder, CreateClusterFolder(plan.install));
-  if (plan.failures) RETURN_IF_ERROR(Copy(plan.failures->path(), folder.path(), {.owner = Owner(plan.install)}));
+  if (plan.failures)
+    RETURN_IF_ERROR(Copy(plan.failures->path(), folder.path(), {.owner = Owner(plan.install)}));
   const fs::path log_path = folder.path() / "log";
   const int log = open(log_path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
   if (log < 0) return absl::UnavailableError("cannot create " + log_path.string());

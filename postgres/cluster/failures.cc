@@ -99,16 +99,20 @@ WRAP_BOTH(int, posix_fallocate, (int f, off_t o, off_t n), (f, o, n), strikes("e
 }  // namespace
 
 absl::StatusOr<CacheEntry> BuildFailures(const std::filesystem::path& cache) {
-  ASSIGN_OR_RETURN(CacheEntry entry, CacheEntry::Open(cache, "builds", CacheKey({kFailuresSource})));
-  RETURN_IF_ERROR(entry.Fill("the library that injects failures", [](const auto& folder) -> absl::Status {
-    ASSIGN_OR_RETURN(const std::filesystem::path compiler, FindCompiler());
-    ASSIGN_OR_RETURN(const ProcessResult result,
-                     RunProcess({{compiler, "-shared", "-fPIC", "-O1", "-U_FORTIFY_SOURCE", "-xc", "-", "-ldl", "-o", folder / kFailuresLibrary},
-                                 CleanEnvironment()},
-                                {.input = kFailuresSource}));
-    if (result.exit_code == 0) return absl::OkStatus();
-    return Failure(absl::StatusCode::kUnavailable, "compiling the library that injects failures", result.output);
-  }));
+  ASSIGN_OR_RETURN(CacheEntry entry,
+                   CacheEntry::Open(cache, "builds", CacheKey({kFailuresSource})));
+  RETURN_IF_ERROR(
+      entry.Fill("the library that injects failures", [](const auto& folder) -> absl::Status {
+        ASSIGN_OR_RETURN(const std::filesystem::path compiler, FindCompiler());
+        ASSIGN_OR_RETURN(const ProcessResult result,
+                         RunProcess({{compiler, "-shared", "-fPIC", "-O1", "-U_FORTIFY_SOURCE",
+                                      "-xc", "-", "-ldl", "-o", folder / kFailuresLibrary},
+                                     CleanEnvironment()},
+                                    {.input = kFailuresSource}));
+        if (result.exit_code == 0) return absl::OkStatus();
+        return Failure(absl::StatusCode::kUnavailable,
+                       "compiling the library that injects failures", result.output);
+      }));
   return entry;
 }
 

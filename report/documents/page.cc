@@ -195,7 +195,8 @@ void DescribeFinding(const v1::Finding& finding, std::string_view number, bool i
   const auto code = [&](std::string_view caption, const char* language, std::string_view text) {
     if (!text.empty()) page.Code(caption, language, text);
   };
-  if (finding.has_difference()) code(finding.difference().sql(), "text", SideBySide(finding.difference()));
+  if (finding.has_difference())
+    code(finding.difference().sql(), "text", SideBySide(finding.difference()));
   code("Repro, for psql -X -v ON_ERROR_STOP=1 -f", "sql", finding.repro_sql());
   code("Repro, for PostgreSQL's isolationtester", "isolation", finding.isolation_spec());
   code("Repro, for pgbench", "sql", finding.pgbench_script());

@@ -3,5 +3,8 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "check",
     test_deps = ["//profiles"],
-    deps = ["//proto:finding", "//verifier/execute"],
+    deps = [
+        "//proto:finding",
+        "//verifier/execute",
+    ],
 )

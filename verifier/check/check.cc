@@ -19,11 +19,23 @@ Property SpaceReclaimed();
 
 const std::vector<Property>& AllProperties() {
   const auto compared = [](std::string_view name) -> Property {
-    return {name, [](const StepTrial&) { return std::optional<Violation>(); }, [](const StepTrial&) { return 0; }};
+    return {name, [](const StepTrial&) { return std::optional<Violation>(); },
+            [](const StepTrial&) { return 0; }};
   };
   static const auto* const properties = new std::vector<Property>{
-      NoCrash(),     SessionIsolation(), EmptyAfterCommit(), NoLostRows(),     NothingLeftBehind(), NoWraparound(), ReplicasAgree(),
-      SameOutcome(), NoWarning(),        StorageReset(),     SpaceReclaimed(), compared(kSameAsBaseline), compared(kSameAsTwin),
+      NoCrash(),
+      SessionIsolation(),
+      EmptyAfterCommit(),
+      NoLostRows(),
+      NothingLeftBehind(),
+      NoWraparound(),
+      ReplicasAgree(),
+      SameOutcome(),
+      NoWarning(),
+      StorageReset(),
+      SpaceReclaimed(),
+      compared(kSameAsBaseline),
+      compared(kSameAsTwin),
   };
   return *properties;
 }

@@ -61,7 +61,9 @@ struct Violation {
   std::optional<Mismatch> mismatch;
 
   // Whether it is a difference from what the baseline gives.
-  bool IsAgainstBaseline() const { return property == kSameAsBaseline || (property == kReplicasAgree && mismatch); }
+  bool IsAgainstBaseline() const {
+    return property == kSameAsBaseline || (property == kReplicasAgree && mismatch);
+  }
   bool IsHang() const { return symptom == "hang"; }
   bool IsCrashOrHang() const { return property == "no-crash"; }
   bool SameSymptom(const Violation& other) const {

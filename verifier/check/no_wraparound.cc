@@ -9,12 +9,13 @@ Property NoWraparound() {
           [](const StepTrial& trial) -> std::optional<Violation> {
             const Outcome& outcome = trial.outcome;
             if (outcome.sqlstate != kWraparoundSqlstate) return std::nullopt;
-            return Violation{.sqlstate = outcome.sqlstate,
-                             .symptom = WordsOf(outcome.message),
-                             .words = WordsOf(outcome.message),
-                             .expected = "no transaction ID older than the catalogs say",
-                             .seen = outcome.message,
-                             .summary = "A table is older than the catalogs say: " + outcome.message + "."};
+            return Violation{
+                .sqlstate = outcome.sqlstate,
+                .symptom = WordsOf(outcome.message),
+                .words = WordsOf(outcome.message),
+                .expected = "no transaction ID older than the catalogs say",
+                .seen = outcome.message,
+                .summary = "A table is older than the catalogs say: " + outcome.message + "."};
           },
           [](const StepTrial& trial) { return CountParts(trial, {"check-xids"}); }};
 }

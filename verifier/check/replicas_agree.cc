@@ -19,7 +19,9 @@ Property ReplicasAgree() {
                              // A slow machine, too, can keep a replica behind.
                              .other_cause = OtherCause::kTransient};
           },
-          [](const StepTrial& trial) { return trial.step.server() == v1::Step::SERVER_UNSPECIFIED ? 0 : 1; }};
+          [](const StepTrial& trial) {
+            return trial.step.server() == v1::Step::SERVER_UNSPECIFIED ? 0 : 1;
+          }};
 }
 
 }  // namespace pgresidue

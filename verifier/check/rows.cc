@@ -48,11 +48,13 @@ std::optional<Violation> FindRowFault(const StepTrial& trial, RowFault fault,
   for (int i = 0; i < std::ssize(trial.expectation.observations); ++i) {
     const Observation& observation = trial.expectation.observations[i];
     const std::vector<int64_t>* seen = ValuesOf(trial, i);
-    if (observation.measure || !observation.known || seen == nullptr || std::ranges::equal(*seen, observation.rows))
+    if (observation.measure || !observation.known || seen == nullptr ||
+        std::ranges::equal(*seen, observation.rows))
       continue;
     const std::vector<int64_t> expected(observation.rows.begin(), observation.rows.end());
     // All that the model knows of an opaque table is that a commit has emptied it.
-    if (observation.opaque ? fault != RowFault::kLeftOver : !HasFault(trial, expected, *seen, fault))
+    if (observation.opaque ? fault != RowFault::kLeftOver
+                           : !HasFault(trial, expected, *seen, fault))
       continue;
     return Violation{.observation = i,
                      .expected = Describe(expected),
@@ -67,7 +69,8 @@ bool ReadsAreRight(const StepTrial& trial) {
   for (int i = 0; i < std::ssize(trial.expectation.observations); ++i) {
     const Observation& observation = trial.expectation.observations[i];
     const std::vector<int64_t>* seen = ValuesOf(trial, i);
-    if (!observation.measure && observation.known && (seen == nullptr || !std::ranges::equal(*seen, observation.rows))) {
+    if (!observation.measure && observation.known &&
+        (seen == nullptr || !std::ranges::equal(*seen, observation.rows))) {
       return false;
     }
   }
@@ -80,8 +83,9 @@ int CountParts(const StepTrial& trial, const std::set<std::string_view>& kinds) 
 }
 
 int CountReads(const StepTrial& trial) {
-  return static_cast<int>(std::ranges::count_if(
-      trial.expectation.observations, [](const Observation& each) { return !each.measure && each.known; }));
+  return static_cast<int>(
+      std::ranges::count_if(trial.expectation.observations,
+                            [](const Observation& each) { return !each.measure && each.known; }));
 }
 
 }  // namespace pgresidue

@@ -56,15 +56,18 @@ Property NothingLeftBehind() {
           [](const StepTrial& trial) -> std::optional<Violation> {
             const Outcome& outcome = trial.outcome;
             if (outcome.sqlstate != kLeftBehindSqlstate) return std::nullopt;
-            return Violation{.sqlstate = outcome.sqlstate,
-                             .symptom = outcome.message,
-                             .expected = "nothing",
-                             .seen = outcome.message,
-                             .summary = (outcome.moment == Moment::kSessionEnd ? "A session that ended left " : "A table that is gone left ") + outcome.message + "."};
+            return Violation{
+                .sqlstate = outcome.sqlstate,
+                .symptom = outcome.message,
+                .expected = "nothing",
+                .seen = outcome.message,
+                .summary = (outcome.moment == Moment::kSessionEnd ? "A session that ended left "
+                                                                  : "A table that is gone left ") +
+                           outcome.message + "."};
           },
           [](const StepTrial& trial) {
-            return CountParts(trial,
-                              {"session-end", "end-beside-transaction", "termination", "leftover-rows", "leftover-files"});
+            return CountParts(trial, {"session-end", "end-beside-transaction", "termination",
+                                      "leftover-rows", "leftover-files"});
           }};
 }
 

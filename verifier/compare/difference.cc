@@ -30,11 +30,14 @@ struct Result {
 v1::Part::Comparison ComparisonOf(const v1::Step& step) {
   if (step.parts().empty()) return v1::Part::COMPARISON_UNSPECIFIED;
   const v1::Part::Comparison first = step.parts(0).comparison();
-  const bool agree = std::ranges::count(step.parts(), first, &v1::Part::comparison) == step.parts_size();
+  const bool agree =
+      std::ranges::count(step.parts(), first, &v1::Part::comparison) == step.parts_size();
   return agree ? first : v1::Part::COMPARISON_UNSPECIFIED;
 }
 
-bool IsOthers(const v1::Step& step) { return !step.parts().empty() && !step.parts(0).source().empty(); }
+bool IsOthers(const v1::Step& step) {
+  return !step.parts().empty() && !step.parts(0).source().empty();
+}
 
 Result ResultOf(const v1::Step& step, const Outcome& outcome) {
   Result result{.sqlstate = outcome.sqlstate};
@@ -43,7 +46,8 @@ Result ResultOf(const v1::Step& step, const Outcome& outcome) {
     result.warning = WordsOf(outcome.warning.substr(0, outcome.warning.find_first_of("([")));
   if (!outcome.ok()) return result;
   for (const std::string& tag : outcome.tags) {
-    if (absl::ascii_isdigit(tag.back()) && !tag.starts_with("SELECT ")) result.counts.push_back(tag);
+    if (absl::ascii_isdigit(tag.back()) && !tag.starts_with("SELECT "))
+      result.counts.push_back(tag);
   }
   if (ComparisonOf(step) == v1::Part::COMPARISON_UNSPECIFIED) return result;
   static const RE2 schema(R"(\b(pg_temp|pg_toast_temp)_\d+)");
@@ -67,10 +71,14 @@ int64_t MostAllowed(const std::vector<Result>& theirs) {
   return most * 3 / 2 + 64;
 }
 
-bool IsInternal(std::string_view sqlstate) { return sqlstate.starts_with("XX") || sqlstate == "58P01"; }
+bool IsInternal(std::string_view sqlstate) {
+  return sqlstate.starts_with("XX") || sqlstate == "58P01";
+}
 
-// Whether two right servers may end this step so differently, and are in different states afterwards.
-bool MayPart(const v1::Step& step, const Outcome& ours, const Outcome& theirs, const Reference& reference) {
+// Whether two right servers may end this step so differently, and are in different states
+// afterwards.
+bool MayPart(const v1::Step& step, const Outcome& ours, const Outcome& theirs,
+             const Reference& reference) {
   if (ours.sqlstate == theirs.sqlstate || step.may_fail().empty()) return false;
   const auto either = [&](std::string_view sqlstate) {
     return ours.sqlstate == sqlstate || theirs.sqlstate == sqlstate;
@@ -80,7 +88,8 @@ bool MayPart(const v1::Step& step, const Outcome& ours, const Outcome& theirs, c
   if (reference.property == kSameAsBaseline) {
     // The patch may bring the syntax, function or setting that the statement needs.
     return IsOthers(step) && ours.ok() &&
-           std::ranges::count(std::to_array<std::string_view>({"42601", "42704", "42883"}), theirs.sqlstate) > 0;
+           std::ranges::count(std::to_array<std::string_view>({"42601", "42704", "42883"}),
+                              theirs.sqlstate) > 0;
   }
   // The twin's tables have no ON COMMIT action for a foreign key to conflict with, and none of the
   // limits that an implementation of global tables may choose.
@@ -99,7 +108,8 @@ bool IsCompared(const v1::Step& step, const Reference& reference) {
 std::vector<std::string> Shown(const Result& result, const Outcome& outcome, size_t first_line) {
   constexpr size_t kMostLines = 40;
   constexpr size_t kWidest = 200;
-  if (!outcome.ok()) return {ValidUtf8(absl::StrCat("ERROR ", outcome.sqlstate, ": ", outcome.message), kWidest)};
+  if (!outcome.ok())
+    return {ValidUtf8(absl::StrCat("ERROR ", outcome.sqlstate, ": ", outcome.message), kWidest)};
   std::vector<std::string> shown;
   if (!result.warning.empty()) shown.push_back(ValidUtf8("WARNING: " + outcome.warning, kWidest));
   shown.push_back(absl::StrJoin(outcome.tags, "; "));
@@ -143,23 +153,29 @@ Violation Describe(const v1::Step& step, const Outcome& our_outcome, const Outco
   v1::Difference& shown = mismatch.shown;
   shown.set_reference(reference.title);
   shown.set_sql(ValidUtf8(absl::StrJoin(StatementsOf(step), "; "), 2000));
-  for (const std::string& each : Shown(theirs, their_outcome, first_shown)) shown.add_expected(each);
+  for (const std::string& each : Shown(theirs, their_outcome, first_shown))
+    shown.add_expected(each);
   for (const std::string& each : Shown(ours, our_outcome, first_shown)) shown.add_seen(each);
 
-  Violation violation{.property = step.server() == v1::Step::SERVER_UNSPECIFIED ? reference.property : kReplicasAgree,
-                      .sqlstate = ours.sqlstate.empty() ? theirs.sqlstate : ours.sqlstate,
-                      .symptom = absl::StrCat(static_cast<int>(mismatch.aspect), " ", symptom),
-                      .words = IsOthers(step) ? step.parts(0).source().substr(0, step.parts(0).source().find(':')) : step.parts().empty() ? "end" : step.parts(0).kind(),
-                      .expected = ValidUtf8(InBrief(theirs, their_outcome, mismatch.aspect, line)),
-                      .seen = ValidUtf8(InBrief(ours, our_outcome, mismatch.aspect, line)),
-                      .other_cause = OtherCauseOf(ours.sqlstate)};
+  Violation violation{
+      .property =
+          step.server() == v1::Step::SERVER_UNSPECIFIED ? reference.property : kReplicasAgree,
+      .sqlstate = ours.sqlstate.empty() ? theirs.sqlstate : ours.sqlstate,
+      .symptom = absl::StrCat(static_cast<int>(mismatch.aspect), " ", symptom),
+      .words = IsOthers(step) ? step.parts(0).source().substr(0, step.parts(0).source().find(':'))
+               : step.parts().empty() ? "end"
+                                      : step.parts(0).kind(),
+      .expected = ValidUtf8(InBrief(theirs, their_outcome, mismatch.aspect, line)),
+      .seen = ValidUtf8(InBrief(ours, our_outcome, mismatch.aspect, line)),
+      .other_cause = OtherCauseOf(ours.sqlstate)};
   if (mismatch.aspect == Aspect::kAmount) {
     violation.expected = absl::StrCat("about ", AmountOf(theirs), " bytes for each commit");
     violation.seen = absl::StrCat(AmountOf(ours));
   }
-  violation.summary = absl::StrCat(mismatch.aspect == Aspect::kAmount ? "A session's memory grows faster than on "
-                                                                      : "A statement gives another result than on ",
-                                   reference.title, ": expected ", violation.expected, ", saw ", violation.seen, ".");
+  violation.summary = absl::StrCat(
+      mismatch.aspect == Aspect::kAmount ? "A session's memory grows faster than on "
+                                         : "A statement gives another result than on ",
+      reference.title, ": expected ", violation.expected, ", saw ", violation.seen, ".");
   violation.mismatch = std::move(mismatch);
   return violation;
 }
@@ -169,18 +185,23 @@ Violation Describe(const v1::Step& step, const Outcome& our_outcome, const Outco
 int ComparableSteps(const v1::Scenario& scenario, const History& history) {
   const auto is_uncertain = [](const v1::Step& step) {
     return step.concurrent() || !step.disturbance().empty() ||
-           std::ranges::any_of(step.parts(), [](const v1::Part& part) {
-             return std::ranges::any_of(part.effects(), [](const v1::Effect& effect) {
-               return effect.arm() || (effect.fail().optional() && !effect.fail().at_commit());
-             });
-           }) ||
-           std::ranges::any_of(step.places(), [](const v1::Place& place) { return !place.sqlstate().empty(); });
+           std::ranges::any_of(
+               step.parts(),
+               [](const v1::Part& part) {
+                 return std::ranges::any_of(part.effects(), [](const v1::Effect& effect) {
+                   return effect.arm() || (effect.fail().optional() && !effect.fail().at_commit());
+                 });
+               }) ||
+           std::ranges::any_of(step.places(),
+                               [](const v1::Place& place) { return !place.sqlstate().empty(); });
   };
-  const auto steps = std::ranges::find_if(scenario.steps(), is_uncertain) - scenario.steps().begin();
+  const auto steps =
+      std::ranges::find_if(scenario.steps(), is_uncertain) - scenario.steps().begin();
   return static_cast<int>(std::min<size_t>(steps, history.steps.size()));
 }
 
-Comparison CompareOutcomes(const v1::Scenario& scenario, const Outcomes& ours, const Reference& reference) {
+Comparison CompareOutcomes(const v1::Scenario& scenario, const Outcomes& ours,
+                           const Reference& reference) {
   size_t steps = ours.size();
   for (const Outcomes& run : reference.runs) steps = std::min(steps, run.size());
   Comparison comparison;
@@ -201,7 +222,8 @@ Comparison CompareOutcomes(const v1::Scenario& scenario, const Outcomes& ours, c
     };
     if (varies(&Result::sqlstate) || varies(&Result::counts)) break;
     const Result result = ResultOf(step, ours[i]);
-    const bool is_amount = ComparisonOf(step) == v1::Part::COMPARISON_AMOUNT && ours[i].ok() && first.ok();
+    const bool is_amount =
+        ComparisonOf(step) == v1::Part::COMPARISON_AMOUNT && ours[i].ok() && first.ok();
     if (is_amount ? AmountOf(result) <= MostAllowed(theirs) : result == theirs[0]) {
       comparison.equal += step.parts_size();
     } else if (is_amount || result.sqlstate != theirs[0].sqlstate ||
@@ -219,8 +241,9 @@ uint64_t DigestOf(const v1::Scenario& scenario, const Outcomes& outcomes) {
   for (int i = 0; i < std::ssize(outcomes); ++i) {
     if (ComparisonOf(scenario.steps(i)) == v1::Part::COMPARISON_NONE) continue;
     const Result result = ResultOf(scenario.steps(i), outcomes[i]);
-    absl::StrAppend(&text, i, " ", result.sqlstate, result.warning, absl::StrJoin(result.counts, ";"), "\n",
-                    result.lines.size(), "\n", absl::StrJoin(result.lines, "\n"), "\n");
+    absl::StrAppend(&text, i, " ", result.sqlstate, result.warning,
+                    absl::StrJoin(result.counts, ";"), "\n", result.lines.size(), "\n",
+                    absl::StrJoin(result.lines, "\n"), "\n");
   }
   return std::stoull(Sha256(text).substr(0, 16), nullptr, 16);
 }

@@ -29,8 +29,8 @@ struct Comparison {
   std::optional<Violation> violation;
 };
 
-// How many of the first steps have one right result: up to a race, a failure that was brought about,
-// or the end of the history.
+// How many of the first steps have one right result: up to a race, a failure that was brought
+// about, or the end of the history.
 int ComparableSteps(const v1::Scenario& scenario, const History& history);
 
 Comparison CompareOutcomes(const v1::Scenario& scenario, const Outcomes& ours,

@@ -22,7 +22,8 @@ constexpr std::string_view kLocal = "CREATE TEMP TABLE ";
 bool CanFollow(const v1::Step& step, bool idle) {
   if (step.connection() != 0 || step.parts().empty()) return false;
   // Others' procedures may commit, with no chance for us to empty the tables.
-  if (const std::string& sql = step.parts(0).sql(); idle && !step.parts(0).source().empty() &&
+  if (const std::string& sql = step.parts(0).sql();
+      idle && !step.parts(0).source().empty() &&
       (absl::StartsWithIgnoreCase(sql, "CALL") || absl::StrContainsIgnoreCase(sql, "commit;"))) {
     return false;
   }
@@ -65,8 +66,10 @@ void MakePlainer(v1::Step& step, bool had_global_tables, bool permanent) {
 std::string Emptying(const World& world, bool has_marked_tables) {
   if (has_marked_tables) {
     return absl::Substitute(
-        "DO $$d$$BEGIN SET LOCAL session_replication_role = replica; EXECUTE coalesce((SELECT 'TRUNCATE ' || "
-        "string_agg('ONLY ' || objoid::regclass, ', ') FROM pg_description JOIN pg_class c ON c.oid = objoid "
+        "DO $$d$$BEGIN SET LOCAL session_replication_role = replica; EXECUTE coalesce((SELECT "
+        "'TRUNCATE ' || "
+        "string_agg('ONLY ' || objoid::regclass, ', ') FROM pg_description JOIN pg_class c ON "
+        "c.oid = objoid "
         "WHERE objoid > 16383 AND description = '$0' AND relkind = 'r'), ''); END$$d$$",
         kEmptiedMark);
   }

@@ -20,8 +20,8 @@ struct Twin {
 };
 
 // The twin of as many of the first `steps` as it can follow; nothing if that is too few to show
-// anything. Global tables become local ones. Otherwise tables are emptied by hand after each commit,
-// and those that we made are ordinary ones if `may_be_permanent`.
+// anything. Global tables become local ones. Otherwise tables are emptied by hand after each
+// commit, and those that we made are ordinary ones if `may_be_permanent`.
 std::optional<Twin> TwinOf(const v1::Scenario& scenario, int steps, bool may_be_permanent);
 
 }  // namespace pgresidue

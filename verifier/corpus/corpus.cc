@@ -58,7 +58,8 @@ std::pair<int, int> Corpus::CountStatements(std::string_view kind) const {
 std::vector<const CorpusStatement*> Corpus::Excerpt(std::string_view kind, int length,
                                                     const Draw& draw) const {
   std::vector<const File*> lots;
-  for (const File& file : files_) lots.insert(lots.end(), file.kind == kind ? file.weight : 0, &file);
+  for (const File& file : files_)
+    lots.insert(lots.end(), file.kind == kind ? file.weight : 0, &file);
   const File& file = *lots[draw(static_cast<int>(lots.size()))];
 
   // A user's files run in their order, so each may build on those before it.
@@ -76,7 +77,8 @@ std::vector<const CorpusStatement*> Corpus::Excerpt(std::string_view kind, int l
     all.push_back(&statement);
   }
   const int start = starts[draw(static_cast<int>(starts.size()))];
-  std::vector excerpt(all.begin() + start, all.begin() + std::min<ptrdiff_t>(start + length, std::ssize(all)));
+  std::vector excerpt(all.begin() + start,
+                      all.begin() + std::min<ptrdiff_t>(start + length, std::ssize(all)));
 
   std::set<std::string> named;
   std::set<std::string> created;

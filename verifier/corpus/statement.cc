@@ -88,7 +88,8 @@ bool MayRun(const ScriptItem& item, const std::string& lower) {
                               IsAmong(command, "create alter drop set reset reindex");
     double number = 0;
     if ((names_object && IsAmong(token.text, kForeignObjects)) || token.Is(";") || token.Is("\\") ||
-        (token.Is(":") && at + 1 < tokens.size() && tokens[at + 1].kind == SqlToken::Kind::kString) ||
+        (token.Is(":") && at + 1 < tokens.size() &&
+         tokens[at + 1].kind == SqlToken::Kind::kString) ||
         (!reads && IsCatalog(tokens, at) && token.text != "pg_catalog") ||
         (makes_rows && absl::SimpleAtod(token.text, &number) && number > 10'000)) {
       // A rule's actions and a routine's body have semicolons of their own.
@@ -114,11 +115,12 @@ std::optional<TableCreation> CreationOf(const ScriptItem& item) {
   TableCreation creation{.name = item.sql.substr(name.start, name.end - name.start),
                          .global = tokens[1].Is("global")};
   const size_t own = FindWords(tokens, {"on", "commit"});
-  const size_t clause = std::min({own, FindWords(tokens, {"as"}), FindWords(tokens, {"tablespace"})});
+  const size_t clause =
+      std::min({own, FindWords(tokens, {"as"}), FindWords(tokens, {"tablespace"})});
   size_t rest = clause;
   if (clause == own && own + 2 < tokens.size()) {
     const bool drops = tokens[own + 2].Is("drop");
-    creation.action = drops                        ? v1::Table::ON_COMMIT_DROP
+    creation.action = drops                          ? v1::Table::ON_COMMIT_DROP
                       : tokens[own + 2].Is("delete") ? v1::Table::ON_COMMIT_DELETE_ROWS
                                                      : v1::Table::ON_COMMIT_PRESERVE_ROWS;
     rest += drops ? 3 : 4;
@@ -132,8 +134,9 @@ std::optional<TableCreation> CreationOf(const ScriptItem& item) {
 // The first name after the words that say what is done.
 std::string SubjectOf(const SqlTokens& tokens) {
   if (!IsAmong(tokens[0].text, "create alter insert copy prepare")) return "";
-  const bool on_table = absl::c_any_of(std::span(tokens).first(std::min<size_t>(tokens.size(), 4)),
-                                       [](const SqlToken& token) { return IsAmong(token.text, "index trigger"); });
+  const bool on_table =
+      absl::c_any_of(std::span(tokens).first(std::min<size_t>(tokens.size(), 4)),
+                     [](const SqlToken& token) { return IsAmong(token.text, "index trigger"); });
   const size_t on = FindWords(tokens, {"on"});
   for (size_t at = on_table && on < tokens.size() ? on : 1; at < tokens.size(); ++at) {
     if (tokens[at].kind == SqlToken::Kind::kName && !HasWords(tokens, at + 1, {"."}))
@@ -149,8 +152,9 @@ std::string TableCreation::Temporary(v1::Table::OnCommit drawn, bool as_global) 
   table.set_on_commit(action.value_or(drawn));
   if (as_global && table.on_commit() != v1::Table::ON_COMMIT_DROP && (global || !action))
     table.set_scope(v1::Table::SCOPE_GLOBAL);
-  std::string sql = absl::StrCat("CREATE ", table.scope() == v1::Table::SCOPE_GLOBAL ? "GLOBAL " : "",
-                                 "TEMP TABLE ", before, OnCommitClause(table), after);
+  std::string sql =
+      absl::StrCat("CREATE ", table.scope() == v1::Table::SCOPE_GLOBAL ? "GLOBAL " : "",
+                   "TEMP TABLE ", before, OnCommitClause(table), after);
   if (table.on_commit() == v1::Table::ON_COMMIT_DELETE_ROWS)
     absl::StrAppend(&sql, "; COMMENT ON TABLE ", name, " IS '", kEmptiedMark, "'");
   return sql;
@@ -169,8 +173,9 @@ std::optional<CorpusStatement> ReadStatement(const ScriptItem& item, std::string
   v1::Part& part = statement.part = MakePart("", item.sql, {effect::MayWarn()});
   part.set_copy_data(item.copy_data);
   part.set_source(absl::StrCat(file, ":", item.line));
-  part.set_comparison(FindWords(tokens, {"order", "by"}) < tokens.size() ? v1::Part::COMPARISON_ORDER
-                                                                         : v1::Part::COMPARISON_ROWS);
+  part.set_comparison(FindWords(tokens, {"order", "by"}) < tokens.size()
+                          ? v1::Part::COMPARISON_ORDER
+                          : v1::Part::COMPARISON_ROWS);
   bool reads_catalogs = false;
   for (size_t at = 0; at < tokens.size(); ++at) {
     if (tokens[at].kind == SqlToken::Kind::kName) statement.names.insert(tokens[at].text);
@@ -185,8 +190,10 @@ std::optional<CorpusStatement> ReadStatement(const ScriptItem& item, std::string
   const bool shows_mechanism = HasAny(lower, kMechanism) || tokens[0].Is("show");
   if (tokens[0].Is("explain")) {
     part.set_comparison(v1::Part::COMPARISON_UNSPECIFIED);
-    if (HasAny(lower, kVolatile) || HasAny(lower.substr(tokens[0].end), kMechanism)) return std::nullopt;
-  } else if (reads && (shows_mechanism || HasAny(lower, kVolatile) || (reads_catalogs && !is_look_up))) {
+    if (HasAny(lower, kVolatile) || HasAny(lower.substr(tokens[0].end), kMechanism))
+      return std::nullopt;
+  } else if (reads &&
+             (shows_mechanism || HasAny(lower, kVolatile) || (reads_catalogs && !is_look_up))) {
     part.set_comparison(v1::Part::COMPARISON_NONE);
   } else if (shows_mechanism || (HasAny(lower, kVolatile) && !keeps_unsteady)) {
     return std::nullopt;
@@ -199,13 +206,14 @@ std::optional<CorpusStatement> ReadStatement(const ScriptItem& item, std::string
 }
 
 v1::Part CheckEmptiedTables() {
-  v1::Part part = MakePart(
-      "select",
-      absl::Substitute(
-          "DO $$d$$DECLARE t regclass; n int; BEGIN FOR t IN SELECT objoid FROM pg_description WHERE "
-          "(objoid > 16383) AND description = '$0' LOOP EXECUTE 'SELECT 1 FROM ONLY ' || t || ' LIMIT 1' INTO n; "
-          "IF n = 1 THEN RAISE '% is not empty', t USING ERRCODE = '$1'; END IF; END LOOP; END$$d$$",
-          kEmptiedMark, kNotEmptySqlstate));
+  v1::Part part =
+      MakePart("select", absl::Substitute("DO $$d$$DECLARE t regclass; n int; BEGIN FOR t IN "
+                                          "SELECT objoid FROM pg_description WHERE "
+                                          "(objoid > 16383) AND description = '$0' LOOP EXECUTE "
+                                          "'SELECT 1 FROM ONLY ' || t || ' LIMIT 1' INTO n; "
+                                          "IF n = 1 THEN RAISE '% is not empty', t USING ERRCODE = "
+                                          "'$1'; END IF; END LOOP; END$$d$$",
+                                          kEmptiedMark, kNotEmptySqlstate));
   part.set_comparison(v1::Part::COMPARISON_NONE);
   return part;
 }

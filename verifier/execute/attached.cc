@@ -8,7 +8,8 @@
 
 namespace pgresidue {
 
-absl::StatusOr<int> QueryNumber(Connection& connection, const std::string& sql, std::string_view doing) {
+absl::StatusOr<int> QueryNumber(Connection& connection, const std::string& sql,
+                                std::string_view doing) {
   const Reply reply = connection.Query(sql);
   RETURN_IF_ERROR(Require(reply, doing));
   int number = 0;

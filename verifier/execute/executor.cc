@@ -52,7 +52,8 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
     const Outcome& outcome = history.steps.emplace_back(*std::move(next));
     end = outcome.end;
     if (end != End::kAnswered) break;
-    const bool closes_next = i + 1 < scenario.steps_size() && scenario.steps(i + 1).parts().empty() &&
+    const bool closes_next = i + 1 < scenario.steps_size() &&
+                             scenario.steps(i + 1).parts().empty() &&
                              scenario.steps(i + 1).connection() == scenario.steps(i).connection();
     if (!prediction.steps[i].Allows(outcome.sqlstate) || outcome.loss == Outcome::Loss::kServer ||
         (outcome.loss == Outcome::Loss::kSession && !closes_next)) {
@@ -70,7 +71,8 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
   if (end == End::kAnswered && Prepares(scenario)) server_->RollBackPrepared();
   // Others' SQL may log anything. What it leaves must still go without complaint.
   if (end == End::kAnswered && NeedsOwnDatabase(scenario)) {
-    if (const std::string log = server_->TakeLog(); !CrashInLog(log).empty()) history.server_log += log;
+    if (const std::string log = server_->TakeLog(); !CrashInLog(log).empty())
+      history.server_log += log;
   }
   if (end == End::kAnswered && !StopRequested()) {
     Keep(sessions.CloseAll(), history);
@@ -139,7 +141,10 @@ absl::Status Executor::TidyUp(const v1::Scenario& scenario, End end, Sessions& s
   Outcome dropped = sessions.Drop(SharedTables(scenario));
   if (dropped.ok() && NeedsOwnDatabase(scenario)) {
     const Reply left = server_->LeaveOwnDatabase();
-    dropped = {.end = left.end, .sqlstate = left.sqlstate, .message = left.message, .moment = Moment::kTidying};
+    dropped = {.end = left.end,
+               .sqlstate = left.sqlstate,
+               .message = left.message,
+               .moment = Moment::kTidying};
   }
   if (StopRequested()) return absl::CancelledError("stopped");
   // A crash counts for more than the error that came before it.

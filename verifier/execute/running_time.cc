@@ -11,10 +11,12 @@ namespace pgresidue {
 std::optional<RunningTime::Sample> RunningTime::Take() const {
   const std::string stat = ReadFile(absl::StrCat("/proc/", pid_, "/stat")).value_or("");
   // After the name come the state and, from the twelfth on, the ticks in user and kernel mode.
-  const std::vector<std::string> fields = absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
+  const std::vector<std::string> fields =
+      absl::StrSplit(stat.substr(stat.rfind(')') + 1), ' ', absl::SkipEmpty());
   if (fields.size() < 13) return std::nullopt;
   const auto ticks = std::stoll(fields[11]) + std::stoll(fields[12]);
-  return Sample{Clock::now(), std::chrono::milliseconds(1000 * ticks / sysconf(_SC_CLK_TCK)), fields[0] == "S"};
+  return Sample{Clock::now(), std::chrono::milliseconds(1000 * ticks / sysconf(_SC_CLK_TCK)),
+                fields[0] == "S"};
 }
 
 bool RunningTime::DeservesMore(Patience patience) {

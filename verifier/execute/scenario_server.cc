@@ -124,8 +124,10 @@ absl::Status ScenarioServer::EnterOwnDatabase() {
   // Others may be connected to a running server's database, and then it cannot be copied.
   const std::string create = ToServerNames(
       absl::StrCat("CREATE DATABASE ", kOwnDatabase, is_private() ? " TEMPLATE postgres" : ""));
-  Reply reply = janitor_->Query(create + (is_private() && copies_files_ ? " STRATEGY file_copy" : ""));
-  if (reply.sqlstate == "42601" && std::exchange(copies_files_, false)) reply = janitor_->Query(create);
+  Reply reply =
+      janitor_->Query(create + (is_private() && copies_files_ ? " STRATEGY file_copy" : ""));
+  if (reply.sqlstate == "42601" && std::exchange(copies_files_, false))
+    reply = janitor_->Query(create);
   RETURN_IF_ERROR(Require(reply, "creating a database"));
   in_own_database_ = true;
   return absl::OkStatus();

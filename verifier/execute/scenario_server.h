@@ -54,7 +54,8 @@ class ScenarioServer final : public ServerWrapper {
   Reply LeaveOwnDatabase();
   ConnectionParameters parameters() const override;
 
-  // Gives a private cluster replicas, or new data without them. They stay from one scenario to the next.
+  // Gives a private cluster replicas, or new data without them. They stay from one scenario to the
+  // next.
   absl::Status SetReplicated(bool replicated);
   // Null if it has none.
   Replicas* replicas() { return replicas_.get(); }

@@ -68,9 +68,11 @@ Outcome Sessions::Restart() {
 
 Outcome Sessions::Open(int number, v1::Step::Server server) {
   if (open_.contains(number)) return {};
-  const bool on_replica = server == v1::Step::SERVER_STANDBY || server == v1::Step::SERVER_SUBSCRIBER;
+  const bool on_replica =
+      server == v1::Step::SERVER_STANDBY || server == v1::Step::SERVER_SUBSCRIBER;
   std::unique_ptr<Connection> opened = server_.NewConnection();
-  if (const absl::Status status = opened->Open(on_replica ? server_.replicas()->parameters(server) : server_.parameters());
+  if (const absl::Status status =
+          opened->Open(on_replica ? server_.replicas()->parameters(server) : server_.parameters());
       !status.ok()) {
     return {.end = Outcome::End::kConnectionLost, .message = std::string(status.message())};
   }
@@ -86,7 +88,8 @@ Outcome Sessions::Open(int number, v1::Step::Server server) {
           ? absl::StrCat(connection.backend_pid())
           : absl::StrJoin(connection.Query("SELECT pg_backend_pid()", patience_).rows, "");
   // Only now can the server be asked who blocks it.
-  RunningTime& running = running_[number] = RunningTime(server_.is_private() ? connection.backend_pid() : 0);
+  RunningTime& running = running_[number] =
+      RunningTime(server_.is_private() ? connection.backend_pid() : 0);
   connection.on_silence = [this, number, &running] {
     if (!on_silence || !on_silence(number)) return running.DeservesMore(patience_);
     running.Restart();
@@ -120,8 +123,8 @@ Reply Sessions::Send(const v1::Step& step, Connection& connection) {
           ? connection.Pipeline(statements, patience_)
           : connection.Query(absl::StrJoin(statements, "; "), patience_, step.parts(0).copy_data());
   if (!guards || reply.end != Reply::End::kAnswered || !connection.in_transaction()) return reply;
-  Reply released =
-      connection.Query(reply.ok() ? "RELEASE guard" : "ROLLBACK TO guard; RELEASE guard", patience_);
+  Reply released = connection.Query(
+      reply.ok() ? "RELEASE guard" : "ROLLBACK TO guard; RELEASE guard", patience_);
   if (reply.warning.empty()) reply.warning = released.warning;
   return released.ok() ? reply : released;
 }
@@ -142,7 +145,8 @@ Outcome Sessions::Run(const v1::Step& step) {
     if (effect.fail().optional() && !effect.fail().at_commit()) spoilt_.insert(step.connection());
   }
   Outcome outcome = OutcomeOf(reply, connection, Moment::kStep);
-  for (const std::string& line : reply.lines) outcome.lines.push_back(server_.FromServerNames(line));
+  for (const std::string& line : reply.lines)
+    outcome.lines.push_back(server_.FromServerNames(line));
   if (step.may_end_session() && reply.end == Reply::End::kConnectionLost &&
       std::ranges::count(step.may_fail(), reply.sqlstate) > 0 && !reply.sqlstate.empty() &&
       (reply.panic || server_.ExitedCleanly(std::stoi(pids_.at(step.connection()))))) {
@@ -186,12 +190,11 @@ std::vector<int> Sessions::BlockersOf(int number) {
 bool Sessions::IsStuck(int number, std::vector<std::string>& seen) {
   const auto is_busy = [](const auto& other) { return other.second->in_transaction(); };
   if (!server_.is_private() || std::ranges::none_of(open_, is_busy)) return false;
-  seen.push_back(absl::StrJoin(
-      server_.janitor()
-          .Query("SELECT wait_event FROM pg_stat_get_activity(" + pids_.at(number) +
-                 ") WHERE wait_event_type = 'IPC'")
-          .rows,
-      ""));
+  seen.push_back(absl::StrJoin(server_.janitor()
+                                   .Query("SELECT wait_event FROM pg_stat_get_activity(" +
+                                          pids_.at(number) + ") WHERE wait_event_type = 'IPC'")
+                                   .rows,
+                               ""));
   constexpr int kTimes = 4;
   return !seen.back().empty() && std::ranges::count(seen, seen.back()) >= kTimes;
 }
@@ -226,7 +229,8 @@ Outcome Sessions::Close(int number) {
   if (server_.ExitedCleanly(pid)) {
     if (stuck_at.empty()) return {};
     return {.sqlstate = kLeftBehindSqlstate,
-            .message = "its process waiting for " + stuck_at + " until another session's transaction had ended",
+            .message = "its process waiting for " + stuck_at +
+                       " until another session's transaction had ended",
             .moment = Moment::kSessionEnd};
   }
   return {.end = Outcome::End::kConnectionLost,

@@ -118,7 +118,10 @@ void NestChange(Builder& builder) {
 }  // namespace
 
 Makers ArrangementMakers() {
-  return {{"used-change", UseChange}, {"undone-change", UndoChange}, {"change-after-write", ChangeAfterWrite}, {"nested-change", NestChange}};
+  return {{"used-change", UseChange},
+          {"undone-change", UndoChange},
+          {"change-after-write", ChangeAfterWrite},
+          {"nested-change", NestChange}};
 }
 
 }  // namespace pgresidue

@@ -284,10 +284,11 @@ const StepKind* DrawKind(const Builder& builder,
 }
 
 // Each is defined by one file of this folder.
-#define MAKER_FILES(X) \
-  X(ArrangementMakers) X(ChoiceMakers) X(FamilyMakers) X(ForeignKeyMakers) X(GlobalTableMakers) \
-  X(HierarchyMakers) X(IndexMakers) X(ProcedureMakers) X(ProtocolMakers) X(RaceMakers) \
-  X(ReadMakers) X(SessionMakers) X(TransactionMakers) X(TriggerMakers)
+#define MAKER_FILES(X)                                                                        \
+  X(ArrangementMakers)                                                                        \
+  X(ChoiceMakers) X(FamilyMakers) X(ForeignKeyMakers) X(GlobalTableMakers) X(HierarchyMakers) \
+      X(IndexMakers) X(ProcedureMakers) X(ProtocolMakers) X(RaceMakers) X(ReadMakers)         \
+          X(SessionMakers) X(TransactionMakers) X(TriggerMakers)
 #define DECLARE(function) Makers function();
 MAKER_FILES(DECLARE)
 
@@ -300,7 +301,8 @@ void AppendKind(Builder& builder, const StepKind& kind) {
   }();
   if (kind.form == StepKind::Form::kWrite) {
     const std::optional<v1::Table> table = builder.PickTarget();
-    if (const auto part = table ? WriteOf(builder, kind, *table) : std::nullopt) builder.Append(*part);
+    if (const auto part = table ? WriteOf(builder, kind, *table) : std::nullopt)
+      builder.Append(*part);
   } else if (kind.has_template()) {
     Instantiate(builder, kind);
   } else {

@@ -154,7 +154,8 @@ void AppendKind(Builder& builder, const StepKind& kind);
 // The same, if it is on.
 void AppendByName(Builder& builder, std::string_view name);
 
-// The kinds that arrange statements in C++, in place of a template. Each file has a list of its own.
+// The kinds that arrange statements in C++, in place of a template. Each file has a list of its
+// own.
 using Makers = std::map<std::string_view, void (*)(Builder&)>;
 
 // In triggers.cc: an insert into another table, whose trigger of this kind writes to `table`.

@@ -254,8 +254,6 @@ const std::vector<Choice>& AllChoices() {
   return *choices;
 }
 
-Makers ChoiceMakers() {
-  return {{"global-choice", AppendExperiment}};
-}
+Makers ChoiceMakers() { return {{"global-choice", AppendExperiment}}; }
 
 }  // namespace pgresidue

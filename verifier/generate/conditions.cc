@@ -45,7 +45,8 @@ bool Slots::Fits(const v1::Table& table, std::string_view filter) const {
   if (name == "is") return table.name() == Table(argument).name();
   if (name == "permits") return builder_->Permits(argument, table);
   if (name == "allows") return !IsGlobal(table) || builder_->dialect()->Allows(argument);
-  if (name == "indexed") return std::ranges::count(Indexes(*builder_), table.name(), &Index::table) > 0;
+  if (name == "indexed")
+    return std::ranges::count(Indexes(*builder_), table.name(), &Index::table) > 0;
   if (name == "childless") {
     return absl::c_none_of(world.relations(), [&](const auto& each) {
       return each.second.table->parent() == table.name();
@@ -67,7 +68,8 @@ bool Slots::Holds(std::string_view condition) {
   if (name == "open") return builder.model().IsOpen(builder.connection());
   if (name == "alone") return builder.OpenConnections() == std::vector{builder.connection()};
   if (name == "room") return builder.HasRoom(std::stoi(argument));
-  if (name == "spare") return std::ssize(builder.OpenConnections()) < builder.space().max_connections;
+  if (name == "spare")
+    return std::ssize(builder.OpenConnections()) < builder.space().max_connections;
   if (name == "tables") return std::ssize(builder.world().relations()) <= std::stoi(argument);
   if (name == "local") return builder.space().local_tables;
   if (name == "dialect") return builder.dialect() != nullptr;

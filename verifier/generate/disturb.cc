@@ -10,8 +10,8 @@ constexpr std::string_view kSavepoint = "disturbed";
 
 bool IsCommit(const v1::Step& step) { return step.parts(0).kind() == "commit"; }
 
-// Steps that control transactions or expect an error have nothing to gain, and a step is tried again
-// after a rollback, so that must undo it.
+// Steps that control transactions or expect an error have nothing to gain, and a step is tried
+// again after a rollback, so that must undo it.
 bool CanBeDisturbed(const v1::Step& step) {
   if (step.parts().empty() || step.form() == v1::Step::FORM_LOOK) return false;
   if (IsCommit(step)) return step.parts_size() == 1;
@@ -32,16 +32,19 @@ v1::Step Opened(v1::Step step, const std::string& disturbance) {
 
 // One that the step names or, for a COMMIT, that its transaction has written.
 std::optional<v1::Table> TableOf(const Builder& builder, const v1::Step& step) {
-  std::set<std::string> names = IsCommit(step) ? builder.session().now.written : std::set<std::string>();
+  std::set<std::string> names =
+      IsCommit(step) ? builder.session().now.written : std::set<std::string>();
   for (const v1::Effect& effect : step.parts(0).effects()) {
     names.insert({effect.add().table(), effect.remove().table(), effect.read().table(),
                   effect.need().name(), effect.forget()});
   }
-  return builder.Pick([&](const v1::Table& each) { return HoldsRows(each) && names.contains(each.name()); });
+  return builder.Pick(
+      [&](const v1::Table& each) { return HoldsRows(each) && names.contains(each.name()); });
 }
 
 // Whether the conditions on the template's first line hold. They may also ask what the step does.
-bool Applies(Builder& builder, const StepKind& kind, const v1::Step& step, const v1::Table* table, bool commits) {
+bool Applies(Builder& builder, const StepKind& kind, const v1::Step& step, const v1::Table* table,
+             bool commits) {
   Slots slots(builder);
   if (table != nullptr) slots.Bind("t", *table);
   if (commits) slots.Bind("commits", "");
@@ -52,7 +55,8 @@ bool Applies(Builder& builder, const StepKind& kind, const v1::Step& step, const
 
 // Reads and writes of tables whose indexes may be broken.
 void WorkWhileDamaged(Builder& builder) {
-  const bool in_block = dice::Percent(70) && builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
+  const bool in_block =
+      dice::Percent(70) && builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
   for (int steps = dice::Between(1, 4); steps > 0; --steps) {
     const std::string_view name =
         dice::OneOf({"evicted-buffers", "index-scan", "select", "insert", "bulk-insert"});
@@ -65,7 +69,8 @@ void WorkWhileDamaged(Builder& builder) {
 
 // It uses none of the local tables, so a server that skips tables must remember them by itself.
 v1::Part Repair(Builder& builder, const std::string& kind) {
-  std::string sql = absl::Substitute("CREATE TEMP TABLE $0 (); DROP TABLE $0", builder.NewName("n"));
+  std::string sql =
+      absl::Substitute("CREATE TEMP TABLE $0 (); DROP TABLE $0", builder.NewName("n"));
   for (const auto& [name, relation] : builder.world().relations()) {
     if (relation.table->native()) absl::StrAppend(&sql, "; SELECT pg_relation_size('", name, "')");
   }
@@ -120,7 +125,8 @@ bool Disturb(Builder& builder, const v1::Step& step) {
   const std::optional<v1::Table> table = TableOf(builder, step);
   const v1::Table* const given = table ? &*table : nullptr;
   const bool commits = builder.Idle() ? dice::Percent(60) : IsCommit(step);
-  std::erase_if(drawn, [&](const StepKind* each) { return !Applies(builder, *each, step, given, commits); });
+  std::erase_if(
+      drawn, [&](const StepKind* each) { return !Applies(builder, *each, step, given, commits); });
   if (drawn.empty()) return false;
   const StepKind* const kind = dice::Among(drawn);
   if (!kind->Fails()) {
@@ -135,7 +141,8 @@ bool Disturb(Builder& builder, const v1::Step& step) {
   }
   // An extension's first use of a global table has kinds of its own.
   const std::optional<Expectation> expectation = trial.Apply(opened);
-  if (!expectation || (!expectation->first_uses.empty() && !builder.dialect()->native)) return false;
+  if (!expectation || (!expectation->first_uses.empty() && !builder.dialect()->native))
+    return false;
 
   const bool was_idle = builder.Idle();
   const std::string focus = builder.focus();

@@ -119,7 +119,10 @@ std::vector<Members> AsLoops(const std::map<std::string, std::set<int>>& familie
 }
 
 Makers FamilyMakers() {
-  return {{"create-many", CreateSome}, {"write-many", WriteMany}, {"write-all", WriteAll}, {"drop-many", DropMany}};
+  return {{"create-many", CreateSome},
+          {"write-many", WriteMany},
+          {"write-all", WriteAll},
+          {"drop-many", DropMany}};
 }
 
 }  // namespace pgresidue

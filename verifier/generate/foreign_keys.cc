@@ -6,7 +6,9 @@
 namespace pgresidue {
 namespace {
 
-bool IsReferable(const v1::Table& table) { return IsLocal(table) && table.key() && !table.opaque(); }
+bool IsReferable(const v1::Table& table) {
+  return IsLocal(table) && table.key() && !table.opaque();
+}
 
 // Creates a table that references `others`, and that later ones can reference in turn.
 std::optional<v1::Table> CreateReferrer(Builder& builder, const std::vector<std::string>& others) {
@@ -71,7 +73,9 @@ void AddForeignKey(Builder& builder) {
 }  // namespace
 
 Makers ForeignKeyMakers() {
-  return {{"foreign-key", CreateWithForeignKey}, {"foreign-key-chain", CreateChain}, {"add-foreign-key", AddForeignKey}};
+  return {{"foreign-key", CreateWithForeignKey},
+          {"foreign-key-chain", CreateChain},
+          {"add-foreign-key", AddForeignKey}};
 }
 
 }  // namespace pgresidue

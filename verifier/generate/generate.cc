@@ -53,8 +53,10 @@ bool IsGlobalTurn(int64_t number, const SearchSpace& space) {
 
 // Replicas take a second to start, so their scenarios follow each other.
 bool IsReplicatedTurn(int64_t number, const SearchSpace& space) {
-  const bool is_favoured = std::ranges::any_of(space.favoured, [](const std::string& name) { return FindKind(name)->replicated; });
-  return space.local_tables && space.kinds.contains("replicated-write") && (is_favoured || (number % 900 >= 100 && number % 900 < 124));
+  const bool is_favoured = std::ranges::any_of(
+      space.favoured, [](const std::string& name) { return FindKind(name)->replicated; });
+  return space.local_tables && space.kinds.contains("replicated-write") &&
+         (is_favoured || (number % 900 >= 100 && number % 900 < 124));
 }
 
 // A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
@@ -76,9 +78,11 @@ std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& or
     if (order.for_twin && !kind.opaque) percent = !kind.twin ? 0 : kind.disturbs ? 40 : percent;
     if (!order.wanted.empty() && (kind.percent_on < 20 || kind.Fails())) percent = 0;
     if (order.wanted.contains(kind.name) || space.favoured.contains(kind.name)) percent = 100;
-    if (order.replicated && kind.replicated) percent = space.kinds.contains("replicated-write") ? 100 : 0;
+    if (order.replicated && kind.replicated)
+      percent = space.kinds.contains("replicated-write") ? 100 : 0;
     // The subscriber would lack a permanent table, and restarts and publications meet its own.
-    if (order.replicated ? kind.access > Access::kShared && !kind.replicated : kind.replicated) percent = 0;
+    if (order.replicated ? kind.access > Access::kShared && !kind.replicated : kind.replicated)
+      percent = 0;
     if (!dice::Percent(percent) || !space.kinds.contains(kind.name)) continue;
     on.insert(kind.name);
     if (!kind.opaque && !kind.disturbs && kind.name != "constrained-table") continue;
@@ -132,25 +136,32 @@ int TablesCreated(const Builder& builder) {
 
 void ReadEverythingBack(Builder& builder) {
   std::vector<v1::Table> tables;
-  for (const auto& [name, relation] : builder.world().relations()) tables.push_back(*relation.table);
+  for (const auto& [name, relation] : builder.world().relations())
+    tables.push_back(*relation.table);
   for (const v1::Table& table : tables) {
     if (tables.size() > 8 || table.scope() == v1::Table::SCOPE_CURSOR) continue;
     if (builder.On("read-back") && !DeletesRows(table))
       Instantiate(builder, *FindKind("read-back"), {.table = &table});
-    if (builder.On("read-catalogs")) Instantiate(builder, *FindKind("read-catalogs"), {.table = &table});
+    if (builder.On("read-catalogs"))
+      Instantiate(builder, *FindKind("read-catalogs"), {.table = &table});
   }
   AppendByName(builder, "read-sequences");
 }
 
 // The kind of the corpus that scenario `number` is cut from; empty for most numbers. A patch's own
-// tests and a user's statements are few and to the point, so each gets as large a share as the rest.
+// tests and a user's statements are few and to the point, so each gets as large a share as the
+// rest.
 std::string_view CorpusKindOf(int64_t number, const SearchSpace& space) {
   const auto has = [&](std::string_view kind) { return space.kinds.contains(kind); };
-  const int period = absl::c_any_of(kCorpusKinds, [&](auto kind) { return space.favoured.contains(kind); }) ? 3 : 11;
+  const int period =
+      absl::c_any_of(kCorpusKinds, [&](auto kind) { return space.favoured.contains(kind); }) ? 3
+                                                                                             : 11;
   if (number % 5 == 2 && has("user-sql")) return "user-sql";
   if (number % 17 == 4 && has("patch-tests")) return "patch-tests";
   if (number % period != 1) return "";
-  return has("source-tests") ? "source-tests" : period == 3 && has("patch-tests") ? "patch-tests" : "";
+  return has("source-tests")                 ? "source-tests"
+         : period == 3 && has("patch-tests") ? "patch-tests"
+                                             : "";
 }
 
 v1::Scenario BuildFromCorpus(std::string_view kind, bool global, const SearchSpace& space) {
@@ -228,7 +239,8 @@ v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& 
       !space.dialects.empty() && (!space.local_tables || IsGlobalTurn(number, space));
   return WithDice(seed, number, 0, [&] {
     const Size size = DrawSize(number);
-    if (size.tables == 0 && IsReplicatedTurn(number, space)) return Build({size, global, {}, false, true}, space);
+    if (size.tables == 0 && IsReplicatedTurn(number, space))
+      return Build({size, global, {}, false, true}, space);
     const std::string_view corpus = size.tables == 0 ? CorpusKindOf(number, space) : "";
     if (!corpus.empty()) return BuildFromCorpus(corpus, global, space);
     return Build({size, global, {}, size.tables == 0 && number % 7 < 2}, space);
@@ -242,8 +254,11 @@ v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
     if (wish.kinds == KindNames{std::string(kind)})
       return WithDice(seed, attempt, 1, [&] { return BuildFromCorpus(kind, global, space); });
   }
-  return WithDice(seed, attempt, 1,
-                  [&] { return Build({{0, wish.steps}, global, wish.kinds, false, FindKind(*wish.kinds.begin())->replicated}, space); });
+  return WithDice(seed, attempt, 1, [&] {
+    return Build(
+        {{0, wish.steps}, global, wish.kinds, false, FindKind(*wish.kinds.begin())->replicated},
+        space);
+  });
 }
 
 }  // namespace pgresidue

@@ -60,8 +60,8 @@ void UseFirstByAnyWrite(Builder& builder) {
   std::vector<const StepKind*> kinds;
   for (const StepKind& each : AllStepKinds()) {
     // All forms of COPY reach the table by one path.
-    if (each.form == StepKind::Form::kWrite && !plain::IsPlain(each.name) && !each.name.starts_with("copy-") &&
-        builder.space().kinds.contains(each.name)) {
+    if (each.form == StepKind::Form::kWrite && !plain::IsPlain(each.name) &&
+        !each.name.starts_with("copy-") && builder.space().kinds.contains(each.name)) {
       kinds.push_back(&each);
     }
   }
@@ -153,17 +153,20 @@ std::optional<v1::Table> DefineGlobalTable(Builder& builder) {
   if (!builder.Append(counts ? WithCounter(builder, table) : plain::CreateTable(table)))
     return std::nullopt;
   if (builder.On("create-index") && dice::Percent(40)) AppendIndex(builder, table);
-  // What these define is temporary, and goes with this session. An extension may repeat it at the first
-  // use, which a read-only transaction refuses.
+  // What these define is temporary, and goes with this session. An extension may repeat it at the
+  // first use, which a read-only transaction refuses.
   for (const StepKind* kind : builder.kinds()) {
-    if (kind->before_use && !builder.On("reconnect") && !builder.On("read-only") && builder.Draws(kind->name, 50))
+    if (kind->before_use && !builder.On("reconnect") && !builder.On("read-only") &&
+        builder.Draws(kind->name, 50))
       Instantiate(builder, *kind, {.table = &table});
   }
   return table;
 }
 
 Makers GlobalTableMakers() {
-  return {{"first-use", UseFirst}, {"first-use-by-any-write", UseFirstByAnyWrite}, {"wrapped-definition", DefineInWrapper}};
+  return {{"first-use", UseFirst},
+          {"first-use-by-any-write", UseFirstByAnyWrite},
+          {"wrapped-definition", DefineInWrapper}};
 }
 
 }  // namespace pgresidue

@@ -127,7 +127,10 @@ void Inherit(Builder& builder) {
 }  // namespace
 
 Makers HierarchyMakers() {
-  return {{"partition", Partition}, {"row-movement", MoveRow}, {"attach-detach", AttachOrDetach}, {"inheritance", Inherit}};
+  return {{"partition", Partition},
+          {"row-movement", MoveRow},
+          {"attach-detach", AttachOrDetach},
+          {"inheritance", Inherit}};
 }
 
 }  // namespace pgresidue

@@ -96,7 +96,10 @@ void AppendIndex(Builder& builder, const v1::Table& table) {
 }
 
 Makers IndexMakers() {
-  return {{"create-index", CreateIndex}, {"drop-index", DropIndex}, {"index-option", SetOption}, {"maintain-many", MaintainMany}};
+  return {{"create-index", CreateIndex},
+          {"drop-index", DropIndex},
+          {"index-option", SetOption},
+          {"maintain-many", MaintainMany}};
 }
 
 }  // namespace pgresidue

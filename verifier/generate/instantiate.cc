@@ -8,8 +8,6 @@
 namespace pgresidue {
 namespace {
 
-
-
 // One use of a template.
 class Instance {
  public:
@@ -141,8 +139,11 @@ class Instance {
       if (!sessions_.contains(line.text)) sessions_[line.text] = builder_.NewConnection();
       builder_.SwitchTo(session_ = sessions_[line.text]);
       static const std::map<std::string_view, v1::Step::Server> replicas = {
-          {"standby", v1::Step::SERVER_STANDBY}, {"subscriber", v1::Step::SERVER_SUBSCRIBER}, {"pg-dump", v1::Step::SERVER_DUMP}};
-      server_ = replicas.contains(line.text) ? replicas.at(line.text) : v1::Step::SERVER_UNSPECIFIED;
+          {"standby", v1::Step::SERVER_STANDBY},
+          {"subscriber", v1::Step::SERVER_SUBSCRIBER},
+          {"pg-dump", v1::Step::SERVER_DUMP}};
+      server_ =
+          replicas.contains(line.text) ? replicas.at(line.text) : v1::Step::SERVER_UNSPECIFIED;
     } else if (verb == "stay") {
       end_session_ = session_;
     } else if (verb == "group") {
@@ -152,7 +153,8 @@ class Instance {
     } else if (verb == "try-write") {
       builder_.AppendWriteInBlock();
     } else if (verb == "enter" || verb == "leave") {
-      builder_.Append(plain::Control(verb == "enter" ? v1::Control::COMMAND_BEGIN : v1::Control::COMMAND_COMMIT));
+      builder_.Append(plain::Control(verb == "enter" ? v1::Control::COMMAND_BEGIN
+                                                     : v1::Control::COMMAND_COMMIT));
     } else if (verb == "remember") {
       const std::vector<std::string> words = absl::StrSplit(line.text, ' ');
       builder_.Remember(words.at(0), {slots_.Text(words.at(1)), slots_.Text(words.at(2))});
@@ -184,7 +186,8 @@ class Instance {
     if (!pending_) return true;
     v1::Step step = *std::exchange(pending_, {});
     // Without effects, it may do anything to the rows of the tables that it names.
-    for (const std::string& table : named_) *step.mutable_parts(0)->add_effects() = effect::Forget(table);
+    for (const std::string& table : named_)
+      *step.mutable_parts(0)->add_effects() = effect::Forget(table);
     if (!named_.empty() && step.may_fail().empty()) {
       step.mutable_may_fail()->Assign(OrderlyErrors().begin(), OrderlyErrors().end());
       step.set_guarded(true);
@@ -204,7 +207,8 @@ class Instance {
     if (step.parts(0).effects().empty())
       *step.mutable_parts(0)->add_effects() = effect::Need(v1::Need::CONDITION_WRITABLE);
     return builder_.AppendGroup(
-        {control(idle ? v1::Control::COMMAND_BEGIN : v1::Control::COMMAND_SAVEPOINT), std::move(step),
+        {control(idle ? v1::Control::COMMAND_BEGIN : v1::Control::COMMAND_SAVEPOINT),
+         std::move(step),
          control(idle ? v1::Control::COMMAND_ROLLBACK : v1::Control::COMMAND_ROLLBACK_TO)});
   }
 
@@ -239,15 +243,17 @@ std::vector<const StepKind::Case*> Shuffled(const std::vector<StepKind::Case>& c
 }  // namespace
 
 const std::vector<std::string>& OrderlyErrors() {
-  static const auto* const starts = new std::vector<std::string>{
-      "0A", "22", "23", "25", "27", "2B", "34", "21", "427", "428", "42P", "54", "55000", "55006", "P0001"};
+  static const auto* const starts =
+      new std::vector<std::string>{"0A",  "22",  "23",  "25", "27",    "2B",    "34",   "21",
+                                   "427", "428", "42P", "54", "55000", "55006", "P0001"};
   return *starts;
 }
 
 bool Instantiate(Builder& builder, const StepKind& kind, const Given& given) {
   const bool has_room = builder.HasRoom(2);
   // A search's opening must have every case, so it waits until there is room.
-  if (kind.every_case && builder.Wants(kind.name) && !has_room && builder.space().max_connections > 2)
+  if (kind.every_case && builder.Wants(kind.name) && !has_room &&
+      builder.space().max_connections > 2)
     return false;
   if (!kind.every_case || !has_room || !builder.Draws(kind.name, 15))
     return Instance(builder, kind, given).Run(Shuffled(kind.cases));

@@ -83,8 +83,6 @@ void CommitInBlock(Builder& builder) {
 
 }  // namespace
 
-Makers ProcedureMakers() {
-  return {{"do-block", Block}, {"procedure-commit", CommitInBlock}};
-}
+Makers ProcedureMakers() { return {{"do-block", Block}, {"procedure-commit", CommitInBlock}}; }
 
 }  // namespace pgresidue

@@ -33,7 +33,9 @@ void SendPipeline(Builder& builder) { Send(builder, v1::Step::FORM_EXTENDED, dic
 }  // namespace
 
 Makers ProtocolMakers() {
-  return {{"multi-statement", SendOneString}, {"extended-protocol", SendExtended}, {"pipeline", SendPipeline}};
+  return {{"multi-statement", SendOneString},
+          {"extended-protocol", SendExtended},
+          {"pipeline", SendPipeline}};
 }
 
 }  // namespace pgresidue

@@ -48,8 +48,6 @@ void Race(Builder& builder) {
 
 }  // namespace
 
-Makers RaceMakers() {
-  return {{"race", Race}};
-}
+Makers RaceMakers() { return {{"race", Race}}; }
 
 }  // namespace pgresidue

@@ -30,7 +30,9 @@ void Measure(const Builder& builder, const std::string& table, std::string_view 
 
 void MeasureAll(const Builder& builder, const v1::Table& table, std::vector<v1::Part>& parts) {
   const std::string& name = table.name();
-  if (!DeletesRows(table) || !HoldsRows(table) || table.opaque() || builder.session().dirty.contains(name)) return;
+  if (!DeletesRows(table) || !HoldsRows(table) || table.opaque() ||
+      builder.session().dirty.contains(name))
+    return;
   const auto size_of = [](const std::string& relation) {
     return absl::Substitute("SELECT pg_relation_size('$0')", relation);
   };
@@ -61,8 +63,8 @@ void MeasureAll(const Builder& builder, const v1::Table& table, std::vector<v1::
   }
   for (const Index& index : Indexes(builder)) {
     if (index.table != name) continue;
-    Measure(builder, name, index.kind->name, "an index", size_of(index.name), effect::Exists(index.name),
-            parts);
+    Measure(builder, name, index.kind->name, "an index", size_of(index.name),
+            effect::Exists(index.name), parts);
   }
 }
 
@@ -160,8 +162,6 @@ void AppendCheck(Builder& builder, bool everything) {
   builder.Append(MakeStep(parts, v1::Step::FORM_LOOK));
 }
 
-Makers ReadMakers() {
-  return {{"index-scan", SelectByIndex}, {"gone-table", UseGoneTable}};
-}
+Makers ReadMakers() { return {{"index-scan", SelectByIndex}, {"gone-table", UseGoneTable}}; }
 
 }  // namespace pgresidue

@@ -28,7 +28,8 @@ Schedule::Schedule(uint64_t seed, SearchSpace space) : seed_(seed), space_(std::
   for (int round = 0; round < kMostBroadScenarios; ++round) {
     KindNames wished = Missing();
     for (const StepKind& kind : AllStepKinds()) {
-      if (kind.percent_on < kRarePercent || kind.may_end_session) wished.erase(std::string(kind.name));
+      if (kind.percent_on < kRarePercent || kind.may_end_session)
+        wished.erase(std::string(kind.name));
     }
     if (!wished.empty()) KeepBest({wished, 70, /*global=*/round == 2 || round == 4}, 3);
   }

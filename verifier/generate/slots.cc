@@ -86,9 +86,11 @@ std::string Slots::Value(std::string_view name, std::vector<std::string>* tables
   if (field == "definition") return plain::CreateTable(table).sql();
   if (field == "clauses") return OnCommitClause(table);
   if (field == "columns")
-    return absl::StrCat("(id int", table.key() ? " PRIMARY KEY" : "", ", note ", NoteType(table), ")");
+    return absl::StrCat("(id int", table.key() ? " PRIMARY KEY" : "", ", note ", NoteType(table),
+                        ")");
   CHECK(field == "note") << "there is no " << name;
-  return absl::StrCat(table.toast() && dice::Percent(50) ? kLargeValue : "NULL", "::", NoteType(table));
+  return absl::StrCat(table.toast() && dice::Percent(50) ? kLargeValue : "NULL",
+                      "::", NoteType(table));
 }
 
 std::string Slots::Expand(std::string_view text, std::vector<std::string>* tables) {
@@ -97,7 +99,8 @@ std::string Slots::Expand(std::string_view text, std::vector<std::string>* table
     expanded += text.substr(0, at);
     text.remove_prefix(at + 2);
     const std::vector<std::string_view> choices = TakeAlternatives(text);
-    expanded += choices.size() == 1 ? Value(choices[0], tables) : Expand(dice::Among(choices), tables);
+    expanded +=
+        choices.size() == 1 ? Value(choices[0], tables) : Expand(dice::Among(choices), tables);
   }
   return absl::StrCat(expanded, text);
 }

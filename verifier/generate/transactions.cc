@@ -63,7 +63,8 @@ void HoldCursor(Builder& builder) {
 }  // namespace
 
 Makers TransactionMakers() {
-  return {{"chain", Chain}, {"savepoint", Savepoint}, {"deep-savepoints", NestDeeply}, {"release", Release}, {"rollback-to", RollbackTo}, {"hold-cursor", HoldCursor}};
+  return {{"chain", Chain},     {"savepoint", Savepoint},    {"deep-savepoints", NestDeeply},
+          {"release", Release}, {"rollback-to", RollbackTo}, {"hold-cursor", HoldCursor}};
 }
 
 }  // namespace pgresidue

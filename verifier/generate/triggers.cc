@@ -32,7 +32,8 @@ std::optional<Builder::Helper> FindOrCreate(Builder& builder, const TriggerPlan&
   }
   // With a permanent source, the body is the transaction's only use of a temporary table.
   const auto source = builder.Pick([&](const v1::Table& each) {
-    return HoldsRows(each) && !IsGlobal(each) && !each.opaque() && !each.has_bounds() && each.name() != plan.target;
+    return HoldsRows(each) && !IsGlobal(each) && !each.opaque() && !each.has_bounds() &&
+           each.name() != plan.target;
   });
   if (!source) return std::nullopt;
   const std::string function = builder.NewName("f");
@@ -102,7 +103,9 @@ std::optional<v1::Part> WriteByTrigger(Builder& builder, const v1::Table& table,
   const bool deferred = kind == "deferred-trigger";
   std::optional<Firing> firing = InsertFiring(
       builder, {.kind = kind,
-                .timing = deferred ? "DEFERRED" : kind == "before-trigger" ? "BEFORE" : "AFTER",
+                .timing = deferred                   ? "DEFERRED"
+                          : kind == "before-trigger" ? "BEFORE"
+                                                     : "AFTER",
                 .body = absl::Substitute("INSERT INTO $0 VALUES (NEW.id + 1)", table.name()),
                 .target = table.name()});
   if (!firing) return std::nullopt;
@@ -111,6 +114,8 @@ std::optional<v1::Part> WriteByTrigger(Builder& builder, const v1::Table& table,
   return firing->insert;
 }
 
-Makers TriggerMakers() { return {{"failing-commit", FailCommit}, {"cancelled-commit", CancelCommit}}; }
+Makers TriggerMakers() {
+  return {{"failing-commit", FailCommit}, {"cancelled-commit", CancelCommit}};
+}
 
 }  // namespace pgresidue

@@ -1,5 +1,5 @@
-// Open steps: those that may succeed or fail. The model keeps what holds either way, so a prediction
-// needs no server.
+// Open steps: those that may succeed or fail. The model keeps what holds either way, so a
+// prediction needs no server.
 
 #include "absl/algorithm/container.h"
 #include "verifier/model/interpreter.h"
@@ -30,7 +30,8 @@ bool Model::Interpreter::AllowFailure(Session before) {
     return false;
   for (const v1::Part& part : step_.parts()) {
     for (const v1::Effect& effect : part.effects()) {
-      if (IsGlobal(effect.create_table()) || (effect.has_drop() && step_.group() != 0)) return false;
+      if (IsGlobal(effect.create_table()) || (effect.has_drop() && step_.group() != 0))
+        return false;
     }
   }
   expectation_.may_fail.assign(step_.may_fail().begin(), step_.may_fail().end());

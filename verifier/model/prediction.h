@@ -70,8 +70,9 @@ struct Expectation {
   bool Allows(const std::string& seen) const {
     if (seen == sqlstate || seen.empty()) return seen == sqlstate || may_succeed;
     // A scenario's own checks are never excused.
-    return !seen.starts_with("ZR") &&
-           std::ranges::any_of(may_fail, [&](const auto& start) { return seen.starts_with(start); });
+    return !seen.starts_with("ZR") && std::ranges::any_of(may_fail, [&](const auto& start) {
+      return seen.starts_with(start);
+    });
   }
 };
 

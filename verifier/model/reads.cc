@@ -45,7 +45,8 @@ bool Model::Interpreter::Measure(const v1::Measure& measure) {
   if (observation == nullptr) return false;
   observation->measure = measure;
   observation->rolled_back_rows = session_.reclaimed.contains(measure.table());
-  return DeletesRows(*world().Find(measure.table())) && !world().Find(measure.table())->opaque() && !session_.dirty.contains(measure.table());
+  return DeletesRows(*world().Find(measure.table())) && !world().Find(measure.table())->opaque() &&
+         !session_.dirty.contains(measure.table());
 }
 
 }  // namespace pgresidue

@@ -45,8 +45,8 @@ struct Session {
   bool has_deferred_checks = false;
   // Likewise for a constraint of an opaque table, whose check may fail.
   bool commits_may_fail = false;
-  // Whether a commit may have failed between emptying a heap and rebuilding its indexes. Until it is
-  // repaired, even stock may then give any result for a temporary table.
+  // Whether a commit may have failed between emptying a heap and rebuilding its indexes. Until it
+  // is repaired, even stock may then give any result for a temporary table.
   bool damaged = false;
   // Whether the last step has set up a disturbance of the next.
   bool armed = false;

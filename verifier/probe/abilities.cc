@@ -60,7 +60,8 @@ class Survey {
     RETURN_IF_ERROR(ProbeStepKinds(has_tables));
     if (has_tables) RETURN_IF_ERROR(ProbeSettings());
     if (found_.space.kinds.contains("measure")) {
-      ASSIGN_OR_RETURN(found_.space.kept_bytes, ProbeKeptStorage(prober_, found_.shown.contains("primary-key")));
+      ASSIGN_OR_RETURN(found_.space.kept_bytes,
+                       ProbeKeptStorage(prober_, found_.shown.contains("primary-key")));
     }
     RETURN_IF_ERROR(ProbeTableKinds());
     found_.evidence.mutable_skipped()->CopyFrom(options_.skip());
@@ -342,7 +343,8 @@ class Survey {
       ASSIGN_OR_RETURN(const std::string reason, WhyNoGlobalTables());
       if (!reason.empty()) untested["global"] = reason;
       // Whoever installed an extension depends on it, and would read a pass as covering it.
-      if (!reason.empty() && (!all || server_.extension() != nullptr || absl::c_linear_search(options_.only(), kGlobalTable) ||
+      if (!reason.empty() && (!all || server_.extension() != nullptr ||
+                              absl::c_linear_search(options_.only(), kGlobalTable) ||
                               !options_.global_tables().empty() || !options_.dialect().empty())) {
         FallShort(
             absl::UnimplementedError("global temporary tables could not be tested: " + reason),
@@ -376,7 +378,8 @@ std::string Abilities::Lacking(const v1::Scenario& scenario) const {
       return "native global temporary tables";
   }
   if (std::string why = WhyForbidden(scenario, space.access); !why.empty()) return why;
-  if (HasOthersGlobalTables(scenario) && absl::c_none_of(space.dialects, std::mem_fn(&Dialect::native)))
+  if (HasOthersGlobalTables(scenario) &&
+      absl::c_none_of(space.dialects, std::mem_fn(&Dialect::native)))
     return "native global temporary tables";
   if (CountTables(scenario) > space.max_tables) {
     return absl::StrCat(CountTables(scenario), " tables");

@@ -8,9 +8,11 @@ namespace {
 
 // How far each relation of two tables is above its size when new.
 constexpr std::string_view kExcess =
-    "SELECT max(pg_relation_size(oid) - CASE relkind WHEN 'i' THEN current_setting('block_size')::int "
+    "SELECT max(pg_relation_size(oid) - CASE relkind WHEN 'i' THEN "
+    "current_setting('block_size')::int "
     "ELSE 0 END) FROM pg_class WHERE oid >= 'pgr_t1'::regclass AND relkind IN ('r', 't', 'i') AND "
-    "replace(relnamespace::regnamespace::text, '_toast', '') = pg_my_temp_schema()::regnamespace::text";
+    "replace(relnamespace::regnamespace::text, '_toast', '') = "
+    "pg_my_temp_schema()::regnamespace::text";
 
 // The excess after each of `rounds` rounds of commits, from one row to many pages.
 absl::StatusOr<std::vector<int64_t>> Excesses(Prober& prober, bool has_keys, int rounds) {
@@ -26,9 +28,11 @@ absl::StatusOr<std::vector<int64_t>> Excesses(Prober& prober, bool has_keys, int
     for (const int rows : {1, 400, 1600}) {
       steps.push_back(MakeStep({MakePart(
           "insert",
-          absl::Substitute("INSERT INTO pgr_t1 SELECT generate_series($0, $1); INSERT INTO pgr_t2 SELECT g, "
-                           "CASE WHEN g % 200 = 1 THEN (7::numeric ^ 4000)::text END FROM generate_series($0, $1) g",
-                           first, first + rows - 1))}));
+          absl::Substitute(
+              "INSERT INTO pgr_t1 SELECT generate_series($0, $1); INSERT INTO pgr_t2 SELECT g, "
+              "CASE WHEN g % 200 = 1 THEN (7::numeric ^ 4000)::text END FROM generate_series($0, "
+              "$1) g",
+              first, first + rows - 1))}));
       steps.push_back(MakeStep({MakePart("measure", std::string(kExcess))}));
       first += rows;
     }
@@ -36,7 +40,8 @@ absl::StatusOr<std::vector<int64_t>> Excesses(Prober& prober, bool has_keys, int
   ASSIGN_OR_RETURN(const Answer answer, prober.Ask(steps));
   std::vector<int64_t> excesses(rounds);
   // The search meets whatever went wrong here again, and examines it there.
-  for (size_t step = 3; answer.violations.empty() && step < answer.history.steps.size(); step += 2) {
+  for (size_t step = 3; answer.violations.empty() && step < answer.history.steps.size();
+       step += 2) {
     int64_t& most = excesses[(step - 2) / 6];
     most = std::max(most, answer.history.steps[step].values.at(0).at(0));
   }

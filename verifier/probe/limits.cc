@@ -29,11 +29,12 @@ int ServedConnections(ScenarioServer& server, int wanted) {
 absl::Status FitToServer(ScenarioServer& server, int jobs, SearchSpace& space,
                          v1::Evidence& evidence) {
   const int share = server.is_shared() ? 4 : 1;
-  ASSIGN_OR_RETURN(const int locks,
-                   QueryNumber(server.janitor(),
-                          "SELECT least(1e9, current_setting('max_locks_per_transaction')::int8 * "
-                          "current_setting('max_connections')::int)::int",
-                          "reading the server's limits"));
+  ASSIGN_OR_RETURN(
+      const int locks,
+      QueryNumber(server.janitor(),
+                  "SELECT least(1e9, current_setting('max_locks_per_transaction')::int8 * "
+                  "current_setting('max_connections')::int)::int",
+                  "reading the server's limits"));
   const int tables = std::min(server.is_shared() ? kMostTablesWhenShared : space.max_tables,
                               std::max(kFewestTables, locks / kLocksPerTable / share / jobs));
   if (tables < space.max_tables) {

@@ -148,8 +148,8 @@ absl::StatusOr<std::vector<Counterexample>> ProbeSkips(Executor& executor, int m
     if (!trial.violations.empty()) {
       evidence.clear_skips();
       evidence.set_skips_method("the probe met " + trial.violations[0].violation.seen);
-      // What a server refuses, such as primary keys, has been ruled out or reported already. And one
-      // that takes new files at commit rightly has none where the probe put its page.
+      // What a server refuses, such as primary keys, has been ruled out or reported already. And
+      // one that takes new files at commit rightly has none where the probe put its page.
       std::erase_if(trial.violations, [](const Counterexample& example) {
         return IsRefusal(example.violation.sqlstate) || example.violation.sqlstate == "58P01";
       });

@@ -3,5 +3,8 @@ load("//bazel:folder.bzl", "cc_folder")
 cc_folder(
     name = "repro",
     copts = ["-O0"],
-    deps = ["//postgres/sql", "//verifier/trial"],
+    deps = [
+        "//postgres/sql",
+        "//verifier/trial",
+    ],
 )

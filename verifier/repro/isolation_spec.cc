@@ -39,7 +39,8 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
   std::string permutation = "permutation";
   int number = 0;
   const auto add = [&](int connection, const std::string& sql) {
-    absl::StrAppend(&sessions[connection], "step \"s", ++number, "\" { ", WithoutBraces(sql), "; }\n");
+    absl::StrAppend(&sessions[connection], "step \"s", ++number, "\" { ", WithoutBraces(sql),
+                    "; }\n");
     absl::StrAppend(&permutation, " \"s", number, "\"");
     ++repro.statements;
   };

@@ -185,10 +185,13 @@ class PsqlWriter {
         SqlLiteral(complaint + (variable == "SQLSTATE" ? "SQLSTATE %s" : "%s")), "; END$$");
     ExpectError(absl::StrCat("P0001: ", complaint,
                              variable == "SQLSTATE" ? "SQLSTATE " + WrongSqlstate() : ""));
-    const std::string is_wrong = variable == "SQLSTATE" && !expectation.may_fail.empty()
-        ? absl::StrCat("= '", WrongSqlstate(), "'")
-        : absl::StrCat("NOT IN ('", right, "'", expectation.may_succeed ? ", '00000'" : "", ")");
-    Line(absl::Substitute("SELECT format($0, :'seen') WHERE :'seen' $1 \\gexec", SqlLiteral(raise), is_wrong));
+    const std::string is_wrong =
+        variable == "SQLSTATE" && !expectation.may_fail.empty()
+            ? absl::StrCat("= '", WrongSqlstate(), "'")
+            : absl::StrCat("NOT IN ('", right, "'", expectation.may_succeed ? ", '00000'" : "",
+                           ")");
+    Line(absl::Substitute("SELECT format($0, :'seen') WHERE :'seen' $1 \\gexec", SqlLiteral(raise),
+                          is_wrong));
     ++repro_.statements;
   }
 
@@ -196,7 +199,9 @@ class PsqlWriter {
   void CleanUp() {
     if (Prepares(example_.scenario)) {
       Line("ROLLBACK;");
-      Line("SELECT format('ROLLBACK PREPARED %L', gid) FROM pg_prepared_xacts WHERE gid ~ '^pgr_' \\gexec");
+      Line(
+          "SELECT format('ROLLBACK PREPARED %L', gid) FROM pg_prepared_xacts WHERE gid ~ '^pgr_' "
+          "\\gexec");
     }
     if (!stopping_) Reconnect();
     DropSharedTables();
@@ -209,25 +214,30 @@ class PsqlWriter {
     StopOnError(false);
     std::string is_wrong = ":'seen' <> " + SqlLiteral(mismatch.right);
     if (mismatch.aspect == Aspect::kRows || mismatch.aspect == Aspect::kAmount) {
-      Line(absl::StrCat("\\set QUIET on\n\\pset format unaligned\n\\pset tuples_only on\n\\pset null '", kNullText,
-                        "'\n\\set rows `mktemp`\n\\o :rows"));
+      Line(absl::StrCat(
+          "\\set QUIET on\n\\pset format unaligned\n\\pset tuples_only on\n\\pset null '",
+          kNullText, "'\n\\set rows `mktemp`\n\\o :rows"));
       Step(step);
       constexpr size_t kLongest = 1000;
       const bool digests = mismatch.right.size() > kLongest;
-      Line(absl::StrCat("\\o\n\\set seen `sed 's/_temp_[0-9][0-9]*/_temp/g' :'rows'", mismatch.ordered ? "" : " | LC_ALL=C sort",
+      Line(absl::StrCat("\\o\n\\set seen `sed 's/_temp_[0-9][0-9]*/_temp/g' :'rows'",
+                        mismatch.ordered ? "" : " | LC_ALL=C sort",
                         digests ? " | sha256sum | cut -c1-64" : "", "; rm :'rows'`"));
       if (digests) is_wrong = ":'seen' <> '" + Sha256(mismatch.right + "\n") + "'";
       if (mismatch.aspect == Aspect::kAmount) is_wrong = ":seen > " + mismatch.right;
     } else {
       Step(step);
       Line(mismatch.aspect == Aspect::kCount ? "\\set seen :ROW_COUNT" : "\\set seen :SQLSTATE");
-      if (mismatch.aspect != Aspect::kCount && mismatch.right.empty()) is_wrong = ":'seen' <> '00000'";
+      if (mismatch.aspect != Aspect::kCount && mismatch.right.empty())
+        is_wrong = ":'seen' <> '00000'";
     }
     CleanUp();
     const std::string complaint = "another result than on " + mismatch.shown.reference();
     ExpectError("P0001: " + complaint);
-    Line(absl::Substitute("SELECT format('DO %L', format('BEGIN RAISE ''$0: %%'', %L; END', :'seen')) WHERE $1 \\gexec",
-                          complaint, is_wrong));
+    Line(
+        absl::Substitute("SELECT format('DO %L', format('BEGIN RAISE ''$0: %%'', %L; END', "
+                         ":'seen')) WHERE $1 \\gexec",
+                         complaint, is_wrong));
     ++repro_.statements;
   }
 
@@ -269,7 +279,10 @@ std::string PsqlText(const v1::Step& step) {
                         ";\n\\endpipeline\n");
   }
   const std::string& data = step.parts(0).copy_data();
-  return absl::StrCat(absl::StrJoin(statements, " \\; "), ";\n", data, data.empty() && !absl::StrContainsIgnoreCase(step.parts(0).sql(), "FROM STDIN") ? "" : "\\.\n");
+  return absl::StrCat(
+      absl::StrJoin(statements, " \\; "), ";\n", data,
+      data.empty() && !absl::StrContainsIgnoreCase(step.parts(0).sql(), "FROM STDIN") ? ""
+                                                                                      : "\\.\n");
 }
 
 Repro WritePsqlScript(const Counterexample& example, const ReproContext& context) {

@@ -199,10 +199,10 @@ v1::Part CopyOut(std::string_view table) {
 }
 
 v1::Part ArmFailure(std::string_view kind, std::string_view call, int ordinal) {
-  return MakePart(
-      kind,
-      absl::Substitute("SELECT FROM pg_ls_dir('$0$1/$2', true, false)", kFailurePath, call, ordinal),
-      {effect::Arm()});
+  return MakePart(kind,
+                  absl::Substitute("SELECT FROM pg_ls_dir('$0$1/$2', true, false)", kFailurePath,
+                                   call, ordinal),
+                  {effect::Arm()});
 }
 
 bool ArmsFailure(const v1::Step& step) {

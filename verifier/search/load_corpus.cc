@@ -27,7 +27,8 @@ fs::path OwnTests(const Side* side) {
 // The comparison is by behaviour, so another release's tests serve where its own cannot be had.
 absl::StatusOr<Source> NearestRelease(const Plan& plan, Reporter& reporter) {
   constexpr int kPerMajor = 10'000;
-  const int major = LeadingNumber(plan.target.settings.at("server_version_num").c_str()) / kPerMajor;
+  const int major =
+      LeadingNumber(plan.target.settings.at("server_version_num").c_str()) / kPerMajor;
   absl::StatusOr<Source> source = GetSource(absl::StrCat(major), plan.cache, reporter);
   if (source.ok() || absl::IsCancelled(source.status())) return source;
   return GetSource(major <= 16 ? "15" : "18", plan.cache, reporter);
@@ -55,8 +56,9 @@ absl::StatusOr<std::string> AddTests(const Plan& plan, Reporter& reporter, Corpu
     corpus.Add("source-tests", file.filename(), ValidUtf8(ReadFile(shared).value_or("")));
   }
   const int changed = corpus.CountFiles("patch-tests");
-  return absl::StrCat(corpus.CountFiles("source-tests"), " regression tests of ", whose,
-                      changed == 0 ? "" : absl::StrCat(", and ", changed, " that the patch adds or changes"));
+  return absl::StrCat(
+      corpus.CountFiles("source-tests"), " regression tests of ", whose,
+      changed == 0 ? "" : absl::StrCat(", and ", changed, " that the patch adds or changes"));
 }
 
 absl::StatusOr<std::string> AddUserFiles(const v1::Verification& options, Corpus& corpus) {
@@ -69,7 +71,8 @@ absl::StatusOr<std::string> AddUserFiles(const v1::Verification& options, Corpus
   const auto [usable, all] = corpus.CountStatements("user-sql");
   if (usable == 0) {
     return absl::InvalidArgumentError(
-        "--sql has no statement that a search may run: it leaves out psql's commands and variables, "
+        "--sql has no statement that a search may run: it leaves out psql's commands and "
+        "variables, "
         "and what reaches beyond one database");
   }
   return absl::StrCat(usable, " of the ", all, " statements of --sql");
@@ -78,7 +81,8 @@ absl::StatusOr<std::string> AddUserFiles(const v1::Verification& options, Corpus
 // Why the server cannot give a scenario a database of its own; empty if it can.
 absl::StatusOr<std::string> WhyNoDatabase(Executor& target) {
   ScenarioServer& server = target.server();
-  if (std::string why = WhyForbidden(*FindKind("user-sql"), server.access()); !why.empty()) return why;
+  if (std::string why = WhyForbidden(*FindKind("user-sql"), server.access()); !why.empty())
+    return why;
   if (server.is_private()) return "";
   absl::Status status = server.EnterOwnDatabase();
   if (status.ok()) status = server.OpenSession(/*loads_extension=*/false).status();
@@ -96,7 +100,8 @@ absl::Status LoadCorpus(Executor& target, Plan& plan, Reporter& reporter) {
   std::vector<std::string> words;
   ASSIGN_OR_RETURN(const std::string why_not, WhyNoDatabase(target));
   if (!plan.options.sql().empty()) {
-    if (!why_not.empty()) return absl::InvalidArgumentError("--sql cannot run on this server: " + why_not);
+    if (!why_not.empty())
+      return absl::InvalidArgumentError("--sql cannot run on this server: " + why_not);
     ASSIGN_OR_RETURN(words.emplace_back(), AddUserFiles(plan.options, *corpus));
   }
   const bool has_native = std::ranges::any_of(space.dialects, &Dialect::native);

@@ -22,7 +22,8 @@ absl::StatusOr<Abilities> ProbeBaseline(const v1::Verification& options, const v
 }  // namespace
 
 absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subject& subject,
-                                 const Sides& sides, int jobs, Reporter& reporter, const std::filesystem::path& cache) {
+                                 const Sides& sides, int jobs, Reporter& reporter,
+                                 const std::filesystem::path& cache) {
   if (subject.target().has_dsn() && !subject.disposable()) {
     reporter.Notice(
         "A bug in the server can crash it, which ends every session on it. The search is "
@@ -47,9 +48,12 @@ absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subj
   RETURN_IF_ERROR(LoadCorpus(prepared.target, plan, reporter));
   if (plan.baseline.ok()) {
     std::string why_not = WhyResultsDiffer(plan.target.settings, plan.baseline->settings);
-    if (sides.baseline->plan() == nullptr && jobs > 1) why_not = "several jobs would meet on the baseline (see --jobs)";
+    if (sides.baseline->plan() == nullptr && jobs > 1)
+      why_not = "several jobs would meet on the baseline (see --jobs)";
     plan.compares_with_baseline = why_not.empty();
-    if (!why_not.empty()) (*plan.target.evidence.mutable_ruled_out())[kSameAsBaseline] = "results are not compared, since " + why_not;
+    if (!why_not.empty())
+      (*plan.target.evidence.mutable_ruled_out())[kSameAsBaseline] =
+          "results are not compared, since " + why_not;
   }
   const Profile::Extension* pinned = sides.target->pinned_extension();
   if (pinned == nullptr) return prepared;

@@ -29,7 +29,8 @@ Repetition RepetitionOf(const v1::Finding& saved) {
 }
 
 bool IsAgainstBaseline(const v1::Finding& saved) {
-  return saved.property() == kSameAsBaseline || (saved.property() == kReplicasAgree && saved.has_difference());
+  return saved.property() == kSameAsBaseline ||
+         (saved.property() == kReplicasAgree && saved.has_difference());
 }
 
 // Whether trouble that a machine can cause is the very trouble that was saved.
@@ -45,7 +46,10 @@ absl::Status ReplayOne(const v1::Finding& saved, Judge& judge, Reporter& reporte
   const v1::Scenario& scenario = saved.scenario();
   const Prediction prediction = *Predict(scenario);
   const Repetition repetition = RepetitionOf(saved);
-  ASSIGN_OR_RETURN(Trial trial, RunTrials(judge.target(), scenario, prediction, repetition, {.compare = judge.references().Comparing(IsAgainstBaseline(saved), saved.property() == kSameAsTwin)}));
+  ASSIGN_OR_RETURN(Trial trial,
+                   RunTrials(judge.target(), scenario, prediction, repetition,
+                             {.compare = judge.references().Comparing(
+                                  IsAgainstBaseline(saved), saved.property() == kSameAsTwin)}));
   if (!repetition.in_rounds)
     Tally(scenario, prediction, trial.history, {}, *result.mutable_stats());
   for (Counterexample& example : trial.violations) {
@@ -96,7 +100,8 @@ absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
     reporter.Phase("replaying", static_cast<double>(done++) / replay.findings_size());
     std::string lacking = prepared.plan.target.Lacking(saved.scenario());
     if (IsAgainstBaseline(saved) && lacking.empty() &&
-        !(prepared.plan.compares_with_baseline && judge.references().WhyNotOnBaseline(saved.scenario()).empty())) {
+        !(prepared.plan.compares_with_baseline &&
+          judge.references().WhyNotOnBaseline(saved.scenario()).empty())) {
       lacking = "a baseline that it can be compared with";
     }
     if (!lacking.empty()) {

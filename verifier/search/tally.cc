@@ -5,8 +5,8 @@
 #include "base/sha256.h"
 #include "profiles/profile.h"
 #include "verifier/check/rows.h"
-#include "verifier/statements/catalog.h"
 #include "verifier/model/world.h"
+#include "verifier/statements/catalog.h"
 
 namespace pgresidue {
 namespace {
@@ -24,7 +24,8 @@ void TallyDisturbances(const StepTrial& trial, std::set<int>& groups, v1::Stats&
   if (!step.disturbance().empty()) {
     ++(*stats.mutable_disturbances_tried())[step.disturbance()];
     // Its own error is the last of those that the step allows.
-    if (trial.outcome.sqlstate == *step.may_fail().rbegin()) ++(*stats.mutable_disturbances_landed())[step.disturbance()];
+    if (trial.outcome.sqlstate == *step.may_fail().rbegin())
+      ++(*stats.mutable_disturbances_landed())[step.disturbance()];
     return;
   }
   for (const std::string_view name : KindsOf(step)) {

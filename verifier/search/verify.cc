@@ -96,13 +96,16 @@ int JobsFor(const v1::Verification& options, const v1::Subject& subject) {
 }
 
 absl::StatusOr<v1::JobResult> Verify(const v1::Verification& options, const v1::Subject& subject,
-                                     const Sides& sides, Reporter& reporter, const std::filesystem::path& cache) {
+                                     const Sides& sides, Reporter& reporter,
+                                     const std::filesystem::path& cache) {
   const int jobs = JobsFor(options, subject);
   ASSIGN_OR_RETURN(Prepared prepared, Prepare(options, subject, sides, jobs, reporter, cache));
   v1::JobResult result;
   v1::Evidence& evidence = *result.mutable_evidence() = prepared.plan.target.evidence;
   if (const int64_t kept = prepared.plan.target.space.kept_bytes; kept > 0) {
-    result.add_notices(absl::StrCat("A commit leaves up to ", kept, " bytes more in a relation than stock does. That does not grow, so it is allowed."));
+    result.add_notices(absl::StrCat(
+        "A commit leaves up to ", kept,
+        " bytes more in a relation than stock does. That does not grow, so it is allowed."));
   }
   absl::Status searched = SearchAndProbe(prepared, jobs, reporter, result);
   if (absl::IsInvalidArgument(searched)) return searched;

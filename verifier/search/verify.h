@@ -15,7 +15,8 @@ int JobsFor(const v1::Verification& options, const v1::Subject& subject);
 
 // With a duration, it ends at most 20 s later than that after the servers have been probed.
 absl::StatusOr<v1::JobResult> Verify(const v1::Verification& options, const v1::Subject& subject,
-                                     const Sides& sides, Reporter& reporter, const std::filesystem::path& cache);
+                                     const Sides& sides, Reporter& reporter,
+                                     const std::filesystem::path& cache);
 
 absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
                                              const v1::Subject& subject, const Sides& sides,

@@ -6,5 +6,8 @@ cc_folder(
         "//profiles",
         "//verifier/repro",
     ],
-    deps = ["//verifier/generate", "//verifier/trial"],
+    deps = [
+        "//verifier/generate",
+        "//verifier/trial",
+    ],
 )

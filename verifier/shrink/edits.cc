@@ -4,9 +4,9 @@
 #include <array>
 #include <set>
 
-#include "verifier/statements/catalog.h"
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
+#include "verifier/statements/catalog.h"
 
 namespace pgresidue {
 namespace {
@@ -125,7 +125,8 @@ constexpr auto kSimplifications = std::to_array<void (*)(v1::Table&)>({
       for (v1::Shape& shape : *table.mutable_shapes()) {
         // A column's name and type, without its constraints and default.
         const size_t end = shape.element().find(' ', shape.element().find(' ') + 1);
-        if (table.opaque() && shape.has_element()) shape.set_element(shape.element().substr(0, end));
+        if (table.opaque() && shape.has_element())
+          shape.set_element(shape.element().substr(0, end));
       }
     },
     [](v1::Table& table) {

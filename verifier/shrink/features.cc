@@ -5,11 +5,11 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "base/sha256.h"
-#include "verifier/statements/catalog.h"
 #include "verifier/model/loops.h"
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/scenario/sql_text.h"
+#include "verifier/statements/catalog.h"
 
 namespace pgresidue {
 namespace {

@@ -86,7 +86,8 @@ bool NeedsReplicas(const v1::Scenario& scenario) {
     const StepKind* kind = step.parts().empty() ? nullptr : FindKind(step.parts(0).kind());
     // A probe has its kind's name, and only asks for the settings.
     return step.server() != v1::Step::SERVER_UNSPECIFIED ||
-           (kind != nullptr && kind->replicated && absl::StrContains(step.parts(0).sql(), "pgr_replicated"));
+           (kind != nullptr && kind->replicated &&
+            absl::StrContains(step.parts(0).sql(), "pgr_replicated"));
   });
 }
 

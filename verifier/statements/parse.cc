@@ -28,7 +28,8 @@ absl::StatusOr<std::vector<Section>> ReadSections(std::string_view file, std::st
   int number = 0;
   for (const std::string_view raw : absl::StrSplit(text, '\n')) {
     const std::string_view words = absl::StripAsciiWhitespace(raw);
-    const std::pair<std::string, std::string> split = absl::StrSplit(words, absl::MaxSplits(' ', 1));
+    const std::pair<std::string, std::string> split =
+        absl::StrSplit(words, absl::MaxSplits(' ', 1));
     const TemplateLine line{split.first, split.second, absl::StrCat(file, ":", ++number)};
     if (words.empty() || words.starts_with('#')) continue;
     if (!raw.starts_with(' ')) {

@@ -31,14 +31,17 @@ std::vector<v1::Scenario> WithDisturbanceMoved(const v1::Scenario& scenario) {
       const size_t start = part.sql().find(kFailurePath) + kFailurePath.size();
       const std::string call = part.sql().substr(start, part.sql().find('/', start) - start);
       for (int ordinal = 1; ordinal <= kMostOrdinal; ++ordinal) {
-        *variants.emplace_back(scenario).mutable_steps(at)->mutable_parts(0) = ArmFailure(part.kind(), call, ordinal);
+        *variants.emplace_back(scenario).mutable_steps(at)->mutable_parts(0) =
+            ArmFailure(part.kind(), call, ordinal);
       }
     } else if (!step.parts().empty() && step.parts(0).kind() == "other-session-drops") {
       // Every buffer of the default size is evicted at once.
       v1::Scenario& variant = variants.emplace_back();
       variant.mutable_steps()->Assign(scenario.steps().begin(), scenario.steps().begin() + at + 1);
-      *variant.add_steps() = On(step.connection(), MakePart("evicted-buffers",
-          "CREATE TEMP TABLE pgr_filler WITH (fillfactor = 10) AS SELECT repeat('x', 500) FROM generate_series(1, 7200)"));
+      *variant.add_steps() =
+          On(step.connection(), MakePart("evicted-buffers",
+                                         "CREATE TEMP TABLE pgr_filler WITH (fillfactor = 10) AS "
+                                         "SELECT repeat('x', 500) FROM generate_series(1, 7200)"));
     }
   }
   return variants;

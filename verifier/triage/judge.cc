@@ -59,17 +59,24 @@ ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject
     context.setup.push_back("CREATE EXTENSION IF NOT EXISTS " + server.extension()->name);
   }
   if (NeedsReplicas(example.scenario)) {
-    context.remarks.emplace_back("It needs replicas of the table pgr_replicated (id int, note text); `pgresidue replay` sets them up");
+    context.remarks.emplace_back(
+        "It needs replicas of the table pgr_replicated (id int, note text); `pgresidue replay` "
+        "sets them up");
   }
   for (const v1::Step& step : example.scenario.steps()) {
     if (step.server() == v1::Step::SERVER_UNSPECIFIED) continue;
-    context.remarks.push_back(absl::StrCat("Session c", step.connection(), " is ", step.server() == v1::Step::SERVER_DUMP ? "a run of pg_dump" : step.server() == v1::Step::SERVER_STANDBY ? "on the standby" : "on the subscriber"));
+    context.remarks.push_back(
+        absl::StrCat("Session c", step.connection(), " is ",
+                     step.server() == v1::Step::SERVER_DUMP      ? "a run of pg_dump"
+                     : step.server() == v1::Step::SERVER_STANDBY ? "on the standby"
+                                                                 : "on the subscriber"));
   }
   if (NeedsOwnDatabase(example.scenario))
     context.remarks.emplace_back("Run it in a new database, since it may leave objects there");
   if (absl::c_any_of(example.scenario.steps(), ArmsFailure)) {
     context.remarks.emplace_back(
-        "pg_ls_dir makes a system call of the next statement fail, in a cluster that `pgresidue shell` starts");
+        "pg_ls_dir makes a system call of the next statement fail, in a cluster that `pgresidue "
+        "shell` starts");
   }
   const Features features = FeaturesOf(example.scenario, example.prediction);
   for (const Fixture& fixture : AllFixtures()) {
@@ -152,7 +159,8 @@ absl::StatusOr<Attribution> Judge::Compare(const Counterexample& example) {
   if (baseline->server().is_shared() && example.violation.IsCrashOrHang()) {
     return Attribution{.reason = "it might crash the baseline, which others may depend on"};
   }
-  const TrialOptions options{.skipped = plan_.skipped(), .compare = references_.Comparing(example.violation)};
+  const TrialOptions options{.skipped = plan_.skipped(),
+                             .compare = references_.Comparing(example.violation)};
   ASSIGN_OR_RETURN(const Trial theirs, RunTrials(*baseline, example.scenario, example.prediction,
                                                  example.repetition, options));
   if (Attribute(example, theirs.violations).origin != v1::ORIGIN_BASELINE) {
@@ -211,7 +219,8 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
     finding.set_known(true);
     finding.set_known_reason(known->reason());
   }
-  if (const std::string_view bug = StockBugOf(violation, features); !bug.empty() && attribution.origin != v1::ORIGIN_PATCH) {
+  if (const std::string_view bug = StockBugOf(violation, features);
+      !bug.empty() && attribution.origin != v1::ORIGIN_PATCH) {
     finding.set_known(true);
     finding.set_known_reason(bug);
   }
@@ -238,8 +247,10 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
   // A repro that must be run until it fails is tried until it does.
   const int most = repetition.in_rounds ? attempts : std::max(attempts, repetition.times);
   // psql can neither restart the server nor read its log.
-  const bool needs_more = Restarts(example.scenario) || NeedsReplicas(example.scenario) || std::ranges::any_of(example.scenario.steps(), &v1::Step::may_end_session) || (example.violation.property == kNoWarning &&
-                                                         example.violation.moment != Moment::kStep);
+  const bool needs_more =
+      Restarts(example.scenario) || NeedsReplicas(example.scenario) ||
+      std::ranges::any_of(example.scenario.steps(), &v1::Step::may_end_session) ||
+      (example.violation.property == kNoWarning && example.violation.moment != Moment::kStep);
   const bool by_psql = !needs_more && !repro.psql.empty() && !target_.server().psql().empty() &&
                        repro.repeats == repetition.in_rounds;
   const Patience patience = PatienceFor(example.scenario) +

@@ -19,12 +19,15 @@ constexpr int kRunsWithoutDeadlock = 10;
 // The model knows all that the plain writes to so many tables give, and stock is slow with them.
 constexpr int kMostTablesCompared = 100;
 
-// Runs the steps whatever their outcomes, and returns those of the steps that `is_wanted`, up to the
-// first that has no answer or that is not wanted and fails.
-absl::StatusOr<Outcomes> RunFreely(Executor& executor, v1::Scenario scenario, std::vector<bool> is_wanted, int nth) {
+// Runs the steps whatever their outcomes, and returns those of the steps that `is_wanted`, up to
+// the first that has no answer or that is not wanted and fails.
+absl::StatusOr<Outcomes> RunFreely(Executor& executor, v1::Scenario scenario,
+                                   std::vector<bool> is_wanted, int nth) {
   if (!kPlannings[nth].empty()) {
-    *scenario.add_steps() = On(scenario.steps(0).connection(), MakePart("setting", std::string(kPlannings[nth])));
-    std::rotate(scenario.mutable_steps()->pointer_begin(), scenario.mutable_steps()->pointer_end() - 1,
+    *scenario.add_steps() =
+        On(scenario.steps(0).connection(), MakePart("setting", std::string(kPlannings[nth])));
+    std::rotate(scenario.mutable_steps()->pointer_begin(),
+                scenario.mutable_steps()->pointer_end() - 1,
                 scenario.mutable_steps()->pointer_end());
     is_wanted.insert(is_wanted.begin(), false);
   }
@@ -33,7 +36,8 @@ absl::StatusOr<Outcomes> RunFreely(Executor& executor, v1::Scenario scenario, st
   Outcomes outcomes;
   for (size_t i = 0; i < history.steps.size(); ++i) {
     Outcome& outcome = history.steps[i];
-    if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate.starts_with("ZR") || (!is_wanted[i] && !outcome.ok()))
+    if (outcome.end != Outcome::End::kAnswered || outcome.sqlstate.starts_with("ZR") ||
+        (!is_wanted[i] && !outcome.ok()))
       break;
     if (is_wanted[i]) outcomes.push_back(std::move(outcome));
   }
@@ -44,8 +48,10 @@ absl::StatusOr<Outcomes> RunFreely(Executor& executor, v1::Scenario scenario, st
 std::string IdentityOf(const Side& baseline, const v1::Subject& subject) {
   const ClusterPlan* plan = baseline.plan();
   if (plan == nullptr) return "";
-  std::string identity = absl::StrCat(plan->install.identity, "\n", plan->initial_data.path().string());
-  for (const CacheEntry& entry : plan->in_use) absl::StrAppend(&identity, "\n", entry.path().string());
+  std::string identity =
+      absl::StrCat(plan->install.identity, "\n", plan->initial_data.path().string());
+  for (const CacheEntry& entry : plan->in_use)
+    absl::StrAppend(&identity, "\n", entry.path().string());
   for (const auto* pairs : {&plan->settings, &plan->setup_scripts}) {
     for (const auto& [name, value] : *pairs) absl::StrAppend(&identity, "\n", name, "=", value);
   }
@@ -62,14 +68,16 @@ void Count(std::string_view property, int statements, v1::Stats* stats) {
 }  // namespace
 
 std::string References::WhyNotOnBaseline(const v1::Scenario& scenario) const {
-  if (!plan_.baseline.ok()) return absl::StrCat("the baseline cannot be used: ", plan_.baseline.status().message());
+  if (!plan_.baseline.ok())
+    return absl::StrCat("the baseline cannot be used: ", plan_.baseline.status().message());
   const std::string lacking = plan_.baseline->Lacking(scenario);
   return lacking.empty() ? "" : "the baseline cannot run it, for lack of " + lacking;
 }
 
 absl::StatusOr<Executor*> References::Baseline() {
   if (!baseline_) {
-    ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server, ScenarioServer::Open(*plan_.sides.baseline, plan_.subject));
+    ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server,
+                     ScenarioServer::Open(*plan_.sides.baseline, plan_.subject));
     baseline_.emplace(std::move(server));
   }
   return &*baseline_;
@@ -83,8 +91,8 @@ bool References::BaselineJudges(const v1::Scenario& scenario) const {
   return plan_.compares_with_baseline && !is_patch_test && WhyNotOnBaseline(scenario).empty();
 }
 
-References::Found References::Compare(const v1::Scenario& scenario, const Outcomes& ours, Reference reference,
-                                      const Run& run, v1::Stats* stats) {
+References::Found References::Compare(const v1::Scenario& scenario, const Outcomes& ours,
+                                      Reference reference, const Run& run, v1::Stats* stats) {
   Comparison comparison;
   for (int nth = 0; nth < std::ssize(kPlannings) && (nth == 0 || comparison.violation); ++nth) {
     ASSIGN_OR_RETURN(reference.runs.emplace_back(), run(nth));
@@ -94,16 +102,20 @@ References::Found References::Compare(const v1::Scenario& scenario, const Outcom
   return comparison.violation;
 }
 
-References::Found References::WithBaseline(const v1::Scenario& whole, const History& history, v1::Stats* stats) {
+References::Found References::WithBaseline(const v1::Scenario& whole, const History& history,
+                                           v1::Stats* stats) {
   const int steps = ComparableSteps(whole, history);
   v1::Scenario scenario;
   scenario.mutable_steps()->Assign(whole.steps().begin(), whole.steps().begin() + steps);
-  if (steps == 0 || !BaselineJudges(scenario) || CountTables(scenario) > kMostTablesCompared) return std::nullopt;
+  if (steps == 0 || !BaselineJudges(scenario) || CountTables(scenario) > kMostTablesCompared)
+    return std::nullopt;
   const Outcomes ours(history.steps.begin(), history.steps.begin() + steps);
   const Reference reference{kSameAsBaseline, "the baseline"};
   if (!answers_) {
     const std::string identity = IdentityOf(*plan_.sides.baseline, plan_.subject);
-    answers_ = identity.empty() || plan_.cache.empty() ? Answers() : Answers(plan_.cache, identity, plan_.options.seed());
+    answers_ = identity.empty() || plan_.cache.empty()
+                   ? Answers()
+                   : Answers(plan_.cache, identity, plan_.options.seed());
   }
   if (stats != nullptr && answers_->Has(scenario, DigestOf(scenario, ours))) {
     stats->set_baseline_answers_cached(stats->baseline_answers_cached() + 1);
@@ -112,27 +124,35 @@ References::Found References::WithBaseline(const v1::Scenario& whole, const Hist
   ASSIGN_OR_RETURN(Executor* const baseline, Baseline());
   const auto run = [&](int nth) {
     absl::StatusOr<Outcomes> theirs = RunFreely(*baseline, scenario, std::vector(steps, true), nth);
-    if (theirs.ok() && nth == 0 && stats != nullptr) answers_->Add(scenario, DigestOf(scenario, *theirs));
+    if (theirs.ok() && nth == 0 && stats != nullptr)
+      answers_->Add(scenario, DigestOf(scenario, *theirs));
     return theirs;
   };
   return Compare(scenario, ours, reference, run, stats);
 }
 
-References::Found References::WithTwin(Executor& executor, const v1::Scenario& scenario, const History& history,
-                                       v1::Stats* stats) {
-  const bool may_be_permanent = plan_.target.space.kinds.contains("permanent-table") && !executor.server().is_shared();
-  const std::optional<Twin> twin = TwinOf(scenario, ComparableSteps(scenario, history), may_be_permanent);
+References::Found References::WithTwin(Executor& executor, const v1::Scenario& scenario,
+                                       const History& history, v1::Stats* stats) {
+  const bool may_be_permanent =
+      plan_.target.space.kinds.contains("permanent-table") && !executor.server().is_shared();
+  const std::optional<Twin> twin =
+      TwinOf(scenario, ComparableSteps(scenario, history), may_be_permanent);
   if (!twin) return std::nullopt;
-  const auto run = [&](int nth) { return RunFreely(executor, twin->scenario, twin->is_original, nth); };
-  return Compare(scenario, history.steps, {kSameAsTwin, twin->title, twin->had_global_tables}, run, stats);
+  const auto run = [&](int nth) {
+    return RunFreely(executor, twin->scenario, twin->is_original, nth);
+  };
+  return Compare(scenario, history.steps, {kSameAsTwin, twin->title, twin->had_global_tables}, run,
+                 stats);
 }
 
-References::Found References::OfDeadlock(const v1::Scenario& scenario, const Prediction& prediction) {
+References::Found References::OfDeadlock(const v1::Scenario& scenario,
+                                         const Prediction& prediction) {
   if (!plan_.baseline.ok() || !WhyNotOnBaseline(scenario).empty()) return std::nullopt;
   ASSIGN_OR_RETURN(Executor* const baseline, Baseline());
   const bool races = std::ranges::any_of(scenario.steps(), &v1::Step::concurrent);
   for (int run = 0; run < (races ? kRunsWithoutDeadlock : 2); ++run) {
-    ASSIGN_OR_RETURN(const History theirs, baseline->Run(scenario, prediction, PatienceFor(scenario)));
+    ASSIGN_OR_RETURN(const History theirs,
+                     baseline->Run(scenario, prediction, PatienceFor(scenario)));
     if (std::ssize(theirs.steps) < scenario.steps_size()) return std::nullopt;
   }
   return Violation{.property = kSameAsBaseline,
@@ -147,13 +167,16 @@ References::Found References::OfDeadlock(const v1::Scenario& scenario, const Pre
 
 decltype(TrialOptions::compare) References::Comparing(v1::Stats& stats) {
   return [this, &stats, skipped = plan_.skipped()](Executor& executor, const v1::Scenario& scenario,
-                                                   const Prediction& prediction, const History& history) -> Found {
+                                                   const Prediction& prediction,
+                                                   const History& history) -> Found {
     if (!skipped.contains(kSameAsBaseline)) {
-      Found found = history.deadlocked ? OfDeadlock(scenario, prediction) : WithBaseline(scenario, history, &stats);
+      Found found = history.deadlocked ? OfDeadlock(scenario, prediction)
+                                       : WithBaseline(scenario, history, &stats);
       if (!found.ok() || *found) return found;
     }
     // Beside a baseline, the twin only adds the bugs that both have. Others' SQL is dear to run.
-    const bool is_needed = !NeedsOwnDatabase(scenario) || skipped.contains(kSameAsBaseline) || !BaselineJudges(scenario);
+    const bool is_needed = !NeedsOwnDatabase(scenario) || skipped.contains(kSameAsBaseline) ||
+                           !BaselineJudges(scenario);
     if (skipped.contains(kSameAsTwin) || !is_needed) return std::nullopt;
     return WithTwin(executor, scenario, history, &stats);
   };
@@ -162,9 +185,10 @@ decltype(TrialOptions::compare) References::Comparing(v1::Stats& stats) {
 decltype(TrialOptions::compare) References::Comparing(bool with_baseline, bool with_twin) {
   if (!with_baseline && !with_twin) return nullptr;
   return [this, with_twin](Executor& executor, const v1::Scenario& scenario,
-                                                   const Prediction& prediction, const History& history) {
+                           const Prediction& prediction, const History& history) {
     if (with_twin) return WithTwin(executor, scenario, history, nullptr);
-    return history.deadlocked ? OfDeadlock(scenario, prediction) : WithBaseline(scenario, history, nullptr);
+    return history.deadlocked ? OfDeadlock(scenario, prediction)
+                              : WithBaseline(scenario, history, nullptr);
   };
 }
 

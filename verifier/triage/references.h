@@ -8,8 +8,8 @@
 
 namespace pgresidue {
 
-// Gets right answers by running a scenario again: on the baseline, which it starts when first needed,
-// and as its twin. For one thread. Errors are the machine's, or CANCELLED.
+// Gets right answers by running a scenario again: on the baseline, which it starts when first
+// needed, and as its twin. For one thread. Errors are the machine's, or CANCELLED.
 class References {
  public:
   using Found = absl::StatusOr<std::optional<Violation>>;
@@ -20,8 +20,8 @@ class References {
   std::string WhyNotOnBaseline(const v1::Scenario& scenario) const;
   absl::StatusOr<Executor*> Baseline();
 
-  // For TrialOptions::compare: checks each of the two properties that applies and is not skipped, and
-  // counts what was equal in `stats`, which must outlive the result.
+  // For TrialOptions::compare: checks each of the two properties that applies and is not skipped,
+  // and counts what was equal in `stats`, which must outlive the result.
   decltype(TrialOptions::compare) Comparing(v1::Stats& stats);
   // The same for one of the two, or for neither.
   decltype(TrialOptions::compare) Comparing(bool with_baseline, bool with_twin);

@@ -24,7 +24,8 @@ constexpr auto kStockBugs = std::to_array<StockBug>({
      "PostgreSQL's bug #19441: a session whose transactions are SERIALIZABLE READ ONLY DEFERRABLE "
      "waits for others before it drops its temporary tables"},
     {"error 58P01 (could not open file", "other-session-drops",
-     "PostgreSQL cannot evict the dirty pages of a temporary table that another session has dropped"},
+     "PostgreSQL cannot evict the dirty pages of a temporary table that another session has "
+     "dropped"},
     {kNoBuffer, "small-buffers discard-all", kReadsTooFarAhead},
     {kNoBuffer, "small-buffers rollback", kReadsTooFarAhead},
     {kNoBuffer, "small-buffers rollback-to", kReadsTooFarAhead},
@@ -35,7 +36,8 @@ constexpr auto kStockBugs = std::to_array<StockBug>({
 
 std::string_view StockBugOf(const Violation& violation, const Features& features) {
   for (const StockBug& bug : kStockBugs) {
-    if (absl::StrContains(violation.seen, bug.seen) && std::ranges::includes(features, Features(absl::StrSplit(bug.features, ' '))))
+    if (absl::StrContains(violation.seen, bug.seen) &&
+        std::ranges::includes(features, Features(absl::StrSplit(bug.features, ' '))))
       return bug.words;
   }
   return "";

@@ -4,9 +4,9 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "verifier/statements/catalog.h"
 #include "verifier/model/model.h"
 #include "verifier/shrink/edits.h"
+#include "verifier/statements/catalog.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -95,7 +95,8 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
   RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, found.attribution)));
   if (fate == Fate::kDismissed) return absl::OkStatus();
   // Screening has already seen these recur.
-  bool steady = found.example.violation.other_cause != OtherCause::kNone || IsOfComparison(found.example.violation);
+  bool steady = found.example.violation.other_cause != OtherCause::kNone ||
+                IsOfComparison(found.example.violation);
   if (!steady) {
     ASSIGN_OR_RETURN(steady, judge_.Recurs(found.example, 1));
   }
@@ -124,7 +125,10 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
     return absl::UnavailableError(absl::StrCat(words...));
   };
   if (violation.other_cause == OtherCause::kMachine)
-    return end_search(violation.IsHang() && !absl::StrContains(violation.seen, "space") ? "the machine is too busy: " : "the disk is full: ", violation.seen);
+    return end_search(violation.IsHang() && !absl::StrContains(violation.seen, "space")
+                          ? "the machine is too busy: "
+                          : "the disk is full: ",
+                      violation.seen);
   const auto trouble = [&] {
     return end_search("the machine or the connection failed: ", violation.seen);
   };
@@ -166,7 +170,8 @@ absl::Status Triage::ScreenDifference(const Counterexample& example, Fate& fate)
     if (recurs) return absl::OkStatus();
   }
   fate = Fate::kDismissed;
-  AddIncident(scenario_number_, InBrief(example) + ", unlike the reference's result; it did not recur", rest_);
+  AddIncident(scenario_number_,
+              InBrief(example) + ", unlike the reference's result; it did not recur", rest_);
   return absl::OkStatus();
 }
 

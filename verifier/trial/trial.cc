@@ -43,7 +43,8 @@ absl::StatusOr<Trial> RunTrial(Executor& executor, const v1::Scenario& scenario,
       trial.history,
       executor.Run(scenario, prediction, options.patience.value_or(PatienceFor(scenario)), go_on));
   std::vector<Violation> violations = Check(scenario, prediction, trial.history, options.skipped);
-  if (options.compare && (violations.empty() || FindProperty(violations[0].property)->only_when_strict)) {
+  if (options.compare &&
+      (violations.empty() || FindProperty(violations[0].property)->only_when_strict)) {
     ASSIGN_OR_RETURN(const std::optional<Violation> difference,
                      options.compare(executor, scenario, prediction, trial.history));
     if (difference) violations = {*difference};

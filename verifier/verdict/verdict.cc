@@ -69,7 +69,8 @@ std::vector<std::string> KindsNeverSucceeded(const v1::Stats& stats) {
   constexpr int kEnoughTries = 20;
   std::vector<std::string> kinds;
   for (const auto& [kind, failures] : stats.failures_by_kind()) {
-    if (failures >= kEnoughTries && CountOf(stats.steps_by_kind(), kind) == 0) kinds.push_back(kind);
+    if (failures >= kEnoughTries && CountOf(stats.steps_by_kind(), kind) == 0)
+      kinds.push_back(kind);
   }
   std::ranges::sort(kinds);
   return kinds;
@@ -118,8 +119,9 @@ Ruling OfSearch(const v1::Verification& options, const v1::JobResult& result) {
     return Inconclusive("no property was checked");
   }
   if (const std::vector<std::string> kinds = KindsNeverSucceeded(stats); !kinds.empty()) {
-    return Inconclusive("every statement of these kinds failed, so they tested nothing (see --skip): $0",
-                        absl::StrJoin(kinds, ", "));
+    return Inconclusive(
+        "every statement of these kinds failed, so they tested nothing (see --skip): $0",
+        absl::StrJoin(kinds, ", "));
   }
   if (options.require_skips() && evidence.skips() != v1::Evidence::SKIPS_SEEN) {
     return Inconclusive("the server was not seen to skip a table (--require-skips): $0",
@@ -399,7 +401,8 @@ void Conclude(const v1::RunSpec& spec, v1::JobResult& result) {
     const std::vector<std::string> not_run = KindsNotRun(result);
     result.mutable_evidence()->mutable_step_kinds_not_run()->Assign(not_run.begin(), not_run.end());
     const std::vector<std::string> failed = KindsNeverSucceeded(result.stats());
-    result.mutable_evidence()->mutable_step_kinds_never_succeeded()->Assign(failed.begin(), failed.end());
+    result.mutable_evidence()->mutable_step_kinds_never_succeeded()->Assign(failed.begin(),
+                                                                            failed.end());
     result.mutable_evidence()->set_minimum(absl::Substitute(
         "a finished search with $0 commits checked, $1 deletions observed for each table kind, and "
         "at least half of its scenarios judged to their end",

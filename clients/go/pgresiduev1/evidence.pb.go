@@ -182,8 +182,18 @@ type Stats struct {
 	Deadlocks int64 `protobuf:"varint,20,opt,name=deadlocks,proto3" json:"deadlocks,omitempty"`
 	// Those of `commits_checked` whose transaction used a global table.
 	GlobalCommitsChecked int64 `protobuf:"varint,21,opt,name=global_commits_checked,json=globalCommitsChecked,proto3" json:"global_commits_checked,omitempty"`
-	unknownFields        protoimpl.UnknownFields
-	sizeCache            protoimpl.SizeCache
+	// Statements whose results were compared with the baseline's or the twin's, and found equal.
+	StatementsCompared int64 `protobuf:"varint,22,opt,name=statements_compared,json=statementsCompared,proto3" json:"statements_compared,omitempty"`
+	// Disturbances that were tried, by kind.
+	DisturbancesTried map[string]int64 `protobuf:"bytes,23,rep,name=disturbances_tried,json=disturbancesTried,proto3" json:"disturbances_tried,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Those of them that took effect.
+	DisturbancesLanded map[string]int64 `protobuf:"bytes,24,rep,name=disturbances_landed,json=disturbancesLanded,proto3" json:"disturbances_landed,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Statements from templates that should succeed on some table and failed, by step kind.
+	FailuresByKind map[string]int64 `protobuf:"bytes,25,rep,name=failures_by_kind,json=failuresByKind,proto3" json:"failures_by_kind,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Scenarios whose baseline's answers came from the cache.
+	BaselineAnswersCached int64 `protobuf:"varint,26,opt,name=baseline_answers_cached,json=baselineAnswersCached,proto3" json:"baseline_answers_cached,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Stats) Reset() {
@@ -363,6 +373,41 @@ func (x *Stats) GetGlobalCommitsChecked() int64 {
 	return 0
 }
 
+func (x *Stats) GetStatementsCompared() int64 {
+	if x != nil {
+		return x.StatementsCompared
+	}
+	return 0
+}
+
+func (x *Stats) GetDisturbancesTried() map[string]int64 {
+	if x != nil {
+		return x.DisturbancesTried
+	}
+	return nil
+}
+
+func (x *Stats) GetDisturbancesLanded() map[string]int64 {
+	if x != nil {
+		return x.DisturbancesLanded
+	}
+	return nil
+}
+
+func (x *Stats) GetFailuresByKind() map[string]int64 {
+	if x != nil {
+		return x.FailuresByKind
+	}
+	return nil
+}
+
+func (x *Stats) GetBaselineAnswersCached() int64 {
+	if x != nil {
+		return x.BaselineAnswersCached
+	}
+	return 0
+}
+
 // Sums over the commits that the bloom gate traced.
 type GateTrace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -495,7 +540,11 @@ type Evidence struct {
 	// How the target's global temporary tables behave where implementations differ.
 	GlobalDialect []*DialectChoice `protobuf:"bytes,18,rep,name=global_dialect,json=globalDialect,proto3" json:"global_dialect,omitempty"`
 	// The step kinds and properties that the request narrowed the search to.
-	Only          []string `protobuf:"bytes,19,rep,name=only,proto3" json:"only,omitempty"`
+	Only []string `protobuf:"bytes,19,rep,name=only,proto3" json:"only,omitempty"`
+	// The step kinds that were tried often and failed every time, so that they tested nothing.
+	StepKindsNeverSucceeded []string `protobuf:"bytes,20,rep,name=step_kinds_never_succeeded,json=stepKindsNeverSucceeded,proto3" json:"step_kinds_never_succeeded,omitempty"`
+	// The files of SQL that scenarios were cut from, in a sentence; empty if there were none.
+	Corpus        string `protobuf:"bytes,21,opt,name=corpus,proto3" json:"corpus,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -663,6 +712,20 @@ func (x *Evidence) GetOnly() []string {
 	return nil
 }
 
+func (x *Evidence) GetStepKindsNeverSucceeded() []string {
+	if x != nil {
+		return x.StepKindsNeverSucceeded
+	}
+	return nil
+}
+
+func (x *Evidence) GetCorpus() string {
+	if x != nil {
+		return x.Corpus
+	}
+	return ""
+}
+
 // One way in which implementations of global temporary tables differ, and a server's answer.
 type DialectChoice struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -822,8 +885,14 @@ type ScriptEvidence struct {
 	CommitsChecked int32 `protobuf:"varint,8,opt,name=commits_checked,json=commitsChecked,proto3" json:"commits_checked,omitempty"`
 	// Whether there was no baseline, so that only the properties were checked.
 	WithoutBaseline bool `protobuf:"varint,9,opt,name=without_baseline,json=withoutBaseline,proto3" json:"without_baseline,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Statements that commit where no check can follow, as within a procedure.
+	StatementsWithUncheckedCommits int32 `protobuf:"varint,10,opt,name=statements_with_unchecked_commits,json=statementsWithUncheckedCommits,proto3" json:"statements_with_unchecked_commits,omitempty"`
+	// The place of the first of those.
+	FirstUncheckedCommit string `protobuf:"bytes,11,opt,name=first_unchecked_commit,json=firstUncheckedCommit,proto3" json:"first_unchecked_commit,omitempty"`
+	// If results differ because the baseline breaks a property that the target keeps: where and which.
+	BaselineViolation string `protobuf:"bytes,12,opt,name=baseline_violation,json=baselineViolation,proto3" json:"baseline_violation,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *ScriptEvidence) Reset() {
@@ -919,6 +988,27 @@ func (x *ScriptEvidence) GetWithoutBaseline() bool {
 	return false
 }
 
+func (x *ScriptEvidence) GetStatementsWithUncheckedCommits() int32 {
+	if x != nil {
+		return x.StatementsWithUncheckedCommits
+	}
+	return 0
+}
+
+func (x *ScriptEvidence) GetFirstUncheckedCommit() string {
+	if x != nil {
+		return x.FirstUncheckedCommit
+	}
+	return ""
+}
+
+func (x *ScriptEvidence) GetBaselineViolation() string {
+	if x != nil {
+		return x.BaselineViolation
+	}
+	return ""
+}
+
 // How statements of one purpose fared.
 type Attempts struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -978,8 +1068,7 @@ var File_pgresidue_v1_evidence_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpgresidue/v1/evidence.proto\x12\fpgresidue.v1\"\x84\n" +
-	"\n" +
+	"\x1bpgresidue/v1/evidence.proto\x12\fpgresidue.v1\"\xc9\x0e\n" +
 	"\x05Stats\x12\x1c\n" +
 	"\tscenarios\x18\x01 \x01(\x03R\tscenarios\x12'\n" +
 	"\x0fcommits_checked\x18\x02 \x01(\x03R\x0ecommitsChecked\x12%\n" +
@@ -1005,7 +1094,12 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\tincidents\x18\x12 \x01(\x03R\tincidents\x12\x14\n" +
 	"\x05waits\x18\x13 \x01(\x03R\x05waits\x12\x1c\n" +
 	"\tdeadlocks\x18\x14 \x01(\x03R\tdeadlocks\x124\n" +
-	"\x16global_commits_checked\x18\x15 \x01(\x03R\x14globalCommitsChecked\x1aD\n" +
+	"\x16global_commits_checked\x18\x15 \x01(\x03R\x14globalCommitsChecked\x12/\n" +
+	"\x13statements_compared\x18\x16 \x01(\x03R\x12statementsCompared\x12Y\n" +
+	"\x12disturbances_tried\x18\x17 \x03(\v2*.pgresidue.v1.Stats.DisturbancesTriedEntryR\x11disturbancesTried\x12\\\n" +
+	"\x13disturbances_landed\x18\x18 \x03(\v2+.pgresidue.v1.Stats.DisturbancesLandedEntryR\x12disturbancesLanded\x12Q\n" +
+	"\x10failures_by_kind\x18\x19 \x03(\v2'.pgresidue.v1.Stats.FailuresByKindEntryR\x0efailuresByKind\x126\n" +
+	"\x17baseline_answers_cached\x18\x1a \x01(\x03R\x15baselineAnswersCached\x1aD\n" +
 	"\x16DeletionsObservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
@@ -1017,6 +1111,15 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aC\n" +
 	"\x15ChecksByPropertyEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aD\n" +
+	"\x16DisturbancesTriedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aE\n" +
+	"\x17DisturbancesLandedEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1aA\n" +
+	"\x13FailuresByKindEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xdf\x01\n" +
 	"\tGateTrace\x12\x18\n" +
 	"\acommits\x18\x01 \x01(\x03R\acommits\x12\x16\n" +
@@ -1024,7 +1127,8 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\askipped\x18\x03 \x01(\x03R\askipped\x12!\n" +
 	"\fother_tables\x18\x04 \x01(\x03R\votherTables\x12'\n" +
 	"\x0ffalse_positives\x18\x05 \x01(\x03R\x0efalsePositives\x12:\n" +
-	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\xee\t\n" +
+	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\xc3\n" +
+	"\n" +
 	"\bEvidence\x122\n" +
 	"\x05skips\x18\x01 \x01(\x0e2\x1c.pgresidue.v1.Evidence.SkipsR\x05skips\x12!\n" +
 	"\fskips_method\x18\x02 \x01(\tR\vskipsMethod\x12\x1f\n" +
@@ -1047,7 +1151,9 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x11leftovers_removed\x18\x10 \x01(\x05R\x10leftoversRemoved\x12E\n" +
 	"\x0fshortfall_cause\x18\x11 \x01(\x0e2\x1c.pgresidue.v1.Evidence.CauseR\x0eshortfallCause\x12B\n" +
 	"\x0eglobal_dialect\x18\x12 \x03(\v2\x1b.pgresidue.v1.DialectChoiceR\rglobalDialect\x12\x12\n" +
-	"\x04only\x18\x13 \x03(\tR\x04only\x1aE\n" +
+	"\x04only\x18\x13 \x03(\tR\x04only\x12;\n" +
+	"\x1astep_kinds_never_succeeded\x18\x14 \x03(\tR\x17stepKindsNeverSucceeded\x12\x16\n" +
+	"\x06corpus\x18\x15 \x01(\tR\x06corpus\x1aE\n" +
 	"\x17UntestedTableKindsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +
@@ -1076,7 +1182,7 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x06pinned\x18\x05 \x01(\tR\x06pinned\"U\n" +
 	"\bIncident\x12'\n" +
 	"\x0fscenario_number\x18\x01 \x01(\x03R\x0escenarioNumber\x12 \n" +
-	"\vdescription\x18\x02 \x01(\tR\vdescription\"\xee\x03\n" +
+	"\vdescription\x18\x02 \x01(\tR\vdescription\"\x9e\x05\n" +
 	"\x0eScriptEvidence\x12\x1e\n" +
 	"\n" +
 	"statements\x18\x01 \x01(\x05R\n" +
@@ -1088,7 +1194,11 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\battempts\x18\x06 \x03(\v2*.pgresidue.v1.ScriptEvidence.AttemptsEntryR\battempts\x127\n" +
 	"\x18global_tables_made_local\x18\a \x03(\tR\x15globalTablesMadeLocal\x12'\n" +
 	"\x0fcommits_checked\x18\b \x01(\x05R\x0ecommitsChecked\x12)\n" +
-	"\x10without_baseline\x18\t \x01(\bR\x0fwithoutBaseline\x1aS\n" +
+	"\x10without_baseline\x18\t \x01(\bR\x0fwithoutBaseline\x12I\n" +
+	"!statements_with_unchecked_commits\x18\n" +
+	" \x01(\x05R\x1estatementsWithUncheckedCommits\x124\n" +
+	"\x16first_unchecked_commit\x18\v \x01(\tR\x14firstUncheckedCommit\x12-\n" +
+	"\x12baseline_violation\x18\f \x01(\tR\x11baselineViolation\x1aS\n" +
 	"\rAttemptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12,\n" +
 	"\x05value\x18\x02 \x01(\v2\x16.pgresidue.v1.AttemptsR\x05value:\x028\x01\"4\n" +
@@ -1109,7 +1219,7 @@ func file_pgresidue_v1_evidence_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_evidence_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pgresidue_v1_evidence_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_pgresidue_v1_evidence_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_pgresidue_v1_evidence_proto_goTypes = []any{
 	(Evidence_Skips)(0),    // 0: pgresidue.v1.Evidence.Skips
 	(Evidence_Cause)(0),    // 1: pgresidue.v1.Evidence.Cause
@@ -1124,10 +1234,13 @@ var file_pgresidue_v1_evidence_proto_goTypes = []any{
 	nil,                    // 10: pgresidue.v1.Stats.StepsByKindEntry
 	nil,                    // 11: pgresidue.v1.Stats.TablesByKindEntry
 	nil,                    // 12: pgresidue.v1.Stats.ChecksByPropertyEntry
-	nil,                    // 13: pgresidue.v1.Evidence.UntestedTableKindsEntry
-	nil,                    // 14: pgresidue.v1.Evidence.RuledOutEntry
-	nil,                    // 15: pgresidue.v1.Evidence.LostEntry
-	nil,                    // 16: pgresidue.v1.ScriptEvidence.AttemptsEntry
+	nil,                    // 13: pgresidue.v1.Stats.DisturbancesTriedEntry
+	nil,                    // 14: pgresidue.v1.Stats.DisturbancesLandedEntry
+	nil,                    // 15: pgresidue.v1.Stats.FailuresByKindEntry
+	nil,                    // 16: pgresidue.v1.Evidence.UntestedTableKindsEntry
+	nil,                    // 17: pgresidue.v1.Evidence.RuledOutEntry
+	nil,                    // 18: pgresidue.v1.Evidence.LostEntry
+	nil,                    // 19: pgresidue.v1.ScriptEvidence.AttemptsEntry
 }
 var file_pgresidue_v1_evidence_proto_depIdxs = []int32{
 	9,  // 0: pgresidue.v1.Stats.deletions_observed:type_name -> pgresidue.v1.Stats.DeletionsObservedEntry
@@ -1135,21 +1248,24 @@ var file_pgresidue_v1_evidence_proto_depIdxs = []int32{
 	11, // 2: pgresidue.v1.Stats.tables_by_kind:type_name -> pgresidue.v1.Stats.TablesByKindEntry
 	12, // 3: pgresidue.v1.Stats.checks_by_property:type_name -> pgresidue.v1.Stats.ChecksByPropertyEntry
 	3,  // 4: pgresidue.v1.Stats.gate_trace:type_name -> pgresidue.v1.GateTrace
-	0,  // 5: pgresidue.v1.Evidence.skips:type_name -> pgresidue.v1.Evidence.Skips
-	13, // 6: pgresidue.v1.Evidence.untested_table_kinds:type_name -> pgresidue.v1.Evidence.UntestedTableKindsEntry
-	14, // 7: pgresidue.v1.Evidence.ruled_out:type_name -> pgresidue.v1.Evidence.RuledOutEntry
-	15, // 8: pgresidue.v1.Evidence.lost:type_name -> pgresidue.v1.Evidence.LostEntry
-	6,  // 9: pgresidue.v1.Evidence.let_go:type_name -> pgresidue.v1.Incident
-	7,  // 10: pgresidue.v1.Evidence.script:type_name -> pgresidue.v1.ScriptEvidence
-	1,  // 11: pgresidue.v1.Evidence.shortfall_cause:type_name -> pgresidue.v1.Evidence.Cause
-	5,  // 12: pgresidue.v1.Evidence.global_dialect:type_name -> pgresidue.v1.DialectChoice
-	16, // 13: pgresidue.v1.ScriptEvidence.attempts:type_name -> pgresidue.v1.ScriptEvidence.AttemptsEntry
-	8,  // 14: pgresidue.v1.ScriptEvidence.AttemptsEntry.value:type_name -> pgresidue.v1.Attempts
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	13, // 5: pgresidue.v1.Stats.disturbances_tried:type_name -> pgresidue.v1.Stats.DisturbancesTriedEntry
+	14, // 6: pgresidue.v1.Stats.disturbances_landed:type_name -> pgresidue.v1.Stats.DisturbancesLandedEntry
+	15, // 7: pgresidue.v1.Stats.failures_by_kind:type_name -> pgresidue.v1.Stats.FailuresByKindEntry
+	0,  // 8: pgresidue.v1.Evidence.skips:type_name -> pgresidue.v1.Evidence.Skips
+	16, // 9: pgresidue.v1.Evidence.untested_table_kinds:type_name -> pgresidue.v1.Evidence.UntestedTableKindsEntry
+	17, // 10: pgresidue.v1.Evidence.ruled_out:type_name -> pgresidue.v1.Evidence.RuledOutEntry
+	18, // 11: pgresidue.v1.Evidence.lost:type_name -> pgresidue.v1.Evidence.LostEntry
+	6,  // 12: pgresidue.v1.Evidence.let_go:type_name -> pgresidue.v1.Incident
+	7,  // 13: pgresidue.v1.Evidence.script:type_name -> pgresidue.v1.ScriptEvidence
+	1,  // 14: pgresidue.v1.Evidence.shortfall_cause:type_name -> pgresidue.v1.Evidence.Cause
+	5,  // 15: pgresidue.v1.Evidence.global_dialect:type_name -> pgresidue.v1.DialectChoice
+	19, // 16: pgresidue.v1.ScriptEvidence.attempts:type_name -> pgresidue.v1.ScriptEvidence.AttemptsEntry
+	8,  // 17: pgresidue.v1.ScriptEvidence.AttemptsEntry.value:type_name -> pgresidue.v1.Attempts
+	18, // [18:18] is the sub-list for method output_type
+	18, // [18:18] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_evidence_proto_init() }
@@ -1163,7 +1279,7 @@ func file_pgresidue_v1_evidence_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_evidence_proto_rawDesc), len(file_pgresidue_v1_evidence_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   15,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

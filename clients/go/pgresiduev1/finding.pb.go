@@ -146,7 +146,9 @@ type Finding struct {
 	// The calls that led to a crash, innermost first, with files and lines if we built the server.
 	Backtrace []string `protobuf:"bytes,30,rep,name=backtrace,proto3" json:"backtrace,omitempty"`
 	// For a finding of a user's scripts, in place of `scenario`. Unset if they are over 256 KB.
-	Workload      *Workload `protobuf:"bytes,31,opt,name=workload,proto3" json:"workload,omitempty"`
+	Workload *Workload `protobuf:"bytes,31,opt,name=workload,proto3" json:"workload,omitempty"`
+	// For same-as-baseline and same-as-twin: the two results.
+	Difference    *Difference `protobuf:"bytes,32,opt,name=difference,proto3" json:"difference,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -398,6 +400,86 @@ func (x *Finding) GetWorkload() *Workload {
 	return nil
 }
 
+func (x *Finding) GetDifference() *Difference {
+	if x != nil {
+		return x.Difference
+	}
+	return nil
+}
+
+// A statement's result on the target, beside the right one.
+type Difference struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where the right result comes from: "the baseline", or words for the twin.
+	Reference string `protobuf:"bytes,1,opt,name=reference,proto3" json:"reference,omitempty"`
+	// The statement.
+	Sql string `protobuf:"bytes,2,opt,name=sql,proto3" json:"sql,omitempty"`
+	// The right result: an error, or the command tag and the first 40 rows, a line each.
+	Expected []string `protobuf:"bytes,3,rep,name=expected,proto3" json:"expected,omitempty"`
+	// The target's, likewise.
+	Seen          []string `protobuf:"bytes,4,rep,name=seen,proto3" json:"seen,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Difference) Reset() {
+	*x = Difference{}
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Difference) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Difference) ProtoMessage() {}
+
+func (x *Difference) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Difference.ProtoReflect.Descriptor instead.
+func (*Difference) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Difference) GetReference() string {
+	if x != nil {
+		return x.Reference
+	}
+	return ""
+}
+
+func (x *Difference) GetSql() string {
+	if x != nil {
+		return x.Sql
+	}
+	return ""
+}
+
+func (x *Difference) GetExpected() []string {
+	if x != nil {
+		return x.Expected
+	}
+	return nil
+}
+
+func (x *Difference) GetSeen() []string {
+	if x != nil {
+		return x.Seen
+	}
+	return nil
+}
+
 // A user's psql scripts.
 type Workload struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -413,7 +495,7 @@ type Workload struct {
 
 func (x *Workload) Reset() {
 	*x = Workload{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -425,7 +507,7 @@ func (x *Workload) String() string {
 func (*Workload) ProtoMessage() {}
 
 func (x *Workload) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -438,7 +520,7 @@ func (x *Workload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workload.ProtoReflect.Descriptor instead.
 func (*Workload) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{1}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Workload) GetScripts() []*File {
@@ -475,7 +557,7 @@ type KnownFindings struct {
 
 func (x *KnownFindings) Reset() {
 	*x = KnownFindings{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -487,7 +569,7 @@ func (x *KnownFindings) String() string {
 func (*KnownFindings) ProtoMessage() {}
 
 func (x *KnownFindings) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -500,7 +582,7 @@ func (x *KnownFindings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KnownFindings.ProtoReflect.Descriptor instead.
 func (*KnownFindings) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *KnownFindings) GetFormatVersion() int32 {
@@ -527,14 +609,17 @@ type KnownFinding struct {
 	// Its summary, for the reader.
 	Summary string `protobuf:"bytes,3,opt,name=summary,proto3" json:"summary,omitempty"`
 	// Why it is accepted.
-	Reason        string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	// Whose bug it was when it was accepted. Unless that is the patch, or is not given, the entry does
+	// not cover a finding that the baseline lacks.
+	Origin        Origin `protobuf:"varint,5,opt,name=origin,proto3,enum=pgresidue.v1.Origin" json:"origin,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KnownFinding) Reset() {
 	*x = KnownFinding{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -546,7 +631,7 @@ func (x *KnownFinding) String() string {
 func (*KnownFinding) ProtoMessage() {}
 
 func (x *KnownFinding) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -559,7 +644,7 @@ func (x *KnownFinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KnownFinding.ProtoReflect.Descriptor instead.
 func (*KnownFinding) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *KnownFinding) GetFingerprint() string {
@@ -590,11 +675,18 @@ func (x *KnownFinding) GetReason() string {
 	return ""
 }
 
+func (x *KnownFinding) GetOrigin() Origin {
+	if x != nil {
+		return x.Origin
+	}
+	return Origin_ORIGIN_UNSPECIFIED
+}
+
 var File_pgresidue_v1_finding_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\n" +
-	"\x1apgresidue/v1/finding.proto\x12\fpgresidue.v1\x1a\x1bpgresidue/v1/scenario.proto\x1a\x19pgresidue/v1/target.proto\"\x8d\b\n" +
+	"\x1apgresidue/v1/finding.proto\x12\fpgresidue.v1\x1a\x1bpgresidue/v1/scenario.proto\x1a\x19pgresidue/v1/target.proto\"\xc7\b\n" +
 	"\aFinding\x12\x1a\n" +
 	"\bproperty\x18\x01 \x01(\tR\bproperty\x12,\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x14.pgresidue.v1.OriginR\x06origin\x12 \n" +
@@ -630,19 +722,29 @@ const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\x04rate\x18\x1c \x01(\x01R\x04rate\x12%\n" +
 	"\x0epgbench_script\x18\x1d \x01(\tR\rpgbenchScript\x12\x1c\n" +
 	"\tbacktrace\x18\x1e \x03(\tR\tbacktrace\x122\n" +
-	"\bworkload\x18\x1f \x01(\v2\x16.pgresidue.v1.WorkloadR\bworkload\"\x80\x01\n" +
+	"\bworkload\x18\x1f \x01(\v2\x16.pgresidue.v1.WorkloadR\bworkload\x128\n" +
+	"\n" +
+	"difference\x18  \x01(\v2\x18.pgresidue.v1.DifferenceR\n" +
+	"difference\"l\n" +
+	"\n" +
+	"Difference\x12\x1c\n" +
+	"\treference\x18\x01 \x01(\tR\treference\x12\x10\n" +
+	"\x03sql\x18\x02 \x01(\tR\x03sql\x12\x1a\n" +
+	"\bexpected\x18\x03 \x03(\tR\bexpected\x12\x12\n" +
+	"\x04seen\x18\x04 \x03(\tR\x04seen\"\x80\x01\n" +
 	"\bWorkload\x12,\n" +
 	"\ascripts\x18\x01 \x03(\v2\x12.pgresidue.v1.FileR\ascripts\x12.\n" +
 	"\bincluded\x18\x02 \x03(\v2\x12.pgresidue.v1.FileR\bincluded\x12\x16\n" +
 	"\x06folder\x18\x03 \x01(\tR\x06folder\"n\n" +
 	"\rKnownFindings\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\x05R\rformatVersion\x126\n" +
-	"\bfindings\x18\x02 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\bfindings\"~\n" +
+	"\bfindings\x18\x02 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\bfindings\"\xac\x01\n" +
 	"\fKnownFinding\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x1a\n" +
 	"\bproperty\x18\x02 \x01(\tR\bproperty\x12\x18\n" +
 	"\asummary\x18\x03 \x01(\tR\asummary\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason*[\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12,\n" +
+	"\x06origin\x18\x05 \x01(\x0e2\x14.pgresidue.v1.OriginR\x06origin*[\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fORIGIN_PATCH\x10\x01\x12\x13\n" +
@@ -662,28 +764,31 @@ func file_pgresidue_v1_finding_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_finding_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_finding_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_pgresidue_v1_finding_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
 var file_pgresidue_v1_finding_proto_goTypes = []any{
 	(Origin)(0),           // 0: pgresidue.v1.Origin
 	(*Finding)(nil),       // 1: pgresidue.v1.Finding
-	(*Workload)(nil),      // 2: pgresidue.v1.Workload
-	(*KnownFindings)(nil), // 3: pgresidue.v1.KnownFindings
-	(*KnownFinding)(nil),  // 4: pgresidue.v1.KnownFinding
-	(*Scenario)(nil),      // 5: pgresidue.v1.Scenario
-	(*File)(nil),          // 6: pgresidue.v1.File
+	(*Difference)(nil),    // 2: pgresidue.v1.Difference
+	(*Workload)(nil),      // 3: pgresidue.v1.Workload
+	(*KnownFindings)(nil), // 4: pgresidue.v1.KnownFindings
+	(*KnownFinding)(nil),  // 5: pgresidue.v1.KnownFinding
+	(*Scenario)(nil),      // 6: pgresidue.v1.Scenario
+	(*File)(nil),          // 7: pgresidue.v1.File
 }
 var file_pgresidue_v1_finding_proto_depIdxs = []int32{
 	0, // 0: pgresidue.v1.Finding.origin:type_name -> pgresidue.v1.Origin
-	5, // 1: pgresidue.v1.Finding.scenario:type_name -> pgresidue.v1.Scenario
-	2, // 2: pgresidue.v1.Finding.workload:type_name -> pgresidue.v1.Workload
-	6, // 3: pgresidue.v1.Workload.scripts:type_name -> pgresidue.v1.File
-	6, // 4: pgresidue.v1.Workload.included:type_name -> pgresidue.v1.File
-	4, // 5: pgresidue.v1.KnownFindings.findings:type_name -> pgresidue.v1.KnownFinding
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 1: pgresidue.v1.Finding.scenario:type_name -> pgresidue.v1.Scenario
+	3, // 2: pgresidue.v1.Finding.workload:type_name -> pgresidue.v1.Workload
+	2, // 3: pgresidue.v1.Finding.difference:type_name -> pgresidue.v1.Difference
+	7, // 4: pgresidue.v1.Workload.scripts:type_name -> pgresidue.v1.File
+	7, // 5: pgresidue.v1.Workload.included:type_name -> pgresidue.v1.File
+	5, // 6: pgresidue.v1.KnownFindings.findings:type_name -> pgresidue.v1.KnownFinding
+	0, // 7: pgresidue.v1.KnownFinding.origin:type_name -> pgresidue.v1.Origin
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_finding_proto_init() }
@@ -699,7 +804,7 @@ func file_pgresidue_v1_finding_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_finding_proto_rawDesc), len(file_pgresidue_v1_finding_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   4,
+			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

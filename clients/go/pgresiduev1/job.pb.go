@@ -616,7 +616,10 @@ type Verification struct {
 	// Implies `coverage`, and makes the run inconclusive below this percentage.
 	RequireCoverage float64 `protobuf:"fixed64,18,opt,name=require_coverage,json=requireCoverage,proto3" json:"require_coverage,omitempty"`
 	// Implies `coverage`, and counts every line of these files of the source instead.
-	CoverFiles    []string `protobuf:"bytes,19,rep,name=cover_files,json=coverFiles,proto3" json:"cover_files,omitempty"`
+	CoverFiles []string `protobuf:"bytes,19,rep,name=cover_files,json=coverFiles,proto3" json:"cover_files,omitempty"`
+	// psql scripts whose statements the search cuts into scenarios, as it does with the source's own
+	// tests.
+	Sql           []*File `protobuf:"bytes,20,rep,name=sql,proto3" json:"sql,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -791,6 +794,13 @@ func (x *Verification) GetRequireCoverage() float64 {
 func (x *Verification) GetCoverFiles() []string {
 	if x != nil {
 		return x.CoverFiles
+	}
+	return nil
+}
+
+func (x *Verification) GetSql() []*File {
+	if x != nil {
+		return x.Sql
 	}
 	return nil
 }
@@ -1492,7 +1502,7 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\x04good\x18\x02 \x01(\tR\x04good\x12\x10\n" +
 	"\x03bad\x18\x03 \x01(\tR\x03bad\"#\n" +
 	"\x05Shell\x12\x1a\n" +
-	"\bbaseline\x18\x01 \x01(\bR\bbaseline\"\xa3\x05\n" +
+	"\bbaseline\x18\x01 \x01(\bR\bbaseline\"\xc9\x05\n" +
 	"\fVerification\x12+\n" +
 	"\x10duration_seconds\x18\x01 \x01(\x01H\x00R\x0fdurationSeconds\x12\x1e\n" +
 	"\tscenarios\x18\x02 \x01(\x03H\x00R\tscenarios\x12\x17\n" +
@@ -1515,7 +1525,8 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\bcoverage\x18\x11 \x01(\bR\bcoverage\x12)\n" +
 	"\x10require_coverage\x18\x12 \x01(\x01R\x0frequireCoverage\x12\x1f\n" +
 	"\vcover_files\x18\x13 \x03(\tR\n" +
-	"coverFilesB\a\n" +
+	"coverFiles\x12$\n" +
+	"\x03sql\x18\x14 \x03(\v2\x12.pgresidue.v1.FileR\x03sqlB\a\n" +
 	"\x05limitB\a\n" +
 	"\x05_seed\"3\n" +
 	"\x05Shard\x12\x14\n" +
@@ -1637,28 +1648,29 @@ var file_pgresidue_v1_job_proto_depIdxs = []int32{
 	8,  // 16: pgresidue.v1.Verification.vary:type_name -> pgresidue.v1.VariedSetting
 	7,  // 17: pgresidue.v1.Verification.shard:type_name -> pgresidue.v1.Shard
 	21, // 18: pgresidue.v1.Verification.dialect:type_name -> pgresidue.v1.Setting
-	19, // 19: pgresidue.v1.FindingReplay.findings:type_name -> pgresidue.v1.Finding
-	20, // 20: pgresidue.v1.FindingReplay.known:type_name -> pgresidue.v1.KnownFinding
-	18, // 21: pgresidue.v1.ScriptReplay.script:type_name -> pgresidue.v1.File
-	22, // 22: pgresidue.v1.ScriptReplay.workload:type_name -> pgresidue.v1.Workload
-	20, // 23: pgresidue.v1.ScriptReplay.known:type_name -> pgresidue.v1.KnownFinding
-	0,  // 24: pgresidue.v1.JobResult.verdict:type_name -> pgresidue.v1.Verdict
-	23, // 25: pgresidue.v1.JobResult.stats:type_name -> pgresidue.v1.Stats
-	24, // 26: pgresidue.v1.JobResult.evidence:type_name -> pgresidue.v1.Evidence
-	19, // 27: pgresidue.v1.JobResult.findings:type_name -> pgresidue.v1.Finding
-	25, // 28: pgresidue.v1.JobResult.target:type_name -> pgresidue.v1.ServerDescription
-	25, // 29: pgresidue.v1.JobResult.baseline:type_name -> pgresidue.v1.ServerDescription
-	14, // 30: pgresidue.v1.JobResult.regress:type_name -> pgresidue.v1.RegressResult
-	26, // 31: pgresidue.v1.JobResult.benchmark:type_name -> pgresidue.v1.BenchmarkResult
-	27, // 32: pgresidue.v1.JobResult.fault_report:type_name -> pgresidue.v1.FaultReport
-	28, // 33: pgresidue.v1.JobResult.coverage:type_name -> pgresidue.v1.Coverage
-	29, // 34: pgresidue.v1.JobResult.mutation:type_name -> pgresidue.v1.MutationResult
-	30, // 35: pgresidue.v1.JobResult.bisection:type_name -> pgresidue.v1.BisectionResult
-	36, // [36:36] is the sub-list for method output_type
-	36, // [36:36] is the sub-list for method input_type
-	36, // [36:36] is the sub-list for extension type_name
-	36, // [36:36] is the sub-list for extension extendee
-	0,  // [0:36] is the sub-list for field type_name
+	18, // 19: pgresidue.v1.Verification.sql:type_name -> pgresidue.v1.File
+	19, // 20: pgresidue.v1.FindingReplay.findings:type_name -> pgresidue.v1.Finding
+	20, // 21: pgresidue.v1.FindingReplay.known:type_name -> pgresidue.v1.KnownFinding
+	18, // 22: pgresidue.v1.ScriptReplay.script:type_name -> pgresidue.v1.File
+	22, // 23: pgresidue.v1.ScriptReplay.workload:type_name -> pgresidue.v1.Workload
+	20, // 24: pgresidue.v1.ScriptReplay.known:type_name -> pgresidue.v1.KnownFinding
+	0,  // 25: pgresidue.v1.JobResult.verdict:type_name -> pgresidue.v1.Verdict
+	23, // 26: pgresidue.v1.JobResult.stats:type_name -> pgresidue.v1.Stats
+	24, // 27: pgresidue.v1.JobResult.evidence:type_name -> pgresidue.v1.Evidence
+	19, // 28: pgresidue.v1.JobResult.findings:type_name -> pgresidue.v1.Finding
+	25, // 29: pgresidue.v1.JobResult.target:type_name -> pgresidue.v1.ServerDescription
+	25, // 30: pgresidue.v1.JobResult.baseline:type_name -> pgresidue.v1.ServerDescription
+	14, // 31: pgresidue.v1.JobResult.regress:type_name -> pgresidue.v1.RegressResult
+	26, // 32: pgresidue.v1.JobResult.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	27, // 33: pgresidue.v1.JobResult.fault_report:type_name -> pgresidue.v1.FaultReport
+	28, // 34: pgresidue.v1.JobResult.coverage:type_name -> pgresidue.v1.Coverage
+	29, // 35: pgresidue.v1.JobResult.mutation:type_name -> pgresidue.v1.MutationResult
+	30, // 36: pgresidue.v1.JobResult.bisection:type_name -> pgresidue.v1.BisectionResult
+	37, // [37:37] is the sub-list for method output_type
+	37, // [37:37] is the sub-list for method input_type
+	37, // [37:37] is the sub-list for extension type_name
+	37, // [37:37] is the sub-list for extension extendee
+	0,  // [0:37] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_job_proto_init() }

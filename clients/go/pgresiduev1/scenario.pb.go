@@ -86,6 +86,124 @@ func (Step_Form) EnumDescriptor() ([]byte, []int) {
 	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{1, 0}
 }
 
+// Where a connection goes.
+type Step_Server int32
+
+const (
+	// The server under test.
+	Step_SERVER_UNSPECIFIED Step_Server = 0
+	// Its hot standby, once that has caught up.
+	Step_SERVER_STANDBY Step_Server = 1
+	// Its logical subscriber, likewise.
+	Step_SERVER_SUBSCRIBER Step_Server = 2
+	// No connection of ours: the step runs pg_dump on the server under test.
+	Step_SERVER_DUMP Step_Server = 3
+)
+
+// Enum value maps for Step_Server.
+var (
+	Step_Server_name = map[int32]string{
+		0: "SERVER_UNSPECIFIED",
+		1: "SERVER_STANDBY",
+		2: "SERVER_SUBSCRIBER",
+		3: "SERVER_DUMP",
+	}
+	Step_Server_value = map[string]int32{
+		"SERVER_UNSPECIFIED": 0,
+		"SERVER_STANDBY":     1,
+		"SERVER_SUBSCRIBER":  2,
+		"SERVER_DUMP":        3,
+	}
+)
+
+func (x Step_Server) Enum() *Step_Server {
+	p := new(Step_Server)
+	*p = x
+	return p
+}
+
+func (x Step_Server) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Step_Server) Descriptor() protoreflect.EnumDescriptor {
+	return file_pgresidue_v1_scenario_proto_enumTypes[1].Descriptor()
+}
+
+func (Step_Server) Type() protoreflect.EnumType {
+	return &file_pgresidue_v1_scenario_proto_enumTypes[1]
+}
+
+func (x Step_Server) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Step_Server.Descriptor instead.
+func (Step_Server) EnumDescriptor() ([]byte, []int) {
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{1, 1}
+}
+
+// What of its result must be the same on the baseline and the twin.
+type Part_Comparison int32
+
+const (
+	// Its SQLSTATE, and the number of rows that it changed. What it returns shows the mechanism.
+	Part_COMPARISON_UNSPECIFIED Part_Comparison = 0
+	// Also its rows, in any order.
+	Part_COMPARISON_ROWS Part_Comparison = 1
+	// Also their order.
+	Part_COMPARISON_ORDER Part_Comparison = 2
+	// It returns an amount, which must not be much above the baseline's.
+	Part_COMPARISON_AMOUNT Part_Comparison = 3
+	// Nothing: right servers differ.
+	Part_COMPARISON_NONE Part_Comparison = 4
+)
+
+// Enum value maps for Part_Comparison.
+var (
+	Part_Comparison_name = map[int32]string{
+		0: "COMPARISON_UNSPECIFIED",
+		1: "COMPARISON_ROWS",
+		2: "COMPARISON_ORDER",
+		3: "COMPARISON_AMOUNT",
+		4: "COMPARISON_NONE",
+	}
+	Part_Comparison_value = map[string]int32{
+		"COMPARISON_UNSPECIFIED": 0,
+		"COMPARISON_ROWS":        1,
+		"COMPARISON_ORDER":       2,
+		"COMPARISON_AMOUNT":      3,
+		"COMPARISON_NONE":        4,
+	}
+)
+
+func (x Part_Comparison) Enum() *Part_Comparison {
+	p := new(Part_Comparison)
+	*p = x
+	return p
+}
+
+func (x Part_Comparison) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Part_Comparison) Descriptor() protoreflect.EnumDescriptor {
+	return file_pgresidue_v1_scenario_proto_enumTypes[2].Descriptor()
+}
+
+func (Part_Comparison) Type() protoreflect.EnumType {
+	return &file_pgresidue_v1_scenario_proto_enumTypes[2]
+}
+
+func (x Part_Comparison) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Part_Comparison.Descriptor instead.
+func (Part_Comparison) EnumDescriptor() ([]byte, []int) {
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{3, 0}
+}
+
 // Who sees the definition and the rows.
 type Table_Scope int32
 
@@ -131,11 +249,11 @@ func (x Table_Scope) String() string {
 }
 
 func (Table_Scope) Descriptor() protoreflect.EnumDescriptor {
-	return file_pgresidue_v1_scenario_proto_enumTypes[1].Descriptor()
+	return file_pgresidue_v1_scenario_proto_enumTypes[3].Descriptor()
 }
 
 func (Table_Scope) Type() protoreflect.EnumType {
-	return &file_pgresidue_v1_scenario_proto_enumTypes[1]
+	return &file_pgresidue_v1_scenario_proto_enumTypes[3]
 }
 
 func (x Table_Scope) Number() protoreflect.EnumNumber {
@@ -188,11 +306,11 @@ func (x Table_OnCommit) String() string {
 }
 
 func (Table_OnCommit) Descriptor() protoreflect.EnumDescriptor {
-	return file_pgresidue_v1_scenario_proto_enumTypes[2].Descriptor()
+	return file_pgresidue_v1_scenario_proto_enumTypes[4].Descriptor()
 }
 
 func (Table_OnCommit) Type() protoreflect.EnumType {
-	return &file_pgresidue_v1_scenario_proto_enumTypes[2]
+	return &file_pgresidue_v1_scenario_proto_enumTypes[4]
 }
 
 func (x Table_OnCommit) Number() protoreflect.EnumNumber {
@@ -289,11 +407,11 @@ func (x Need_Condition) String() string {
 }
 
 func (Need_Condition) Descriptor() protoreflect.EnumDescriptor {
-	return file_pgresidue_v1_scenario_proto_enumTypes[3].Descriptor()
+	return file_pgresidue_v1_scenario_proto_enumTypes[5].Descriptor()
 }
 
 func (Need_Condition) Type() protoreflect.EnumType {
-	return &file_pgresidue_v1_scenario_proto_enumTypes[3]
+	return &file_pgresidue_v1_scenario_proto_enumTypes[5]
 }
 
 func (x Need_Condition) Number() protoreflect.EnumNumber {
@@ -362,11 +480,11 @@ func (x Control_Command) String() string {
 }
 
 func (Control_Command) Descriptor() protoreflect.EnumDescriptor {
-	return file_pgresidue_v1_scenario_proto_enumTypes[4].Descriptor()
+	return file_pgresidue_v1_scenario_proto_enumTypes[6].Descriptor()
 }
 
 func (Control_Command) Type() protoreflect.EnumType {
-	return &file_pgresidue_v1_scenario_proto_enumTypes[4]
+	return &file_pgresidue_v1_scenario_proto_enumTypes[6]
 }
 
 func (x Control_Command) Number() protoreflect.EnumNumber {
@@ -443,7 +561,20 @@ type Step struct {
 	// What its SQL runs within, innermost first.
 	Places []*Place `protobuf:"bytes,6,rep,name=places,proto3" json:"places,omitempty"`
 	// With FORM_DISCONNECT: the whole server stops as in a crash, and recovers.
-	Restart       bool `protobuf:"varint,7,opt,name=restart,proto3" json:"restart,omitempty"`
+	Restart bool `protobuf:"varint,7,opt,name=restart,proto3" json:"restart,omitempty"`
+	// If set, the model does not know how the step ends: success is right, and so is an error whose
+	// SQLSTATE starts with one of these. The baseline or the twin says which.
+	MayFail []string `protobuf:"bytes,8,rep,name=may_fail,json=mayFail,proto3" json:"may_fail,omitempty"`
+	// Within a transaction block, it runs in a savepoint that an error rolls back, as under psql's
+	// ON_ERROR_ROLLBACK.
+	Guarded bool `protobuf:"varint,9,opt,name=guarded,proto3" json:"guarded,omitempty"`
+	// The kind of disturbance that may make it fail. Where that strikes differs between right servers,
+	// so nothing from here on is compared.
+	Disturbance string `protobuf:"bytes,10,opt,name=disturbance,proto3" json:"disturbance,omitempty"`
+	// Whether such an error may be FATAL or a PANIC, which ends the scenario.
+	MayEndSession bool `protobuf:"varint,11,opt,name=may_end_session,json=mayEndSession,proto3" json:"may_end_session,omitempty"`
+	// Where its connection goes.
+	Server        Step_Server `protobuf:"varint,12,opt,name=server,proto3,enum=pgresidue.v1.Step_Server" json:"server,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -525,6 +656,41 @@ func (x *Step) GetRestart() bool {
 		return x.Restart
 	}
 	return false
+}
+
+func (x *Step) GetMayFail() []string {
+	if x != nil {
+		return x.MayFail
+	}
+	return nil
+}
+
+func (x *Step) GetGuarded() bool {
+	if x != nil {
+		return x.Guarded
+	}
+	return false
+}
+
+func (x *Step) GetDisturbance() string {
+	if x != nil {
+		return x.Disturbance
+	}
+	return ""
+}
+
+func (x *Step) GetMayEndSession() bool {
+	if x != nil {
+		return x.MayEndSession
+	}
+	return false
+}
+
+func (x *Step) GetServer() Step_Server {
+	if x != nil {
+		return x.Server
+	}
+	return Step_SERVER_UNSPECIFIED
 }
 
 // Something that any statement can run within, such as a trigger.
@@ -613,7 +779,12 @@ type Part struct {
 	// Lines for COPY FROM STDIN.
 	CopyData string `protobuf:"bytes,4,opt,name=copy_data,json=copyData,proto3" json:"copy_data,omitempty"`
 	// Repeats the part, with each number in place of "{i}" in its SQL and in the names of its effects.
-	Loop          *Range `protobuf:"bytes,5,opt,name=loop,proto3" json:"loop,omitempty"`
+	Loop *Range `protobuf:"bytes,5,opt,name=loop,proto3" json:"loop,omitempty"`
+	// What of its result is compared.
+	Comparison Part_Comparison `protobuf:"varint,6,opt,name=comparison,proto3,enum=pgresidue.v1.Part_Comparison" json:"comparison,omitempty"`
+	// For a statement from a test suite or from a user, its file and line. A scenario with any such
+	// part runs in a database of its own.
+	Source        string `protobuf:"bytes,7,opt,name=source,proto3" json:"source,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -681,6 +852,20 @@ func (x *Part) GetLoop() *Range {
 		return x.Loop
 	}
 	return nil
+}
+
+func (x *Part) GetComparison() Part_Comparison {
+	if x != nil {
+		return x.Comparison
+	}
+	return Part_COMPARISON_UNSPECIFIED
+}
+
+func (x *Part) GetSource() string {
+	if x != nil {
+		return x.Source
+	}
+	return ""
 }
 
 // Consecutive numbers.
@@ -759,6 +944,9 @@ type Effect struct {
 	//	*Effect_Link
 	//	*Effect_AssertEmpty
 	//	*Effect_MayWarn
+	//	*Effect_Forget
+	//	*Effect_Repair
+	//	*Effect_Arm
 	Kind          isEffect_Kind `protobuf_oneof:"kind"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -927,6 +1115,33 @@ func (x *Effect) GetMayWarn() bool {
 	return false
 }
 
+func (x *Effect) GetForget() string {
+	if x != nil {
+		if x, ok := x.Kind.(*Effect_Forget); ok {
+			return x.Forget
+		}
+	}
+	return ""
+}
+
+func (x *Effect) GetRepair() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Effect_Repair); ok {
+			return x.Repair
+		}
+	}
+	return false
+}
+
+func (x *Effect) GetArm() bool {
+	if x != nil {
+		if x, ok := x.Kind.(*Effect_Arm); ok {
+			return x.Arm
+		}
+	}
+	return false
+}
+
 type isEffect_Kind interface {
 	isEffect_Kind()
 }
@@ -1001,6 +1216,21 @@ type Effect_MayWarn struct {
 	MayWarn bool `protobuf:"varint,14,opt,name=may_warn,json=mayWarn,proto3,oneof"`
 }
 
+type Effect_Forget struct {
+	// May change the rows of the named table in any way.
+	Forget string `protobuf:"bytes,15,opt,name=forget,proto3,oneof"`
+}
+
+type Effect_Repair struct {
+	// Commits in a way that rebuilds the indexes which a failed commit has left broken.
+	Repair bool `protobuf:"varint,16,opt,name=repair,proto3,oneof"`
+}
+
+type Effect_Arm struct {
+	// Sets up a disturbance of the session's next step.
+	Arm bool `protobuf:"varint,17,opt,name=arm,proto3,oneof"`
+}
+
 func (*Effect_CreateTable) isEffect_Kind() {}
 
 func (*Effect_CreateObject) isEffect_Kind() {}
@@ -1028,6 +1258,12 @@ func (*Effect_Link) isEffect_Kind() {}
 func (*Effect_AssertEmpty) isEffect_Kind() {}
 
 func (*Effect_MayWarn) isEffect_Kind() {}
+
+func (*Effect_Forget) isEffect_Kind() {}
+
+func (*Effect_Repair) isEffect_Kind() {}
+
+func (*Effect_Arm) isEffect_Kind() {}
 
 // A table. Its first column, id, holds a tag that no other row of the table has.
 type Table struct {
@@ -1061,7 +1297,10 @@ type Table struct {
 	// For a global table, whether a rollback leaves its TRUNCATE in effect.
 	TruncateNotUndone bool `protobuf:"varint,14,opt,name=truncate_not_undone,json=truncateNotUndone,proto3" json:"truncate_not_undone,omitempty"`
 	// What else it is created with.
-	Shapes        []*Shape `protobuf:"bytes,15,rep,name=shapes,proto3" json:"shapes,omitempty"`
+	Shapes []*Shape `protobuf:"bytes,15,rep,name=shapes,proto3" json:"shapes,omitempty"`
+	// Whether it may get constraints, triggers and rows that the model does not follow. The model
+	// then knows only that a commit empties it, if its action is DELETE ROWS.
+	Opaque        bool `protobuf:"varint,16,opt,name=opaque,proto3" json:"opaque,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1199,6 +1438,13 @@ func (x *Table) GetShapes() []*Shape {
 		return x.Shapes
 	}
 	return nil
+}
+
+func (x *Table) GetOpaque() bool {
+	if x != nil {
+		return x.Opaque
+	}
+	return false
 }
 
 // A trait of a table that changes nothing about its rows.
@@ -1867,7 +2113,7 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\n" +
 	"\x1bpgresidue/v1/scenario.proto\x12\fpgresidue.v1\"4\n" +
 	"\bScenario\x12(\n" +
-	"\x05steps\x18\x01 \x03(\v2\x12.pgresidue.v1.StepR\x05steps\"\xf3\x02\n" +
+	"\x05steps\x18\x01 \x03(\v2\x12.pgresidue.v1.StepR\x05steps\"\x83\x05\n" +
 	"\x04Step\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x05R\n" +
@@ -1879,7 +2125,13 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"concurrent\x18\x05 \x01(\bR\n" +
 	"concurrent\x12+\n" +
 	"\x06places\x18\x06 \x03(\v2\x13.pgresidue.v1.PlaceR\x06places\x12\x18\n" +
-	"\arestart\x18\a \x01(\bR\arestart\"w\n" +
+	"\arestart\x18\a \x01(\bR\arestart\x12\x19\n" +
+	"\bmay_fail\x18\b \x03(\tR\amayFail\x12\x18\n" +
+	"\aguarded\x18\t \x01(\bR\aguarded\x12 \n" +
+	"\vdisturbance\x18\n" +
+	" \x01(\tR\vdisturbance\x12&\n" +
+	"\x0fmay_end_session\x18\v \x01(\bR\rmayEndSession\x121\n" +
+	"\x06server\x18\f \x01(\x0e2\x19.pgresidue.v1.Step.ServerR\x06server\"w\n" +
 	"\x04Form\x12\x14\n" +
 	"\x10FORM_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1888,21 +2140,37 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\n" +
 	"FORM_BLOCK\x10\x02\x12\r\n" +
 	"\tFORM_LOOK\x10\x03\x12\x13\n" +
-	"\x0fFORM_DISCONNECT\x10\x04\x1a\x02\x10\x01\"e\n" +
+	"\x0fFORM_DISCONNECT\x10\x04\x1a\x02\x10\x01\"\\\n" +
+	"\x06Server\x12\x16\n" +
+	"\x12SERVER_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eSERVER_STANDBY\x10\x01\x12\x15\n" +
+	"\x11SERVER_SUBSCRIBER\x10\x02\x12\x0f\n" +
+	"\vSERVER_DUMP\x10\x03\"e\n" +
 	"\x05Place\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\tR\x06before\x12\x14\n" +
 	"\x05after\x18\x03 \x01(\tR\x05after\x12\x1a\n" +
-	"\bsqlstate\x18\x04 \x01(\tR\bsqlstate\"\xa2\x01\n" +
+	"\bsqlstate\x18\x04 \x01(\tR\bsqlstate\"\xfa\x02\n" +
 	"\x04Part\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x10\n" +
 	"\x03sql\x18\x02 \x01(\tR\x03sql\x12.\n" +
 	"\aeffects\x18\x03 \x03(\v2\x14.pgresidue.v1.EffectR\aeffects\x12\x1b\n" +
 	"\tcopy_data\x18\x04 \x01(\tR\bcopyData\x12'\n" +
-	"\x04loop\x18\x05 \x01(\v2\x13.pgresidue.v1.RangeR\x04loop\"3\n" +
+	"\x04loop\x18\x05 \x01(\v2\x13.pgresidue.v1.RangeR\x04loop\x12=\n" +
+	"\n" +
+	"comparison\x18\x06 \x01(\x0e2\x1d.pgresidue.v1.Part.ComparisonR\n" +
+	"comparison\x12\x16\n" +
+	"\x06source\x18\a \x01(\tR\x06source\"\x7f\n" +
+	"\n" +
+	"Comparison\x12\x1a\n" +
+	"\x16COMPARISON_UNSPECIFIED\x10\x00\x12\x13\n" +
+	"\x0fCOMPARISON_ROWS\x10\x01\x12\x14\n" +
+	"\x10COMPARISON_ORDER\x10\x02\x12\x15\n" +
+	"\x11COMPARISON_AMOUNT\x10\x03\x12\x13\n" +
+	"\x0fCOMPARISON_NONE\x10\x04\"3\n" +
 	"\x05Range\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x05R\x05first\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x05R\x05count\"\xdc\x04\n" +
+	"\x05count\x18\x02 \x01(\x05R\x05count\"\xa4\x05\n" +
 	"\x06Effect\x128\n" +
 	"\fcreate_table\x18\x01 \x01(\v2\x13.pgresidue.v1.TableH\x00R\vcreateTable\x12;\n" +
 	"\rcreate_object\x18\x02 \x01(\v2\x14.pgresidue.v1.ObjectH\x00R\fcreateObject\x12\x14\n" +
@@ -1918,8 +2186,11 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\x04pend\x18\v \x01(\bH\x00R\x04pend\x12(\n" +
 	"\x04link\x18\f \x01(\v2\x12.pgresidue.v1.LinkH\x00R\x04link\x12#\n" +
 	"\fassert_empty\x18\r \x01(\tH\x00R\vassertEmpty\x12\x1b\n" +
-	"\bmay_warn\x18\x0e \x01(\bH\x00R\amayWarnB\x06\n" +
-	"\x04kind\"\xfe\x05\n" +
+	"\bmay_warn\x18\x0e \x01(\bH\x00R\amayWarn\x12\x18\n" +
+	"\x06forget\x18\x0f \x01(\tH\x00R\x06forget\x12\x18\n" +
+	"\x06repair\x18\x10 \x01(\bH\x00R\x06repair\x12\x12\n" +
+	"\x03arm\x18\x11 \x01(\bH\x00R\x03armB\x06\n" +
+	"\x04kind\"\x96\x06\n" +
 	"\x05Table\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\x05scope\x18\x02 \x01(\x0e2\x19.pgresidue.v1.Table.ScopeR\x05scope\x129\n" +
@@ -1938,7 +2209,8 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\x06native\x18\f \x01(\bR\x06native\x12*\n" +
 	"\x11read_only_refused\x18\r \x01(\bR\x0freadOnlyRefused\x12.\n" +
 	"\x13truncate_not_undone\x18\x0e \x01(\bR\x11truncateNotUndone\x12+\n" +
-	"\x06shapes\x18\x0f \x03(\v2\x13.pgresidue.v1.ShapeR\x06shapes\"l\n" +
+	"\x06shapes\x18\x0f \x03(\v2\x13.pgresidue.v1.ShapeR\x06shapes\x12\x16\n" +
+	"\x06opaque\x18\x10 \x01(\bR\x06opaque\"l\n" +
 	"\x05Scope\x12\x15\n" +
 	"\x11SCOPE_UNSPECIFIED\x10\x00\x12\x0f\n" +
 	"\vSCOPE_LOCAL\x10\x00\x12\x10\n" +
@@ -2036,60 +2308,64 @@ func file_pgresidue_v1_scenario_proto_rawDescGZIP() []byte {
 	return file_pgresidue_v1_scenario_proto_rawDescData
 }
 
-var file_pgresidue_v1_scenario_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_pgresidue_v1_scenario_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
 var file_pgresidue_v1_scenario_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_pgresidue_v1_scenario_proto_goTypes = []any{
 	(Step_Form)(0),       // 0: pgresidue.v1.Step.Form
-	(Table_Scope)(0),     // 1: pgresidue.v1.Table.Scope
-	(Table_OnCommit)(0),  // 2: pgresidue.v1.Table.OnCommit
-	(Need_Condition)(0),  // 3: pgresidue.v1.Need.Condition
-	(Control_Command)(0), // 4: pgresidue.v1.Control.Command
-	(*Scenario)(nil),     // 5: pgresidue.v1.Scenario
-	(*Step)(nil),         // 6: pgresidue.v1.Step
-	(*Place)(nil),        // 7: pgresidue.v1.Place
-	(*Part)(nil),         // 8: pgresidue.v1.Part
-	(*Range)(nil),        // 9: pgresidue.v1.Range
-	(*Effect)(nil),       // 10: pgresidue.v1.Effect
-	(*Table)(nil),        // 11: pgresidue.v1.Table
-	(*Shape)(nil),        // 12: pgresidue.v1.Shape
-	(*Link)(nil),         // 13: pgresidue.v1.Link
-	(*Object)(nil),       // 14: pgresidue.v1.Object
-	(*Need)(nil),         // 15: pgresidue.v1.Need
-	(*Rows)(nil),         // 16: pgresidue.v1.Rows
-	(*Read)(nil),         // 17: pgresidue.v1.Read
-	(*Measure)(nil),      // 18: pgresidue.v1.Measure
-	(*Control)(nil),      // 19: pgresidue.v1.Control
-	(*Failure)(nil),      // 20: pgresidue.v1.Failure
+	(Step_Server)(0),     // 1: pgresidue.v1.Step.Server
+	(Part_Comparison)(0), // 2: pgresidue.v1.Part.Comparison
+	(Table_Scope)(0),     // 3: pgresidue.v1.Table.Scope
+	(Table_OnCommit)(0),  // 4: pgresidue.v1.Table.OnCommit
+	(Need_Condition)(0),  // 5: pgresidue.v1.Need.Condition
+	(Control_Command)(0), // 6: pgresidue.v1.Control.Command
+	(*Scenario)(nil),     // 7: pgresidue.v1.Scenario
+	(*Step)(nil),         // 8: pgresidue.v1.Step
+	(*Place)(nil),        // 9: pgresidue.v1.Place
+	(*Part)(nil),         // 10: pgresidue.v1.Part
+	(*Range)(nil),        // 11: pgresidue.v1.Range
+	(*Effect)(nil),       // 12: pgresidue.v1.Effect
+	(*Table)(nil),        // 13: pgresidue.v1.Table
+	(*Shape)(nil),        // 14: pgresidue.v1.Shape
+	(*Link)(nil),         // 15: pgresidue.v1.Link
+	(*Object)(nil),       // 16: pgresidue.v1.Object
+	(*Need)(nil),         // 17: pgresidue.v1.Need
+	(*Rows)(nil),         // 18: pgresidue.v1.Rows
+	(*Read)(nil),         // 19: pgresidue.v1.Read
+	(*Measure)(nil),      // 20: pgresidue.v1.Measure
+	(*Control)(nil),      // 21: pgresidue.v1.Control
+	(*Failure)(nil),      // 22: pgresidue.v1.Failure
 }
 var file_pgresidue_v1_scenario_proto_depIdxs = []int32{
-	6,  // 0: pgresidue.v1.Scenario.steps:type_name -> pgresidue.v1.Step
+	8,  // 0: pgresidue.v1.Scenario.steps:type_name -> pgresidue.v1.Step
 	0,  // 1: pgresidue.v1.Step.form:type_name -> pgresidue.v1.Step.Form
-	8,  // 2: pgresidue.v1.Step.parts:type_name -> pgresidue.v1.Part
-	7,  // 3: pgresidue.v1.Step.places:type_name -> pgresidue.v1.Place
-	10, // 4: pgresidue.v1.Part.effects:type_name -> pgresidue.v1.Effect
-	9,  // 5: pgresidue.v1.Part.loop:type_name -> pgresidue.v1.Range
-	11, // 6: pgresidue.v1.Effect.create_table:type_name -> pgresidue.v1.Table
-	14, // 7: pgresidue.v1.Effect.create_object:type_name -> pgresidue.v1.Object
-	15, // 8: pgresidue.v1.Effect.need:type_name -> pgresidue.v1.Need
-	16, // 9: pgresidue.v1.Effect.add:type_name -> pgresidue.v1.Rows
-	16, // 10: pgresidue.v1.Effect.remove:type_name -> pgresidue.v1.Rows
-	17, // 11: pgresidue.v1.Effect.read:type_name -> pgresidue.v1.Read
-	18, // 12: pgresidue.v1.Effect.measure:type_name -> pgresidue.v1.Measure
-	19, // 13: pgresidue.v1.Effect.control:type_name -> pgresidue.v1.Control
-	20, // 14: pgresidue.v1.Effect.fail:type_name -> pgresidue.v1.Failure
-	13, // 15: pgresidue.v1.Effect.link:type_name -> pgresidue.v1.Link
-	1,  // 16: pgresidue.v1.Table.scope:type_name -> pgresidue.v1.Table.Scope
-	2,  // 17: pgresidue.v1.Table.on_commit:type_name -> pgresidue.v1.Table.OnCommit
-	9,  // 18: pgresidue.v1.Table.bounds:type_name -> pgresidue.v1.Range
-	12, // 19: pgresidue.v1.Table.shapes:type_name -> pgresidue.v1.Shape
-	3,  // 20: pgresidue.v1.Need.condition:type_name -> pgresidue.v1.Need.Condition
-	9,  // 21: pgresidue.v1.Rows.tags:type_name -> pgresidue.v1.Range
-	4,  // 22: pgresidue.v1.Control.command:type_name -> pgresidue.v1.Control.Command
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	10, // 2: pgresidue.v1.Step.parts:type_name -> pgresidue.v1.Part
+	9,  // 3: pgresidue.v1.Step.places:type_name -> pgresidue.v1.Place
+	1,  // 4: pgresidue.v1.Step.server:type_name -> pgresidue.v1.Step.Server
+	12, // 5: pgresidue.v1.Part.effects:type_name -> pgresidue.v1.Effect
+	11, // 6: pgresidue.v1.Part.loop:type_name -> pgresidue.v1.Range
+	2,  // 7: pgresidue.v1.Part.comparison:type_name -> pgresidue.v1.Part.Comparison
+	13, // 8: pgresidue.v1.Effect.create_table:type_name -> pgresidue.v1.Table
+	16, // 9: pgresidue.v1.Effect.create_object:type_name -> pgresidue.v1.Object
+	17, // 10: pgresidue.v1.Effect.need:type_name -> pgresidue.v1.Need
+	18, // 11: pgresidue.v1.Effect.add:type_name -> pgresidue.v1.Rows
+	18, // 12: pgresidue.v1.Effect.remove:type_name -> pgresidue.v1.Rows
+	19, // 13: pgresidue.v1.Effect.read:type_name -> pgresidue.v1.Read
+	20, // 14: pgresidue.v1.Effect.measure:type_name -> pgresidue.v1.Measure
+	21, // 15: pgresidue.v1.Effect.control:type_name -> pgresidue.v1.Control
+	22, // 16: pgresidue.v1.Effect.fail:type_name -> pgresidue.v1.Failure
+	15, // 17: pgresidue.v1.Effect.link:type_name -> pgresidue.v1.Link
+	3,  // 18: pgresidue.v1.Table.scope:type_name -> pgresidue.v1.Table.Scope
+	4,  // 19: pgresidue.v1.Table.on_commit:type_name -> pgresidue.v1.Table.OnCommit
+	11, // 20: pgresidue.v1.Table.bounds:type_name -> pgresidue.v1.Range
+	14, // 21: pgresidue.v1.Table.shapes:type_name -> pgresidue.v1.Shape
+	5,  // 22: pgresidue.v1.Need.condition:type_name -> pgresidue.v1.Need.Condition
+	11, // 23: pgresidue.v1.Rows.tags:type_name -> pgresidue.v1.Range
+	6,  // 24: pgresidue.v1.Control.command:type_name -> pgresidue.v1.Control.Command
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_scenario_proto_init() }
@@ -2112,6 +2388,9 @@ func file_pgresidue_v1_scenario_proto_init() {
 		(*Effect_Link)(nil),
 		(*Effect_AssertEmpty)(nil),
 		(*Effect_MayWarn)(nil),
+		(*Effect_Forget)(nil),
+		(*Effect_Repair)(nil),
+		(*Effect_Arm)(nil),
 	}
 	file_pgresidue_v1_scenario_proto_msgTypes[7].OneofWrappers = []any{
 		(*Shape_Element)(nil),
@@ -2124,7 +2403,7 @@ func file_pgresidue_v1_scenario_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_scenario_proto_rawDesc), len(file_pgresidue_v1_scenario_proto_rawDesc)),
-			NumEnums:      5,
+			NumEnums:      7,
 			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,

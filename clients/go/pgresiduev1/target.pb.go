@@ -35,7 +35,7 @@ type Subject struct {
 	SeededFaults bool `protobuf:"varint,4,opt,name=seeded_faults,json=seededFaults,proto3" json:"seeded_faults,omitempty"`
 	// The baseline. Unset means the unpatched source if the target is patched, and otherwise none.
 	Baseline *ServerSpec `protobuf:"bytes,5,opt,name=baseline,proto3" json:"baseline,omitempty"`
-	// Makes the baseline this commit of the target's git source.
+	// Makes the baseline the commit at which the target's git source left this ref: their merge base.
 	BaseRef string `protobuf:"bytes,6,opt,name=base_ref,json=baseRef,proto3" json:"base_ref,omitempty"`
 	// Settings of the target alone. Scenarios leave them as they are.
 	TargetSettings []*Setting `protobuf:"bytes,7,rep,name=target_settings,json=targetSettings,proto3" json:"target_settings,omitempty"`
@@ -46,7 +46,7 @@ type Subject struct {
 	// More arguments for initdb, on both sides.
 	InitdbArgs []string `protobuf:"bytes,10,rep,name=initdb_args,json=initdbArgs,proto3" json:"initdb_args,omitempty"`
 	// psql scripts that run once in each new cluster, on both sides. Each may be compressed, or the
-	// output of pg_dump in its plain or custom format.
+	// output of pg_dumpall or pg_dump. The directory format is sent as a tar or zip file.
 	SetupSql []*File `protobuf:"bytes,11,rep,name=setup_sql,json=setupSql,proto3" json:"setup_sql,omitempty"`
 	// SQL that starts every session, on both sides.
 	SessionSql []string `protobuf:"bytes,12,rep,name=session_sql,json=sessionSql,proto3" json:"session_sql,omitempty"`
@@ -54,7 +54,7 @@ type Subject struct {
 	TableAm string `protobuf:"bytes,13,opt,name=table_am,json=tableAm,proto3" json:"table_am,omitempty"`
 	// PGXS extensions to build into both sides: each a folder, a tarball or GIT_URL#REF.
 	Extensions []string `protobuf:"bytes,14,rep,name=extensions,proto3" json:"extensions,omitempty"`
-	// Declares that attached servers may be crashed and loaded freely.
+	// Declares that attached servers may be crashed, loaded and written to freely. Scripts need it.
 	Disposable bool `protobuf:"varint,15,opt,name=disposable,proto3" json:"disposable,omitempty"`
 	// Applies the bloom gate to the target's source, after any other patches.
 	Gate bool `protobuf:"varint,16,opt,name=gate,proto3" json:"gate,omitempty"`
@@ -604,9 +604,13 @@ type ServerDescription struct {
 	// The prefix that it is installed in, for running a repro by hand.
 	Install string `protobuf:"bytes,10,opt,name=install,proto3" json:"install,omitempty"`
 	// The files and parts of mails that came with the patches and were not applied.
-	PassedOver    []*PassedOver `protobuf:"bytes,11,rep,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	PassedOver []*PassedOver `protobuf:"bytes,11,rep,name=passed_over,json=passedOver,proto3" json:"passed_over,omitempty"`
+	// The release that was asked for, such as "18.6", if only another minor release could be had.
+	UnavailableRelease string `protobuf:"bytes,12,opt,name=unavailable_release,json=unavailableRelease,proto3" json:"unavailable_release,omitempty"`
+	// The extension that its patches may have broken, so that the run went on without it.
+	BrokenExtension *BrokenExtension `protobuf:"bytes,13,opt,name=broken_extension,json=brokenExtension,proto3" json:"broken_extension,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *ServerDescription) Reset() {
@@ -716,6 +720,84 @@ func (x *ServerDescription) GetPassedOver() []*PassedOver {
 	return nil
 }
 
+func (x *ServerDescription) GetUnavailableRelease() string {
+	if x != nil {
+		return x.UnavailableRelease
+	}
+	return ""
+}
+
+func (x *ServerDescription) GetBrokenExtension() *BrokenExtension {
+	if x != nil {
+		return x.BrokenExtension
+	}
+	return nil
+}
+
+// An extension that a patched build should have had, and that does not compile or work there.
+type BrokenExtension struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Such as "pgtt 4.6".
+	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// The words of the compiler or the server.
+	Error string `protobuf:"bytes,2,opt,name=error,proto3" json:"error,omitempty"`
+	// Whether it was seen to work on the baseline.
+	WorksOnBaseline bool `protobuf:"varint,3,opt,name=works_on_baseline,json=worksOnBaseline,proto3" json:"works_on_baseline,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
+}
+
+func (x *BrokenExtension) Reset() {
+	*x = BrokenExtension{}
+	mi := &file_pgresidue_v1_target_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BrokenExtension) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BrokenExtension) ProtoMessage() {}
+
+func (x *BrokenExtension) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_target_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BrokenExtension.ProtoReflect.Descriptor instead.
+func (*BrokenExtension) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *BrokenExtension) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *BrokenExtension) GetError() string {
+	if x != nil {
+		return x.Error
+	}
+	return ""
+}
+
+func (x *BrokenExtension) GetWorksOnBaseline() bool {
+	if x != nil {
+		return x.WorksOnBaseline
+	}
+	return false
+}
+
 // A patch in a build.
 type AppliedPatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -730,14 +812,16 @@ type AppliedPatch struct {
 	// The lines that it adds, in all of them.
 	LinesAdded int32 `protobuf:"varint,5,opt,name=lines_added,json=linesAdded,proto3" json:"lines_added,omitempty"`
 	// The lines that it removes.
-	LinesRemoved  int32 `protobuf:"varint,6,opt,name=lines_removed,json=linesRemoved,proto3" json:"lines_removed,omitempty"`
+	LinesRemoved int32 `protobuf:"varint,6,opt,name=lines_removed,json=linesRemoved,proto3" json:"lines_removed,omitempty"`
+	// Whether it applied only with some of its context ignored.
+	Fuzz          bool `protobuf:"varint,7,opt,name=fuzz,proto3" json:"fuzz,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *AppliedPatch) Reset() {
 	*x = AppliedPatch{}
-	mi := &file_pgresidue_v1_target_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_target_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +833,7 @@ func (x *AppliedPatch) String() string {
 func (*AppliedPatch) ProtoMessage() {}
 
 func (x *AppliedPatch) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_target_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_target_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +846,7 @@ func (x *AppliedPatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AppliedPatch.ProtoReflect.Descriptor instead.
 func (*AppliedPatch) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{7}
+	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *AppliedPatch) GetName() string {
@@ -807,6 +891,13 @@ func (x *AppliedPatch) GetLinesRemoved() int32 {
 	return 0
 }
 
+func (x *AppliedPatch) GetFuzz() bool {
+	if x != nil {
+		return x.Fuzz
+	}
+	return false
+}
+
 // A line of a diffstat.
 type FileChange struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -822,7 +913,7 @@ type FileChange struct {
 
 func (x *FileChange) Reset() {
 	*x = FileChange{}
-	mi := &file_pgresidue_v1_target_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_target_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -834,7 +925,7 @@ func (x *FileChange) String() string {
 func (*FileChange) ProtoMessage() {}
 
 func (x *FileChange) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_target_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_target_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -847,7 +938,7 @@ func (x *FileChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileChange.ProtoReflect.Descriptor instead.
 func (*FileChange) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{8}
+	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FileChange) GetPath() string {
@@ -884,7 +975,7 @@ type PassedOver struct {
 
 func (x *PassedOver) Reset() {
 	*x = PassedOver{}
-	mi := &file_pgresidue_v1_target_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_target_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -896,7 +987,7 @@ func (x *PassedOver) String() string {
 func (*PassedOver) ProtoMessage() {}
 
 func (x *PassedOver) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_target_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_target_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -909,7 +1000,7 @@ func (x *PassedOver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PassedOver.ProtoReflect.Descriptor instead.
 func (*PassedOver) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{9}
+	return file_pgresidue_v1_target_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PassedOver) GetName() string {
@@ -986,7 +1077,7 @@ const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"\acontent\x18\x02 \x01(\fR\acontent\"3\n" +
 	"\aSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value\"\x94\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value\"\x8f\x04\n" +
 	"\x11ServerDescription\x12\x14\n" +
 	"\x05title\x18\x01 \x01(\tR\x05title\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12\x16\n" +
@@ -1004,7 +1095,13 @@ const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"\ainstall\x18\n" +
 	" \x01(\tR\ainstall\x129\n" +
 	"\vpassed_over\x18\v \x03(\v2\x18.pgresidue.v1.PassedOverR\n" +
-	"passedOver\"\xd5\x01\n" +
+	"passedOver\x12/\n" +
+	"\x13unavailable_release\x18\f \x01(\tR\x12unavailableRelease\x12H\n" +
+	"\x10broken_extension\x18\r \x01(\v2\x1d.pgresidue.v1.BrokenExtensionR\x0fbrokenExtension\"g\n" +
+	"\x0fBrokenExtension\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05error\x18\x02 \x01(\tR\x05error\x12*\n" +
+	"\x11works_on_baseline\x18\x03 \x01(\bR\x0fworksOnBaseline\"\xe9\x01\n" +
 	"\fAppliedPatch\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06sha256\x18\x02 \x01(\tR\x06sha256\x12.\n" +
@@ -1012,7 +1109,8 @@ const file_pgresidue_v1_target_proto_rawDesc = "" +
 	"\rfiles_changed\x18\x04 \x01(\x05R\ffilesChanged\x12\x1f\n" +
 	"\vlines_added\x18\x05 \x01(\x05R\n" +
 	"linesAdded\x12#\n" +
-	"\rlines_removed\x18\x06 \x01(\x05R\flinesRemoved\"P\n" +
+	"\rlines_removed\x18\x06 \x01(\x05R\flinesRemoved\x12\x12\n" +
+	"\x04fuzz\x18\a \x01(\bR\x04fuzz\"P\n" +
 	"\n" +
 	"FileChange\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x14\n" +
@@ -1035,7 +1133,7 @@ func file_pgresidue_v1_target_proto_rawDescGZIP() []byte {
 	return file_pgresidue_v1_target_proto_rawDescData
 }
 
-var file_pgresidue_v1_target_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_pgresidue_v1_target_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_pgresidue_v1_target_proto_goTypes = []any{
 	(*Subject)(nil),           // 0: pgresidue.v1.Subject
 	(*ServerSpec)(nil),        // 1: pgresidue.v1.ServerSpec
@@ -1044,11 +1142,12 @@ var file_pgresidue_v1_target_proto_goTypes = []any{
 	(*File)(nil),              // 4: pgresidue.v1.File
 	(*Setting)(nil),           // 5: pgresidue.v1.Setting
 	(*ServerDescription)(nil), // 6: pgresidue.v1.ServerDescription
-	(*AppliedPatch)(nil),      // 7: pgresidue.v1.AppliedPatch
-	(*FileChange)(nil),        // 8: pgresidue.v1.FileChange
-	(*PassedOver)(nil),        // 9: pgresidue.v1.PassedOver
-	nil,                       // 10: pgresidue.v1.Connection.ParametersEntry
-	nil,                       // 11: pgresidue.v1.Connection.SecretsEntry
+	(*BrokenExtension)(nil),   // 7: pgresidue.v1.BrokenExtension
+	(*AppliedPatch)(nil),      // 8: pgresidue.v1.AppliedPatch
+	(*FileChange)(nil),        // 9: pgresidue.v1.FileChange
+	(*PassedOver)(nil),        // 10: pgresidue.v1.PassedOver
+	nil,                       // 11: pgresidue.v1.Connection.ParametersEntry
+	nil,                       // 12: pgresidue.v1.Connection.SecretsEntry
 }
 var file_pgresidue_v1_target_proto_depIdxs = []int32{
 	1,  // 0: pgresidue.v1.Subject.target:type_name -> pgresidue.v1.ServerSpec
@@ -1057,19 +1156,20 @@ var file_pgresidue_v1_target_proto_depIdxs = []int32{
 	5,  // 3: pgresidue.v1.Subject.target_settings:type_name -> pgresidue.v1.Setting
 	5,  // 4: pgresidue.v1.Subject.shared_settings:type_name -> pgresidue.v1.Setting
 	4,  // 5: pgresidue.v1.Subject.setup_sql:type_name -> pgresidue.v1.File
-	9,  // 6: pgresidue.v1.Subject.passed_over:type_name -> pgresidue.v1.PassedOver
+	10, // 6: pgresidue.v1.Subject.passed_over:type_name -> pgresidue.v1.PassedOver
 	2,  // 7: pgresidue.v1.ServerSpec.dsn:type_name -> pgresidue.v1.Connection
-	10, // 8: pgresidue.v1.Connection.parameters:type_name -> pgresidue.v1.Connection.ParametersEntry
-	11, // 9: pgresidue.v1.Connection.secrets:type_name -> pgresidue.v1.Connection.SecretsEntry
+	11, // 8: pgresidue.v1.Connection.parameters:type_name -> pgresidue.v1.Connection.ParametersEntry
+	12, // 9: pgresidue.v1.Connection.secrets:type_name -> pgresidue.v1.Connection.SecretsEntry
 	4,  // 10: pgresidue.v1.Patch.file:type_name -> pgresidue.v1.File
-	7,  // 11: pgresidue.v1.ServerDescription.patches:type_name -> pgresidue.v1.AppliedPatch
-	9,  // 12: pgresidue.v1.ServerDescription.passed_over:type_name -> pgresidue.v1.PassedOver
-	8,  // 13: pgresidue.v1.AppliedPatch.files:type_name -> pgresidue.v1.FileChange
-	14, // [14:14] is the sub-list for method output_type
-	14, // [14:14] is the sub-list for method input_type
-	14, // [14:14] is the sub-list for extension type_name
-	14, // [14:14] is the sub-list for extension extendee
-	0,  // [0:14] is the sub-list for field type_name
+	8,  // 11: pgresidue.v1.ServerDescription.patches:type_name -> pgresidue.v1.AppliedPatch
+	10, // 12: pgresidue.v1.ServerDescription.passed_over:type_name -> pgresidue.v1.PassedOver
+	7,  // 13: pgresidue.v1.ServerDescription.broken_extension:type_name -> pgresidue.v1.BrokenExtension
+	9,  // 14: pgresidue.v1.AppliedPatch.files:type_name -> pgresidue.v1.FileChange
+	15, // [15:15] is the sub-list for method output_type
+	15, // [15:15] is the sub-list for method input_type
+	15, // [15:15] is the sub-list for extension type_name
+	15, // [15:15] is the sub-list for extension extendee
+	0,  // [0:15] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_target_proto_init() }
@@ -1092,7 +1192,7 @@ func file_pgresidue_v1_target_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_target_proto_rawDesc), len(file_pgresidue_v1_target_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

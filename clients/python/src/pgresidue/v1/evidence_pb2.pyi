@@ -105,6 +105,66 @@ class Stats(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class DisturbancesTriedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class DisturbancesLandedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class FailuresByKindEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SCENARIOS_FIELD_NUMBER: _builtins.int
     COMMITS_CHECKED_FIELD_NUMBER: _builtins.int
     SEARCH_SECONDS_FIELD_NUMBER: _builtins.int
@@ -126,6 +186,11 @@ class Stats(_message.Message):
     WAITS_FIELD_NUMBER: _builtins.int
     DEADLOCKS_FIELD_NUMBER: _builtins.int
     GLOBAL_COMMITS_CHECKED_FIELD_NUMBER: _builtins.int
+    STATEMENTS_COMPARED_FIELD_NUMBER: _builtins.int
+    DISTURBANCES_TRIED_FIELD_NUMBER: _builtins.int
+    DISTURBANCES_LANDED_FIELD_NUMBER: _builtins.int
+    FAILURES_BY_KIND_FIELD_NUMBER: _builtins.int
+    BASELINE_ANSWERS_CACHED_FIELD_NUMBER: _builtins.int
     scenarios: _builtins.int
     """Scenarios run."""
     commits_checked: _builtins.int
@@ -160,6 +225,10 @@ class Stats(_message.Message):
     """Scenarios that ended at a deadlock between their sessions, which is no violation."""
     global_commits_checked: _builtins.int
     """Those of `commits_checked` whose transaction used a global table."""
+    statements_compared: _builtins.int
+    """Statements whose results were compared with the baseline's or the twin's, and found equal."""
+    baseline_answers_cached: _builtins.int
+    """Scenarios whose baseline's answers came from the cache."""
     @_builtins.property
     def deletions_observed(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Times that a commit had rows to delete from a table, and the session saw that table empty
@@ -181,6 +250,18 @@ class Stats(_message.Message):
     @_builtins.property
     def gate_trace(self) -> Global___GateTrace:
         """What the gate's developer setting reported, if the target has it."""
+
+    @_builtins.property
+    def disturbances_tried(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Disturbances that were tried, by kind."""
+
+    @_builtins.property
+    def disturbances_landed(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Those of them that took effect."""
+
+    @_builtins.property
+    def failures_by_kind(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
+        """Statements from templates that should succeed on some table and failed, by step kind."""
 
     def __init__(
         self,
@@ -206,10 +287,15 @@ class Stats(_message.Message):
         waits: _builtins.int = ...,
         deadlocks: _builtins.int = ...,
         global_commits_checked: _builtins.int = ...,
+        statements_compared: _builtins.int = ...,
+        disturbances_tried: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        disturbances_landed: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        failures_by_kind: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        baseline_answers_cached: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["gate_trace", b"gate_trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checks_by_property", b"checks_by_property", "commits_checked", b"commits_checked", "deadlocks", b"deadlocks", "deletions_observed", b"deletions_observed", "gate_trace", b"gate_trace", "global_commits_checked", b"global_commits_checked", "incidents", b"incidents", "most_tables_listed", b"most_tables_listed", "most_tables_touched", b"most_tables_touched", "peak_memory_bytes", b"peak_memory_bytes", "scenario_digest", b"scenario_digest", "scenarios", b"scenarios", "scenarios_ended_early", b"scenarios_ended_early", "search_seconds", b"search_seconds", "steps", b"steps", "steps_by_kind", b"steps_by_kind", "tables_by_kind", b"tables_by_kind", "triage_seconds", b"triage_seconds", "violations", b"violations", "violations_not_shrunk", b"violations_not_shrunk", "waits", b"waits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_answers_cached", b"baseline_answers_cached", "checks_by_property", b"checks_by_property", "commits_checked", b"commits_checked", "deadlocks", b"deadlocks", "deletions_observed", b"deletions_observed", "disturbances_landed", b"disturbances_landed", "disturbances_tried", b"disturbances_tried", "failures_by_kind", b"failures_by_kind", "gate_trace", b"gate_trace", "global_commits_checked", b"global_commits_checked", "incidents", b"incidents", "most_tables_listed", b"most_tables_listed", "most_tables_touched", b"most_tables_touched", "peak_memory_bytes", b"peak_memory_bytes", "scenario_digest", b"scenario_digest", "scenarios", b"scenarios", "scenarios_ended_early", b"scenarios_ended_early", "search_seconds", b"search_seconds", "statements_compared", b"statements_compared", "steps", b"steps", "steps_by_kind", b"steps_by_kind", "tables_by_kind", b"tables_by_kind", "triage_seconds", b"triage_seconds", "violations", b"violations", "violations_not_shrunk", b"violations_not_shrunk", "waits", b"waits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -396,6 +482,8 @@ class Evidence(_message.Message):
     SHORTFALL_CAUSE_FIELD_NUMBER: _builtins.int
     GLOBAL_DIALECT_FIELD_NUMBER: _builtins.int
     ONLY_FIELD_NUMBER: _builtins.int
+    STEP_KINDS_NEVER_SUCCEEDED_FIELD_NUMBER: _builtins.int
+    CORPUS_FIELD_NUMBER: _builtins.int
     skips: Global___Evidence.Skips.ValueType
     """Whether commits skip tables that the transaction did not touch."""
     skips_method: _builtins.str
@@ -412,6 +500,8 @@ class Evidence(_message.Message):
     """How many things a cleanup removed."""
     shortfall_cause: Global___Evidence.Cause.ValueType
     """The kind of `shortfall`."""
+    corpus: _builtins.str
+    """The files of SQL that scenarios were cut from, in a sentence; empty if there were none."""
     @_builtins.property
     def table_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The table kinds that were searched: "local", "global"."""
@@ -458,6 +548,10 @@ class Evidence(_message.Message):
     def only(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The step kinds and properties that the request narrowed the search to."""
 
+    @_builtins.property
+    def step_kinds_never_succeeded(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The step kinds that were tried often and failed every time, so that they tested nothing."""
+
     def __init__(
         self,
         *,
@@ -480,10 +574,12 @@ class Evidence(_message.Message):
         shortfall_cause: Global___Evidence.Cause.ValueType = ...,
         global_dialect: _abc.Iterable[Global___DialectChoice] | None = ...,
         only: _abc.Iterable[_builtins.str] | None = ...,
+        step_kinds_never_succeeded: _abc.Iterable[_builtins.str] | None = ...,
+        corpus: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings_replayed", b"findings_replayed", "global_dialect", b"global_dialect", "global_tables", b"global_tables", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "only", b"only", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "shortfall_cause", b"shortfall_cause", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "step_kinds", b"step_kinds", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corpus", b"corpus", "findings_replayed", b"findings_replayed", "global_dialect", b"global_dialect", "global_tables", b"global_tables", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "only", b"only", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "shortfall_cause", b"shortfall_cause", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "step_kinds", b"step_kinds", "step_kinds_never_succeeded", b"step_kinds_never_succeeded", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -589,6 +685,9 @@ class ScriptEvidence(_message.Message):
     GLOBAL_TABLES_MADE_LOCAL_FIELD_NUMBER: _builtins.int
     COMMITS_CHECKED_FIELD_NUMBER: _builtins.int
     WITHOUT_BASELINE_FIELD_NUMBER: _builtins.int
+    STATEMENTS_WITH_UNCHECKED_COMMITS_FIELD_NUMBER: _builtins.int
+    FIRST_UNCHECKED_COMMIT_FIELD_NUMBER: _builtins.int
+    BASELINE_VIOLATION_FIELD_NUMBER: _builtins.int
     statements: _builtins.int
     """Statements that the baseline ran."""
     compared: _builtins.int
@@ -603,6 +702,12 @@ class ScriptEvidence(_message.Message):
     """Commits after which the session's temporary tables were checked for rows."""
     without_baseline: _builtins.bool
     """Whether there was no baseline, so that only the properties were checked."""
+    statements_with_unchecked_commits: _builtins.int
+    """Statements that commit where no check can follow, as within a procedure."""
+    first_unchecked_commit: _builtins.str
+    """The place of the first of those."""
+    baseline_violation: _builtins.str
+    """If results differ because the baseline breaks a property that the target keeps: where and which."""
     @_builtins.property
     def attempts(self) -> _containers.MessageMap[_builtins.str, Global___Attempts]:
         """By purpose: "work" is all but transaction control, settings and DROP; "temporary tables" and
@@ -625,10 +730,13 @@ class ScriptEvidence(_message.Message):
         global_tables_made_local: _abc.Iterable[_builtins.str] | None = ...,
         commits_checked: _builtins.int = ...,
         without_baseline: _builtins.bool = ...,
+        statements_with_unchecked_commits: _builtins.int = ...,
+        first_unchecked_commit: _builtins.str = ...,
+        baseline_violation: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "commits_checked", b"commits_checked", "compared", b"compared", "first_shared_error", b"first_shared_error", "global_tables_made_local", b"global_tables_made_local", "shared_errors", b"shared_errors", "statements", b"statements", "stopped_early", b"stopped_early", "without_baseline", b"without_baseline"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "baseline_violation", b"baseline_violation", "commits_checked", b"commits_checked", "compared", b"compared", "first_shared_error", b"first_shared_error", "first_unchecked_commit", b"first_unchecked_commit", "global_tables_made_local", b"global_tables_made_local", "shared_errors", b"shared_errors", "statements", b"statements", "statements_with_unchecked_commits", b"statements_with_unchecked_commits", "stopped_early", b"stopped_early", "without_baseline", b"without_baseline"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -86,6 +86,7 @@ class Finding(_message.Message):
     PGBENCH_SCRIPT_FIELD_NUMBER: _builtins.int
     BACKTRACE_FIELD_NUMBER: _builtins.int
     WORKLOAD_FIELD_NUMBER: _builtins.int
+    DIFFERENCE_FIELD_NUMBER: _builtins.int
     property: _builtins.str
     """The property, such as "empty-after-commit"."""
     origin: Global___Origin.ValueType
@@ -166,6 +167,10 @@ class Finding(_message.Message):
     def workload(self) -> Global___Workload:
         """For a finding of a user's scripts, in place of `scenario`. Unset if they are over 256 KB."""
 
+    @_builtins.property
+    def difference(self) -> Global___Difference:
+        """For same-as-baseline and same-as-twin: the two results."""
+
     def __init__(
         self,
         *,
@@ -200,14 +205,53 @@ class Finding(_message.Message):
         pgbench_script: _builtins.str = ...,
         backtrace: _abc.Iterable[_builtins.str] | None = ...,
         workload: Global___Workload | None = ...,
+        difference: Global___Difference | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["scenario", b"scenario", "workload", b"workload"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["difference", b"difference", "scenario", b"scenario", "workload", b"workload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "backtrace", b"backtrace", "expected", b"expected", "fails_run", b"fails_run", "features", b"features", "fingerprint", b"fingerprint", "former_fingerprints", b"former_fingerprints", "found_after_seconds", b"found_after_seconds", "isolation_spec", b"isolation_spec", "known", b"known", "known_reason", b"known_reason", "minimal", b"minimal", "note", b"note", "occurrences", b"occurrences", "origin", b"origin", "origin_reason", b"origin_reason", "pgbench_script", b"pgbench_script", "property", b"property", "rate", b"rate", "repro_sql", b"repro_sql", "repro_statements", b"repro_statements", "reproduced", b"reproduced", "rounds", b"rounds", "scenario", b"scenario", "scenario_number", b"scenario_number", "seen", b"seen", "server_log", b"server_log", "sqlstate", b"sqlstate", "summary", b"summary", "undecided", b"undecided", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "backtrace", b"backtrace", "difference", b"difference", "expected", b"expected", "fails_run", b"fails_run", "features", b"features", "fingerprint", b"fingerprint", "former_fingerprints", b"former_fingerprints", "found_after_seconds", b"found_after_seconds", "isolation_spec", b"isolation_spec", "known", b"known", "known_reason", b"known_reason", "minimal", b"minimal", "note", b"note", "occurrences", b"occurrences", "origin", b"origin", "origin_reason", b"origin_reason", "pgbench_script", b"pgbench_script", "property", b"property", "rate", b"rate", "repro_sql", b"repro_sql", "repro_statements", b"repro_statements", "reproduced", b"reproduced", "rounds", b"rounds", "scenario", b"scenario", "scenario_number", b"scenario_number", "seen", b"seen", "server_log", b"server_log", "sqlstate", b"sqlstate", "summary", b"summary", "undecided", b"undecided", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Finding: _TypeAlias = Finding  # noqa: Y015
+
+@_typing.final
+class Difference(_message.Message):
+    """A statement's result on the target, beside the right one."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REFERENCE_FIELD_NUMBER: _builtins.int
+    SQL_FIELD_NUMBER: _builtins.int
+    EXPECTED_FIELD_NUMBER: _builtins.int
+    SEEN_FIELD_NUMBER: _builtins.int
+    reference: _builtins.str
+    """Where the right result comes from: "the baseline", or words for the twin."""
+    sql: _builtins.str
+    """The statement."""
+    @_builtins.property
+    def expected(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The right result: an error, or the command tag and the first 40 rows, a line each."""
+
+    @_builtins.property
+    def seen(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The target's, likewise."""
+
+    def __init__(
+        self,
+        *,
+        reference: _builtins.str = ...,
+        sql: _builtins.str = ...,
+        expected: _abc.Iterable[_builtins.str] | None = ...,
+        seen: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expected", b"expected", "reference", b"reference", "seen", b"seen", "sql", b"sql"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Difference: _TypeAlias = Difference  # noqa: Y015
 
 @_typing.final
 class Workload(_message.Message):
@@ -281,6 +325,7 @@ class KnownFinding(_message.Message):
     PROPERTY_FIELD_NUMBER: _builtins.int
     SUMMARY_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     fingerprint: _builtins.str
     """The finding's fingerprint; nothing else is matched."""
     property: _builtins.str
@@ -289,6 +334,10 @@ class KnownFinding(_message.Message):
     """Its summary, for the reader."""
     reason: _builtins.str
     """Why it is accepted."""
+    origin: Global___Origin.ValueType
+    """Whose bug it was when it was accepted. Unless that is the patch, or is not given, the entry does
+    not cover a finding that the baseline lacks.
+    """
     def __init__(
         self,
         *,
@@ -296,10 +345,11 @@ class KnownFinding(_message.Message):
         property: _builtins.str = ...,
         summary: _builtins.str = ...,
         reason: _builtins.str = ...,
+        origin: Global___Origin.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "property", b"property", "reason", b"reason", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "origin", b"origin", "property", b"property", "reason", b"reason", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

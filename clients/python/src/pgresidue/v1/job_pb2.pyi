@@ -302,6 +302,7 @@ class Verification(_message.Message):
     COVERAGE_FIELD_NUMBER: _builtins.int
     REQUIRE_COVERAGE_FIELD_NUMBER: _builtins.int
     COVER_FILES_FIELD_NUMBER: _builtins.int
+    SQL_FIELD_NUMBER: _builtins.int
     duration_seconds: _builtins.float
     """After this much search time; building is not counted."""
     scenarios: _builtins.int
@@ -362,6 +363,12 @@ class Verification(_message.Message):
     def cover_files(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Implies `coverage`, and counts every line of these files of the source instead."""
 
+    @_builtins.property
+    def sql(self) -> _containers.RepeatedCompositeFieldContainer[_target_pb2.File]:
+        """psql scripts whose statements the search cuts into scenarios, as it does with the source's own
+        tests.
+        """
+
     def __init__(
         self,
         *,
@@ -384,10 +391,11 @@ class Verification(_message.Message):
         coverage: _builtins.bool = ...,
         require_coverage: _builtins.float = ...,
         cover_files: _abc.Iterable[_builtins.str] | None = ...,
+        sql: _abc.Iterable[_target_pb2.File] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "duration_seconds", b"duration_seconds", "limit", b"limit", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "cover_files", b"cover_files", "coverage", b"coverage", "dialect", b"dialect", "duration_seconds", b"duration_seconds", "fail_fast", b"fail_fast", "global_tables", b"global_tables", "jobs", b"jobs", "known", b"known", "limit", b"limit", "only", b"only", "regress", b"regress", "require_coverage", b"require_coverage", "require_skips", b"require_skips", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard", "skip", b"skip", "strict", b"strict", "table_kinds", b"table_kinds", "vary", b"vary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "cover_files", b"cover_files", "coverage", b"coverage", "dialect", b"dialect", "duration_seconds", b"duration_seconds", "fail_fast", b"fail_fast", "global_tables", b"global_tables", "jobs", b"jobs", "known", b"known", "limit", b"limit", "only", b"only", "regress", b"regress", "require_coverage", b"require_coverage", "require_skips", b"require_skips", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard", "skip", b"skip", "sql", b"sql", "strict", b"strict", "table_kinds", b"table_kinds", "vary", b"vary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015

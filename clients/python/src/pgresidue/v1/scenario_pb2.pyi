@@ -88,6 +88,33 @@ class Step(_message.Message):
     FORM_DISCONNECT: Step.Form.ValueType  # 4
     """Closes the connection; it has no SQL."""
 
+    class _Server:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _ServerEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Step._Server.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        SERVER_UNSPECIFIED: Step._Server.ValueType  # 0
+        """The server under test."""
+        SERVER_STANDBY: Step._Server.ValueType  # 1
+        """Its hot standby, once that has caught up."""
+        SERVER_SUBSCRIBER: Step._Server.ValueType  # 2
+        """Its logical subscriber, likewise."""
+        SERVER_DUMP: Step._Server.ValueType  # 3
+        """No connection of ours: the step runs pg_dump on the server under test."""
+
+    class Server(_Server, metaclass=_ServerEnumTypeWrapper):
+        """Where a connection goes."""
+
+    SERVER_UNSPECIFIED: Step.Server.ValueType  # 0
+    """The server under test."""
+    SERVER_STANDBY: Step.Server.ValueType  # 1
+    """Its hot standby, once that has caught up."""
+    SERVER_SUBSCRIBER: Step.Server.ValueType  # 2
+    """Its logical subscriber, likewise."""
+    SERVER_DUMP: Step.Server.ValueType  # 3
+    """No connection of ours: the step runs pg_dump on the server under test."""
+
     CONNECTION_FIELD_NUMBER: _builtins.int
     FORM_FIELD_NUMBER: _builtins.int
     PARTS_FIELD_NUMBER: _builtins.int
@@ -95,6 +122,11 @@ class Step(_message.Message):
     CONCURRENT_FIELD_NUMBER: _builtins.int
     PLACES_FIELD_NUMBER: _builtins.int
     RESTART_FIELD_NUMBER: _builtins.int
+    MAY_FAIL_FIELD_NUMBER: _builtins.int
+    GUARDED_FIELD_NUMBER: _builtins.int
+    DISTURBANCE_FIELD_NUMBER: _builtins.int
+    MAY_END_SESSION_FIELD_NUMBER: _builtins.int
+    SERVER_FIELD_NUMBER: _builtins.int
     connection: _builtins.int
     """The connection, opened at its first step."""
     form: Global___Step.Form.ValueType
@@ -107,6 +139,18 @@ class Step(_message.Message):
     """Adjacent steps that have this run at once, each connection's in their order."""
     restart: _builtins.bool
     """With FORM_DISCONNECT: the whole server stops as in a crash, and recovers."""
+    guarded: _builtins.bool
+    """Within a transaction block, it runs in a savepoint that an error rolls back, as under psql's
+    ON_ERROR_ROLLBACK.
+    """
+    disturbance: _builtins.str
+    """The kind of disturbance that may make it fail. Where that strikes differs between right servers,
+    so nothing from here on is compared.
+    """
+    may_end_session: _builtins.bool
+    """Whether such an error may be FATAL or a PANIC, which ends the scenario."""
+    server: Global___Step.Server.ValueType
+    """Where its connection goes."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
         """The parts, in order."""
@@ -114,6 +158,12 @@ class Step(_message.Message):
     @_builtins.property
     def places(self) -> _containers.RepeatedCompositeFieldContainer[Global___Place]:
         """What its SQL runs within, innermost first."""
+
+    @_builtins.property
+    def may_fail(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """If set, the model does not know how the step ends: success is right, and so is an error whose
+        SQLSTATE starts with one of these. The baseline or the twin says which.
+        """
 
     def __init__(
         self,
@@ -125,10 +175,15 @@ class Step(_message.Message):
         concurrent: _builtins.bool = ...,
         places: _abc.Iterable[Global___Place] | None = ...,
         restart: _builtins.bool = ...,
+        may_fail: _abc.Iterable[_builtins.str] | None = ...,
+        guarded: _builtins.bool = ...,
+        disturbance: _builtins.str = ...,
+        may_end_session: _builtins.bool = ...,
+        server: Global___Step.Server.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrent", b"concurrent", "connection", b"connection", "form", b"form", "group", b"group", "parts", b"parts", "places", b"places", "restart", b"restart"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrent", b"concurrent", "connection", b"connection", "disturbance", b"disturbance", "form", b"form", "group", b"group", "guarded", b"guarded", "may_end_session", b"may_end_session", "may_fail", b"may_fail", "parts", b"parts", "places", b"places", "restart", b"restart", "server", b"server"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -176,17 +231,56 @@ class Part(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    class _Comparison:
+        ValueType = _typing.NewType("ValueType", _builtins.int)
+        V: _TypeAlias = ValueType  # noqa: Y015
+
+    class _ComparisonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[Part._Comparison.ValueType], _builtins.type):
+        DESCRIPTOR: _descriptor.EnumDescriptor
+        COMPARISON_UNSPECIFIED: Part._Comparison.ValueType  # 0
+        """Its SQLSTATE, and the number of rows that it changed. What it returns shows the mechanism."""
+        COMPARISON_ROWS: Part._Comparison.ValueType  # 1
+        """Also its rows, in any order."""
+        COMPARISON_ORDER: Part._Comparison.ValueType  # 2
+        """Also their order."""
+        COMPARISON_AMOUNT: Part._Comparison.ValueType  # 3
+        """It returns an amount, which must not be much above the baseline's."""
+        COMPARISON_NONE: Part._Comparison.ValueType  # 4
+        """Nothing: right servers differ."""
+
+    class Comparison(_Comparison, metaclass=_ComparisonEnumTypeWrapper):
+        """What of its result must be the same on the baseline and the twin."""
+
+    COMPARISON_UNSPECIFIED: Part.Comparison.ValueType  # 0
+    """Its SQLSTATE, and the number of rows that it changed. What it returns shows the mechanism."""
+    COMPARISON_ROWS: Part.Comparison.ValueType  # 1
+    """Also its rows, in any order."""
+    COMPARISON_ORDER: Part.Comparison.ValueType  # 2
+    """Also their order."""
+    COMPARISON_AMOUNT: Part.Comparison.ValueType  # 3
+    """It returns an amount, which must not be much above the baseline's."""
+    COMPARISON_NONE: Part.Comparison.ValueType  # 4
+    """Nothing: right servers differ."""
+
     KIND_FIELD_NUMBER: _builtins.int
     SQL_FIELD_NUMBER: _builtins.int
     EFFECTS_FIELD_NUMBER: _builtins.int
     COPY_DATA_FIELD_NUMBER: _builtins.int
     LOOP_FIELD_NUMBER: _builtins.int
+    COMPARISON_FIELD_NUMBER: _builtins.int
+    SOURCE_FIELD_NUMBER: _builtins.int
     kind: _builtins.str
     """The step kind that made it."""
     sql: _builtins.str
     """The SQL, without a final semicolon."""
     copy_data: _builtins.str
     """Lines for COPY FROM STDIN."""
+    comparison: Global___Part.Comparison.ValueType
+    """What of its result is compared."""
+    source: _builtins.str
+    """For a statement from a test suite or from a user, its file and line. A scenario with any such
+    part runs in a database of its own.
+    """
     @_builtins.property
     def effects(self) -> _containers.RepeatedCompositeFieldContainer[Global___Effect]:
         """What it does, in order."""
@@ -203,10 +297,12 @@ class Part(_message.Message):
         effects: _abc.Iterable[Global___Effect] | None = ...,
         copy_data: _builtins.str = ...,
         loop: Global___Range | None = ...,
+        comparison: Global___Part.Comparison.ValueType = ...,
+        source: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["loop", b"loop"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["copy_data", b"copy_data", "effects", b"effects", "kind", b"kind", "loop", b"loop", "sql", b"sql"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["comparison", b"comparison", "copy_data", b"copy_data", "effects", b"effects", "kind", b"kind", "loop", b"loop", "source", b"source", "sql", b"sql"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -258,6 +354,9 @@ class Effect(_message.Message):
     LINK_FIELD_NUMBER: _builtins.int
     ASSERT_EMPTY_FIELD_NUMBER: _builtins.int
     MAY_WARN_FIELD_NUMBER: _builtins.int
+    FORGET_FIELD_NUMBER: _builtins.int
+    REPAIR_FIELD_NUMBER: _builtins.int
+    ARM_FIELD_NUMBER: _builtins.int
     drop: _builtins.str
     """Drops the named table or object, and all that depends on it."""
     pend: _builtins.bool
@@ -266,6 +365,12 @@ class Effect(_message.Message):
     """Raises SQLSTATE ZR001 if the named table has a row."""
     may_warn: _builtins.bool
     """May give a warning."""
+    forget: _builtins.str
+    """May change the rows of the named table in any way."""
+    repair: _builtins.bool
+    """Commits in a way that rebuilds the indexes which a failed commit has left broken."""
+    arm: _builtins.bool
+    """Sets up a disturbance of the session's next step."""
     @_builtins.property
     def create_table(self) -> Global___Table:
         """Creates a table."""
@@ -323,12 +428,15 @@ class Effect(_message.Message):
         link: Global___Link | None = ...,
         assert_empty: _builtins.str = ...,
         may_warn: _builtins.bool = ...,
+        forget: _builtins.str = ...,
+        repair: _builtins.bool = ...,
+        arm: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "assert_empty", b"assert_empty", "control", b"control", "create_object", b"create_object", "create_table", b"create_table", "drop", b"drop", "fail", b"fail", "kind", b"kind", "link", b"link", "may_warn", b"may_warn", "measure", b"measure", "need", b"need", "pend", b"pend", "read", b"read", "remove", b"remove"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "arm", b"arm", "assert_empty", b"assert_empty", "control", b"control", "create_object", b"create_object", "create_table", b"create_table", "drop", b"drop", "fail", b"fail", "forget", b"forget", "kind", b"kind", "link", b"link", "may_warn", b"may_warn", "measure", b"measure", "need", b"need", "pend", b"pend", "read", b"read", "remove", b"remove", "repair", b"repair"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "assert_empty", b"assert_empty", "control", b"control", "create_object", b"create_object", "create_table", b"create_table", "drop", b"drop", "fail", b"fail", "kind", b"kind", "link", b"link", "may_warn", b"may_warn", "measure", b"measure", "need", b"need", "pend", b"pend", "read", b"read", "remove", b"remove"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["add", b"add", "arm", b"arm", "assert_empty", b"assert_empty", "control", b"control", "create_object", b"create_object", "create_table", b"create_table", "drop", b"drop", "fail", b"fail", "forget", b"forget", "kind", b"kind", "link", b"link", "may_warn", b"may_warn", "measure", b"measure", "need", b"need", "pend", b"pend", "read", b"read", "remove", b"remove", "repair", b"repair"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["create_table", "create_object", "drop", "need", "add", "remove", "read", "measure", "control", "fail", "pend", "link", "assert_empty", "may_warn"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["create_table", "create_object", "drop", "need", "add", "remove", "read", "measure", "control", "fail", "pend", "link", "assert_empty", "may_warn", "forget", "repair", "arm"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -413,6 +521,7 @@ class Table(_message.Message):
     READ_ONLY_REFUSED_FIELD_NUMBER: _builtins.int
     TRUNCATE_NOT_UNDONE_FIELD_NUMBER: _builtins.int
     SHAPES_FIELD_NUMBER: _builtins.int
+    OPAQUE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its name. The name of every table and object starts with "pgr_"."""
     scope: Global___Table.Scope.ValueType
@@ -437,6 +546,10 @@ class Table(_message.Message):
     """For a global table, whether a read-only transaction may not write to it."""
     truncate_not_undone: _builtins.bool
     """For a global table, whether a rollback leaves its TRUNCATE in effect."""
+    opaque: _builtins.bool
+    """Whether it may get constraints, triggers and rows that the model does not follow. The model
+    then knows only that a commit empties it, if its action is DELETE ROWS.
+    """
     @_builtins.property
     def bounds(self) -> Global___Range:
         """For a partition, the tags that it accepts."""
@@ -467,10 +580,11 @@ class Table(_message.Message):
         read_only_refused: _builtins.bool = ...,
         truncate_not_undone: _builtins.bool = ...,
         shapes: _abc.Iterable[Global___Shape] | None = ...,
+        opaque: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds", "deferred_checks", b"deferred_checks", "key", b"key", "name", b"name", "native", b"native", "on_commit", b"on_commit", "parent", b"parent", "partitioned", b"partitioned", "read_only_refused", b"read_only_refused", "references", b"references", "rows_of", b"rows_of", "scope", b"scope", "shapes", b"shapes", "toast", b"toast", "truncate_not_undone", b"truncate_not_undone"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bounds", b"bounds", "deferred_checks", b"deferred_checks", "key", b"key", "name", b"name", "native", b"native", "on_commit", b"on_commit", "opaque", b"opaque", "parent", b"parent", "partitioned", b"partitioned", "read_only_refused", b"read_only_refused", "references", b"references", "rows_of", b"rows_of", "scope", b"scope", "shapes", b"shapes", "toast", b"toast", "truncate_not_undone", b"truncate_not_undone"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -49,11 +49,11 @@ class Subject(_message.Message):
     seeded_faults: _builtins.bool
     """Applies the bloom gate and, on top of it, the patch of seeded faults."""
     base_ref: _builtins.str
-    """Makes the baseline this commit of the target's git source."""
+    """Makes the baseline the commit at which the target's git source left this ref: their merge base."""
     table_am: _builtins.str
     """The access method of every table, on both sides."""
     disposable: _builtins.bool
-    """Declares that attached servers may be crashed and loaded freely."""
+    """Declares that attached servers may be crashed, loaded and written to freely. Scripts need it."""
     gate: _builtins.bool
     """Applies the bloom gate to the target's source, after any other patches."""
     sanitize: _builtins.bool
@@ -89,7 +89,7 @@ class Subject(_message.Message):
     @_builtins.property
     def setup_sql(self) -> _containers.RepeatedCompositeFieldContainer[Global___File]:
         """psql scripts that run once in each new cluster, on both sides. Each may be compressed, or the
-        output of pg_dump in its plain or custom format.
+        output of pg_dumpall or pg_dump. The directory format is sent as a tar or zip file.
         """
 
     @_builtins.property
@@ -341,6 +341,8 @@ class ServerDescription(_message.Message):
     ASSERTIONS_FIELD_NUMBER: _builtins.int
     INSTALL_FIELD_NUMBER: _builtins.int
     PASSED_OVER_FIELD_NUMBER: _builtins.int
+    UNAVAILABLE_RELEASE_FIELD_NUMBER: _builtins.int
+    BROKEN_EXTENSION_FIELD_NUMBER: _builtins.int
     title: _builtins.str
     """One line for people, such as "PostgreSQL 18.6 with the bloom gate"."""
     version: _builtins.str
@@ -357,6 +359,8 @@ class ServerDescription(_message.Message):
     """Whether we built it with assertions."""
     install: _builtins.str
     """The prefix that it is installed in, for running a repro by hand."""
+    unavailable_release: _builtins.str
+    """The release that was asked for, such as "18.6", if only another minor release could be had."""
     @_builtins.property
     def patches(self) -> _containers.RepeatedCompositeFieldContainer[Global___AppliedPatch]:
         """The patches applied, in order."""
@@ -368,6 +372,10 @@ class ServerDescription(_message.Message):
     @_builtins.property
     def passed_over(self) -> _containers.RepeatedCompositeFieldContainer[Global___PassedOver]:
         """The files and parts of mails that came with the patches and were not applied."""
+
+    @_builtins.property
+    def broken_extension(self) -> Global___BrokenExtension:
+        """The extension that its patches may have broken, so that the run went on without it."""
 
     def __init__(
         self,
@@ -383,14 +391,46 @@ class ServerDescription(_message.Message):
         assertions: _builtins.bool = ...,
         install: _builtins.str = ...,
         passed_over: _abc.Iterable[Global___PassedOver] | None = ...,
+        unavailable_release: _builtins.str = ...,
+        broken_extension: Global___BrokenExtension | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["broken_extension", b"broken_extension"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["assertions", b"assertions", "commit", b"commit", "extensions", b"extensions", "install", b"install", "passed_over", b"passed_over", "patches", b"patches", "source", b"source", "source_sha256", b"source_sha256", "title", b"title", "uncommitted_changes", b"uncommitted_changes", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assertions", b"assertions", "broken_extension", b"broken_extension", "commit", b"commit", "extensions", b"extensions", "install", b"install", "passed_over", b"passed_over", "patches", b"patches", "source", b"source", "source_sha256", b"source_sha256", "title", b"title", "unavailable_release", b"unavailable_release", "uncommitted_changes", b"uncommitted_changes", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ServerDescription: _TypeAlias = ServerDescription  # noqa: Y015
+
+@_typing.final
+class BrokenExtension(_message.Message):
+    """An extension that a patched build should have had, and that does not compile or work there."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    WORKS_ON_BASELINE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Such as "pgtt 4.6"."""
+    error: _builtins.str
+    """The words of the compiler or the server."""
+    works_on_baseline: _builtins.bool
+    """Whether it was seen to work on the baseline."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        error: _builtins.str = ...,
+        works_on_baseline: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["error", b"error", "name", b"name", "works_on_baseline", b"works_on_baseline"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___BrokenExtension: _TypeAlias = BrokenExtension  # noqa: Y015
 
 @_typing.final
 class AppliedPatch(_message.Message):
@@ -404,6 +444,7 @@ class AppliedPatch(_message.Message):
     FILES_CHANGED_FIELD_NUMBER: _builtins.int
     LINES_ADDED_FIELD_NUMBER: _builtins.int
     LINES_REMOVED_FIELD_NUMBER: _builtins.int
+    FUZZ_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its file name."""
     sha256: _builtins.str
@@ -414,6 +455,8 @@ class AppliedPatch(_message.Message):
     """The lines that it adds, in all of them."""
     lines_removed: _builtins.int
     """The lines that it removes."""
+    fuzz: _builtins.bool
+    """Whether it applied only with some of its context ignored."""
     @_builtins.property
     def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileChange]:
         """What it changes, for the first 100 files."""
@@ -427,10 +470,11 @@ class AppliedPatch(_message.Message):
         files_changed: _builtins.int = ...,
         lines_added: _builtins.int = ...,
         lines_removed: _builtins.int = ...,
+        fuzz: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "files_changed", b"files_changed", "lines_added", b"lines_added", "lines_removed", b"lines_removed", "name", b"name", "sha256", b"sha256"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["files", b"files", "files_changed", b"files_changed", "fuzz", b"fuzz", "lines_added", b"lines_added", "lines_removed", b"lines_removed", "name", b"name", "sha256", b"sha256"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
