@@ -284,11 +284,17 @@ const StepKind* DrawKind(const Builder& builder,
 }
 
 // Each is defined by one file of this folder.
-#define MAKER_FILES(X)                                                                        \
-  X(ArrangementMakers)                                                                        \
-  X(ChoiceMakers) X(FamilyMakers) X(ForeignKeyMakers) X(GlobalTableMakers) X(HierarchyMakers) \
-      X(IndexMakers) X(ProcedureMakers) X(ProtocolMakers) X(RaceMakers) X(ReadMakers)         \
-          X(SessionMakers) X(TransactionMakers) X(TriggerMakers)
+#define MAKER_FILES(X) \
+  X(ArrangementMakers) \
+  X(ChoiceMakers)      \
+  X(FamilyMakers)      \
+  X(ForeignKeyMakers)  \
+  X(GlobalTableMakers) \
+  X(HierarchyMakers)   \
+  X(IndexMakers)       \
+  X(ProcedureMakers)   \
+  X(ProtocolMakers)    \
+  X(RaceMakers) X(ReadMakers) X(SessionMakers) X(TransactionMakers) X(TriggerMakers)
 #define DECLARE(function) Makers function();
 MAKER_FILES(DECLARE)
 
