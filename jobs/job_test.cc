@@ -81,9 +81,9 @@ TEST(Job, ATableKindThatIsRequestedAndMissingIsInconclusive) {
   EXPECT_THAT(result->reason(), HasSubstr("GLOBAL makes a local table"));
 }
 
-TEST(Job, ASearchThatNeverLooksIsInconclusive) {
+TEST(Job, ASearchThatNeverReadsIsInconclusive) {
   v1::RunSpec spec = Search(60);
-  // Procedures look at their tables between their own commits.
+  // Procedures read their tables between their own commits.
   for (const char* kind : {"select", "index-scan", "tid-scan", "copy-out", "procedure-commit",
                            "call", "commit-in-cursor-loop", "many-commits"}) {
     spec.mutable_verification()->add_skip(kind);

@@ -154,7 +154,95 @@ TEST_F(ModelTest, ADeletionIsObservedOnlyBeforeAnotherCommitCouldRepairIt) {
   Do(plain::Insert("kept", 3));
   const Expectation late = Do(plain::Select("emptied"));
   EXPECT_EQ(late.local_deletions_observed, 0);
-  EXPECT_EQ(late.commits_checked, 3);  // The first look's, and those of both inserts.
+  EXPECT_EQ(late.commits_checked, 3);  // The first read's, and those of both inserts.
+}
+
+class OpenStepTest : public ModelTest {
+ protected:
+  static v1::Step Open(const v1::Part& part, bool guarded = true) {
+    v1::Step step = MakeStep({part});
+    step.add_may_fail("23");
+    step.set_guarded(guarded);
+    return step;
+  }
+  bool Knows(std::string_view table) { return Do(plain::Select(table)).observations.at(0).known; }
+};
+
+TEST_F(OpenStepTest, SuccessAndTheListedErrorsAreRight) {
+  const Expectation expectation = model_.Apply(Open(plain::Insert("kept", 1))).value();
+  EXPECT_TRUE(expectation.Allows(""));
+  EXPECT_TRUE(expectation.Allows("23505"));
+  EXPECT_FALSE(expectation.Allows("XX000"));
+}
+
+TEST_F(OpenStepTest, AScenariosOwnChecksAreNeverExcused) {
+  v1::Step step = Open(plain::Insert("kept", 1));
+  step.add_may_fail("");
+  const Expectation expectation = model_.Apply(step).value();
+  EXPECT_TRUE(expectation.Allows("XX000"));
+  EXPECT_FALSE(expectation.Allows(kNotEmptySqlstate));
+}
+
+TEST_F(OpenStepTest, OnlyTheRowsThatItMayHaveChangedAreForgotten) {
+  Do(kBegin);
+  Do(plain::Insert("emptied", 1));
+  ASSERT_TRUE(model_.Apply(Open(plain::Insert("kept", 2))));
+  EXPECT_FALSE(Knows("kept"));
+  EXPECT_TRUE(Knows("emptied"));
+  EXPECT_THAT(Rows("emptied"), ElementsAre(1));
+  Do(kRollback);
+  EXPECT_TRUE(Knows("kept"));
+}
+
+TEST_F(OpenStepTest, ACommitLeavesAnEmptiedTableKnownToBeEmpty) {
+  Do(kBegin);
+  ASSERT_TRUE(model_.Apply(Open(plain::Insert("emptied", 1))));
+  EXPECT_FALSE(Knows("emptied"));
+  Do(kCommit);
+  EXPECT_TRUE(Knows("emptied"));
+  EXPECT_THAT(Rows("emptied"), IsEmpty());
+}
+
+TEST_F(OpenStepTest, ACommitThatMayFailEmptiesATableEitherWayButChecksNothing) {
+  Do(kBegin);
+  Do(plain::Insert("emptied", 1));
+  Do(plain::Insert("kept", 2));
+  ASSERT_TRUE(model_.Apply(Open(plain::Control(kCommit), /*guarded=*/false)));
+  const Expectation read = Do(plain::Select("emptied"));
+  EXPECT_TRUE(read.observations.at(0).known);
+  EXPECT_THAT(read.observations.at(0).rows, IsEmpty());
+  EXPECT_EQ(read.local_deletions_observed, 0);
+  EXPECT_FALSE(Knows("kept"));
+}
+
+TEST_F(OpenStepTest, WithoutAGuardTheBlockMayBeAbortedUntilARollback) {
+  Do(kBegin);
+  Do(v1::Control::COMMAND_SAVEPOINT, "a");
+  ASSERT_TRUE(model_.Apply(Open(plain::Insert("kept", 1), /*guarded=*/false)));
+  EXPECT_TRUE(Refuses(plain::Insert("kept", 2)));
+  EXPECT_TRUE(Refuses(plain::Control(kCommit)));
+  Do(v1::Control::COMMAND_ROLLBACK_TO, "a");
+  Do(plain::Insert("kept", 2));
+  EXPECT_THAT(Rows("kept"), ElementsAre(2));
+}
+
+TEST_F(OpenStepTest, ItMayNotLeaveInDoubtWhatExistsOrWhetherABlockIsOpen) {
+  for (const v1::Part& part : {plain::CreateTable(TableOf("new", v1::Table::ON_COMMIT_DELETE_ROWS)),
+                               plain::DropTable("kept"), plain::Control(kBegin)}) {
+    EXPECT_FALSE(Refuses(part)) << part.sql();
+    EXPECT_FALSE(Model(model_).Apply(Open(part))) << part.sql();
+  }
+}
+
+TEST_F(OpenStepTest, ADisturbedCommitDamagesTheSessionUntilItIsRepaired) {
+  v1::Step disturbed = Open(plain::Insert("emptied", 1), /*guarded=*/false);
+  disturbed.set_disturbance("failed-truncation");
+  ASSERT_TRUE(model_.Apply(disturbed));
+  EXPECT_TRUE(model_.session(0).damaged);
+  v1::Effect repair;
+  repair.set_repair(true);
+  Do(MakePart("", "", {repair}));
+  EXPECT_FALSE(model_.session(0).damaged);
 }
 
 }  // namespace

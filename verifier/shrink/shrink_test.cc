@@ -117,13 +117,13 @@ TEST(Fingerprint, TellsApartResidueWithTheSameFeatures) {
   const v1::Part b = plain::CreateTable(Emptied("pgr_b"));
   const v1::Part begin = plain::Control(v1::Control::COMMAND_BEGIN);
   const v1::Part commit = plain::Control(v1::Control::COMMAND_COMMIT);
-  const v1::Part look = plain::Select("pgr_a");
+  const v1::Part read = plain::Select("pgr_a");
   const auto write = [](const char* table) { return plain::Insert(table, 1); };
   const std::vector<Counterexample> bugs = {
-      Residue({b, begin, a, write("pgr_a"), commit, look}),
-      Residue({a, begin, write("pgr_a"), b, commit, look}),
-      Residue({a, b, begin, write("pgr_a"), write("pgr_b"), commit, look}),
-      Residue({a, b, begin, write("pgr_b"), write("pgr_a"), commit, look})};
+      Residue({b, begin, a, write("pgr_a"), commit, read}),
+      Residue({a, begin, write("pgr_a"), b, commit, read}),
+      Residue({a, b, begin, write("pgr_a"), write("pgr_b"), commit, read}),
+      Residue({a, b, begin, write("pgr_b"), write("pgr_a"), commit, read})};
   std::set<std::string> names;
   for (const Counterexample& bug : bugs) {
     EXPECT_THAT(FeaturesOf(bug.scenario, bug.prediction), testing::ElementsAre("begin"));
@@ -131,9 +131,9 @@ TEST(Fingerprint, TellsApartResidueWithTheSameFeatures) {
   }
   EXPECT_EQ(names.size(), bugs.size());
   // Neither names, tags nor the order of definitions matter.
-  EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), look})),
+  EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), read})),
             Fingerprint(Residue({a, b, plain::Insert("pgr_b", 7), plain::Select("pgr_b")})));
-  EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), look})), "v2-2318bf834a39");
+  EXPECT_EQ(Fingerprint(Residue({a, b, write("pgr_a"), read})), "v2-2318bf834a39");
 }
 
 TEST(Repro, RepeatsItsRoundForARareBug) {

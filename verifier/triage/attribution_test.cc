@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "verifier/triage/known.h"
+
 namespace pgresidue {
 namespace {
 
@@ -49,6 +51,35 @@ TEST(Attribute, NeedsTheSameWrongResultOrNoneUpToIt) {
     EXPECT_EQ(attribution.incomparable(), !rows[i].reason.empty()) << "row " << i;
     EXPECT_THAT(attribution.reason, testing::HasSubstr(rows[i].reason)) << "row " << i;
   }
+}
+
+TEST(FindKnown, AnEntryCoversAFindingUnderAnyOfItsNames) {
+  KnownList known;
+  known.Add()->set_fingerprint("other");
+  known.Add()->set_fingerprint("former");
+  v1::Finding finding;
+  finding.set_fingerprint("present");
+  EXPECT_EQ(FindKnown(known, finding), nullptr);
+  finding.add_former_fingerprints("former");
+  EXPECT_EQ(FindKnown(known, finding), &known[1]);
+}
+
+TEST(FindKnown, WhatWasAcceptedAsAnothersBugDoesNotCoverThePatchs) {
+  const auto covers = [](v1::Origin listed, v1::Origin found) {
+    KnownList known;
+    known.Add()->set_fingerprint("same");
+    known[0].set_origin(listed);
+    v1::Finding finding;
+    finding.set_fingerprint("same");
+    finding.set_origin(found);
+    return FindKnown(known, finding) != nullptr;
+  };
+  for (const v1::Origin anothers : {v1::ORIGIN_BASELINE, v1::ORIGIN_UNKNOWN}) {
+    EXPECT_FALSE(covers(anothers, v1::ORIGIN_PATCH)) << anothers;
+    EXPECT_TRUE(covers(anothers, anothers)) << anothers;
+  }
+  EXPECT_TRUE(covers(v1::ORIGIN_PATCH, v1::ORIGIN_PATCH));
+  EXPECT_TRUE(covers(v1::ORIGIN_UNSPECIFIED, v1::ORIGIN_PATCH));
 }
 
 }  // namespace
