@@ -79,7 +79,10 @@ bool MayRun(const ScriptItem& item, const std::string& lower) {
       IsAmong(tokens[FindWords(tokens, {"language"}) + 1].text, "c internal 'c' 'internal'")) {
     return false;
   }
-  if (command == "copy" && !HasAny(lower, "stdin stdout")) return false;
+  if (command == "copy" && std::min(FindWords(tokens, {"from", "stdin"}),
+                                    FindWords(tokens, {"to", "stdout"})) == tokens.size()) {
+    return false;
+  }
   const bool reads = IsAmong(command, "select explain values table");
   const bool makes_rows = HasAny(lower, "generate_series repeat(");
   for (size_t at = 1; at < tokens.size(); ++at) {
