@@ -119,7 +119,7 @@ References::Found References::WithBaseline(const v1::Scenario& whole, const Hist
   }
   if (stats != nullptr && answers_->Has(scenario, DigestOf(scenario, ours))) {
     stats->set_baseline_answers_cached(stats->baseline_answers_cached() + 1);
-    return Compare(scenario, ours, reference, [&](int) { return ours; }, stats);
+    return Compare(scenario, ours, reference, [&](int) -> const Outcomes& { return ours; }, stats);
   }
   ASSIGN_OR_RETURN(Executor* const baseline, Baseline());
   const auto run = [&](int nth) {

@@ -36,7 +36,7 @@ class References {
   bool BaselineJudges(const v1::Scenario& scenario) const;
   Found Compare(const v1::Scenario& scenario, const Outcomes& ours, Reference reference,
                 const Run& run, v1::Stats* stats);
-  Found WithBaseline(const v1::Scenario& scenario, const History& history, v1::Stats* stats);
+  Found WithBaseline(const v1::Scenario& whole, const History& history, v1::Stats* stats);
   Found WithTwin(Executor& executor, const v1::Scenario& scenario, const History& history,
                  v1::Stats* stats);
   Found OfDeadlock(const v1::Scenario& scenario, const Prediction& prediction);
