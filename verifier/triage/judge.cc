@@ -152,6 +152,8 @@ Judge::Shown Judge::Measure(const v1::Scenario& scenario, const Violation& wante
 
 absl::StatusOr<Attribution> Judge::Compare(const Counterexample& example) {
   if (plan_.sides.baseline == nullptr) return Attribution{};
+  if (const StockBug* bug = FindStockBug(example.violation, {}); bug != nullptr && bug->erratic)
+    return Attribution{.reason = "a server shows this bug only by chance"};
   if (example.violation.IsAgainstBaseline()) return Attribution{v1::ORIGIN_PATCH};
   if (std::string why = references_.WhyNotOnBaseline(example.scenario); !why.empty())
     return Attribution{.reason = std::move(why)};
@@ -219,10 +221,12 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
     finding.set_known(true);
     finding.set_known_reason(known->reason());
   }
-  if (const std::string_view bug = StockBugOf(violation, features);
-      !bug.empty() && attribution.origin != v1::ORIGIN_PATCH) {
+  // Before shrinking, a scenario has the features of many bugs by chance.
+  if (const StockBug* bug = FindStockBug(violation, features);
+      bug != nullptr && attribution.origin != v1::ORIGIN_PATCH &&
+      (minimal || bug->erratic || attribution.origin == v1::ORIGIN_BASELINE)) {
     finding.set_known(true);
-    finding.set_known_reason(bug);
+    finding.set_known_reason(bug->words);
   }
   finding.set_fails_run(attribution.origin != v1::ORIGIN_BASELINE && !finding.known() &&
                         !finding.note());

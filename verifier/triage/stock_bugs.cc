@@ -8,13 +8,6 @@
 namespace pgresidue {
 namespace {
 
-// Each is told by what the server says and by the steps that it needs, never by a version.
-struct StockBug {
-  std::string_view seen;
-  std::string_view features;  // Parted by spaces.
-  std::string_view words;
-};
-
 constexpr std::string_view kNoBuffer = "no empty local buffer available";
 constexpr std::string_view kReadsTooFarAhead =
     "PostgreSQL reads ahead into more local buffers than it has, once temp_buffers has been reset";
@@ -26,6 +19,10 @@ constexpr auto kStockBugs = std::to_array<StockBug>({
     {"error 58P01 (could not open file", "other-session-drops",
      "PostgreSQL cannot evict the dirty pages of a temporary table that another session has "
      "dropped"},
+    {"ent->cmin == change->data.tuplecid.cmin", "",
+     "PostgreSQL's logical decoding fails an assertion when a catalog row takes the place of one "
+     "that a rolled-back subtransaction made",
+     /*erratic=*/true},
     {kNoBuffer, "small-buffers discard-all", kReadsTooFarAhead},
     {kNoBuffer, "small-buffers rollback", kReadsTooFarAhead},
     {kNoBuffer, "small-buffers rollback-to", kReadsTooFarAhead},
@@ -34,13 +31,14 @@ constexpr auto kStockBugs = std::to_array<StockBug>({
 
 }  // namespace
 
-std::string_view StockBugOf(const Violation& violation, const Features& features) {
+const StockBug* FindStockBug(const Violation& violation, const Features& features) {
   for (const StockBug& bug : kStockBugs) {
     if (absl::StrContains(violation.seen, bug.seen) &&
-        std::ranges::includes(features, Features(absl::StrSplit(bug.features, ' '))))
-      return bug.words;
+        std::ranges::includes(features,
+                              Features(absl::StrSplit(bug.features, ' ', absl::SkipEmpty()))))
+      return &bug;
   }
-  return "";
+  return nullptr;
 }
 
 }  // namespace pgresidue

@@ -6,8 +6,17 @@
 
 namespace pgresidue {
 
-// Words for the bug of PostgreSQL itself that a violation with these features shows; empty if it is
-// none that we know. docs/stock-bugs.md has their repros.
-std::string_view StockBugOf(const Violation& violation, const Features& features);
+// A bug of PostgreSQL itself, told by what the server says and by the steps that it needs, never by
+// a version. docs/stock-bugs.md has their repros.
+struct StockBug {
+  std::string_view seen;
+  std::string_view features;  // Parted by spaces.
+  std::string_view words;
+  // It depends on the cluster's past, so that the same steps on the baseline tell nothing.
+  bool erratic = false;
+};
+
+// Null if the violation, in a scenario with these features, is none that we know.
+const StockBug* FindStockBug(const Violation& violation, const Features& features);
 
 }  // namespace pgresidue

@@ -7,6 +7,7 @@
 #include "verifier/model/model.h"
 #include "verifier/shrink/edits.h"
 #include "verifier/statements/catalog.h"
+#include "verifier/triage/stock_bugs.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -94,6 +95,12 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
   }
   RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, found.attribution)));
   if (fate == Fate::kDismissed) return absl::OkStatus();
+  // Its repro is in the manual, so the time goes to the search.
+  if (const StockBug* bug = FindStockBug(
+          found.example.violation, FeaturesOf(found.example.scenario, found.example.prediction));
+      bug != nullptr && (bug->erratic || found.attribution->origin == v1::ORIGIN_BASELINE)) {
+    return absl::OkStatus();
+  }
   // Screening has already seen these recur.
   bool steady = found.example.violation.other_cause != OtherCause::kNone ||
                 IsOfComparison(found.example.violation);
@@ -241,7 +248,8 @@ absl::Status Triage::Record(const Case& found, absl::Status status) {
   }
   finding.set_scenario_number(std::max<int64_t>(scenario_number_, 0));
   finding.set_found_after_seconds(searched_.count());
-  if (status.ok() && plan_.shrinks) status = judge_.Confirm(found.example, finding);
+  if (status.ok() && plan_.shrinks && (minimal || !finding.known()))
+    status = judge_.Confirm(found.example, finding);
   // Without a minimal scenario, the symptom is all that is known of the bug.
   entries_.push_back(
       {found.example.violation,
