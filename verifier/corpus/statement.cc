@@ -105,16 +105,16 @@ bool MayRun(const ScriptItem& item, const std::string& lower) {
 std::optional<TableCreation> CreationOf(const ScriptItem& item) {
   const SqlTokens& tokens = item.tokens;
   const size_t table = FindWords(tokens, {"table"});
-  if (!tokens[0].Is("create") || table + 2 >= tokens.size() || tokens[table + 1].Is("if"))
-    return std::nullopt;
+  const size_t start = table + (HasWords(tokens, table + 1, {"if", "not", "exists"}) ? 4 : 1);
+  if (!tokens[0].Is("create") || start + 1 >= tokens.size()) return std::nullopt;
   for (size_t at = 1; at < table; ++at) {
     if (!IsAmong(tokens[at].text, "global local temp temporary unlogged")) return std::nullopt;
   }
   // A table in a schema of its own stays as it is.
-  const bool qualified = tokens[table + 2].Is(".");
-  if (qualified && (tokens[table + 1].text != "pg_temp" || table + 3 >= tokens.size()))
+  const bool qualified = tokens[start + 1].Is(".");
+  if (qualified && (tokens[start].text != "pg_temp" || start + 2 >= tokens.size()))
     return std::nullopt;
-  const SqlToken& name = tokens[table + (qualified ? 3 : 1)];
+  const SqlToken& name = tokens[start + (qualified ? 2 : 0)];
   TableCreation creation{.name = item.sql.substr(name.start, name.end - name.start),
                          .global = tokens[1].Is("global")};
   const size_t own = FindWords(tokens, {"on", "commit"});
