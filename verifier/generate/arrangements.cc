@@ -1,7 +1,11 @@
 // A change of definitions, placed among the writes and the commit that would show it handled
 // wrongly. Steps drawn one at a time seldom line up so far.
 
+#include <ranges>
+
 #include "verifier/generate/builder.h"
+#include "verifier/generate/instantiate.h"
+#include "verifier/generate/reads.h"
 
 namespace pgresidue {
 namespace {
@@ -115,12 +119,123 @@ void NestChange(Builder& builder) {
   if (dice::Percent(85)) Control(builder, v1::Control::COMMAND_COMMIT);
 }
 
+// Some of the latest reads and writes again, most often in a later transaction. A server that
+// remembers anything from the first time must notice what has changed since.
+void Repeat(Builder& builder) {
+  std::vector<v1::Step> latest;
+  const size_t most = dice::OneOf({1, 1, 2, 4});
+  for (const v1::Step& step :
+       builder.scenario().steps() | std::views::reverse | std::views::take(12)) {
+    if (step.parts_size() != 1 || step.connection() != builder.connection() || step.group() != 0 ||
+        step.form() != v1::Step::FORM_QUERY || !step.places().empty() ||
+        !step.disturbance().empty() || step.concurrent())
+      continue;
+    if (latest.size() < most && FindKind(step.parts(0).kind())->repeatable &&
+        !step.parts(0).sql().starts_with("PREPARE "))
+      latest.push_back(step);
+  }
+  for (int rounds = latest.empty() ? 0 : dice::Between(1, 2); rounds > 0; --rounds) {
+    if (dice::Percent(70)) Control(builder, v1::Control::COMMAND_COMMIT);
+    if (dice::Percent(latest.size() > 1 ? 70 : 20)) EnterBlock(builder);
+    for (const v1::Step& step : latest | std::views::reverse) {
+      if (latest.size() == 1 || dice::Percent(65)) builder.Append(step);
+    }
+  }
+}
+
+// Of the table in focus and its parents: values, cached plans, catalogs and sequences.
+void Observe(Builder& builder, const std::string& name, int percent) {
+  const auto read = [&](std::string_view kind, const std::string& table, int chance) {
+    if (!builder.On(kind) || !builder.world().Exists(table) || !dice::Percent(chance)) return;
+    const v1::Table given = *builder.world().Find(table);
+    Instantiate(builder, *FindKind(kind), {.table = &given});
+  };
+  read("read-back", name, percent);
+  read("read-catalogs", name, percent / 2);
+  read("read-sequences", name, percent / 3);
+  const std::string parent =
+      builder.world().Exists(name) ? builder.world().Find(name)->parent() : "";
+  read("prepared-query", name, percent / 2);
+  read("prepared-query", parent, percent);
+}
+
+// Evenly among all that change a definition or rows.
+void AppendAnyChange(Builder& builder) {
+  std::vector<const StepKind*> kinds;
+  for (const StepKind* kind : builder.kinds()) {
+    const bool changes = kind->role == StepKind::Role::kDefinition ||
+                         kind->form == StepKind::Form::kWrite || kind->opaque;
+    if (changes && kind->weight > 0)
+      kinds.insert(kinds.end(), kind->role == StepKind::Role::kDefinition ? 3 : 1, kind);
+  }
+  if (!kinds.empty()) AppendKind(builder, *dice::Among(kinds));
+}
+
+// One table is prepared, changed within up to two savepoints that each end either way, and observed
+// at each stage. Then it is used again.
+void SurroundChange(Builder& builder) {
+  if (const int before = builder.scenario().steps_size(); dice::Percent(20)) {
+    EnterBlock(builder);
+    AppendByName(builder, "create-table");
+    for (const std::string& created : TablesChanged(builder.scenario(), before))
+      builder.Focus(created, 95);
+  }
+  const bool plain = dice::Percent(60);
+  std::optional<v1::Table> table = builder.Pick([&](const v1::Table& each) {
+    return HoldsRows(each) && (plain || !DeletesRows(each) || each.opaque());
+  });
+  if (!table) table = builder.Pick(HoldsRows);
+  const std::string name = table ? table->name() : "";
+  const auto write = [&] {
+    builder.Focus(name, 95);
+    if (!table || !table->opaque()) return builder.AppendWriteInBlock();
+    EnterBlock(builder);
+    AppendByName(builder,
+                 dice::OneOf({"insert-values", "insert-values", "update-values", "copy-rows"}));
+    return true;
+  };
+  builder.Focus(name, 95);
+  if (dice::Percent(20)) AppendByName(builder, "create-index");
+  if (dice::Percent(90)) EnterBlock(builder);
+  for (int writes = builder.Idle() ? 0 : dice::OneOf({0, 1, 1, 2, 3}); writes > 0; --writes)
+    write();
+  if (dice::Percent(25))
+    AppendByName(builder, dice::OneOf({"analyze", "analyze", "index-scan", "evicted-buffers"}));
+  Observe(builder, name, 50);
+
+  int depth = 0;
+  for (const int most = dice::OneOf({0, 0, 0, 1, 1, 2}); depth < most; ++depth) {
+    if (!Control(builder, v1::Control::COMMAND_SAVEPOINT, absl::StrCat("level", depth))) break;
+  }
+  std::set<std::string> changed = Change(builder, AppendAnyChange, 12);
+  if (dice::Percent(35)) changed.merge(Change(builder, AppendAnyChange, 0));
+  if (dice::Percent(30)) write();
+  Observe(builder, name, depth == 0 ? 90 : 40);
+  while (depth-- > 0) {
+    Control(builder,
+            dice::Percent(depth == 0 ? 75 : 40) ? v1::Control::COMMAND_ROLLBACK_TO
+                                                : v1::Control::COMMAND_RELEASE,
+            absl::StrCat("level", depth));
+    if (depth == 0) Observe(builder, name, 90);
+  }
+  if (dice::Percent(25)) write();
+  if (dice::Percent(20) || !Control(builder, v1::Control::COMMAND_COMMIT))
+    Control(builder, v1::Control::COMMAND_ROLLBACK);
+  AppendCheck(builder, /*everything=*/false);
+  Observe(builder, name, 60);
+  if (dice::Percent(40)) AppendByName(builder, "repeated-steps");
+  builder.Focus("");
+  if (dice::Percent(50)) WriteSomeOf(builder, changed);
+}
+
 }  // namespace
 
 Makers ArrangementMakers() {
   return {{"used-change", UseChange},
           {"undone-change", UndoChange},
           {"change-after-write", ChangeAfterWrite},
+          {"repeated-steps", Repeat},
+          {"surrounded-change", SurroundChange},
           {"nested-change", NestChange}};
 }
 

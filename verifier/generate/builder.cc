@@ -186,7 +186,7 @@ std::optional<v1::Table> Builder::PickDefinition() const {
 
 std::optional<v1::Table> Builder::Pick(const Filter& filter) const {
   if (const v1::Table* table = world().Find(focus_);
-      table != nullptr && filter(*table) && dice::Percent(70)) {
+      table != nullptr && filter(*table) && dice::Percent(focus_percent_)) {
     return *table;
   }
   // Tables made by a loop would crowd out the others, which have the interesting shapes.
@@ -202,7 +202,9 @@ std::optional<v1::Table> Builder::Pick(const Filter& filter) const {
 }
 
 std::optional<v1::Table> Builder::PickTarget() const {
-  const bool any = dice::Percent(30);
+  const v1::Table* const focused = world().Find(focus_);
+  const bool any =
+      dice::Percent(focused != nullptr && !DeletesRows(*focused) ? focus_percent_ : 30);
   const bool global =
       !space_.local_tables || dice::Percent(dialect_ != nullptr && dialect_->native ? 70 : 40);
   const auto wanted = [&](const v1::Table& each) {

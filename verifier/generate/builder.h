@@ -44,6 +44,10 @@ class Builder {
   // While this is on, appended steps are concurrent.
   void set_racing(bool racing) { racing_ = racing; }
   bool On(std::string_view kind) const;
+  // How many times as often as usual this disturbance strikes. One kind is frequent in some
+  // scenarios.
+  int Intensity(const StepKind& kind) const { return &kind == frequent_ ? 12 : 1; }
+  void set_frequent(const StepKind* kind) { frequent_ = kind; }
   // Makes these kinds come up soon: each is favoured until the scenario has it.
   void Want(std::set<std::string, std::less<>> kinds) { wanted_ = std::move(kinds); }
   bool Wants(std::string_view kind) const { return wanted_.contains(kind); }
@@ -87,7 +91,10 @@ class Builder {
   // A table of this session. A global table counts once the session has used it.
   std::optional<v1::Table> Pick(const Filter& filter) const;
   // Makes Pick() favour this table, so that several steps meet on it. Empty ends that.
-  void Focus(std::string table) { focus_ = std::move(table); }
+  void Focus(std::string table, int percent = 70) {
+    focus_ = std::move(table);
+    focus_percent_ = percent;
+  }
   const std::string& focus() const { return focus_; }
   // A table that can hold rows, most often a DELETE ROWS one.
   std::optional<v1::Table> PickTarget() const;
@@ -124,6 +131,7 @@ class Builder {
   const SearchSpace& space_;
   std::vector<const StepKind*> kinds_;
   const Dialect* dialect_;
+  const StepKind* frequent_ = nullptr;
   bool racing_ = false;
   bool disturbing_ = false;
   v1::Scenario scenario_;
@@ -138,6 +146,7 @@ class Builder {
   std::set<std::string, std::less<>> wanted_;
   std::vector<std::string> definitions_;
   std::string focus_;
+  int focus_percent_ = 0;
   bool just_committed_ = false;
 };
 

@@ -58,8 +58,8 @@ void WorkWhileDamaged(Builder& builder) {
   const bool in_block =
       dice::Percent(70) && builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
   for (int steps = dice::Between(1, 4); steps > 0; --steps) {
-    const std::string_view name =
-        dice::OneOf({"evicted-buffers", "index-scan", "select", "insert", "bulk-insert"});
+    const std::string_view name = dice::OneOf({"evicted-buffers", "index-scan", "index-scan",
+                                               "index-scan", "select", "insert", "bulk-insert"});
     if (builder.space().kinds.contains(name)) AppendKind(builder, *FindKind(name));
   }
   if (!in_block) return;
@@ -106,7 +106,7 @@ void DisturbedStep::Unwind() {
 void DisturbedStep::Recover() {
   Unwind();
   if (!builder_.session().damaged) return;
-  if (dice::Percent(60)) WorkWhileDamaged(builder_);
+  if (dice::Percent(75)) WorkWhileDamaged(builder_);
   builder_.Append(Repair(builder_, kind_.name));
   builder_.AppendWriteInBlock();
 }
@@ -117,7 +117,10 @@ bool Disturb(Builder& builder, const v1::Step& step) {
   std::vector<const StepKind*> drawn;
   for (const StepKind* each : builder.kinds()) {
     if (each->form != StepKind::Form::kDisturbance) continue;
-    if (dice::Percent(builder.Wants(each->name) ? 30 : each->weight * (IsCommit(step) ? 4 : 1)))
+    if (dice::Percent(builder.Wants(each->name)
+                          ? 30
+                          : each->weight *
+                                std::max(IsCommit(step) ? 4 : 1, builder.Intensity(*each))))
       drawn.push_back(each);
   }
   const std::optional<v1::Step> valid = drawn.empty() ? std::nullopt : builder.AsValid(step);

@@ -66,7 +66,7 @@ void AppendFromCorpus(Builder& builder, std::string_view kind) {
   const auto draw = [](int count) { return dice::Between(0, count - 1); };
   Cutter cutter(builder, kind);
   // A test's statement may be slow without being wrong.
-  builder.Append(MakePart(kind, "SET statement_timeout = '2s'"));
+  builder.Append(MakePart(kind, "SET statement_timeout = '500ms'"));
   for (const CorpusStatement* statement :
        builder.space().corpus->Excerpt(kind, dice::OneOf({30, 60, 120}), draw)) {
     cutter.Append(*statement);

@@ -31,6 +31,9 @@ struct Order {
   // Whether it has one session, many values, and only what the twin can follow.
   bool for_twin = false;
   bool replicated = false;
+  // Whether it is a long row of changes, each surrounded by writes, savepoints and reads. New
+  // sessions and tables are the larger cost of a short scenario.
+  bool sweeps = false;
 };
 
 // Large scenarios are dear, so each size has a fixed share of the numbers, which gives it a like
@@ -56,7 +59,7 @@ bool IsReplicatedTurn(int64_t number, const SearchSpace& space) {
   const bool is_favoured = std::ranges::any_of(
       space.favoured, [](const std::string& name) { return FindKind(name)->replicated; });
   return space.local_tables && space.kinds.contains("replicated-write") &&
-         (is_favoured || (number % 900 >= 100 && number % 900 < 124));
+         (is_favoured || (number % 400 >= 100 && number % 400 < 106));
 }
 
 // A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
@@ -67,14 +70,17 @@ std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& or
   // What is wanted may build on any other kind.
   if (!order.wanted.empty()) density = 250;
   // Nothing is compared after a failure, so most scenarios have none.
-  const bool fails = order.size.tables <= 100 && dice::Percent(35);
-  const bool has_opaque = order.for_twin ? dice::Percent(70) : dice::Percent(10);
+  const bool fails = order.size.tables <= 100 && !order.sweeps && dice::Percent(50);
+  const bool has_opaque = dice::Percent(order.for_twin ? 70 : order.sweeps ? 30 : 10);
   KindNames on;
   for (const StepKind& kind : AllStepKinds()) {
     int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
     if (global && (kind.name == "second-connection" || kind.name == "reconnect")) percent = 45;
     if (kind.Fails()) percent = fails ? kind.percent_on : 0;
     if (kind.opaque) percent = has_opaque ? 65 : 0;
+    if (order.sweeps && !kind.opaque && !kind.disturbs && percent >= 10 &&
+        (kind.role == StepKind::Role::kDefinition || kind.form == StepKind::Form::kShape))
+      percent = std::max(percent, kind.form == StepKind::Form::kShape ? 25 : 50);
     if (order.for_twin && !kind.opaque) percent = !kind.twin ? 0 : kind.disturbs ? 40 : percent;
     if (!order.wanted.empty() && (kind.percent_on < 20 || kind.Fails())) percent = 0;
     if (order.wanted.contains(kind.name) || space.favoured.contains(kind.name)) percent = 100;
@@ -91,7 +97,14 @@ std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& or
       on.insert(FindKind(other)->builds_on.begin(), FindKind(other)->builds_on.end());
     }
   }
-  if (order.for_twin) on.insert({"read-back", "update-value", "begin"});
+  if (order.for_twin) on.insert({"read-back", "update-value", "repeated-steps", "begin"});
+  // What a failure leaves behind shows through an index, or in buffers that have held other pages.
+  if (fails && order.wanted.empty() && !order.replicated && dice::Percent(60))
+    on.insert({"small-buffers", "evicted-buffers", "primary-key", "index-scan"});
+  if (order.sweeps)
+    on.insert({"surrounded-change", "repeated-steps", "read-back", "preserve-rows", "analyze"});
+  if (order.sweeps && !order.for_twin)
+    on.insert({"read-catalogs", "read-sequences", "prepared-query"});
   std::vector<const StepKind*> kinds;
   for (const StepKind& kind : AllStepKinds()) {
     if (on.contains(kind.name) && space.kinds.contains(kind.name)) kinds.push_back(&kind);
@@ -112,6 +125,7 @@ void SetUp(Builder& builder, int family_tables, bool global) {
     if (dice::Percent(35)) AppendByName(builder, "create-index");
     if (builder.world().relations().size() == 1) AppendByName(builder, "aged-session");
   }
+  if (family_tables == 0 && dice::Percent(60)) AppendByName(builder, "evicted-buffers");
   // Families of different shapes, each within the locks that one transaction can hold.
   constexpr int kLargestFamily = 1500;
   constexpr int kLargestGlobalFamily = 350;
@@ -179,11 +193,13 @@ v1::Scenario BuildFromCorpus(std::string_view kind, bool global, const SearchSpa
 v1::Scenario Build(Order order, const SearchSpace& space) {
   // An extension keeps a list of its tables, which the subscriber would get too.
   order.global &= !order.replicated || std::ranges::all_of(space.dialects, &Dialect::native);
-  const auto& [size, global, wanted, for_twin, replicated] = order;
+  const auto& [size, global, wanted, for_twin, replicated, sweeps] = order;
   const Dialect* dialect = global ? &space.dialects.front() : nullptr;
   if (global && space.dialects.size() > 1) dialect = &dice::Among(space.dialects);
   Builder builder(space, DrawKinds(space, order), dialect);
   builder.Want(wanted);
+  if (builder.On("evicted-buffers") && size.tables == 0 && !sweeps && dice::Percent(50))
+    builder.set_frequent(FindKind("evicted-buffers"));
   // Room for the most tables that one step kind creates.
   const int table_limit = space.max_tables - 15;
   SetUp(builder, std::min(size.tables, table_limit - 15), global);
@@ -195,10 +211,13 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
     AppendCheck(builder, /*everything=*/false);
   }
 
-  // A look's own commit can repair or disturb what a fault left, so some scenarios look seldom.
+  // A check's own commit can repair or disturb what a fault left, so some scenarios check seldom.
   const int check_percent = size.tables > 0 ? 90 : dice::OneOf({100, 100, 70, 30});
   const int survey_percent = dice::OneOf({0, 10, 50});
-  const int length = builder.scenario().steps_size() + size.steps;
+  // A disturbance takes many steps, and so does the way to a reference that holds.
+  const bool is_long = size.tables == 0 && wanted.empty() && !sweeps && !replicated &&
+                       (for_twin || std::ranges::any_of(builder.kinds(), &StepKind::Fails));
+  const int length = builder.scenario().steps_size() + size.steps * (is_long ? 3 : 1);
   for (int draws = 0; draws < 30 * size.steps && builder.scenario().steps_size() < length &&
                       TablesCreated(builder) < table_limit;
        ++draws) {
@@ -206,7 +225,11 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
       AppendByName(builder, dice::OneOf({"create-table", "create-after-write"}));
     }
     const int before = builder.scenario().steps_size();
-    AppendAny(builder, [](const StepKind&) { return true; });
+    if (sweeps && dice::Percent(60)) {
+      AppendByName(builder, "surrounded-change");
+    } else {
+      AppendAny(builder, [](const StepKind&) { return true; });
+    }
     if (builder.scenario().steps_size() > before && builder.just_committed() &&
         dice::Percent(check_percent)) {
       AppendCheck(builder, dice::Percent(survey_percent));
@@ -243,7 +266,15 @@ v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& 
       return Build({size, global, {}, false, true}, space);
     const std::string_view corpus = size.tables == 0 ? CorpusKindOf(number, space) : "";
     if (!corpus.empty()) return BuildFromCorpus(corpus, global, space);
-    return Build({size, global, {}, size.tables == 0 && number % 7 < 2}, space);
+    const bool sweeps = size.tables == 0 && number % 3 == 0 && space.favoured.empty() &&
+                        space.kinds.contains("surrounded-change");
+    return Build({sweeps ? Size{0, 220} : size,
+                  global,
+                  {},
+                  size.tables == 0 && number % 7 < (sweeps ? 1 : 2),
+                  false,
+                  sweeps},
+                 space);
   });
 }
 

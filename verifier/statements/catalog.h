@@ -62,6 +62,7 @@ struct StepKind {
   bool opaque = false;        // It works on opaque tables.
   bool replicated = false;    // It needs a standby and a subscriber.
   bool undisturbed = false;   // A rollback does not undo it, so it cannot be tried again.
+  bool repeatable = false;    // Its statement may be sent again as it is.
   bool undone = false;        // Each case runs in a transaction or savepoint that is rolled back.
   bool every_case = false;    // Now and then, a new session runs all of its cases.
   bool before_use = false;    // A global table may get it between its definition and first use.

@@ -93,6 +93,7 @@ bool SetAttribute(std::string_view word, StepKind& kind) {
           {"twin", &kind.twin},
           {"opaque", &kind.opaque},
           {"undisturbed", &kind.undisturbed},
+          {"repeatable", &kind.repeatable},
           {"replicated", &kind.replicated},
           {"undone", &kind.undone},
           {"every-case", &kind.every_case},
