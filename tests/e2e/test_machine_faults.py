@@ -1,11 +1,13 @@
 """What a machine does to the store and to a run's processes, and other people's programs."""
 
+import json
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -87,6 +89,26 @@ def test_the_next_start_reclaims_what_killed_processes_left(cli):
     assert is_left() == [True, True]
     cli("runs", "list")
     assert is_left() == [False, False]
+
+
+@pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGQUIT, signal.SIGTERM])
+def test_a_postmaster_that_is_ended_from_outside_is_not_blamed(cli, sent):
+    command = cli.command("verify", "--no-patch", "--table-kinds=local", "--duration=4s", "--jobs=1")
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
+        next(line for line in running.stderr if "searching" in line)
+        time.sleep(1)
+        ended = 0
+        while not ended and running.poll() is None:
+            with suppress(OSError):
+                for process in descendants(running.pid):
+                    if b"bin/postgres\0-D" in Path(f"/proc/{process}/cmdline").read_bytes():
+                        os.kill(process, sent)
+                        ended += 1
+        running.communicate()
+    run = json.loads(cli.report.read_text())
+    assert ended
+    assert run["verdict"] != "VERDICT_FAIL", run["reason"]
+    assert run["findings"] == []
 
 
 def test_each_host_of_a_dsn_has_its_own_timeout(cli, installs):

@@ -2,7 +2,8 @@
 
 Its server was 18 with the seeded fault below, so never renew those files: add a folder for a later
 format. Release cf7c7d3 wrote shared-store: a private command's run, a runner's, two of an admin's
-of which the second has a finding, and one by the Unix socket.
+of which the second has a finding, and one by the Unix socket. It also wrote saved-cf7c7d3, a
+default run with pgtt's bugs, in which only the folder of the cache has been renamed.
 """
 
 import json
@@ -71,6 +72,21 @@ def test_a_saved_finding_replays_and_its_known_entry_holds(cli, server, file):
     assert cli(*replay, "--set", FAULT, expect=1).failing[0]["sqlstate"] == "0A000"
     known = cli(*replay, "--set", FAULT, "--known", RELEASED / "known.json").run["findings"]
     assert [finding["knownReason"] for finding in known] == ["reported upstream"]
+
+
+def test_scenarios_from_before_templates_replay_under_their_names(cli, installs):
+    run = cli("replay", RELEASED / "saved-cf7c7d3/run.json", "--install", installs["stock"]).run
+    assert {finding["fingerprint"] for finding in run["findings"]} == {
+        finding["fingerprint"] for finding in saved("saved-cf7c7d3/run.json")["findings"]
+    }
+
+
+def test_every_released_step_kind_can_still_be_skipped(cli, server):
+    kinds = saved("saved-cf7c7d3/run.json")["evidence"]["stepKinds"]
+    assert len(kinds) > 100
+    skips = [f"--skip={kind}" for kind in kinds if kind != "create-table"]
+    run = cli("verify", *server, *skips, "--scenarios=1", "--jobs=1", expect=3).run
+    assert run["stats"]["stepsByKind"].keys() & set(kinds) <= {"create-table", "first-use"}
 
 
 def test_a_configuration_file_gives_its_options(cli, server):

@@ -3,12 +3,13 @@
 import json
 import os
 import shutil
+import signal
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
-from harness import UNPRIVILEGED, Cluster
+from harness import ROOT, UNPRIVILEGED, Cluster
 
 PASSWORD = "s3cr:et pa55"
 SET_UP = f"""
@@ -78,13 +79,49 @@ def test_a_run_on_a_shared_server_passes_and_leaves_no_table_and_no_password(
         refused = cli(*SEARCH, f"--dsn={server.dsn('app')} password=wr0ng", expect=3)
     assert "can crash" in result.output
     assert int(result.run["stats"]["mostTablesListed"]) <= 100
-    assert "rights" in result.run["evidence"]["ruledOut"]["interrupted-truncation"]
+    assert "--disposable" in result.run["evidence"]["ruledOut"]["interrupted-truncation"]
     assert "authentication failed" in refused.output
     stored = b"".join(file.read_bytes() for file in tmp_path.glob("state/**/*") if file.is_file())
     assert str(server.folder).encode() in stored
     for secret in "pa55", "wr0ng":
         assert secret not in result.output + refused.output
         assert secret.encode() not in stored
+
+
+RECORD_DEFINITIONS = """
+CREATE PUBLICATION everything FOR ALL TABLES;
+CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql AS $$
+DECLARE made record;
+BEGIN
+  FOR made IN SELECT * FROM pg_event_trigger_ddl_commands() WHERE schema_name IS DISTINCT FROM 'pg_temp'
+    AND command_tag ~ '^(CREATE|SELECT)' AND object_identity !~ 'pg_temp' LOOP
+    RAISE LOG 'made permanent: %', made.object_identity;
+  END LOOP;
+END$$;
+CREATE EVENT TRIGGER tell ON ddl_command_end EXECUTE FUNCTION tell();
+"""
+
+
+def test_even_a_superuser_makes_nothing_permanent_unless_the_server_is_disposable(cli, installs):
+    with shared_server(installs["stock"]) as server:
+        server.query(RECORD_DEFINITIONS)
+        log = server.folder / "log"
+        sides = ["--dsn", server.dsn()], ["--no-patch", "--baseline-dsn", server.dsn()]
+        for side in sides:
+            cli("verify", "--seed=1", "--scenarios=60", "--table-kinds=local", *side)
+            assert "made permanent" not in log.read_text()
+        server.query("DROP PUBLICATION everything")
+        cli(*SEARCH, "--dsn", server.dsn(), "--disposable")
+        assert "made permanent" in log.read_text()
+
+
+def test_a_finding_that_needs_a_private_cluster_is_not_replayed_on_a_running_server(cli, installs):
+    saved = json.loads((ROOT / "tests/released/finding.json").read_text())
+    saved["scenario"]["steps"].append({"form": "FORM_DISCONNECT", "restart": True})
+    (cli.folder / "finding.json").write_text(json.dumps(saved))
+    with shared_server(installs["stock"]) as server:
+        result = cli("replay", "finding.json", "--dsn", server.dsn(), "--disposable", expect=3)
+    assert "only to clusters of our own" in " ".join(result.output.split())
 
 
 def test_a_fault_is_found_without_superuser(cli, installs):
@@ -169,6 +206,33 @@ def test_the_crash_of_another_client_is_not_blamed_on_the_server(cli, installs):
     run = json.loads(cli.report.read_text())
     assert run["findings"] == []
     assert "not one of our sessions" in run["reason"]
+
+
+def test_a_session_that_is_told_to_quit_between_statements_is_not_the_one_that_crashed(
+    cli, installs
+):
+    """It may have no chance to say why it ends. A kill leaves it none."""
+    idle = (
+        "SELECT pid FROM pg_stat_activity WHERE usename = 'app' AND state = 'idle in transaction'"
+    )
+    with shared_server(installs["stock"]) as server, searching(cli, server):
+        while True:
+            pids = server.query(idle).split()
+            if pids and stopped_while_idle(server, int(pids[0])):
+                break
+        time.sleep(1)
+        os.kill(int(pids[0]), signal.SIGKILL)
+    assert json.loads(cli.report.read_text())["findings"] == []
+
+
+def stopped_while_idle(server, pid):
+    with suppress(ProcessLookupError):
+        os.kill(pid, signal.SIGSTOP)
+        waits = f"SELECT wait_event FROM pg_stat_activity WHERE pid = {pid}"
+        if server.query(waits) == "ClientRead":
+            return True
+        os.kill(pid, signal.SIGCONT)
+    return False
 
 
 def test_a_server_that_becomes_read_only_is_inconclusive(cli, installs):

@@ -113,6 +113,27 @@ def test_trouble_that_does_not_recur_is_listed_with_the_pass(cli, shared_folder,
     assert "1 incident was let go" in result.output.splitlines()[-1]
 
 
+def test_a_deadlock_that_the_baseline_lacks_is_a_finding(cli):
+    options = [*making("upgrades_a_lock"), "--seed=1", "--table-kinds=local", "--fail-fast"]
+    finding = cli("verify", *options, "--only=second-connection,insert,begin", expect=1).failing[0]
+    assert (finding["origin"], finding["sqlstate"]) == ("ORIGIN_PATCH", "40P01")
+
+
+def test_an_entry_for_the_bug_of_another_does_not_cover_the_same_bug_of_the_patch(cli, tmp_path):
+    fault = "--seeded-fault=foreign_keys_ignored"
+    finding = cli("verify", fault, *LOCAL, "--fail-fast", expect=1).failing[0]
+    (tmp_path / "finding.json").write_text(json.dumps(finding))
+    for origin, code in ("ORIGIN_PATCH", 0), ("ORIGIN_BASELINE", 1):
+        entry = {"fingerprint": finding["fingerprint"], "origin": origin}
+        (tmp_path / "known.json").write_text(json.dumps({"formatVersion": 1, "findings": [entry]}))
+        cli("replay", "finding.json", fault, "--known=known.json", expect=code)
+
+
+def test_a_misspelt_setting_cannot_be_varied(cli, installs):
+    options = ["--install", installs["stock"], "--vary=pgt.enabled=on,off"]
+    assert "pgt.enabled" in cli("verify", *options, *SHORT, expect=2).output
+
+
 def test_a_full_disk_is_not_blamed_on_the_patch(cli):
     run = cli("verify", *making("disk_full"), *LOCAL, expect=3).run
     assert "the disk is full" in run["reason"]
