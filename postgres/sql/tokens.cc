@@ -62,8 +62,11 @@ std::optional<SqlTokens> Tokenize(std::string_view sql) {
 
 bool HasWords(const SqlTokens& tokens, std::size_t at,
               std::initializer_list<std::string_view> words) {
-  return std::ranges::all_of(
-      words, [&](std::string_view word) { return at < tokens.size() && tokens[at++].Is(word); });
+  for (const std::string_view word : words) {
+    if (at >= tokens.size() || !tokens[at].Is(word)) return false;
+    ++at;
+  }
+  return true;
 }
 
 std::size_t FindWords(const SqlTokens& tokens, std::initializer_list<std::string_view> words) {
