@@ -2,7 +2,13 @@
 
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
+#include <rapidcheck.h>
 
+#include "absl/strings/str_split.h"
+#include "re2/re2.h"
+#include "verifier/execute/scenario_server.h"
+#include "verifier/generate/global_tables.h"
+#include "verifier/generate/instantiate.h"
 #include "verifier/generate/narrow.h"
 #include "verifier/generate/schedule.h"
 #include "verifier/generate/testing.h"
@@ -13,9 +19,21 @@
 namespace pgresidue {
 namespace {
 
-std::set<std::string> KindsIn(const SearchSpace& space, int scenarios) {
+SearchSpace FullSpaceWithCorpus() {
+  SearchSpace space = FullSpace();
+  const auto corpus = std::make_shared<Corpus>();
+  for (const std::string_view kind : kCorpusKinds) {
+    corpus->Add(kind, "a.sql", "CREATE TABLE t (a int); INSERT INTO t VALUES (1); TABLE t;");
+    space.kinds.emplace(kind);
+  }
+  space.corpus = corpus;
+  return space;
+}
+
+// Stops early once it has `enough` kinds.
+std::set<std::string> KindsIn(const SearchSpace& space, int scenarios, int enough = INT_MAX) {
   std::set<std::string> kinds;
-  for (int number = 0; number < scenarios; ++number) {
+  for (int number = 0; number < scenarios && std::ssize(kinds) < enough; ++number) {
     const v1::Scenario scenario = GenerateScenario(1, number, space);
     for (const v1::Step& step : scenario.steps()) {
       for (const std::string_view kind : KindsOf(step)) kinds.emplace(kind);
@@ -50,7 +68,10 @@ TEST(Generate, ScenariosAreValidAndWithinTheLimits) {
 }
 
 TEST(Generate, EveryKindComesUp) {
-  const std::set<std::string> seen = KindsIn(FullSpace(), 3000);
+  // The rarest come up about once in a few thousand scenarios.
+  const std::set<std::string> seen =
+      KindsIn(FullSpaceWithCorpus(), 20'000,
+              std::ranges::count(AllStepKinds(), false, &StepKind::arranges));
   std::set<std::string_view> names;
   for (const StepKind& kind : AllStepKinds()) {
     EXPECT_TRUE(names.insert(kind.name).second) << kind.name << " is listed twice";
@@ -60,7 +81,7 @@ TEST(Generate, EveryKindComesUp) {
 
 TEST(Schedule, AShortOpeningHasEveryKind) {
   for (uint64_t seed = 0; seed < 12; ++seed) {
-    const Schedule schedule(seed, FullSpace());
+    const Schedule schedule(seed, FullSpaceWithCorpus());
     KindNames seen;
     int steps = 0;
     for (int number = 0; number < schedule.opening_size(); ++number) {
@@ -83,15 +104,15 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
 TEST(Schedule, TheOpeningHasWholeListsOfStatements) {
   for (uint64_t seed = 0; seed < 6; ++seed) {
     const Schedule schedule(seed, FullSpace());
-    std::map<std::string, int> counts;
+    std::map<std::string, size_t> counts;
     for (int number = 0; number < schedule.opening_size(); ++number) {
       const v1::Scenario scenario = schedule.At(number);
       for (const v1::Step& step : scenario.steps()) {
         for (const v1::Part& part : step.parts()) ++counts[part.kind()];
       }
     }
-    EXPECT_GE(counts["temporary-object"], 20) << seed;
-    EXPECT_GE(counts["refused-statement"], 20) << seed;
+    for (const char* kind : {"temporary-object", "refused-statement"})
+      EXPECT_GE(counts[kind], FindKind(kind)->cases.size()) << kind << ", seed " << seed;
   }
 }
 
@@ -107,7 +128,7 @@ TEST(Schedule, AKindDoesNotApplyWithoutWhatItBuildsOn) {
 
 TEST(Narrow, EachKindComesUpWithWhatItNeedsAndLittleElse) {
   for (const StepKind& kind : AllStepKinds()) {
-    SearchSpace space = FullSpace();
+    SearchSpace space = FullSpaceWithCorpus();
     Narrow({std::string(kind.name)}, space);
     EXPECT_LT(space.kinds.size(), 25) << kind.name;
     EXPECT_NE(Schedule(1, space).kinds().contains(kind.name), kind.arranges) << kind.name;
@@ -138,7 +159,7 @@ TEST(Generate, ShapesWritesAndPlacesCombine) {
   EXPECT_TRUE(both_shapes);
 }
 
-TEST(Look, NoStatementHasManySubqueries) {
+TEST(Read, NoStatementHasManySubqueries) {
   v1::Part part = plain::Select("pgr_m1_{i}");
   *part.mutable_loop() = Span(1, 120);
   const std::vector<std::string> statements = StatementsOf(MakeStep({part}, v1::Step::FORM_LOOK));
@@ -184,6 +205,141 @@ TEST(Generate, SomeScenariosHaveThousandsOfTables) {
   SearchSpace space = FullSpace();
   space.max_tables = SearchSpace().max_tables;
   EXPECT_GT(CountTables(GenerateScenario(1, 250, space)), 2000);
+}
+
+// Each case of each template as a kind of its own, by the place of its first line.
+std::map<std::string, StepKind> SingleCases() {
+  std::map<std::string, StepKind> singles;
+  for (const StepKind& kind : AllStepKinds()) {
+    for (const StepKind::Case& each : kind.cases) {
+      StepKind& single = singles[each.lines.at(0).where] = kind;
+      single.cases = {each};
+      single.every_case = false;
+    }
+  }
+  return singles;
+}
+
+// Whether the template runs to its end from here. The builder is a copy, so nothing of it stays.
+bool RunsThrough(Builder builder, const StepKind& kind) {
+  const int before = builder.scenario().steps_size();
+  const bool writes = kind.form == StepKind::Form::kWrite;
+  const std::optional<v1::Table> table = writes ? builder.PickTarget() : std::nullopt;
+  if (writes && !table) return false;
+  return Instantiate(builder, kind, {.table = table ? &*table : nullptr}) &&
+         builder.scenario().steps_size() > before;
+}
+
+TEST(Templates, EveryCaseRunsToItsEndInSomeScenario) {
+  const SearchSpace space = FullSpace();
+  std::vector<const StepKind*> kinds;
+  for (const StepKind& kind : AllStepKinds()) {
+    if (space.kinds.contains(kind.name) && !kind.disturbs && !kind.every_case)
+      kinds.push_back(&kind);
+  }
+  std::map<std::string, StepKind> waiting = SingleCases();
+  ASSERT_FALSE(waiting.empty());
+  for (uint64_t seed = 0; seed < 200 && !waiting.empty(); ++seed) {
+    const auto try_along_a_scenario = [&] {
+      const bool global = seed % 2 == 1;
+      Builder builder(space, kinds, global ? &space.dialects.front() : nullptr);
+      if (global) DefineGlobalTable(builder);
+      AppendByName(builder, "create-table");
+      for (int steps = 0; steps < 20; ++steps) {
+        std::erase_if(waiting, [&](const auto& each) { return RunsThrough(builder, each.second); });
+        AppendAny(builder, [](const StepKind&) { return true; });
+      }
+      return true;
+    };
+    rc::gen::exec(try_along_a_scenario)(rc::Random(seed), rc::kNominalSize).value();
+  }
+  for (const auto& [where, kind] : waiting) ADD_FAILURE() << where << ", of " << kind.name;
+}
+
+// What a server answers to `CREAT TABEL`. A template that allowed it could be misspelt unnoticed.
+constexpr char kSyntaxError[] = "42601";
+
+TEST(Templates, NoListOfErrorsHasASyntaxError) {
+  int lists = 0;
+  const auto check = [&](const TemplateLines& lines) {
+    for (const TemplateLine& line : lines) {
+      if (line.verb != "may" && line.verb != "step") continue;
+      ++lists;
+      const Expectation expectation{.may_fail = absl::StrSplit(line.text, ' ')};
+      EXPECT_FALSE(expectation.Allows(kSyntaxError)) << line.where;
+    }
+  };
+  for (const auto& [name, lines] : BuiltInCatalog().snippets) check(lines);
+  for (const StepKind& kind : AllStepKinds()) {
+    check(kind.lines);
+    for (const StepKind::Case& each : kind.cases) check(each.lines);
+  }
+  EXPECT_GT(lists, 10);
+}
+
+TEST(Generate, NoStepMayGiveASyntaxErrorUnlessItsSessionIsDamaged) {
+  const SearchSpace space = FullSpace();
+  int open_steps = 0;
+  for (int number = 0; number < 200; ++number) {
+    Model model;
+    const v1::Scenario scenario = GenerateScenario(4, number, space);
+    for (const v1::Step& step : scenario.steps()) {
+      const bool damaged = model.session(step.connection()).damaged;
+      const Expectation expectation = model.Apply(step).value();
+      if (damaged || step.may_fail().empty()) continue;
+      ++open_steps;
+      ASSERT_FALSE(expectation.Allows(kSyntaxError)) << number << ": " << step.parts(0).sql();
+    }
+  }
+  EXPECT_GT(open_steps, 100);
+}
+
+// The words after each CREATE that names neither a temporary object nor a part of a table.
+std::vector<std::string> PermanentCreations(std::string_view sql) {
+  static const RE2 creation(R"((?i)\bCREATE (?:OR REPLACE )?(\w+ \S+))");
+  // %1$s is another session's temporary schema.
+  static const RE2 temporary(R"((?i)(GLOBAL |LOCAL )?TEMP|\w+ (pg_temp|%1\$s)\.|)"
+                             "(UNIQUE )?INDEX|(CONSTRAINT )?TRIGGER|RULE|POLICY");
+  std::vector<std::string> permanent;
+  for (std::string_view words; RE2::FindAndConsume(&sql, creation, &words);) {
+    if (std::string_view rest = words; !RE2::Consume(&rest, temporary))
+      permanent.emplace_back(words);
+  }
+  return permanent;
+}
+
+TEST(SharedServer, GetsNothingPermanentButTheDefinitionsOfGlobalTables) {
+  ASSERT_THAT(PermanentCreations("CREATE TEMP TABLE a (); DO 'BEGIN CREATE TABLE b (); END'"),
+              testing::ElementsAre("TABLE b"));
+  SearchSpace space = FullSpaceWithCorpus();
+  space.access = Access::kShared;
+  std::erase_if(space.kinds, [](const std::string& name) {
+    return !WhyForbidden(*FindKind(name), Access::kShared).empty();
+  });
+  const Schedule schedule(5, space);
+  for (int number = 0; number < schedule.opening_size() + 300; ++number) {
+    const v1::Scenario scenario = schedule.At(number);
+    ASSERT_EQ(WhyForbidden(scenario, Access::kShared), "") << number;
+    for (const v1::Step& step : scenario.steps()) {
+      ASSERT_FALSE(step.restart() || ArmsFailure(step)) << number;
+      for (const std::string& sql : StatementsOf(step))
+        EXPECT_THAT(PermanentCreations(sql), testing::IsEmpty()) << number << ": " << sql;
+    }
+  }
+}
+
+TEST(WhyForbidden, NamesTheKindThatNeedsMoreOfTheServer) {
+  v1::Table table;
+  table.set_name("pgr_t");
+  table.set_scope(v1::Table::SCOPE_PERMANENT);
+  v1::Scenario scenario;
+  *scenario.add_steps() = MakeStep({plain::CreateTable(table)});
+  EXPECT_THAT(WhyForbidden(scenario, Access::kShared), testing::StartsWith("permanent-table: "));
+  EXPECT_EQ(WhyForbidden(scenario, Access::kDisposable), "");
+  *scenario.add_steps() = Disconnect(0);
+  scenario.mutable_steps(1)->set_restart(true);
+  EXPECT_THAT(WhyForbidden(scenario, Access::kDisposable), testing::StartsWith("crash-restart: "));
+  EXPECT_EQ(WhyForbidden(scenario, Access::kPrivate), "");
 }
 
 }  // namespace
