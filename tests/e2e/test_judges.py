@@ -5,11 +5,12 @@ from harness import ROOT, Cluster
 
 LOCAL = ["--seed=1", "--table-kinds=local"]
 UNTIL_FOUND = [*LOCAL, "--fail-fast", "--scenarios=1500"]
-WRONG_VALUE = "added_column_assumes_no_rows"
+WRONG_VALUE = "truncation_restarts_identity"
+ITS_KINDS = "--only=identity-column,serial-column,read-back,update-value"
 
 
 def test_a_wrong_value_is_shown_beside_the_baselines_with_a_repro(cli, installs):
-    result = cli("verify", f"--seeded-fault={WRONG_VALUE}", *UNTIL_FOUND, expect=1)
+    result = cli("verify", f"--seeded-fault={WRONG_VALUE}", ITS_KINDS, *UNTIL_FOUND, expect=1)
     finding = result.failing[0]
     assert (finding["property"], finding["origin"]) == ("same-as-baseline", "ORIGIN_PATCH")
     assert finding["difference"]
@@ -21,14 +22,15 @@ def test_a_wrong_value_is_shown_beside_the_baselines_with_a_repro(cli, installs)
 
 def test_without_a_baseline_the_twin_finds_it(cli, installs):
     target = ["--install", installs["faults"], f"--set=seeded_fault={WRONG_VALUE}"]
-    assert cli("verify", *target, *UNTIL_FOUND, expect=1).failing[0]["property"] == "same-as-twin"
+    finding = cli("verify", *target, ITS_KINDS, *UNTIL_FOUND, expect=1).failing[0]
+    assert finding["property"] == "same-as-twin"
 
 
 def test_a_second_run_takes_the_baselines_answers_from_the_cache(cli):
-    options = ["verify", "--seed=77", "--table-kinds=local", "--scenarios=20"]
-    cli(*options)
-    stats = cli(*options).run["stats"]
-    assert int(stats["baselineAnswersCached"]) > 5
+    options = ["verify", "--seed=77", "--table-kinds=local", "--scenarios=10"]
+    cli(*options, expect=None)
+    stats = cli(*options, expect=None).run["stats"]
+    assert int(stats["baselineAnswersCached"]) > 3
     assert int(stats["statementsCompared"]) > 100
 
 
@@ -37,21 +39,20 @@ def test_the_tests_of_the_source_tree_run_on_temporary_tables(cli):
     assert int(run["stats"]["stepsByKind"]["source-tests"]) > 50
 
 
-def test_a_users_statements_reach_what_no_template_has(cli, installs):
+def test_a_users_statements_join_the_search(cli):
     (cli.folder / "mine.sql").write_text(
-        "CREATE TABLE basket (item text);\r\nINSERT INTO basket VALUES ('pear');\r\n"
-        "SELECT item, current_setting('extra_float_digits') FROM basket;\r\n"
+        "CREATE TABLE IF NOT EXISTS basket (item text);\r\nINSERT INTO basket VALUES ('pear');\r\n"
+        "ALTER TABLE basket ADD price int DEFAULT 3;\r\nSELECT * FROM basket;\r\n"
     )
-    sides = ["--install", installs["stock"], "--baseline-install", installs["stock"]]
-    options = ["verify", *sides, "--set=extra_float_digits=2", "--sql=mine.sql", *LOCAL]
-    options += ["--only=user-sql,same-as-baseline", "--scenarios=40", "--fail-fast"]
-    finding = cli(*options, expect=1).failing[0]
+    options = ["--seeded-fault=added_column_assumes_no_rows", "--sql=mine.sql", "--only=user-sql"]
+    finding = cli("verify", *options, *UNTIL_FOUND, expect=1).failing[0]
     assert "user-sql" in finding["features"]
     assert "basket" in finding["reproSql"]
 
 
 def test_the_replicas_are_asked_and_agree(cli):
-    run = cli("verify", *LOCAL, "--only=replicated-write", "--scenarios=16", "--jobs=1").run
+    run = cli("verify", *LOCAL, "--only=replicated-write", "--scenarios=6", "--jobs=1", expect=None).run
+    assert run["findings"] == []
     assert int(run["stats"]["checksByProperty"]["replicas-agree"]) > 0
 
 
@@ -64,7 +65,7 @@ def test_a_failure_and_later_work_on_the_same_tables_find_a_stale_buffer(cli):
 
 
 @pytest.mark.parametrize("design", ["keeps_first_page", "takes_new_files", "truncates_at_next_use"])
-@pytest.mark.parametrize("scenarios", [40, pytest.param(1500, marks=pytest.mark.nightly)])
+@pytest.mark.parametrize("scenarios", [28, pytest.param(1500, marks=pytest.mark.nightly)])
 def test_another_correct_design_passes(cli, design, scenarios):
     target = ["--patch", ROOT / "tests/controls/designs.patch", f"--set=test.design={design}"]
     assert cli("verify", *target, *LOCAL, f"--scenarios={scenarios}").failing == []

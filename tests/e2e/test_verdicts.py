@@ -48,7 +48,7 @@ def test_an_ability_that_only_the_target_lacks_is_a_finding(cli, mistake, sqlsta
 def test_without_a_baseline_only_a_refusal_rules_a_kind_out(cli, mistaken):
     options = ["verify", "--install", mistaken, *LOCAL]
     refused = cli(*options, "--set=test.mistake=merge_refused").run
-    assert list(refused["evidence"]["ruledOut"]) == ["merge"]
+    assert sorted(refused["evidence"]["ruledOut"]) == ["merge", "merge-values"]
     broken = cli(*options, "--set=test.mistake=merge_fails", "--fail-fast", expect=1)
     assert broken.failing[0]["sqlstate"] == "XX000"
 

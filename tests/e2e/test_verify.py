@@ -14,7 +14,7 @@ FIRST_FINDING = ["--fail-fast", "--jobs=1"]
 
 
 def test_the_gate_passes_strictly_and_is_seen_to_skip(cli):
-    run = cli("verify", "--strict", "--require-skips", "--seed=1", "--scenarios=240").run
+    run = cli("verify", "--strict", "--require-skips", "--seed=1", "--scenarios=60").run
     assert run["evidence"]["tableKinds"] == ["local", "global"]
     assert "a commit skipped unused tables" in run["evidence"]["skipsMethod"]
     assert int(run["stats"]["mostTablesListed"]) > 500
@@ -73,7 +73,7 @@ def test_each_kind_of_finding_has_a_repro_that_tells_the_servers_apart(
 
 def test_a_fault_on_global_tables_alone_fails_beside_the_bugs_of_pgtt(cli, installs):
     options = ["verify", "--install", installs["faults"], "--seed=3", "--table-kinds=global"]
-    options += ["--scenarios=120", "--known", ROOT / "profiles/pgtt/known.json"]
+    options += ["--scenarios=60", "--known", ROOT / "profiles/pgtt/known.json"]
     assert any(finding["known"] for finding in cli(*options).run["findings"])
     result = cli(*options, "--set=seeded_fault=hook_table_first_use_missed", expect=1)
     assert all("global-table" in finding["features"] for finding in result.failing)

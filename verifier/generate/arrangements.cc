@@ -184,7 +184,7 @@ void SurroundChange(Builder& builder) {
   std::optional<v1::Table> table = builder.Pick([&](const v1::Table& each) {
     return HoldsRows(each) && (plain || !DeletesRows(each) || each.opaque());
   });
-  if (!table) table = builder.Pick(HoldsRows);
+  if (!table || (builder.dialect() != nullptr && dice::Percent(60))) table = builder.PickTarget();
   const std::string name = table ? table->name() : "";
   const auto write = [&] {
     builder.Focus(name, 95);

@@ -118,6 +118,8 @@ void SetUp(Builder& builder, int family_tables, bool global) {
   for (int count = dice::OneOf({0, 0, 1, 4}); count > 0; --count) AppendByName(builder, "setting");
   if (global) {
     for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(builder);
+    // Until its first use no other kind picks a table, but that use should also come late.
+    for (int count = dice::OneOf({0, 1, 2, 3}); count > 0; --count) AppendByName(builder, "first-use");
   }
   for (int count = dice::Between(0, global ? 2 : 5); count > 0; --count) {
     const bool opaque = builder.On("constrained-table") && dice::Percent(60);
