@@ -366,7 +366,8 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
 absl::StatusOr<std::unique_ptr<Server>> StartCluster(const ClusterPlan& plan) {
   ASSIGN_OR_RETURN(GuardedFolder folder, CreateClusterFolder(plan.install));
   if (plan.failures)
-    RETURN_IF_ERROR(Copy(plan.failures->path() / kFailuresLibrary, folder.path() / kFailuresLibrary, {.owner = Owner(plan.install)}));
+    RETURN_IF_ERROR(Copy(plan.failures->path() / kFailuresLibrary, folder.path() / kFailuresLibrary,
+                         {.owner = Owner(plan.install)}));
   const fs::path log_path = folder.path() / "log";
   const int log = open(log_path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
   if (log < 0) return absl::UnavailableError("cannot create " + log_path.string());

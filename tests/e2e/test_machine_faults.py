@@ -93,7 +93,9 @@ def test_the_next_start_reclaims_what_killed_processes_left(cli):
 
 @pytest.mark.parametrize("sent", [signal.SIGKILL, signal.SIGQUIT, signal.SIGTERM])
 def test_a_postmaster_that_is_ended_from_outside_is_not_blamed(cli, sent):
-    command = cli.command("verify", "--no-patch", "--table-kinds=local", "--duration=4s", "--jobs=1")
+    command = cli.command(
+        "verify", "--no-patch", "--table-kinds=local", "--duration=4s", "--jobs=1"
+    )
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as running:
         next(line for line in running.stderr if "searching" in line)
         time.sleep(1)

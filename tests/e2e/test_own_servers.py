@@ -61,7 +61,9 @@ def test_a_fork_keeps_its_extension_and_access_method_in_a_configuration_file(cl
         seed = 1
     """)
     result = cli("verify", "--config", configuration)
-    assert result.run["evidence"]["ruledOut"] == {"brin-index": "heap2 has no BRIN"}
+    assert result.run["evidence"]["ruledOut"] == dict.fromkeys(
+        ["brin-index", "index-upkeep", "index-values"], "heap2 has no BRIN"
+    )
     assert "vacuum, space-reclaimed" in result.output.splitlines()[-1]
     assert "space-reclaimed" not in result.run["stats"]["checksByProperty"]
 

@@ -75,7 +75,9 @@ def test_a_saved_finding_replays_and_its_known_entry_holds(cli, server, file):
 
 
 def test_scenarios_from_before_templates_replay_under_their_names(cli, installs):
-    run = cli("replay", RELEASED / "saved-cf7c7d3/run.json", "--install", installs["stock"]).run
+    run = cli(
+        "replay", RELEASED / "saved-cf7c7d3/run.json", "--install", installs["stock"], expect=1
+    ).run
     assert {finding["fingerprint"] for finding in run["findings"]} == {
         finding["fingerprint"] for finding in saved("saved-cf7c7d3/run.json")["findings"]
     }

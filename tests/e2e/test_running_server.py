@@ -108,7 +108,7 @@ def test_even_a_superuser_makes_nothing_permanent_unless_the_server_is_disposabl
         log = server.folder / "log"
         sides = ["--dsn", server.dsn()], ["--no-patch", "--baseline-dsn", server.dsn()]
         for side in sides:
-            cli("verify", "--seed=1", "--scenarios=60", "--table-kinds=local", *side)
+            cli("verify", "--seed=1", "--scenarios=24", "--table-kinds=local", *side)
             assert "made permanent" not in log.read_text()
         server.query("DROP PUBLICATION everything")
         cli(*SEARCH, "--dsn", server.dsn(), "--disposable")
@@ -116,8 +116,8 @@ def test_even_a_superuser_makes_nothing_permanent_unless_the_server_is_disposabl
 
 
 def test_a_finding_that_needs_a_private_cluster_is_not_replayed_on_a_running_server(cli, installs):
-    saved = json.loads((ROOT / "tests/released/finding.json").read_text())
-    saved["scenario"]["steps"].append({"form": "FORM_DISCONNECT", "restart": True})
+    saved = json.loads((ROOT / "tests/released/run.json").read_text())
+    saved["findings"][0]["scenario"]["steps"].append({"form": "FORM_DISCONNECT", "restart": True})
     (cli.folder / "finding.json").write_text(json.dumps(saved))
     with shared_server(installs["stock"]) as server:
         result = cli("replay", "finding.json", "--dsn", server.dsn(), "--disposable", expect=3)

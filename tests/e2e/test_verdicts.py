@@ -71,7 +71,7 @@ def test_a_crash_in_our_own_tidying_is_a_finding(cli):
 
 def test_a_short_search_runs_every_kind_and_a_shorter_one_says_what_it_missed(cli, installs):
     options = ["verify", "--install", installs["stock"], "--seed=5", "--table-kinds=local"]
-    assert cli(*options, "--scenarios=14").run["evidence"]["stepKindsNotRun"] == []
+    assert cli(*options, "--scenarios=32").run["evidence"]["stepKindsNotRun"] == []
     skipped = cli(*options, "--scenarios=1", expect=None)
     assert len(skipped.run["evidence"]["stepKindsNotRun"]) > 5
     assert "never ran: " + skipped.run["evidence"]["stepKindsNotRun"][0] in skipped.output

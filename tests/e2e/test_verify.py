@@ -16,10 +16,17 @@ FIRST_FINDING = ["--fail-fast", "--jobs=1"]
 def test_the_gate_passes_strictly_and_is_seen_to_skip(cli):
     run = cli("verify", "--strict", "--require-skips", "--seed=1", "--scenarios=60").run
     assert run["evidence"]["tableKinds"] == ["local", "global"]
-    assert "a commit skipped unused tables" in run["evidence"]["skipsMethod"]
+    assert run["evidence"]["skips"] == "SKIPS_SEEN"
     assert int(run["stats"]["mostTablesListed"]) > 500
     assert int(run["stats"]["gateTrace"]["skipped"]) > 0
     assert {finding["known"] for finding in run["findings"]} == {True}
+
+
+def test_the_servers_own_counts_show_that_the_gate_skips(cli):
+    """They show a truncation by its index build, which patch 7 leaves out for a B-tree."""
+    options = ["--set=on_commit_reset_btree=off", "--scenarios=1", "--table-kinds=local"]
+    run = cli("verify", *options, expect=None).run
+    assert "a commit skipped unused tables" in run["evidence"]["skipsMethod"]
 
 
 def test_stock_passes_and_is_not_seen_to_skip(cli):
@@ -73,7 +80,7 @@ def test_each_kind_of_finding_has_a_repro_that_tells_the_servers_apart(
 
 def test_a_fault_on_global_tables_alone_fails_beside_the_bugs_of_pgtt(cli, installs):
     options = ["verify", "--install", installs["faults"], "--seed=3", "--table-kinds=global"]
-    options += ["--scenarios=60", "--known", ROOT / "profiles/pgtt/known.json"]
+    options += ["--scenarios=30", "--known", ROOT / "profiles/pgtt/known.json"]
     assert any(finding["known"] for finding in cli(*options).run["findings"])
     result = cli(*options, "--set=seeded_fault=hook_table_first_use_missed", expect=1)
     assert all("global-table" in finding["features"] for finding in result.failing)

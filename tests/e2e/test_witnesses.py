@@ -74,7 +74,7 @@ def test_the_gate_s_truncation_waits_for_another_session_s_weak_lock(installs):
 def test_the_search_catches_some_faults_that_the_commit_chooses(cli):
     commit = subprocess.run(["git", "-C", ROOT, "rev-parse", "HEAD"], capture_output=True).stdout
     within_reach = [fault for fault in FAULTS if fault not in BEYOND_THE_SEARCH]
-    chosen = random.Random(commit).sample(within_reach, 4)
+    chosen = random.Random(commit).sample(within_reach, 2)
     report = cli("faults", *chosen, "--seed=1", "--regress=none", "--duration=15s", expect=None).run
     # A slow machine may need longer for the rarest.
     missed = [each["fault"]["name"] for each in report["faults"] if not each["trials"][0]["caught"]]

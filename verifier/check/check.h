@@ -28,7 +28,8 @@ enum class OtherCause {
   kNone,
   kTransient,  // A slow or disturbed machine could, once. It is the server's if it recurs.
   kShortage,   // A machine that lacks something could, each time. Only a baseline can tell.
-  kMachine,    // The machine's: it lacks room or time, which no baseline can tell otherwise.
+  kMachine,    // The machine's: it lacks room, which no baseline can tell otherwise.
+  kStarved,    // The machine kept the server's process from running.
 };
 
 // How a step's result differs from the baseline's or the twin's.

@@ -13,7 +13,7 @@ OtherCause OtherCauseOfFailure(const Outcome& outcome, const History& history) {
     return OtherCause::kMachine;
   }
   if (outcome.end == Outcome::End::kNoAnswer)
-    return history.starved ? OtherCause::kMachine : OtherCause::kTransient;
+    return history.starved ? OtherCause::kStarved : OtherCause::kTransient;
   if (history.crash.empty()) {
     return outcome.sqlstate.empty()
                ? OtherCause::kShortage

@@ -20,7 +20,7 @@ std::optional<RunningTime::Sample> RunningTime::Take() const {
 }
 
 bool RunningTime::DeservesMore(Patience patience) {
-  constexpr int kMostExtensions = 5;
+  constexpr int kMostExtensions = 2;
   const std::optional<Sample> now = Take();
   if (!now) return false;
   if (last_) {

@@ -119,7 +119,8 @@ void SetUp(Builder& builder, int family_tables, bool global) {
   if (global) {
     for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(builder);
     // Until its first use no other kind picks a table, but that use should also come late.
-    for (int count = dice::OneOf({0, 1, 2, 3}); count > 0; --count) AppendByName(builder, "first-use");
+    for (int count = dice::OneOf({0, 1, 2, 3}); count > 0; --count)
+      AppendByName(builder, "first-use");
   }
   for (int count = dice::Between(0, global ? 2 : 5); count > 0; --count) {
     const bool opaque = builder.On("constrained-table") && dice::Percent(60);
@@ -139,6 +140,18 @@ void SetUp(Builder& builder, int family_tables, bool global) {
         global && (count <= kLargestGlobalFamily || !builder.space().local_tables);
     CreateFamily(builder, count, as_global);
     family_tables -= count;
+  }
+}
+
+// The plainest use of them, before a bug of the implementation can end the scenario.
+void CommitToGlobalTables(Builder& builder) {
+  for (int rounds = 0; rounds < 5; ++rounds) {
+    AppendByName(builder, "first-use");
+    const std::optional<v1::Table> table = builder.Pick([](const v1::Table& each) {
+      return IsGlobal(each) && HoldsRows(each) && DeletesRows(each) && !each.opaque();
+    });
+    if (table && builder.Append(plain::Insert(table->name(), builder.NewTags(*table))))
+      AppendCheck(builder, /*everything=*/false);
   }
 }
 
@@ -216,6 +229,8 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
   // A check's own commit can repair or disturb what a fault left, so some scenarios check seldom.
   const int check_percent = size.tables > 0 ? 90 : dice::OneOf({100, 100, 70, 30});
   const int survey_percent = dice::OneOf({0, 10, 50});
+  if (global && size.tables == 0 && (!wanted.empty() || dice::Percent(40)))
+    CommitToGlobalTables(builder);
   // A disturbance takes many steps, and so does the way to a reference that holds.
   const bool is_long = size.tables == 0 && wanted.empty() && !sweeps && !replicated &&
                        (for_twin || std::ranges::any_of(builder.kinds(), &StepKind::Fails));

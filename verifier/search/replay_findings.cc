@@ -35,7 +35,7 @@ bool IsAgainstBaseline(const v1::Finding& saved) {
 
 // Whether trouble that a machine can cause is the very trouble that was saved.
 bool IsAsSaved(const Violation& violation, const v1::Finding& saved) {
-  return violation.other_cause != OtherCause::kMachine && violation.property == saved.property() &&
+  return violation.other_cause < OtherCause::kMachine && violation.property == saved.property() &&
          (violation.IsCrashOrHang() ? violation.seen == saved.seen()
                                     : violation.sqlstate == saved.sqlstate());
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "verifier/model/model.h"
 #include "verifier/shrink/edits.h"
@@ -132,10 +131,7 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
     return absl::UnavailableError(absl::StrCat(words...));
   };
   if (violation.other_cause == OtherCause::kMachine)
-    return end_search(violation.IsHang() && !absl::StrContains(violation.seen, "space")
-                          ? "the machine is too busy: "
-                          : "the disk is full: ",
-                      violation.seen);
+    return end_search("the disk is full: ", violation.seen);
   const auto trouble = [&] {
     return end_search("the machine or the connection failed: ", violation.seen);
   };
@@ -159,6 +155,8 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
     AddIncident(scenario_number_, InBrief(example) + "; it did not recur", rest_);
     return ++troubles_ > kMostIncidents ? trouble() : absl::OkStatus();
   }
+  if (violation.other_cause == OtherCause::kStarved)
+    return end_search("the machine is too busy: ", violation.seen);
   if (violation.other_cause != OtherCause::kShortage) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Attribution attribution, judge_.Compare(example));
   return attribution.origin == v1::ORIGIN_PATCH ? absl::OkStatus() : trouble();
