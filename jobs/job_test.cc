@@ -85,7 +85,7 @@ TEST(Job, ASearchThatNeverReadsIsInconclusive) {
   v1::RunSpec spec = Search(60);
   // Procedures read their tables between their own commits.
   for (const char* kind : {"select", "index-scan", "tid-scan", "copy-out", "procedure-commit",
-                           "call", "commit-in-cursor-loop", "many-commits"}) {
+                           "call", "commit-in-cursor-loop", "many-commits", "aged-session"}) {
     spec.mutable_verification()->add_skip(kind);
   }
   const auto result = Do(spec);
@@ -110,7 +110,8 @@ TEST(Job, AFullDiskIsNotBlamedOnTheServer) {
 TEST(Job, ABugIsExcusedByABaselineThatSharesItOrByBeingKnown) {
   v1::RunSpec spec = Search(30);
   *spec.mutable_subject()->add_setup_sql() = EventTrigger(
-      "IF current_query() ~ '^CREATE TEMP TABLE pgr_t[0-9]+ .id int, note text. ON COMMIT DELETE "
+      "IF current_query() ~ '^CREATE TEMP TABLE pgr_t[0-9]*[12] .id int, note text. ON COMMIT "
+      "DELETE "
       "ROWS;?$' THEN RAISE 'planted'; END IF;");
   const auto alone = Do(spec);
   ASSERT_EQ(alone->verdict(), v1::VERDICT_FAIL);

@@ -52,7 +52,12 @@ def test_a_users_statements_join_the_search(cli):
 
 def test_the_replicas_are_asked_and_agree(cli):
     run = cli(
-        "verify", *LOCAL, "--only=replicated-write", "--scenarios=14", "--jobs=1", expect=None
+        "verify",
+        *LOCAL,
+        "--only=standby-read,subscriber-read",
+        "--scenarios=14",
+        "--jobs=1",
+        expect=None,
     ).run
     assert run["findings"] == []
     assert int(run["stats"]["checksByProperty"]["replicas-agree"]) > 0

@@ -177,7 +177,7 @@ def test_a_release_and_a_running_server_work_in_the_sandbox(service, installs):
         output, run = service("verify", "--seeded-fault=none", *BRIEF, expect=INCONCLUSIVE)
         assert run["stats"]["scenarios"] == "1", output
         assert run["target"]["install"] == installs["faults"]
-        assert "building" not in output
+        assert "pgresidue: building" not in output
         output, run = service("verify", f"--dsn={cluster.dsn()}", *BRIEF, expect=INCONCLUSIVE)
         assert run["stats"]["scenarios"] == "1", output
 

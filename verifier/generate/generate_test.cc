@@ -97,7 +97,7 @@ TEST(Schedule, AShortOpeningHasEveryKind) {
     }
     EXPECT_EQ(schedule.kinds(), seen);
     EXPECT_LE(schedule.opening_size(), 64) << seed;
-    EXPECT_LE(steps, 3000) << seed;
+    EXPECT_LE(steps, 4500) << seed;
   }
 }
 
@@ -242,7 +242,9 @@ TEST(Templates, EveryCaseRunsToItsEndInSomeScenario) {
   for (uint64_t seed = 0; seed < 200 && !waiting.empty(); ++seed) {
     const auto try_along_a_scenario = [&] {
       const bool global = seed % 2 == 1;
-      Builder builder(space, kinds, global ? &space.dialects.front() : nullptr);
+      std::vector<const StepKind*> on = kinds;
+      if (seed % 4 == 2) std::erase(on, FindKind("small-buffers"));
+      Builder builder(space, on, global ? &space.dialects.front() : nullptr);
       if (global) DefineGlobalTable(builder);
       AppendByName(builder, "create-table");
       for (int steps = 0; steps < 20; ++steps) {

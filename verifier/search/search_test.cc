@@ -62,6 +62,8 @@ v1::JobResult Search(Fault target, Fault baseline = Healthy()) {
   v1::Verification options;
   options.set_scenarios(4);
   options.set_jobs(1);
+  // The twin would meet the planted replies too.
+  options.add_skip("same-as-twin");
   const Sides sides = {std::make_unique<FaultySide>(*real.target, std::move(target)),
                        std::make_unique<FaultySide>(*real.target, std::move(baseline))};
   return Must(Verify(options, subject, sides, reporter, /*cache=*/{}));
