@@ -93,7 +93,8 @@ CREATE PUBLICATION everything FOR ALL TABLES;
 CREATE FUNCTION tell() RETURNS event_trigger LANGUAGE plpgsql AS $$
 DECLARE made record;
 BEGIN
-  FOR made IN SELECT * FROM pg_event_trigger_ddl_commands() WHERE schema_name IS DISTINCT FROM 'pg_temp'
+  FOR made IN SELECT * FROM pg_event_trigger_ddl_commands()
+    WHERE schema_name IS DISTINCT FROM 'pg_temp'
     AND command_tag ~ '^(CREATE|SELECT)' AND object_identity !~ 'pg_temp' LOOP
     RAISE LOG 'made permanent: %', made.object_identity;
   END LOOP;

@@ -13,11 +13,14 @@ FOREIGN_KEYS_IGNORED = "--seeded-fault=foreign_keys_ignored"
 FIRST_FINDING = ["--fail-fast", "--jobs=1"]
 
 
-def test_the_gate_passes_strictly_and_is_seen_to_skip(cli):
-    run = cli("verify", "--strict", "--require-skips", "--seed=1", "--scenarios=60").run
+@pytest.mark.parametrize(
+    ("scenarios", "tables"), [(45, 12), pytest.param(240, 500, marks=pytest.mark.nightly)]
+)
+def test_the_gate_passes_strictly_and_is_seen_to_skip(cli, scenarios, tables):
+    run = cli("verify", "--strict", "--require-skips", "--seed=1", f"--scenarios={scenarios}").run
     assert run["evidence"]["tableKinds"] == ["local", "global"]
     assert run["evidence"]["skips"] == "SKIPS_SEEN"
-    assert int(run["stats"]["mostTablesListed"]) > 500
+    assert int(run["stats"]["mostTablesListed"]) > tables
     assert int(run["stats"]["gateTrace"]["skipped"]) > 0
     assert {finding["known"] for finding in run["findings"]} == {True}
 

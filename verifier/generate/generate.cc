@@ -253,6 +253,7 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
       AppendByName(builder, "gone-table");
     }
   }
+  if (sweeps) VaryEachSetting(builder);
   for (const int connection : builder.OpenConnections()) {
     builder.SwitchTo(connection);
     if (size.tables > 0) AppendByName(builder, all_first ? "write-many" : "write-all");

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "profiles/profile.h"
+#include "verifier/generate/reads.h"
 
 namespace pgresidue {
 namespace {
@@ -30,9 +31,7 @@ void Set(Builder& builder, const std::string& name, const std::string& value) {
 }
 
 // Mostly it changes again after a write, which the server must not then forget.
-void VarySetting(Builder& builder) {
-  if (builder.space().varied_settings.empty()) return;
-  const auto& [name, values] = dice::Among(builder.space().varied_settings);
+void Vary(Builder& builder, const std::string& name, const std::vector<std::string>& values) {
   const std::string first = dice::Among(values);
   Set(builder, name, first);
   std::vector<std::string> others(values.begin(), values.end());
@@ -41,7 +40,24 @@ void VarySetting(Builder& builder) {
     Set(builder, name, dice::Among(others));
 }
 
+void VarySetting(Builder& builder) {
+  if (builder.space().varied_settings.empty()) return;
+  const auto& [name, values] = dice::Among(builder.space().varied_settings);
+  Vary(builder, name, values);
+}
+
 }  // namespace
+
+void VaryEachSetting(Builder& builder) {
+  if (!builder.space().kinds.contains("setting")) return;
+  for (const auto& [name, values] : builder.space().varied_settings) {
+    for (int rounds = 0; rounds < 2; ++rounds) {
+      Vary(builder, name, values);
+      if (!builder.Append(plain::Control(v1::Control::COMMAND_COMMIT))) continue;
+      AppendCheck(builder, /*everything=*/false);
+    }
+  }
+}
 
 void StartTraces(Builder& builder) {
   for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {

@@ -62,7 +62,7 @@ def test_a_run_without_a_verdict_did_not_pass() -> None:
         assert_pass(v1.Run(state=v1.Run.STATE_REFUSED, reason="no such patch"))
 
 
-def test_a_search_sends_the_scripts_of_a_folder_in_order(tmp_path):
+def test_a_search_sends_the_scripts_of_a_folder_in_order(tmp_path: Path) -> None:
     with pytest.raises(ValueError, match=r"holds no \.sql file"):
         verification(sql=[tmp_path])
     for name in ("b.sql", "a.sql", "notes.txt"):
