@@ -80,9 +80,20 @@ std::string Emptying(const World& world, bool has_marked_tables) {
   return names.empty() ? "" : "TRUNCATE ONLY " + absl::StrJoin(names, ", ONLY ");
 }
 
+// Whether such a sequence outlives a rollback of the table's first use is the implementation's
+// choice.
+bool DefinesGlobalSequence(const v1::Step& step) {
+  return std::ranges::any_of(step.parts(), [](const v1::Part& part) {
+    return part.sql().starts_with("CREATE GLOBAL ") &&
+           (absl::StrContainsIgnoreCase(part.sql(), "serial") ||
+            absl::StrContainsIgnoreCase(part.sql(), "identity"));
+  });
+}
+
 }  // namespace
 
 std::optional<Twin> TwinOf(const v1::Scenario& scenario, int steps, bool may_be_permanent) {
+  if (std::ranges::any_of(scenario.steps(), DefinesGlobalSequence)) return std::nullopt;
   const bool is_others = NeedsOwnDatabase(scenario);
   const bool permanent = may_be_permanent && !is_others;
   Twin twin;
