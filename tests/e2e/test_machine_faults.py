@@ -86,7 +86,8 @@ def test_the_next_start_reclaims_what_killed_processes_left(cli):
         return [folders[0].exists(), segment in [line.split()[1] for line in segments]]
 
     time.sleep(0.5)
-    assert is_left() == [True, True]
+    # The kernel removes the segment with the server's last process.
+    assert is_left() == [True, False]
     cli("runs", "list")
     assert is_left() == [False, False]
 

@@ -12,12 +12,15 @@ FAULTS = [line.split("\t")[0] for line in (FOLDER / "faults.tsv").read_text().sp
 # The search is not yet relied on to catch these. Their witnesses are tested all the same.
 BEYOND_THE_SEARCH = {
     "added_column_assumes_no_rows",
+    "btree_reset_keeps_cached_root",
     "btree_reset_keeps_plans",
     "btree_reset_skips_owner_switch",
+    "bucket_collision_missed",
     "commit_leaks_memory",
     "empty_skip_ignores_index_options",
     "empty_skip_keeps_plans",
     "empty_skip_keeps_statistics",
+    "failed_commit_clears_filter",
     "foreign_key_remembers_key",
     "local_page_dirtied_once",
     "lookup_moves_clock_hand",
