@@ -1,15 +1,16 @@
 #pragma once
 
 #include "jobs/kind.h"
-#include "postgres/build/changes.h"
 #include "postgres/cluster/counts.h"
 
 namespace pgresidue {
 
-// Gives the job its sides, with counters in the target's changed files, and searches. The result
-// has the coverage, and the run gets the artifact "coverage.info". `counts` may be null.
+// Builds the job's sides, counting the changed lines as the options say.
+absl::Status ProvisionCounted(Job& job, const v1::Verification& options);
+
+// Searches those sides, and adds which of the changed lines ran, if the target counts them. `counts`
+// gets those of every line of the changed files.
 absl::StatusOr<v1::JobResult> VerifyAndCount(Job& job, const v1::Verification& options,
-                                             const std::vector<ChangedFile>& changes,
-                                             Reporter& reporter, Counts* counts = nullptr);
+                                             Counts* counts = nullptr);
 
 }  // namespace pgresidue

@@ -98,6 +98,8 @@ class Trials {
   absl::StatusOr<v1::FaultTrial> Search(const v1::SeededFault& fault, uint64_t seed) {
     v1::RunSpec spec = SpecWith(fault.name(), job_.spec);
     spec.mutable_verification()->set_seed(seed);
+    // An empty one, so that no trial gains from an earlier run.
+    spec.mutable_verification()->mutable_corpus();
     spec.mutable_verification()->set_strict(fault.needs() == "strict");
     v1::FaultTrial trial;
     trial.set_run(absl::StrCat(jobs_));

@@ -51,14 +51,16 @@ class Mutation {
       : job_(job), asked_(job.spec.mutation()), result_(result) {}
 
   absl::Status Run() {
-    ASSIGN_OR_RETURN(changes_, ChangesOf(job_.spec.subject(), {}, job_.cache, job_.reporter));
-    RETURN_IF_ERROR(ListMutants());
-    // Mutants mean nothing if the patch itself fails. Counting slows the search, so it gets longer.
     v1::RunSpec control;
     v1::Verification& search = *control.mutable_verification() = SearchOf(asked_);
+    search.set_coverage(true);
+    RETURN_IF_ERROR(ProvisionCounted(job_, search));
+    changes_ = *job_.sides.target->changes();
+    RETURN_IF_ERROR(ListMutants());
+    // Mutants mean nothing if the patch itself fails. This search also finds the lines that run.
     search.set_duration_seconds(2 * search.duration_seconds());
     Counts counts;
-    ASSIGN_OR_RETURN(result_, VerifyAndCount(job_, search, changes_, job_.reporter, &counts));
+    ASSIGN_OR_RETURN(result_, VerifyAndCount(job_, search, &counts));
     const Ruling ruling = Decide(control, result_);
     if (ruling.verdict != v1::VERDICT_PASS)
       return absl::AbortedError("no mutant was tried, since the patch itself did not pass: " +
@@ -121,7 +123,7 @@ class Mutation {
             mistakes.push_back(each.mistake);
         }
         if (!mistakes.empty())
-          variation.instruments.replaced[file.path] = WithSwitches(file.text, mistakes);
+          variation.replaced[file.path] = WithSwitches(file.text, mistakes);
       }
       absl::StatusOr<Sides> sides =
           Provision(job_.spec.subject(), /*assertions=*/true, job_.cache, job_.reporter, variation);

@@ -6,6 +6,7 @@
 
 #include "jobs/kind.h"
 #include "verifier/search/verify.h"
+#include "verifier/triage/intended.h"
 #include "verifier/verdict/sum.h"
 #include "verifier/verdict/verdict.h"
 
@@ -39,10 +40,8 @@ absl::StatusOr<v1::JobResult> RunFindings(Job& job) {
 
 absl::StatusOr<v1::JobResult> RunScripts(Job& job) {
   const v1::ScriptReplay& replay = job.spec.script_replay();
-  v1::Workload workload = replay.workload();
-  if (!replay.has_workload()) *workload.add_scripts() = replay.script();
   const auto& session_sql = job.spec.subject().session_sql();
-  return ReplayScripts(workload, replay.known(), job.sides,
+  return ReplayScripts(replay.workload(), replay.known(), job.sides,
                        {session_sql.begin(), session_sql.end()}, job.reporter);
 }
 
@@ -64,8 +63,6 @@ absl::Status ValidateFindings(const v1::RunSpec& spec) {
 absl::Status ValidateScripts(const v1::RunSpec& spec) {
   RETURN_IF_ERROR(RequireDisposable(spec.subject()));
   const v1::ScriptReplay& replay = spec.script_replay();
-  if (replay.has_script() && replay.has_workload())
-    return Refuse("script_replay: give script or workload, not both");
   return replay.known_size() > kMostListed ? Refuse("script_replay.known: at most $0", kMostListed)
                                            : absl::OkStatus();
 }
@@ -95,13 +92,14 @@ absl::Status ValidateSaved(const v1::FindingReplay& replay) {
           "the finding '$0' has no scenario to run; if it came of large scripts, replay those",
           finding.fingerprint());
     }
-    if (!IsBounded(finding.scenario())) {
+    const auto is_bounded = [](const v1::Finding& form) { return IsBounded(form.scenario()); };
+    if (!is_bounded(finding) || !std::ranges::all_of(finding.other_forms(), is_bounded)) {
       return Refuse(
           "finding_replay.findings: the scenario of '$0' has more than $1 effects and rows",
           finding.fingerprint(), kMostScenarioSize);
     }
   }
-  return absl::OkStatus();
+  return ValidateIntended("finding_replay", replay.intended());
 }
 
 absl::StatusOr<v1::JobResult> ReplaySaved(const v1::FindingReplay& replay,

@@ -13,6 +13,7 @@
 #include "verifier/execute/attached.h"
 #include "verifier/generate/choices.h"
 #include "verifier/statements/catalog.h"
+#include "verifier/triage/intended.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -22,10 +23,6 @@ constexpr int kMostJobs = 64;
 constexpr int kMostSeconds = 7 * 24 * 3600;
 constexpr int64_t kMostScenarios = 1'000'000'000;
 constexpr int kMostShards = 10'000;
-
-bool IsCounted(const v1::Verification& options) {
-  return options.coverage() || options.require_coverage() != 0 || !options.cover_files().empty();
-}
 
 absl::Status ValidateName(std::string_view field, const std::string& name) {
   std::set<std::string_view> names;
@@ -128,6 +125,7 @@ absl::Status ValidateSearch(const v1::RunSpec& spec) {
     RETURN_IF_ERROR(ValidateVary(varied, subject));
   if (options.known_size() > kMostListed)
     return Refuse("verification.known: at most $0", kMostListed);
+  RETURN_IF_ERROR(ValidateIntended("verification", options.intended()));
   if (options.regress() && (subject.target().has_dsn() || subject.target().has_install())) {
     return Refuse("verification.regress needs a target that is built from source");
   }
@@ -148,23 +146,10 @@ absl::StatusOr<v1::RegressResult> Regress(RegressOptions options, bool both, con
   return result;
 }
 
-absl::StatusOr<v1::JobResult> Search(Job& job) {
-  const v1::Verification& options = job.spec.verification();
-  const v1::Subject& subject = job.spec.subject();
-  if (IsCounted(options)) {
-    ASSIGN_OR_RETURN(
-        const std::vector<ChangedFile> changes,
-        ChangesOf(subject, {options.cover_files().begin(), options.cover_files().end()}, job.cache,
-                  job.reporter));
-    return VerifyAndCount(job, options, changes, job.reporter);
-  }
-  ASSIGN_OR_RETURN(job.sides, Provision(subject, /*assertions=*/true, job.cache, job.reporter));
-  return Verify(options, subject, job.sides, job.reporter, job.cache);
-}
-
 absl::StatusOr<v1::JobResult> RunVerification(Job& job) {
   const v1::Verification& options = job.spec.verification();
-  ASSIGN_OR_RETURN(v1::JobResult result, Search(job));
+  RETURN_IF_ERROR(ProvisionCounted(job, options));
+  ASSIGN_OR_RETURN(v1::JobResult result, VerifyAndCount(job, options));
   if (options.regress() && options.shard().index() <= 1 && result.evidence().shortfall().empty()) {
     const auto regress = Regress({}, /*both=*/true, job.sides, job.reporter);
     if (regress.ok()) *result.mutable_regress() = *regress;

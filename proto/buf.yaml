@@ -17,3 +17,8 @@ lint:
 breaking:
   use:
     - FILE
+    # A field may go if it keeps its number and name from being used again.
+    - FIELD_NO_DELETE_UNLESS_NAME_RESERVED
+    - FIELD_NO_DELETE_UNLESS_NUMBER_RESERVED
+  except:
+    - FIELD_NO_DELETE

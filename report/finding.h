@@ -20,4 +20,7 @@ std::string FindingInBrief(const v1::Finding& finding);
 // The two results in two columns, with a mark where they differ.
 std::string SideBySide(const v1::Difference& difference);
 
+// One of a finding's other forms, in a line.
+std::string OtherForm(const v1::Finding& form);
+
 }  // namespace pgresidue::report

@@ -68,12 +68,12 @@ v1::Run WithoutLocalPaths(v1::Run run) {
     for (v1::File& file : *run.mutable_spec()->mutable_verification()->mutable_sql())
       shorten.Path(*file.mutable_name());
   }
+  if (spec.verification().has_corpus()) shorten.Path(*spec.mutable_verification()->mutable_corpus()->mutable_name());
   for (std::string& extension : *subject.mutable_extensions()) shorten.Path(extension);
   if (spec.has_benchmark()) shorten.Path(*spec.mutable_benchmark()->mutable_data_dir());
   if (spec.benchmark().has_script())
     shorten.Path(*spec.mutable_benchmark()->mutable_script()->mutable_name());
   v1::ScriptReplay replay = spec.script_replay();
-  shorten.Path(*replay.mutable_script()->mutable_name());
   for (v1::File& file : *replay.mutable_workload()->mutable_scripts())
     shorten.Path(*file.mutable_name());
   for (v1::File& file : *replay.mutable_workload()->mutable_included())
@@ -97,6 +97,7 @@ CallerFlags WithoutLocalPaths(CallerFlags flags) {
   if (flags.server.starts_with("unix:")) flags.server.clear();
   flags.tls_ca = OwnName(flags.tls_ca);
   for (std::string& file : flags.known) file = OwnName(file);
+  for (std::string& file : flags.expect) file = OwnName(file);
   return flags;
 }
 

@@ -1,6 +1,7 @@
 #include "report/patch.h"
 
 #include <map>
+#include <ranges>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
@@ -35,6 +36,9 @@ Listing OfCoverage(const v1::Coverage& coverage, int most) {
   if (!coverage.files_not_counted().empty())
     absl::StrAppend(&listing.summary,
                     "; not counted: ", absl::StrJoin(coverage.files_not_counted(), ", "));
+  for (const v1::FileCoverage& file : coverage.files() | std::views::take(most)) {
+    listing.rows.emplace_back(file.file(), absl::StrCat(Grouped(file.executed_lines()), " of ", Grouped(file.changed_lines())));
+  }
   const int shown = std::min(most, coverage.missed_size());
   for (int i = 0; i < shown; ++i) {
     const v1::SourceLine& missed = coverage.missed(i);

@@ -16,6 +16,8 @@ struct Listing {
   std::string caption;
   std::string code;
   const char* language = "text";
+  // Names, each with a count.
+  std::vector<std::pair<std::string, std::string>> rows;
 };
 
 // As git prints it, for each patch, within 70 columns. Empty if the run recorded none.

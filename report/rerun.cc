@@ -93,6 +93,8 @@ void AddSearch(const v1::Verification& search, CommandLine& line) {
   line.AddEach("skip", search.skip());
   line.AddEach("only", search.only());
   for (const v1::File& file : search.sql()) line.Add("sql", file.name());
+  line.Add("corpus", search.corpus().name());
+  line.Switch("no-steering", search.no_steering());
   line.Switch("coverage", search.coverage());
   line.AddEach("cover", search.cover_files());
   if (search.require_coverage() > 0)
@@ -163,10 +165,13 @@ std::string RerunCommand(const v1::Run& run, const CallerFlags& caller) {
     return "pgresidue bench" + line.text();
   }
   line.AddEach("known", caller.known);
+  line.AddEach("expect", caller.expect);
   AddSearch(run.spec().verification(), line);
   line.Add("seed", absl::StrCat(run.seed()));
   const bool lacks_known = !run.spec().verification().known().empty() && caller.known.empty();
-  return "pgresidue verify" + line.text() + (lacks_known ? "  # and its --known files" : "");
+  const bool lacks_expect = !run.spec().verification().intended().empty() && caller.expect.empty();
+  return absl::StrCat("pgresidue verify", line.text(), lacks_known ? "  # and its --known files" : "",
+                      lacks_expect ? "  # and its --expect files" : "");
 }
 
 }  // namespace pgresidue::report

@@ -12,6 +12,7 @@ struct CallerFlags {
   std::string server;
   std::string tls_ca;
   std::vector<std::string> known;
+  std::vector<std::string> expect;
 };
 
 // The shell command that repeats a benchmark, or a verification with its seed; empty for other

@@ -108,7 +108,7 @@ absl::StatusOr<v1::KnownFindings> ParseKnown(const fs::path& file, std::string_v
   return known;
 }
 
-void Add(const v1::Finding& finding, std::string_view reason, v1::KnownFindings& known) {
+v1::KnownFinding& AddForm(const v1::Finding& finding, std::string_view reason, v1::KnownFindings& known) {
   auto& listed = *known.mutable_findings();
   const auto found =
       std::ranges::find(listed, finding.fingerprint(), &v1::KnownFinding::fingerprint);
@@ -118,6 +118,21 @@ void Add(const v1::Finding& finding, std::string_view reason, v1::KnownFindings&
   entry.set_summary(finding.summary());
   if (entry.origin() != v1::ORIGIN_PATCH) entry.set_origin(finding.origin());
   if (!reason.empty()) entry.set_reason(reason);
+  return entry;
+}
+
+// Each form by its name, and those that no run has met yet by the site and what all forms need.
+void Add(const v1::Finding& finding, std::string_view reason, v1::KnownFindings& known) {
+  v1::KnownFinding& entry = AddForm(finding, reason, known);
+  if (!finding.site().empty() && finding.minimal()) {
+    entry.set_site(finding.site());
+    entry.clear_needs();
+    for (const std::string& feature : finding.features()) {
+      const auto has_it = [&](const v1::Finding& form) { return std::ranges::count(form.features(), feature) > 0; };
+      if (feature != "begin" && std::ranges::all_of(finding.other_forms(), has_it)) entry.add_needs(feature);
+    }
+  }
+  for (const v1::Finding& form : finding.other_forms()) AddForm(form, reason, known);
 }
 
 }  // namespace
@@ -147,6 +162,45 @@ absl::StatusOr<v1::KnownFindings> WithAccepted(const fs::path& file, std::string
   }
   for (const v1::Finding& finding : findings) Add(finding, reason, known);
   return known;
+}
+
+absl::StatusOr<v1::IntendedChanges> ParseIntended(const fs::path& file, std::string_view json) {
+  ASSIGN_OR_RETURN(const Struct object, ParseObject(file, json));
+  if (Member(object, "findings") != nullptr)
+    return Wrong(file, "it lists findings, so it is for --known and not for --expect");
+  v1::IntendedChanges intended;
+  RETURN_IF_ERROR(Parse(file, json, intended));
+  if (intended.format_version() != 1) return Wrong(file, "formatVersion must be 1");
+  return intended;
+}
+
+absl::StatusOr<v1::IntendedChanges> WithIntended(const fs::path& file, std::string_view json,
+                                                 const std::vector<v1::Finding>& findings, std::string_view reason) {
+  v1::IntendedChanges intended;
+  intended.set_format_version(1);
+  if (!json.empty()) {
+    ASSIGN_OR_RETURN(intended, ParseIntended(file, json));
+  }
+  const auto add = [&](const v1::Finding& form) {
+    const auto is_same = [&](v1::IntendedChange each) {
+      each.clear_reason();
+      return each.SerializeAsString() == form.change().SerializeAsString();
+    };
+    const auto found = std::ranges::find_if(*intended.mutable_changes(), is_same);
+    v1::IntendedChange& change = found != intended.mutable_changes()->end() ? *found : *intended.add_changes() = form.change();
+    if (!reason.empty()) change.set_reason(reason);
+  };
+  for (const v1::Finding& finding : findings) {
+    if (!finding.has_change()) {
+      return absl::InvalidArgumentError(absl::StrCat(
+          finding.fingerprint(), " cannot be an intended change: only a fully shrunk finding of a search can, and no crash or hang; --known takes any"));
+    }
+    add(finding);
+    for (const v1::Finding& form : finding.other_forms()) {
+      if (form.has_change()) add(form);
+    }
+  }
+  return intended;
 }
 
 bool LooksLikeJson(std::string_view text) {

@@ -117,6 +117,9 @@ std::string Exercised(const v1::Run& run, bool verbose) {
   }
   if (!emptied.empty()) add("tables seen to be emptied by a commit: ", Counts(emptied));
   if (const std::string compared = Compared(stats); !compared.empty()) add(compared);
+  if (const std::string steered = Steered(run); !steered.empty()) add(steered);
+  if (const auto& names = run.evidence().own_settings_varied(); !names.empty())
+    add("the target's own settings were varied: ", absl::StrJoin(names, ", "));
   if (!run.evidence().corpus().empty())
     add("scenarios were also cut from ", run.evidence().corpus());
   if (const std::string disturbed = Disturbed(stats, verbose); !disturbed.empty()) add(disturbed);
@@ -186,6 +189,8 @@ std::string Limits(const v1::Run& run, bool verbose) {
         Labelled("Broken",
                  absl::StrCat(kind, " works on the baseline and not on the target: ", Clause(why)));
   }
+  for (const std::string& statement : evidence.intended_changes_not_seen())
+    text += Labelled("Not seen", "the intended change to " + statement);
   for (const std::string& incident : Incidents(run)) text += Labelled("Let go", incident);
   for (const auto& [kind, why] : Sorted(evidence.untested_table_kinds())) {
     text += Labelled("Untested", absl::StrCat(kind, " tables: ", Clause(why)));
@@ -227,7 +232,7 @@ std::string AcceptedFindings(const v1::Run& run) {
   std::map<std::string, int> counts;
   for (const v1::Finding& finding : run.findings()) {
     if (!IsAccepted(finding)) continue;
-    ++counts[finding.known() ? "known" : finding.note() ? "only a note" : "also in the baseline"];
+    ++counts[finding.intended() > 0 ? "intended" : finding.known() ? "known" : finding.note() ? "only a note" : "also in the baseline"];
   }
   if (counts.empty()) return "";
   return Labelled(
@@ -328,6 +333,13 @@ std::string Compared(const v1::Stats& stats) {
                       checks("same-as-twin"), " with the twin's");
 }
 
+std::string Steered(const v1::Run& run) {
+  if (run.stats().scenarios_steered() == 0) return "";
+  const int kept = run.evidence().starting_corpus();
+  return absl::StrCat(Counted(run.stats().scenarios_steered(), "scenario"), " made from ones that had reached new code",
+                      kept == 0 ? "" : absl::StrCat(", starting with ", Grouped(kept), " of earlier runs"));
+}
+
 std::string Disturbed(const v1::Stats& stats, bool by_kind) {
   std::int64_t landed = 0;
   std::vector<std::string> kinds;
@@ -398,11 +410,14 @@ std::string Summary(const v1::Run& run, const SummaryOptions& options) {
     sections.push_back(absl::StrCat("Finding ", ++number, ": ",
                                     in_full ? FindingInFull(finding) : FindingInBrief(finding)));
   }
-  for (const Listing& listing : PatchListings(run, verbose ? 10'000 : 40)) {
+  for (const Listing& listing : PatchListings(run, verbose ? 10'000 : 20)) {
+    std::vector<std::vector<std::string>> rows;
+    for (const auto& [name, count] : listing.rows) rows.push_back({name, count});
     sections.push_back(
-        Labelled(listing.title, listing.summary) +
+        Labelled(listing.title, listing.summary) + (rows.empty() ? "" : Indented(Table(rows), 11)) +
         (listing.code.empty() ? "" : absl::StrCat("\n", listing.caption, ":\n", listing.code)));
   }
+  if (verbose && run.has_coverage()) sections.push_back(Diffstat(run.target()));
   sections.push_back(Identity(run, options) + NextSteps(run, verbose));
   std::erase(sections, "");
   // The end is what a terminal still shows, and what a CI log's tail has.

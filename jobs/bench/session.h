@@ -63,7 +63,7 @@ class Session {
   absl::Status Connect();
   absl::Status Empty();
   absl::Status InBatches(Step step, int tables);
-  // Adds the server's last words to a failure.
+  // Adds the end of the server's log to a failure.
   absl::Status Explain(const absl::Status& status);
 
   const Setup& setup_;

@@ -12,7 +12,7 @@
 #include "base/tools.h"
 #include "postgres/build/derive.h"
 #include "postgres/build/flags.h"
-#include "postgres/build/last_words.h"
+#include "postgres/build/crash_handler.h"
 #include "postgres/build/make.h"
 #include "postgres/build/meson.h"
 
@@ -21,8 +21,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Change it whenever the same recipe would give a different entry.
+// Change the first whenever the same recipe would compile otherwise, and the second whenever only
+// what we add to the install would differ.
 constexpr std::string_view kBuildFormat = "3";
+constexpr std::string_view kInstallFormat = "2";
 constexpr char kFuzzFile[] = "fuzz";
 
 std::string DigestsOf(const PatchFile& patch) {
@@ -141,20 +143,9 @@ void ClampTimes(const fs::path& tree, const Manifest& manifest) {
   }
 }
 
-// The mark makes a counted file differ from itself uncounted, so that it is compiled again.
-absl::Status Instrument(const Instruments& instruments, const fs::path& tree) {
-  for (const auto& [path, text] : instruments.replaced)
-    RETURN_IF_ERROR(WriteFile(tree / path, text));
-  for (const std::string& path : instruments.counted) {
-    ASSIGN_OR_RETURN(const std::string text, ReadFile(tree / path));
-    RETURN_IF_ERROR(WriteFile(tree / path, text + "\n/* Compiled with counters. */\n"));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status MakeInstall(const Recipe& recipe, MakeSession& session, const fs::path& tree,
+absl::Status MakeInstall(const Recipe& recipe, const Instrumentation& instrumentation,
+                         MakeSession& session, const fs::path& tree,
                          const std::vector<std::string>& changed, const fs::path& destination) {
-  const std::vector<std::string>& counted = recipe.instruments.counted;
   const bool is_for_searches =
       recipe.assertions && !recipe.sanitize &&
       std::ranges::none_of(recipe.configure_args, [](const std::string& argument) {
@@ -169,14 +160,10 @@ absl::Status MakeInstall(const Recipe& recipe, MakeSession& session, const fs::p
     std::vector<std::string> arguments = {"-C", folder, "install", "rpathdir=$$ORIGIN/../lib",
                                           "DESTDIR=" + destination.string()};
     arguments.push_back(absl::StrCat("PROFILE=", is_for_searches ? FlagsForSearches(changed) : "",
-                                     counted.empty() ? "" : CountingFlags(counted)));
+                                     InstrumentingFlags(instrumentation)));
     RETURN_IF_ERROR(session.Make(std::move(arguments)));
   }
-  for (fs::path notes : counted) {
-    if (!Exists(tree / notes.replace_extension("gcno"))) continue;
-    RETURN_IF_ERROR(
-        Copy(tree / notes, destination / "install/share/postgresql" / kNotesFolder / notes));
-  }
+  RETURN_IF_ERROR(InstallInstrumentation(instrumentation, tree, destination / "install"));
   const fs::path suite = tree / "src/test/regress";
   if (!Exists(suite / "pg_regress")) return absl::OkStatus();
   return Copy(suite, destination / "regress", {.follow_links = true});
@@ -189,16 +176,36 @@ absl::StatusOr<GuardedFolder> CreateScratchFolder(const fs::path& cache) {
   return GuardedFolder::Create(cache / "scratch");
 }
 
-absl::StatusOr<std::string> WritePatched(const Recipe& recipe, const fs::path& folder,
-                                         Reporter& reporter) {
-  RETURN_IF_ERROR(CopyTree(recipe.source.root, recipe.source.manifest, folder));
-  ClampTimes(folder, recipe.source.manifest);
-  std::string fuzz;
-  for (const PatchFile& patch : recipe.patches) {
-    ASSIGN_OR_RETURN(const bool took_fuzz, ApplyPatch(patch, folder, reporter));
-    if (took_fuzz) fuzz += DigestsOf(patch);
+absl::Status Build::WriteSource(Reporter& reporter) {
+  const Source& source = recipe_.source;
+  RETURN_IF_ERROR(CopyTree(source.root, source.manifest, patched()));
+  ClampTimes(patched(), source.manifest);
+  fuzz_.clear();
+  for (const PatchFile& patch : recipe_.patches) {
+    ASSIGN_OR_RETURN(const bool took_fuzz, ApplyPatch(patch, patched(), reporter));
+    if (took_fuzz) fuzz_ += DigestsOf(patch);
   }
-  return fuzz;
+  for (const auto& [path, text] : recipe_.replaced)
+    RETURN_IF_ERROR(WriteFile(patched() / path, text));
+  manifest_ = source.manifest;
+  if (!recipe_.patches.empty() || !recipe_.replaced.empty()) {
+    ASSIGN_OR_RETURN(manifest_, ScanTree(patched()));
+    if (manifest_ == source.manifest)
+      return absl::InvalidArgumentError("the patches leave the source as it was");
+  }
+  if (recipe_.scope) {
+    ASSIGN_OR_RETURN(changes_, FindChanges(patched(), manifest_, *recipe_.scope));
+    ASSIGN_OR_RETURN(instrumentation_, Instrument(patched(), changes_));
+    for (const std::string& path : instrumentation_.rewritten) {
+      ASSIGN_OR_RETURN(const std::string text, ReadFile(patched() / path));
+      manifest_[path] = Sha256(text);
+    }
+  }
+  // With the mark, such a file differs from the source's, and from one compiled with other flags.
+  for (const std::string& path : recipe_.changed_files) {
+    if (manifest_.contains(path)) manifest_[path] += " changed";
+  }
+  return absl::OkStatus();
 }
 
 bool Build::TakesFuzz(const PatchFile& patch) const {
@@ -223,40 +230,28 @@ absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Repor
                                  absl::StrCat(fs::file_size(compiler, ignored))});
   std::string patches;
   for (const PatchFile& patch : recipe.patches) patches += DigestsOf(patch);
-  for (const auto& [path, text] : recipe.instruments.replaced)
+  for (const auto& [path, text] : recipe.replaced)
     absl::StrAppend(&patches, path, Sha256(text));
-  patches += absl::StrJoin(recipe.instruments.counted, " ");
+  if (recipe.scope) patches += recipe.scope->Key();
   ASSIGN_OR_RETURN(
       build.entry_,
       CacheEntry::Open(cache, "builds",
-                       CacheKey({build.options_key_, source.sha256,
+                       CacheKey({build.options_key_, kInstallFormat, source.sha256,
                                  patches + absl::StrJoin(recipe.changed_files, "\n")})));
   const absl::StatusOr<std::string> fuzz = ReadFile(build.entry_.path() / kFuzzFile);
   build.fuzz_ = fuzz.value_or("");
-  if (!build.entry_.exists() || (!fuzz.ok() && !recipe.patches.empty())) {
+  build.recipe_ = std::move(recipe);
+  if (!build.entry_.exists() || (!fuzz.ok() && !build.recipe_.patches.empty())) {
     if (build.entry_.path().string().find_first_of(" \t\n'\"$#:;\\") != std::string::npos) {
       return absl::FailedPreconditionError(
           absl::StrCat("PostgreSQL's makefiles do not work in ", cache.string(),
                        "; set PGRESIDUE_CACHE_DIR to a path without spaces or special characters"));
     }
-    reporter.Phase("preparing " + recipe.title, std::nullopt);
+    reporter.Phase("preparing " + build.recipe_.title, std::nullopt);
     ASSIGN_OR_RETURN(GuardedFolder scratch, CreateScratchFolder(cache));
     build.scratch_.emplace(std::move(scratch));
-    ASSIGN_OR_RETURN(build.fuzz_, WritePatched(recipe, build.patched(), reporter));
-    RETURN_IF_ERROR(Instrument(recipe.instruments, build.patched()));
-    build.manifest_ = source.manifest;
-    if (!patches.empty()) {
-      ASSIGN_OR_RETURN(build.manifest_, ScanTree(build.patched()));
-      if (build.manifest_ == source.manifest) {
-        return absl::InvalidArgumentError("the patches leave the source as it was");
-      }
-    }
-    // With the mark, such a file differs from the source's, and from one compiled with other flags.
-    for (const std::string& path : recipe.changed_files) {
-      if (build.manifest_.contains(path)) build.manifest_[path] += " changed";
-    }
+    RETURN_IF_ERROR(build.WriteSource(reporter));
   }
-  build.recipe_ = std::move(recipe);
   return build;
 }
 
@@ -310,12 +305,13 @@ absl::Status Build::Compile(const fs::path& destination, Reporter& reporter) {
   }
   absl::Status status =
       uses_meson ? MesonInstall(session, workplace.tree(), destination)
-                 : MakeInstall(recipe_, session, workplace.tree(),
+                 : MakeInstall(recipe_, instrumentation_, session, workplace.tree(),
                                Differences(recipe_.source.manifest, manifest_), destination);
+  if (status.ok() && recipe_.scope) status = SaveChanges(changes_, destination / kChangesFolder);
   // A sanitizer must be the first library, and prints a backtrace of its own.
   if (const fs::path modules = destination / "install/lib/postgresql";
       status.ok() && !recipe_.sanitize && IsFolder(modules)) {
-    status = BuildLastWords(modules);
+    status = BuildCrashHandler(modules);
   }
   if (!session.was_interrupted()) status.Update(workplace.Record(manifest_, status.ok()));
   return status;

@@ -11,23 +11,12 @@
 #include "base/guarded_folder.h"
 #include "base/reporter.h"
 #include "base/status.h"
+#include "postgres/build/instrument.h"
 #include "postgres/patch/patch.h"
 #include "postgres/source/cache.h"
 #include "postgres/source/source.h"
 
 namespace pgresidue {
-
-// Changes to the patched source that are ours, and not the user's.
-struct Instruments {
-  // By path, the text that a file gets.
-  std::map<std::string, std::string> replaced;
-  // The files of the server to compile with gcov's counters. The rest stay as fast as they were.
-  std::vector<std::string> counted;
-};
-
-// Below an install's share folder: gcov's notes for the counted files, by their paths in the
-// source.
-inline constexpr char kNotesFolder[] = "gcov-notes";
 
 struct Recipe {
   Source source;
@@ -35,7 +24,10 @@ struct Recipe {
   bool assertions = true;
   std::vector<std::string> configure_args;
   bool sanitize = false;
-  Instruments instruments;
+  // By path, the text that a file gets after the patches.
+  std::map<std::string, std::string> replaced;
+  // If set, the build keeps its changes, and counts and traces them.
+  std::optional<ChangeScope> scope;
   // Files of the source that are under test, and so are compiled as those that a patch changes.
   std::vector<std::string> changed_files;
 
@@ -46,6 +38,8 @@ struct Recipe {
   absl::StatusCode on_failure = absl::StatusCode::kInvalidArgument;
 };
 
+inline constexpr char kChangesFolder[] = "changes";
+
 // One build, in two steps so that a run can refuse a bad patch before it compiles anything. Any
 // number of processes may make the same build, and any may be killed.
 class Build {
@@ -55,7 +49,8 @@ class Build {
                                        Reporter& reporter);
 
   // Unless the cache has the build, compiles it, starting from the nearest compiled tree. The entry
-  // holds the prefix "install" and, if the source has it, the compiled suite "regress".
+  // holds the prefix "install" and, if the source has it, the compiled suite "regress". With a scope, its
+  // folder kChangesFolder is for LoadChanges().
   absl::StatusOr<CacheEntry> Finish(Reporter& reporter);
 
   const Recipe& recipe() const { return recipe_; }
@@ -65,6 +60,7 @@ class Build {
 
  private:
   Build() = default;
+  absl::Status WriteSource(Reporter& reporter);
   absl::Status Compile(const std::filesystem::path& destination, Reporter& reporter);
   std::filesystem::path patched() const { return scratch_->path() / "source"; }
 
@@ -75,13 +71,10 @@ class Build {
   CacheEntry entry_;
   std::optional<GuardedFolder> scratch_;
   Manifest manifest_;  // Of the patched source.
-  std::string fuzz_;   // As WritePatched() gives it.
+  std::string fuzz_;   // The digests of the diffs of the patches that took fuzz.
+  std::vector<ChangedFile> changes_;
+  Instrumentation instrumentation_;
 };
-
-// Writes the recipe's source, with its patches, to a new folder. Returns the digests of the diffs
-// of those that took fuzz.
-absl::StatusOr<std::string> WritePatched(const Recipe& recipe, const std::filesystem::path& folder,
-                                         Reporter& reporter);
 
 // A folder for work in progress, on the cache's file system.
 absl::StatusOr<GuardedFolder> CreateScratchFolder(const std::filesystem::path& cache);

@@ -3,6 +3,9 @@
 #include <iterator>
 #include <sstream>
 
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/tools.h"
 
@@ -11,6 +14,14 @@ namespace {
 
 namespace fs = std::filesystem;
 
+// A line for each file: its path, a tab, and the numbers of its changed lines.
+constexpr char kIndexFile[] = "index";
+
+std::set<int> NumbersIn(const std::string& text) {
+  std::istringstream numbers(text);
+  return {std::istream_iterator<int>(numbers), {}};
+}
+
 absl::StatusOr<std::set<int>> NewLines(const fs::path& before, const fs::path& after) {
   ASSIGN_OR_RETURN(const fs::path diff, FindTool("diff"));
   ASSIGN_OR_RETURN(const ProcessResult result,
@@ -18,8 +29,7 @@ absl::StatusOr<std::set<int>> NewLines(const fs::path& before, const fs::path& a
                                 "--new-line-format=%dn ", before, after},
                                CleanEnvironment()}));
   if (result.exit_code > 1) return Failure(absl::StatusCode::kUnavailable, "diff", result.output);
-  std::istringstream numbers(result.output);
-  return std::set<int>(std::istream_iterator<int>(numbers), {});
+  return NumbersIn(result.output);
 }
 
 }  // namespace
@@ -30,23 +40,13 @@ bool ChangedFile::IsServerUnit() const {
           path.starts_with("contrib/"));
 }
 
-absl::StatusOr<std::vector<ChangedFile>> ChangesOf(const v1::Subject& subject,
-                                                   const std::vector<std::string>& whole_files,
-                                                   const fs::path& cache, Reporter& reporter) {
-  ASSIGN_OR_RETURN(const Recipes recipes,
-                   ChooseRecipes(subject, /*assertions=*/true, cache, reporter));
-  if (!recipes.target || (!recipes.baseline && whole_files.empty())) {
-    return absl::InvalidArgumentError(
-        "the changed lines are those in which two sources differ: give a source with --patch, "
-        "--base or --baseline-postgres");
-  }
-  reporter.Phase("finding the changed lines", std::nullopt);
-  ASSIGN_OR_RETURN(const GuardedFolder scratch, CreateScratchFolder(cache));
-  const fs::path tree = scratch.path() / "source";
-  RETURN_IF_ERROR(WritePatched(*recipes.target, tree, reporter).status());
-  ASSIGN_OR_RETURN(const Manifest manifest, ScanTree(tree));
-  const Source base = whole_files.empty() ? recipes.baseline->source : Source();
+std::string ChangeScope::Key() const {
+  return absl::StrCat("changes ", base.sha256, absl::StrJoin(whole_files, "\n"));
+}
 
+absl::StatusOr<std::vector<ChangedFile>> FindChanges(const fs::path& tree, const Manifest& manifest,
+                                                     const ChangeScope& scope) {
+  const auto& [base, whole_files] = scope;
   std::vector<ChangedFile> changes;
   const std::vector<std::string> paths =
       whole_files.empty() ? Differences(base.manifest, manifest) : whole_files;
@@ -56,13 +56,34 @@ absl::StatusOr<std::vector<ChangedFile>> ChangesOf(const v1::Subject& subject,
         std::set<fs::path>{".c", ".h", ".l", ".y"}.contains(fs::path(path).extension());
     if (!is_code && !whole_files.empty())
       return absl::InvalidArgumentError("the target's source has no C file " + path);
-    if (!is_code) continue;
+    if (!is_code || path.find_first_of("\t\n") != std::string::npos) continue;
     ChangedFile file{.path = path};
     ASSIGN_OR_RETURN(file.text, ReadFile(tree / path));
     ASSIGN_OR_RETURN(
         file.lines,
         NewLines(base.manifest.contains(path) ? base.root / path : "/dev/null", tree / path));
     if (!file.lines.empty()) changes.push_back(std::move(file));
+  }
+  return changes;
+}
+
+absl::Status SaveChanges(const std::vector<ChangedFile>& changes, const fs::path& folder) {
+  RETURN_IF_ERROR(MakeFolders(folder));
+  std::string index;
+  for (size_t i = 0; i < changes.size(); ++i) {
+    absl::StrAppend(&index, changes[i].path, "\t", absl::StrJoin(changes[i].lines, " "), "\n");
+    RETURN_IF_ERROR(WriteFile(folder / absl::StrCat(i), changes[i].text));
+  }
+  return WriteFile(folder / kIndexFile, index);
+}
+
+absl::StatusOr<std::vector<ChangedFile>> LoadChanges(const fs::path& folder) {
+  ASSIGN_OR_RETURN(const std::string index, ReadFile(folder / kIndexFile));
+  std::vector<ChangedFile> changes;
+  for (const std::string_view line : absl::StrSplit(index, '\n', absl::SkipEmpty())) {
+    const std::pair<std::string, std::string> entry = absl::StrSplit(line, '\t');
+    ASSIGN_OR_RETURN(std::string text, ReadFile(folder / absl::StrCat(changes.size())));
+    changes.push_back({entry.first, std::move(text), NumbersIn(entry.second)});
   }
   return changes;
 }

@@ -1,8 +1,14 @@
 #pragma once
 
-#include <set>
+// What a build's source changes, which the build keeps.
 
-#include "postgres/build/recipes.h"
+#include <filesystem>
+#include <set>
+#include <string>
+#include <vector>
+
+#include "base/status.h"
+#include "postgres/source/source.h"
 
 namespace pgresidue {
 
@@ -10,18 +16,29 @@ namespace pgresidue {
 struct ChangedFile {
   std::string path;
   std::string text;
-  // Those that the baseline's source does not have, from 1.
+  // Those that the source without the change does not have, from 1.
   std::set<int> lines;
 
   // Whether it is compiled by itself into the server or one of its modules.
   bool IsServerUnit() const;
 };
 
-// What the target's source adds to the baseline's or, if any are named, the whole of those files.
-// INVALID_ARGUMENT if a side that this needs is not built from source.
-absl::StatusOr<std::vector<ChangedFile>> ChangesOf(const v1::Subject& subject,
-                                                   const std::vector<std::string>& whole_files,
-                                                   const std::filesystem::path& cache,
-                                                   Reporter& reporter);
+// What counts as changed: all of `whole_files` or, without any, what `base` does not have.
+struct ChangeScope {
+  Source base;
+  std::vector<std::string> whole_files;
+
+  // Differs between scopes.
+  std::string Key() const;
+};
+
+// The changes in a patched tree. INVALID_ARGUMENT if it lacks one of the whole files.
+absl::StatusOr<std::vector<ChangedFile>> FindChanges(const std::filesystem::path& tree,
+                                                     const Manifest& manifest,
+                                                     const ChangeScope& scope);
+
+absl::Status SaveChanges(const std::vector<ChangedFile>& changes,
+                         const std::filesystem::path& folder);
+absl::StatusOr<std::vector<ChangedFile>> LoadChanges(const std::filesystem::path& folder);
 
 }  // namespace pgresidue

@@ -15,7 +15,7 @@ constexpr std::string_view kHotFiles =
     "access/heap/heapam_visibility access/index/genam access/index/indexam "
     "access/nbtree/nbtcompare access/nbtree/nbtpage access/nbtree/nbtpreprocesskeys "
     "access/nbtree/nbtree access/nbtree/nbtsearch access/nbtree/nbtutils "
-    "access/transam/xloginsert executor/execTuples nodes/list "
+    "access/transam/xloginsert executor/execTuples main/main nodes/list "
     "storage/buffer/buf_table storage/buffer/bufmgr storage/buffer/localbuf storage/lmgr/lock "
     "storage/lmgr/lwlock storage/page/bufpage storage/page/checksum utils/activity/pgstat_io "
     "utils/cache/catcache utils/cache/inval utils/cache/relcache utils/cache/syscache "
@@ -47,10 +47,17 @@ std::string FlagsForSearches(const std::vector<std::string>& changed) {
   return IfCompiling(kHotFiles, "-O2", IfCompiling(stems, "", cold)) + " ";
 }
 
-std::string CountingFlags(const std::vector<std::string>& counted) {
-  const std::string stems = absl::StrCat("$(basename ", absl::StrJoin(counted, " "), ")");
-  return absl::StrCat("$(if $(filter %.o,$@),", IfCompiling(stems, "--coverage -O0", ""),
-                      ",--coverage -u __gcov_dump)");
+std::string InstrumentingFlags(const Instrumentation& instrumentation) {
+  if (instrumentation.counted.empty()) return "";
+  const auto stems = [](const std::vector<std::string>& paths) {
+    return absl::StrCat("$(basename ", absl::StrJoin(paths, " "), ")");
+  };
+  // An inlined function's lines and edges would pass for its caller's.
+  const std::string level = "-O1 -fno-early-inlining -fno-inline-functions-called-once";
+  return absl::StrCat(
+      "$(if $(filter %.o,$@),", IfCompiling(stems(instrumentation.counted), "--coverage " + level, ""),
+      " ", IfCompiling(stems(instrumentation.traced), "-fsanitize-coverage=trace-pc", ""),
+      ",--coverage -u __gcov_dump)");
 }
 
 }  // namespace pgresidue

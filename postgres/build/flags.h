@@ -6,13 +6,15 @@
 #include <string>
 #include <vector>
 
+#include "postgres/build/instrument.h"
+
 namespace pgresidue {
 
 // Optimizes only where a search spends its time, which halves the time of the build. The files that
 // a patch has `changed` keep configure's flags, since some mistakes show only in optimized code.
 std::string FlagsForSearches(const std::vector<std::string>& changed);
 
-// Adds gcov's counters to these C files, and its library to what is linked.
-std::string CountingFlags(const std::vector<std::string>& counted);
+// Adds the counters and the tracing to their files, and gcov's library to what is linked.
+std::string InstrumentingFlags(const Instrumentation& instrumentation);
 
 }  // namespace pgresidue

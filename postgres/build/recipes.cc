@@ -145,6 +145,7 @@ absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertion
     }
     target.patches = std::move(patches);
     target.passed_over = std::move(given.passed_over);
+    if (!target.patches.empty()) target.scope = {source};
 
     if (!subject.base_ref().empty()) {
       ASSIGN_OR_RETURN(Source base, GetBase(location, source, subject.base_ref(), cache, reporter));
@@ -156,6 +157,7 @@ absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertion
       std::erase_if(target.changed_files, [](const std::string& path) {
         return !path.ends_with(".c") && !path.ends_with(".l") && !path.ends_with(".y");
       });
+      target.scope = {base};
       set_baseline(std::move(base), 0);
     } else if (!target.patches.empty() &&
                subject.baseline().kind_case() == v1::ServerSpec::KIND_NOT_SET) {

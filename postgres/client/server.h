@@ -9,6 +9,8 @@
 
 namespace pgresidue {
 
+class EdgeLog;
+
 // A running PostgreSQL server: a private cluster, which goes with this object, or one that we
 // attached to. Belongs to the thread and process that made it.
 class Server {
@@ -43,6 +45,9 @@ class Server {
     return absl::UnimplementedError("a running server gets no standby");
   }
 
+  // Null unless it was built to trace its edges.
+  virtual EdgeLog* edges() { return nullptr; }
+
   // UNAVAILABLE with libpq's words.
   absl::StatusOr<std::unique_ptr<Connection>> Connect() const {
     std::unique_ptr<Connection> connection = NewConnection();
@@ -65,6 +70,7 @@ class ServerWrapper : public Server {
   bool is_private() const override { return inner_->is_private(); }
   std::filesystem::path psql() const override { return inner_->psql(); }
   std::string TakeLog() override { return inner_->TakeLog(); }
+  EdgeLog* edges() override { return inner_->edges(); }
   absl::Status Renew() override { return inner_->Renew(); }
   absl::Status Restart() override { return inner_->Restart(); }
   absl::StatusOr<std::unique_ptr<Server>> StartStandby() override { return inner_->StartStandby(); }

@@ -7,7 +7,7 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "base/tools.h"
-#include "postgres/build/last_words.h"
+#include "postgres/build/crash_handler.h"
 #include "postgres/build/make.h"
 #include "re2/re2.h"
 

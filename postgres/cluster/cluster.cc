@@ -18,10 +18,11 @@
 #include "base/text.h"
 #include "base/tools.h"
 #include "postgres/build/build.h"
-#include "postgres/build/last_words.h"
+#include "postgres/build/crash_handler.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
 #include "postgres/cluster/custom_settings.h"
+#include "postgres/cluster/edges.h"
 #include "postgres/cluster/failures.h"
 
 namespace pgresidue {
@@ -95,6 +96,16 @@ class Cluster final : public Server {
   bool is_private() const override { return true; }
 
   fs::path psql() const override { return plan_.psql; }
+
+  EdgeLog* edges() override { return edges_.get(); }
+
+  absl::Status TraceEdges() {
+    const absl::StatusOr<std::string> traced = ReadFile(plan_.install.share / kTracedFile);
+    if (!traced.ok()) return absl::OkStatus();
+    ASSIGN_OR_RETURN(edges_, EdgeLog::Create(edges_file(), *traced));
+    std::ignore = chown(edges_file().c_str(), Owner(plan_.install).user, Owner(plan_.install).group);
+    return absl::OkStatus();
+  }
 
   std::string TakeLog() override {
     struct stat status = {};
@@ -171,6 +182,8 @@ class Cluster final : public Server {
     return (plan_.data_folder.empty() ? folder_.path() : plan_.data_folder) / "data";
   }
 
+  fs::path edges_file() const { return folder_.path() / "edges"; }
+
   std::vector<std::string> PidFileLines() const {
     return absl::StrSplit(ReadFile(data() / "postmaster.pid").value_or(""), '\n');
   }
@@ -217,14 +230,15 @@ class Cluster final : public Server {
   absl::Status Start() {
     const Install& install = plan_.install;
     Environment environment = install.environment;
-    if (Exists(install.modules / kLastWordsLibrary))
-      environment["LD_PRELOAD"] = install.modules / kLastWordsLibrary;
+    if (Exists(install.modules / kCrashHandlerLibrary))
+      environment["LD_PRELOAD"] = install.modules / kCrashHandlerLibrary;
     if (plan_.failures) {
       std::string& preloaded = environment["LD_PRELOAD"];
       absl::StrAppend(&preloaded, preloaded.empty() ? "" : ":",
                       (folder_.path() / kFailuresLibrary).string());
     }
     if (plan_.counts) environment["GCOV_PREFIX"] = plan_.counts->path();
+    if (edges_) environment[kEdgesVariable] = edges_file();
     const int nothing = open("/dev/null", O_RDONLY | O_CLOEXEC);
     const absl::Cleanup closer = [nothing] { close(nothing); };
     ASSIGN_OR_RETURN(postmaster_,
@@ -307,6 +321,7 @@ class Cluster final : public Server {
   const int log_;
   bool creates_extension_ = plan_.extension != nullptr;
   off_t log_taken_ = 0;
+  std::unique_ptr<EdgeLog> edges_;
   std::string removed_segment_;  // As postmaster.pid names it.
   std::optional<Supervised> postmaster_;
 };
@@ -371,7 +386,8 @@ absl::StatusOr<std::unique_ptr<Server>> StartCluster(const ClusterPlan& plan) {
   const fs::path log_path = folder.path() / "log";
   const int log = open(log_path.c_str(), O_RDWR | O_CREAT | O_EXCL | O_APPEND | O_CLOEXEC, 0600);
   if (log < 0) return absl::UnavailableError("cannot create " + log_path.string());
-  std::unique_ptr<Server> cluster = std::make_unique<Cluster>(plan, std::move(folder), log);
+  auto cluster = std::make_unique<Cluster>(plan, std::move(folder), log);
+  RETURN_IF_ERROR(cluster->TraceEdges());
   RETURN_IF_ERROR(cluster->Renew());
   if (plan.checks_custom_settings) RETURN_IF_ERROR(CheckCustomSettings(plan, *cluster));
   return cluster;

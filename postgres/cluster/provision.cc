@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "base/tools.h"
 #include "postgres/build/extension.h"
+#include "postgres/build/meson.h"
 #include "postgres/build/recipes.h"
 #include "postgres/client/attached.h"
 #include "postgres/cluster/cluster.h"
@@ -39,6 +40,7 @@ class PrivateSide final : public Side {
     ClusterPlan plan;
     const Profile::Extension* pinned = nullptr;
     fs::path suite;
+    std::optional<std::vector<ChangedFile>> changes;
   };
   explicit PrivateSide(Parts parts) : parts_(std::move(parts)) {}
 
@@ -48,6 +50,9 @@ class PrivateSide final : public Side {
     return StartCluster(parts_.plan);
   }
 
+  const std::vector<ChangedFile>* changes() const override {
+    return parts_.changes ? &*parts_.changes : nullptr;
+  }
   const ClusterPlan* plan() const override { return &parts_.plan; }
 
   absl::StatusOr<RegressOutcome> Regress(const RegressOptions& options,
@@ -188,6 +193,9 @@ absl::StatusOr<std::unique_ptr<Side>> MakeSide(const PendingSide& side, const v1
   if (side.built && IsFolder(side.built->path() / "regress")) {
     parts.suite = side.built->path() / "regress";
   }
+  if (side.build && side.build->recipe().scope) {
+    ASSIGN_OR_RETURN(parts.changes, LoadChanges(side.built->path() / kChangesFolder));
+  }
   reporter.Phase("preparing the servers", std::nullopt);
   ASSIGN_OR_RETURN(parts.plan, PlanCluster(install, InitdbArguments(subject), cache));
   parts.plan.in_use = std::move(in_use);
@@ -225,6 +233,35 @@ absl::Status AddPinned(const Profile::Extension& extension, std::array<PendingSi
   return absl::OkStatus();
 }
 
+// Settles which of the target's lines are counted.
+absl::Status Vary(const Variation& variation, Recipes& recipes, Reporter& reporter) {
+  if (recipes.target && variation.must_count) {
+    if (recipes.baseline) recipes.target->scope = {recipes.baseline->source};
+    if (!variation.whole_files.empty()) recipes.target->scope = {{}, variation.whole_files};
+  }
+  if (!recipes.target || !recipes.target->scope) {
+    if (!variation.must_count) return absl::OkStatus();
+    return absl::InvalidArgumentError(
+        "the changed lines are those in which two sources differ: give a source with --patch, "
+        "--base or --baseline-postgres");
+  }
+  Recipe& target = *recipes.target;
+  target.replaced = variation.replaced;
+  if (!target.replaced.empty() || !target.assertions) target.scope.reset();
+  const bool has_own_compiler = std::ranges::any_of(
+      target.configure_args, [](const std::string& each) { return each.starts_with("CC="); });
+  if (!target.scope || (!NeedsMeson(target.source.manifest) && (variation.must_count || !has_own_compiler)))
+    return absl::OkStatus();
+  target.scope.reset();
+  const std::string why =
+      NeedsMeson(target.source.manifest)
+          ? "in a source that only Meson builds"
+          : "with another compiler than ours (CC=), unless --coverage asks for it";
+  if (variation.must_count) return absl::InvalidArgumentError("lines cannot be counted " + why);
+  reporter.Notice("The changed lines are not counted " + why + ".");
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<RegressOutcome> Side::Regress(const RegressOptions&, Reporter&) const {
@@ -239,7 +276,7 @@ absl::StatusOr<Sides> Provision(const v1::Subject& subject, bool assertions, con
 
   // Whatever can be refused without compiling is refused first.
   ASSIGN_OR_RETURN(Recipes recipes, ChooseRecipes(subject, assertions, cache, reporter));
-  if (recipes.target) recipes.target->instruments = variation.instruments;
+  RETURN_IF_ERROR(Vary(variation, recipes, reporter));
   if (variation.without_baseline) {
     recipes.baseline.reset();
     recipes.baseline_release = 0;

@@ -50,6 +50,9 @@ class Side {
   // called in a forked child. INVALID_ARGUMENT if the server refuses a setting or the set-up SQL.
   virtual absl::StatusOr<std::unique_ptr<Server>> Start() const = 0;
 
+  // The changes whose lines its servers count; null if they count none.
+  virtual const std::vector<ChangedFile>* changes() const { return nullptr; }
+
   // What Start() follows, for a caller to copy and adapt (cluster.h). Null for an attached side.
   virtual const ClusterPlan* plan() const { return nullptr; }
 
@@ -66,7 +69,12 @@ struct Sides {
 
 // What a job may need otherwise than the subject says.
 struct Variation {
-  Instruments instruments;  // Of the target.
+  // By path, the text that a file of the target gets. Its changes are then not counted.
+  std::map<std::string, std::string> replaced;
+  // Counts what differs from the baseline's source, or else all of these files, or refuses the
+  // subject. Otherwise the changes of patches and since a base ref are counted, where they can be.
+  bool must_count = false;
+  std::vector<std::string> whole_files;
   bool without_baseline = false;
 };
 

@@ -57,6 +57,7 @@ void DescribeVerdict(const v1::Run& run, Page& page) {
   }
   for (const auto& [kind, why] : InOrder(evidence.lost())) facts.Add("Lost", kind, ": ", why);
   for (const std::string& incident : Incidents(run)) facts.Add("Let go", incident);
+  for (const std::string& statement : evidence.intended_changes_not_seen()) facts.Add("Intended, but never seen", statement);
   facts.Add("Skipped", absl::StrJoin(evidence.skipped(), ", "));
   facts.Add("Only", absl::StrJoin(evidence.only(), ", "));
   if (!absl::StrContains(run.reason(), evidence.shortfall())) {
@@ -95,6 +96,8 @@ void DescribeExercised(const v1::Run& run, Detail detail, Page& page) {
   facts.Add("Most tables in a commit", Grouped(stats.most_tables_listed()), " listed, ",
             Grouped(stats.most_tables_touched()), " touched");
   facts.Add("Compared", Compared(stats));
+  facts.Add("Steered", Steered(run));
+  facts.Add("Own settings varied", absl::StrJoin(evidence.own_settings_varied(), ", "));
   facts.Add("Also cut from", evidence.corpus());
   facts.Add("Disturbed", Disturbed(stats, /*by_kind=*/detail == Detail::kFull));
   facts.Add("Not judged", absl::StrJoin(Gaps(run), "; "));
@@ -185,9 +188,10 @@ void DescribeFinding(const v1::Finding& finding, std::string_view number, bool i
   if (finding.occurrences() > 0) facts.Add("Met in", Counted(finding.occurrences(), "scenario"));
   if (finding.attempts() > 0) {
     facts.Add("Reproduced", finding.reproduced(), " of ", Counted(finding.attempts(), "time"),
-              finding.minimal() ? "" : "; not fully shrunk");
+              finding.minimal() ? "" : "; not fully shrunk", finding.repro_passes_on_baseline() ? "; it passes on the baseline" : "");
   }
   facts.Add("Rate", Rate(finding));
+  for (const v1::Finding& form : finding.other_forms()) facts.Add("Other form", OtherForm(form));
   facts.WriteTo(page);
   if (!finding.expected().empty() || !finding.seen().empty()) {
     page.Comparison(finding.expected(), finding.seen());
@@ -221,6 +225,7 @@ void Describe(const v1::Run& run, const std::string& rerun, Detail detail, Page&
   for (const Listing& listing : PatchListings(run, detail == Detail::kFull ? 10'000 : 100)) {
     page.Section(listing.title);
     page.Facts({{"Result", listing.summary}});
+    if (!listing.rows.empty()) page.Counts("By file", listing.rows);
     if (!listing.code.empty()) page.Code(listing.caption, listing.language, listing.code);
   }
   if (run.has_regress()) DescribeRegress(run.regress(), page);

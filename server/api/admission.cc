@@ -186,6 +186,19 @@ absl::Status ReadKnownFiles(v1::RunSpec& spec) {
   return absl::OkStatus();
 }
 
+absl::Status ReadExpectFiles(v1::RunSpec& spec) {
+  auto* list = SearchOf(spec) == nullptr ? nullptr : SearchOf(spec)->mutable_intended();
+  if (spec.has_finding_replay()) list = spec.mutable_finding_replay()->mutable_intended();
+  for (const v1::File& file : std::exchange(*spec.mutable_expect_files(), {})) {
+    if (list == nullptr)
+      return absl::InvalidArgumentError("run.spec.expect_files (--expect): this kind of run has no use for them");
+    ASSIGN_OR_RETURN(const std::string json, DecodeText(file.content()));
+    ASSIGN_OR_RETURN(const v1::IntendedChanges intended, report::ParseIntended(file.name(), json));
+    list->MergeFrom(intended.changes());
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status Require(const Caller& caller, v1::Role role, std::string_view action) {
@@ -245,6 +258,7 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
   RETURN_IF_ERROR(CheckParameters("baseline", spec.subject().baseline()));
   if (spec.job_case() == v1::RunSpec::JOB_NOT_SET) spec.mutable_verification();
   RETURN_IF_ERROR(ReadKnownFiles(spec));
+  RETURN_IF_ERROR(ReadExpectFiles(spec));
   v1::Verification* search = SearchOf(spec);
   if (search != nullptr && !search->has_seed()) search->set_seed(std::random_device()());
   RETURN_IF_ERROR(ValidateJob(spec));

@@ -45,6 +45,7 @@ v1::Run RequestOf(const v1::Run& run) {
   v1::Verification& options = *request.mutable_spec()->mutable_verification() =
       run.spec().verification();
   options.clear_jobs();
+  options.clear_corpus();
   for (v1::File& file : *options.mutable_sql())
     file.set_name(file.name().substr(file.name().rfind('/') + 1));
   options.mutable_shard()->clear_index();
@@ -190,6 +191,7 @@ void SetResult(const v1::JobResult& result, v1::Run& run) {
   *run.mutable_notices() = result.notices();
   if (result.has_target()) *run.mutable_target() = result.target();
   if (result.has_baseline()) *run.mutable_baseline() = result.baseline();
+  if (result.has_coverage()) *run.mutable_coverage() = result.coverage();
   if (result.has_regress()) *run.mutable_regress() = result.regress();
 }
 

@@ -271,7 +271,9 @@ absl::Status Store::AddFindings(RunId id, const std::vector<v1::Finding>& added,
   for (const v1::Finding& old : before.findings()) {
     recorded.insert(old.fingerprint());
     if (std::ranges::none_of(added, [&](const v1::Finding& finding) {
-          return finding.fingerprint() == old.fingerprint() && finding.origin() == old.origin();
+          return finding.origin() == old.origin() &&
+                 (finding.fingerprint() == old.fingerprint() ||
+                  std::ranges::count(finding.other_forms(), old.fingerprint(), &v1::Finding::fingerprint) > 0);
         })) {
       findings.push_back(old);
     }

@@ -47,6 +47,8 @@ inline v1::Finding Brief(v1::Finding finding) {
   finding.clear_scenario();
   finding.clear_workload();
   finding.clear_backtrace();
+  finding.clear_change();
+  for (v1::Finding& form : *finding.mutable_other_forms()) form = Brief(form);
   return finding;
 }
 

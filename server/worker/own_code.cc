@@ -8,9 +8,11 @@ std::string_view FieldWithOwnCode(const v1::RunSpec& spec) {
     case v1::RunSpec::kCleanup:
       return "";
     case v1::RunSpec::kVerification:
+      if (!spec.verification().corpus().content().empty()) return "run.spec.verification.corpus";
       if (!spec.verification().sql().empty()) return "run.spec.verification.sql";
       return spec.verification().vary().empty() ? "" : "run.spec.verification.vary";
     case v1::RunSpec::kMutation:
+      if (spec.mutation().search().has_corpus()) return "run.spec.mutation.search.corpus";
       if (!spec.mutation().search().sql().empty()) return "run.spec.mutation.search.sql";
       return spec.mutation().search().vary().empty() ? "" : "run.spec.mutation.search.vary";
     case v1::RunSpec::kRegression:

@@ -154,7 +154,7 @@ def test_paths_and_jobs_may_differ_and_no_secret_is_kept(shards, merge):
 
 
 def test_more_files_than_one_request_holds_leave_one_run(cli, shards, merge):
-    small = altered(shards[0], "stats.stepsByKind", {})
+    small = altered(altered(shards[0], "stats.stepsByKind", {}), "stats.failuresByKind", {})
     many = [
         altered(small, "spec.verification.shard", {"index": n + 1, "count": 1001})
         for n in range(1001)

@@ -56,10 +56,12 @@ std::pair<int, int> Corpus::CountStatements(std::string_view kind) const {
 }
 
 std::vector<const CorpusStatement*> Corpus::Excerpt(std::string_view kind, int length,
-                                                    const Draw& draw) const {
+                                                    const Draw& draw, std::string_view near) const {
   std::vector<const File*> lots;
   for (const File& file : files_)
     lots.insert(lots.end(), file.kind == kind ? file.weight : 0, &file);
+  const auto is_named = [&](const File* each) { return near.starts_with(each->name + ":"); };
+  if (std::ranges::any_of(lots, is_named)) std::erase_if(lots, std::not_fn(is_named));
   const File& file = *lots[draw(static_cast<int>(lots.size()))];
 
   // A user's files run in their order, so each may build on those before it.
@@ -75,6 +77,12 @@ std::vector<const CorpusStatement*> Corpus::Excerpt(std::string_view kind, int l
     const bool is_far = std::ssize(all) - starts.back() >= length / 2;
     if (statement.table || is_far) starts.push_back(static_cast<int>(all.size()));
     all.push_back(&statement);
+  }
+  const auto wanted = std::ranges::find_if(
+      all, [&](const CorpusStatement* each) { return each->part.source() == near; });
+  if (const int at = static_cast<int>(wanted - all.begin()); wanted != all.end()) {
+    std::erase_if(starts, [&](int start) { return start > at || start + length <= at; });
+    starts.push_back(std::max(0, at - length / 4));
   }
   const int start = starts[draw(static_cast<int>(starts.size()))];
   std::vector excerpt(all.begin() + start,

@@ -29,9 +29,10 @@ class Corpus {
   std::pair<int, int> CountStatements(std::string_view kind) const;
 
   // Up to `length` statements that follow each other in one file of the kind, which must have
-  // one. Before them come the earlier statements that make and fill what they name.
+  // one. Before them come the earlier statements that make and fill what they name. If the
+  // kind has a statement whose source is `near`, the stretch includes it.
   std::vector<const CorpusStatement*> Excerpt(std::string_view kind, int length,
-                                              const Draw& draw) const;
+                                              const Draw& draw, std::string_view near = "") const;
 
  private:
   struct File {

@@ -45,11 +45,18 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
   Sessions sessions(*server_, NeedsExtension(scenario), patience, history);
   Turns turns(scenario, prediction, sessions);
   End end = End::kAnswered;
+  EdgeLog* const edges = server_->edges();
+  const auto note_edges = [&] {
+    for (const Edge edge : edges == nullptr || history.steps.empty() ? std::vector<Edge>() : edges->Take())
+      history.edges.push_back({edge, static_cast<int>(history.steps.size()) - 1});
+  };
+  if (edges != nullptr) edges->Reset();
   for (int i = 0; i < scenario.steps_size() && !StopRequested(); ++i) {
     std::optional<Outcome> next = turns.Next();
     history.deadlocked = !next;
     if (!next) break;
     const Outcome& outcome = history.steps.emplace_back(*std::move(next));
+    note_edges();
     end = outcome.end;
     if (end != End::kAnswered) break;
     const bool closes_next = i + 1 < scenario.steps_size() &&
@@ -76,6 +83,7 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
   }
   if (end == End::kAnswered && !StopRequested()) {
     Keep(sessions.CloseAll(), history);
+    note_edges();
     if (history.aftermath) end = history.aftermath->end;
   }
   if (StopRequested()) {

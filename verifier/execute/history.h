@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "postgres/client/connection.h"
+#include "postgres/cluster/edges.h"
 
 namespace pgresidue {
 
@@ -37,6 +38,11 @@ struct Outcome {
   bool ok() const { return end == End::kAnswered && sqlstate.empty(); }
 };
 
+struct ReachedEdge {
+  Edge edge;
+  int step = 0;  // The first that reached it.
+};
+
 struct History {
   // Shorter than the scenario if it was ended early.
   std::vector<Outcome> steps;
@@ -57,6 +63,8 @@ struct History {
   // Only after a crash, a lost connection, no answer or a complaint in it.
   std::string server_log;
   std::vector<Notice> notices;
+  // Empty unless the server traces its edges.
+  std::vector<ReachedEdge> edges;
 };
 
 }  // namespace pgresidue

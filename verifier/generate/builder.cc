@@ -7,14 +7,6 @@
 #include "verifier/model/loops.h"
 
 namespace pgresidue {
-namespace {
-
-// Tags below kFirstBound go to tables that accept any. Each partition has a block above it.
-constexpr int kFirstBound = 1'000'000;
-constexpr int kPartitionTags = 100'000;
-constexpr int kPartitionsPerLevel = 8;
-
-}  // namespace
 
 Builder::Builder(const SearchSpace& space, std::vector<const StepKind*> kinds,
                  const Dialect* dialect)

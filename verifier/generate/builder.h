@@ -77,6 +77,17 @@ class Builder {
   // Appends a group: all of the steps, each on the connection that it names, or none.
   bool AppendGroup(std::vector<v1::Step> steps);
 
+  // Marks the last step as settled, if every session is idle and sound. Only for whoever draws the
+  // kinds, since one kind's steps may have more under way than the model sees.
+  void Settle();
+  // Appends the steps that another scenario has between two settled ones: all of them, or none if
+  // one is not valid here. A check loses the reads that are not. It draws nothing.
+  bool Adopt(std::vector<v1::Step> steps);
+
+  // How often the kind's template has been used.
+  int Uses(const StepKind& kind) { return uses_[&kind]; }
+  void CountUse(const StepKind& kind) { ++uses_[&kind]; }
+
   // A name that nothing in the scenario has, such as pgr_t4.
   std::string NewName(std::string_view letter);
   // The first of `count` unused tags that `table` accepts.
@@ -121,8 +132,14 @@ class Builder {
   bool just_committed() const { return just_committed_; }
 
  private:
+  // Tags below kFirstBound go to tables that accept any. Each partition has a block above it.
+  static constexpr int kFirstBound = 1'000'000;
+  static constexpr int kPartitionTags = 100'000;
+  static constexpr int kPartitionsPerLevel = 8;
+
   void Keep(v1::Step step, const Expectation& expectation);
   bool Allowed(const v1::Step& step) const;
+  void Reserve(const v1::Step& step);
   void AddPlaces(v1::Step& step);
   void ReadBackWrites();
   // Applies the step to `model`, after making it one that may fail if it has to be.
@@ -141,10 +158,12 @@ class Builder {
   int last_name_ = 0;
   int last_group_ = 0;
   std::map<std::string, int> used_tags_;  // By partition or partitioned table; "" for the rest.
+  std::map<std::string, v1::Range> bounds_;  // Of adopted partitions.
   std::multimap<std::string, Helper, std::less<>> helpers_;
   std::map<int, std::set<std::string>> unseen_;
   std::set<std::string, std::less<>> wanted_;
   std::vector<std::string> definitions_;
+  std::map<const StepKind*, int> uses_;
   std::string focus_;
   int focus_percent_ = 0;
   bool just_committed_ = false;

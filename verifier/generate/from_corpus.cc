@@ -1,5 +1,8 @@
 #include "verifier/generate/from_corpus.h"
 
+#include "verifier/generate/builder.h"
+#include "verifier/generate/kinds.h"
+
 namespace pgresidue {
 namespace {
 
@@ -25,6 +28,7 @@ class Cutter {
     in_own_block_ = false;
     if (!builder_.Idle()) AppendOpen(plain::Control(v1::Control::COMMAND_COMMIT));
     if (builder_.Idle() && dice::Percent(70)) AppendOpen(CheckEmptiedTables());
+    builder_.Settle();
   }
 
  private:
@@ -62,16 +66,25 @@ class Cutter {
 
 }  // namespace
 
-void AppendFromCorpus(Builder& builder, std::string_view kind) {
+v1::Scenario BuildFromCorpus(std::string_view kind, bool global, const SearchSpace& space, std::string_view near) {
+  const auto native = std::ranges::find(space.dialects, true, &Dialect::native);
+  std::vector<const StepKind*> kinds = DrawKinds(space, {});
+  std::erase_if(kinds, [](const StepKind* each) {
+    return each->form != StepKind::Form::kDisturbance && each->name != "small-buffers";
+  });
+  Builder builder(space, kinds, global && native != space.dialects.end() ? &*native : nullptr);
+  AppendByName(builder, "small-buffers");
+
   const auto draw = [](int count) { return dice::Between(0, count - 1); };
   Cutter cutter(builder, kind);
   // A test's statement may be slow without being wrong.
   builder.Append(MakePart(kind, "SET statement_timeout = '500ms'"));
   for (const CorpusStatement* statement :
-       builder.space().corpus->Excerpt(kind, dice::OneOf({30, 60, 120}), draw)) {
+       builder.space().corpus->Excerpt(kind, dice::OneOf({30, 60, 120}), draw, near)) {
     cutter.Append(*statement);
   }
   cutter.Commit();
+  return builder.scenario();
 }
 
 }  // namespace pgresidue

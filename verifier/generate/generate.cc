@@ -9,6 +9,7 @@
 #include "verifier/generate/from_corpus.h"
 #include "verifier/generate/global_tables.h"
 #include "verifier/generate/instantiate.h"
+#include "verifier/generate/kinds.h"
 #include "verifier/generate/reads.h"
 #include "verifier/generate/sessions.h"
 
@@ -17,24 +18,6 @@ namespace pgresidue {
 int dice::Between(int low, int high) { return *rc::gen::inRange(low, high + 1); }
 
 namespace {
-
-struct Size {
-  int tables = 0;  // In families, beside a few single tables.
-  int steps = 0;
-};
-
-// What to generate.
-struct Order {
-  Size size;
-  bool global = false;
-  KindNames wanted;
-  // Whether it has one session, many values, and only what the twin can follow.
-  bool for_twin = false;
-  bool replicated = false;
-  // Whether it is a long row of changes, each surrounded by writes, savepoints and reads. New
-  // sessions and tables are the larger cost of a short scenario.
-  bool sweeps = false;
-};
 
 // Large scenarios are dear, so each size has a fixed share of the numbers, which gives it a like
 // share of the time. The periods are prime so that shards get their share, and the first of each
@@ -62,62 +45,16 @@ bool IsReplicatedTurn(int64_t number, const SearchSpace& space) {
          (is_favoured || (number % 400 >= 100 && number % 400 < 106));
 }
 
-// A random set of kinds is off in each scenario. That brings up rare combinations, and keeps one
-// bug from hiding the rest.
-std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& order) {
-  const bool global = order.global;
-  int density = order.size.tables > 100 ? 40 : dice::OneOf({40, 100, 100, 170});
-  // What is wanted may build on any other kind.
-  if (!order.wanted.empty()) density = 250;
-  // Nothing is compared after a failure, so most scenarios have none.
-  const bool fails = order.size.tables <= 100 && !order.sweeps && dice::Percent(50);
-  const bool has_opaque = dice::Percent(order.for_twin ? 70 : order.sweeps ? 30 : 10);
-  KindNames on;
-  for (const StepKind& kind : AllStepKinds()) {
-    int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
-    if (global && (kind.name == "second-connection" || kind.name == "reconnect")) percent = 45;
-    if (kind.Fails()) percent = fails ? kind.percent_on : 0;
-    if (kind.opaque) percent = has_opaque ? 65 : 0;
-    if (order.sweeps && !kind.opaque && !kind.disturbs && percent >= 10 &&
-        (kind.role == StepKind::Role::kDefinition || kind.form == StepKind::Form::kShape))
-      percent = std::max(percent, kind.form == StepKind::Form::kShape ? 25 : 50);
-    if (order.for_twin && !kind.opaque) percent = !kind.twin ? 0 : kind.disturbs ? 40 : percent;
-    if (!order.wanted.empty() && (kind.percent_on < 20 || kind.Fails())) percent = 0;
-    if (order.wanted.contains(kind.name) || space.favoured.contains(kind.name)) percent = 100;
-    if (order.replicated && kind.replicated)
-      percent = space.kinds.contains("replicated-write") ? 100 : 0;
-    // The subscriber would lack a permanent table, and restarts and publications meet its own.
-    if (order.replicated ? kind.access > Access::kShared && !kind.replicated : kind.replicated)
-      percent = 0;
-    if (!dice::Percent(percent) || !space.kinds.contains(kind.name)) continue;
-    on.insert(kind.name);
-    if (!kind.opaque && !kind.disturbs && kind.name != "constrained-table") continue;
-    for (const std::string& other : kind.builds_on) {
-      on.insert(other);
-      on.insert(FindKind(other)->builds_on.begin(), FindKind(other)->builds_on.end());
-    }
-  }
-  if (order.for_twin) on.insert({"read-back", "update-value", "repeated-steps", "begin"});
-  // What a failure leaves behind shows through an index, or in buffers that have held other pages.
-  if (fails && order.wanted.empty() && !order.replicated && dice::Percent(60))
-    on.insert({"small-buffers", "evicted-buffers", "primary-key", "index-scan"});
-  if (order.sweeps)
-    on.insert({"surrounded-change", "repeated-steps", "read-back", "preserve-rows", "analyze"});
-  if (order.sweeps && !order.for_twin)
-    on.insert({"read-catalogs", "read-sequences", "prepared-query"});
-  std::vector<const StepKind*> kinds;
-  for (const StepKind& kind : AllStepKinds()) {
-    if (on.contains(kind.name) && space.kinds.contains(kind.name)) kinds.push_back(&kind);
-  }
-  return kinds;
-}
-
 void SetUp(Builder& builder, int family_tables, bool global) {
   StartTraces(builder);
   AppendByName(builder, "small-buffers");
   for (int count = dice::OneOf({0, 0, 1, 4}); count > 0; --count) AppendByName(builder, "setting");
+  builder.Settle();
   if (global) {
-    for (int count = dice::Between(1, 5); count > 0; --count) DefineGlobalTable(builder);
+    for (int count = dice::Between(1, 5); count > 0; --count) {
+      DefineGlobalTable(builder);
+      builder.Settle();
+    }
     // Until its first use no other kind picks a table, but that use should also come late.
     for (int count = dice::OneOf({0, 1, 2, 3}); count > 0; --count)
       AppendByName(builder, "first-use");
@@ -126,7 +63,9 @@ void SetUp(Builder& builder, int family_tables, bool global) {
     const bool opaque = builder.On("constrained-table") && dice::Percent(60);
     AppendByName(builder, opaque ? "constrained-table" : "create-table");
     if (dice::Percent(35)) AppendByName(builder, "create-index");
+    builder.Settle();
     if (builder.world().relations().size() == 1) AppendByName(builder, "aged-session");
+    builder.Settle();
   }
   if (family_tables == 0 && dice::Percent(60)) AppendByName(builder, "evicted-buffers");
   // Families of different shapes, each within the locks that one transaction can hold.
@@ -163,20 +102,6 @@ int TablesCreated(const Builder& builder) {
   return static_cast<int>(tables);
 }
 
-void ReadEverythingBack(Builder& builder) {
-  std::vector<v1::Table> tables;
-  for (const auto& [name, relation] : builder.world().relations())
-    tables.push_back(*relation.table);
-  for (const v1::Table& table : tables) {
-    if (tables.size() > 8 || table.scope() == v1::Table::SCOPE_CURSOR) continue;
-    if (builder.On("read-back") && !DeletesRows(table))
-      Instantiate(builder, *FindKind("read-back"), {.table = &table});
-    if (builder.On("read-catalogs"))
-      Instantiate(builder, *FindKind("read-catalogs"), {.table = &table});
-  }
-  AppendByName(builder, "read-sequences");
-}
-
 // The kind of the corpus that scenario `number` is cut from; empty for most numbers. A patch's own
 // tests and a user's statements are few and to the point, so each gets as large a share as the
 // rest.
@@ -193,22 +118,10 @@ std::string_view CorpusKindOf(int64_t number, const SearchSpace& space) {
                                              : "";
 }
 
-v1::Scenario BuildFromCorpus(std::string_view kind, bool global, const SearchSpace& space) {
-  const auto native = std::ranges::find(space.dialects, true, &Dialect::native);
-  std::vector<const StepKind*> kinds = DrawKinds(space, {});
-  std::erase_if(kinds, [](const StepKind* each) {
-    return each->form != StepKind::Form::kDisturbance && each->name != "small-buffers";
-  });
-  Builder builder(space, kinds, global && native != space.dialects.end() ? &*native : nullptr);
-  AppendByName(builder, "small-buffers");
-  AppendFromCorpus(builder, kind);
-  return builder.scenario();
-}
-
 v1::Scenario Build(Order order, const SearchSpace& space) {
   // An extension keeps a list of its tables, which the subscriber would get too.
   order.global &= !order.replicated || std::ranges::all_of(space.dialects, &Dialect::native);
-  const auto& [size, global, wanted, for_twin, replicated, sweeps] = order;
+  const auto& [size, global, wanted, for_twin, replicated, sweeps, inherited] = order;
   const Dialect* dialect = global ? &space.dialects.front() : nullptr;
   if (global && space.dialects.size() > 1) dialect = &dice::Among(space.dialects);
   Builder builder(space, DrawKinds(space, order), dialect);
@@ -238,6 +151,7 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
   for (int draws = 0; draws < 30 * size.steps && builder.scenario().steps_size() < length &&
                       TablesCreated(builder) < table_limit;
        ++draws) {
+    builder.Settle();
     if (builder.world().relations().size() < 2 && dice::Percent(30)) {
       AppendByName(builder, dice::OneOf({"create-table", "create-after-write"}));
     }
@@ -253,27 +167,19 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
       AppendByName(builder, "gone-table");
     }
   }
+  builder.Settle();
   if (sweeps) VaryEachSetting(builder);
-  for (const int connection : builder.OpenConnections()) {
-    builder.SwitchTo(connection);
-    if (size.tables > 0) AppendByName(builder, all_first ? "write-many" : "write-all");
-    if (!builder.Append(plain::Control(v1::Control::COMMAND_COMMIT)))
-      builder.Append(plain::Control(v1::Control::COMMAND_ROLLBACK));
-    AppendCheck(builder, /*everything=*/true);
-    ReadEverythingBack(builder);
-    AppendByName(builder, "leftover-rows");
-    AppendByName(builder, "leftover-files");
-  }
+  AppendEnding(builder, size.tables == 0 ? "" : all_first ? "write-many" : "write-all");
   return builder.scenario();
 }
 
-template <class Make>
-v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream, Make make) {
-  const rc::Random random(rc::Random::Key{{seed, static_cast<uint64_t>(number), stream, 0}});
-  return rc::gen::exec(make)(random, rc::kNominalSize).value();
-}
-
 }  // namespace
+
+v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream,
+                      const std::function<v1::Scenario()>& make) {
+  const rc::Random random(rc::Random::Key{{seed, static_cast<uint64_t>(number), stream, 0}});
+  return rc::gen::exec([&] { return make(); })(random, rc::kNominalSize).value();
+}
 
 v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& space) {
   const bool global =

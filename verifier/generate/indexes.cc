@@ -72,9 +72,7 @@ std::vector<Index> Indexes(const Builder& builder) {
 }
 
 void AppendIndex(Builder& builder, const v1::Table& table) {
-  // On stock, an SP-GiST index that has outgrown its root page is broken by the next truncation.
-  const bool fills_pages = builder.On("bulk-insert") || builder.On("many-pages") ||
-                           builder.On("index-upkeep") || builder.On("consume-xids");
+  const bool fills_pages = std::ranges::any_of(kPageFillers, [&](const char* kind) { return builder.On(kind); });
   std::vector<const StepKind*> methods = builder.kinds();
   std::erase_if(methods, [&](const StepKind* kind) {
     return kind->form != StepKind::Form::kIndex || (kind->name == "spgist-index" && fills_pages);

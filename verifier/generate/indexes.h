@@ -1,5 +1,7 @@
 #pragma once
 
+#include <array>
+
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,6 +11,10 @@
 namespace pgresidue {
 
 // An index that a step created, and that the session still has.
+// On stock, an SP-GiST index that has outgrown its root page is broken by the next truncation. So no
+// scenario has one together with these kinds.
+inline constexpr std::array kPageFillers = {"bulk-insert", "many-pages", "index-upkeep", "consume-xids"};
+
 struct Index {
   std::string name;
   std::string table;

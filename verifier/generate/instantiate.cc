@@ -29,6 +29,7 @@ class Instance {
     }
     if (done && given_.last != nullptr) *given_.last = std::exchange(pending_, {})->parts(0);
     done = done && Flush() && (!group_ || builder_.AppendGroup(*std::move(group_)));
+    if (done) builder_.CountUse(kind_);
     // A disturbance may have ended the session, and then the scenario stays in the next one.
     if (sessions_.size() > 1) builder_.SwitchTo(done || !group_ ? end_session_ : sessions_["self"]);
     return done;
@@ -250,6 +251,7 @@ const std::vector<std::string>& OrderlyErrors() {
 }
 
 bool Instantiate(Builder& builder, const StepKind& kind, const Given& given) {
+  if (kind.most > 0 && builder.Uses(kind) >= kind.most) return false;
   const bool has_room = builder.HasRoom(2);
   // A search's opening must have every case, so it waits until there is room.
   if (kind.every_case && builder.Wants(kind.name) && !has_room &&

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "verifier/generate/families.h"
 #include "verifier/generate/indexes.h"
+#include "verifier/generate/instantiate.h"
 #include "verifier/model/loops.h"
 
 namespace pgresidue {
@@ -128,6 +129,20 @@ void UseGoneTable(Builder& builder) {
   }
 }
 
+void ReadEverythingBack(Builder& builder) {
+  std::vector<v1::Table> tables;
+  for (const auto& [name, relation] : builder.world().relations())
+    tables.push_back(*relation.table);
+  for (const v1::Table& table : tables) {
+    if (tables.size() > 8 || table.scope() == v1::Table::SCOPE_CURSOR) continue;
+    if (builder.On("read-back") && !DeletesRows(table))
+      Instantiate(builder, *FindKind("read-back"), {.table = &table});
+    if (builder.On("read-catalogs"))
+      Instantiate(builder, *FindKind("read-catalogs"), {.table = &table});
+  }
+  AppendByName(builder, "read-sequences");
+}
+
 }  // namespace
 
 void AppendCheck(Builder& builder, bool everything) {
@@ -160,6 +175,20 @@ void AppendCheck(Builder& builder, bool everything) {
     for (const v1::Table* table : tables) MeasureAll(builder, *table, parts);
   }
   builder.Append(MakeStep(parts, v1::Step::FORM_LOOK));
+}
+
+void AppendEnding(Builder& builder, std::string_view last_write) {
+  for (const int connection : builder.OpenConnections()) {
+    builder.SwitchTo(connection);
+    AppendByName(builder, last_write);
+    if (!builder.Append(plain::Control(v1::Control::COMMAND_COMMIT)))
+      builder.Append(plain::Control(v1::Control::COMMAND_ROLLBACK));
+    AppendCheck(builder, /*everything=*/true);
+    ReadEverythingBack(builder);
+    AppendByName(builder, "leftover-rows");
+    AppendByName(builder, "leftover-files");
+  }
+  builder.Settle();
 }
 
 Makers ReadMakers() { return {{"index-scan", SelectByIndex}, {"gone-table", UseGoneTable}}; }

@@ -13,4 +13,7 @@ namespace pgresidue {
 // look would leave to hide the next missed access.
 void AppendCheck(Builder& builder, bool everything);
 
+// In each session: a step of the kind `last_write` if that is on, a commit, and every check.
+void AppendEnding(Builder& builder, std::string_view last_write = "");
+
 }  // namespace pgresidue

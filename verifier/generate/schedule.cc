@@ -38,8 +38,9 @@ Schedule::Schedule(uint64_t seed, SearchSpace space) : seed_(seed), space_(std::
   if (!replicated.empty() && space_.local_tables) KeepBest({replicated, 40}, kAttemptsForOneKind);
   const auto broad = std::ssize(opening_);
   for (const std::string& kind : Missing()) {
-    for (const bool global : {false, true, false, true}) {
-      if (!kinds_.contains(kind)) KeepBest({{kind}, 40, global}, kAttemptsForOneKind);
+    // A short scenario is enough for most kinds.
+    for (const auto& [steps, global] : {std::pair(8, false), {8, true}, {40, false}, {40, true}}) {
+      if (!kinds_.contains(kind)) KeepBest({{kind}, steps, global}, kAttemptsForOneKind);
     }
   }
   const auto is_local = [](const v1::Scenario& each) {

@@ -55,6 +55,7 @@ void VaryEachSetting(Builder& builder) {
       Vary(builder, name, values);
       if (!builder.Append(plain::Control(v1::Control::COMMAND_COMMIT))) continue;
       AppendCheck(builder, /*everything=*/false);
+      builder.Settle();
     }
   }
 }

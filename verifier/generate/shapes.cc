@@ -5,6 +5,12 @@
 
 namespace pgresidue {
 
+void AddTrait(const StepKind& kind, v1::Table& table) {
+  if (kind.form == StepKind::Form::kShape) *table.add_shapes() = ShapeOf(kind);
+  if (kind.name == "primary-key") table.set_key(true);
+  if (kind.name == "toast" || kind.name == "toasted-default") table.set_toast(true);
+}
+
 v1::Table Shaped(const Builder& builder, v1::Table table, bool own_columns) {
   if (!IsLocal(table) || table.partitioned()) return table;
   own_columns &= table.parent().empty();
@@ -14,9 +20,8 @@ v1::Table Shaped(const Builder& builder, v1::Table table, bool own_columns) {
     if ((shape.has_element() || shape.typed()) && !own_columns) continue;
     if (shape.typed() && !table.references().empty()) continue;
     if (!builder.Draws(kind->name, shape.typed() ? 20 : 40)) continue;
-    *table.add_shapes() = shape;
+    AddTrait(*kind, table);
     own_columns &= !shape.typed();
-    if (kind->name == "toasted-default") table.set_toast(true);
   }
   return table;
 }

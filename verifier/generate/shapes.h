@@ -4,6 +4,9 @@
 
 namespace pgresidue {
 
+// The kind is a shape, "primary-key" or "toast".
+void AddTrait(const StepKind& kind, v1::Table& table);
+
 // The local table with shapes drawn from those that are on. A child keeps its parent's columns, as
 // does any table without `own_columns`.
 v1::Table Shaped(const Builder& builder, v1::Table table, bool own_columns = true);

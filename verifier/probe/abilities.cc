@@ -1,16 +1,15 @@
 #include "verifier/probe/abilities.h"
 
 #include "absl/algorithm/container.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
-#include "base/text.h"
 #include "verifier/generate/narrow.h"
 #include "verifier/probe/dialect.h"
 #include "verifier/probe/kept_storage.h"
 #include "verifier/probe/limits.h"
 #include "verifier/probe/prober.h"
+#include "verifier/probe/varied_settings.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/scenario/sql_text.h"
 #include "verifier/verdict/sum.h"
@@ -58,7 +57,10 @@ class Survey {
     RETURN_IF_ERROR(CheckSuitable(found_.settings));
     ASSIGN_OR_RETURN(const bool has_tables, ProbeBasics());
     RETURN_IF_ERROR(ProbeStepKinds(has_tables));
-    if (has_tables) RETURN_IF_ERROR(ProbeSettings());
+    if (has_tables) {
+      RETURN_IF_ERROR(ProbeSettings(server_, prober_, subject_, options_, baseline_,
+                                    [&](const Answer& answer) { Suspect(answer); }, found_));
+    }
     if (found_.space.kinds.contains("measure")) {
       ASSIGN_OR_RETURN(found_.space.kept_bytes,
                        ProbeKeptStorage(prober_, found_.shown.contains("primary-key")));
@@ -73,14 +75,6 @@ class Survey {
  private:
   bool IsSkipped(std::string_view kind) const {
     return absl::c_linear_search(options_.skip(), kind);
-  }
-
-  bool IsFixed(std::string_view setting) const {
-    const auto has_name = [&](const v1::Setting& each) {
-      return absl::EqualsIgnoreCase(each.name(), setting);
-    };
-    return absl::c_any_of(subject_.target_settings(), has_name) ||
-           absl::c_any_of(subject_.shared_settings(), has_name);
   }
 
   // A role's rights on a running server are not the patch's doing.
@@ -152,7 +146,7 @@ class Survey {
       }
     }
     if (!answer.refused(kind.refusal)) Suspect(answer);
-    if (IsSkipped(name) || IsFixed(kind.sets)) return;
+    if (IsSkipped(name) || IsFixed(subject_, kind.sets)) return;
     if (!answer.refused(kind.refusal)) {
       found_.space.kinds.insert(name);
     } else if (kind.optional) {
@@ -165,53 +159,6 @@ class Survey {
           absl::StrCat(answer.outcome->sqlstate == "42501" ? "the role's rights: " : "",
                        answer.outcome->message);
     }
-  }
-
-  // The answers to setting each value. An error is a refusal, but a crash or hang is not.
-  absl::StatusOr<std::vector<Answer>> TryValues(const std::string& name,
-                                                const std::vector<std::string>& values) {
-    std::vector<Probe> probes;
-    probes.reserve(values.size());
-    for (const std::string& value : values) {
-      probes.push_back(
-          {"setting",
-           absl::Substitute("SELECT current_setting($0); SELECT set_config($0, $1, true)",
-                            SqlLiteral(name), SqlLiteral(value))});
-    }
-    ASSIGN_OR_RETURN(std::vector<Answer> answers, prober_.Ask(probes));
-    for (Answer& answer : answers) {
-      std::erase_if(answer.violations,
-                    [](const Counterexample& each) { return !each.violation.IsCrashOrHang(); });
-      Suspect(answer);
-    }
-    return answers;
-  }
-
-  absl::Status ProbeSettings() {
-    auto& varied = found_.space.varied_settings;
-    std::map<std::string, std::vector<std::string>> offered;
-    for (const Profile& each : AllProfiles())
-      offered.insert(each.settings.begin(), each.settings.end());
-    for (const auto& [name, values] : offered) {
-      if (IsFixed(name) || !found_.settings.contains(name)) continue;
-      ASSIGN_OR_RETURN(const std::vector<Answer> answers, TryValues(name, values));
-      for (size_t i = 0; i < values.size(); ++i) {
-        if (answers[i].ok()) varied[name].push_back(values[i]);
-      }
-    }
-    for (const v1::VariedSetting& setting : options_.vary()) {
-      const std::vector<std::string> values(setting.values().begin(), setting.values().end());
-      ASSIGN_OR_RETURN(const std::vector<Answer> answers, TryValues(setting.name(), values));
-      for (size_t i = 0; i < values.size(); ++i) {
-        const std::optional<Outcome>& outcome = answers[i].outcome;
-        if (!outcome || outcome->ok() || outcome->end != Outcome::End::kAnswered) continue;
-        return absl::InvalidArgumentError(
-            absl::Substitute("--vary $0: a session of the target cannot set it to '$1': $2",
-                             setting.name(), values[i], outcome->message));
-      }
-      varied[setting.name()] = values;
-    }
-    return absl::OkStatus();
   }
 
   const Dialect* BaselineDialect(bool native) const {

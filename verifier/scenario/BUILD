@@ -5,5 +5,6 @@ cc_folder(
     deps = [
         "//base",
         "//verifier/model",
+        "@conda//:re2",
     ],
 )

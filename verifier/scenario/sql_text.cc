@@ -1,3 +1,4 @@
+#include "re2/re2.h"
 #include "verifier/scenario/sql_text.h"
 
 #include <algorithm>
@@ -44,6 +45,17 @@ void ForEachCreation(const v1::Scenario& scenario, Visit visit) {
 }
 
 }  // namespace
+
+std::set<std::string> NamesIn(const v1::Step& step) {
+  static const RE2 pattern(absl::StrCat("(", kNamePattern, ")"));
+  std::set<std::string> names;
+  const auto add = [&](std::string_view sql) {
+    for (std::string name; RE2::FindAndConsume(&sql, pattern, &name);) names.insert(name);
+  };
+  for (const v1::Part& part : step.parts()) add(part.sql());
+  for (const v1::Place& place : step.places()) add(place.before() + place.after());
+  return names;
+}
 
 bool ReturnsArrays(const v1::Step& step) {
   return step.form() == v1::Step::FORM_LOOK && (step.parts_size() > 1 || step.parts(0).has_loop());

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -10,6 +11,10 @@ namespace pgresidue {
 
 // The statements that a step sends, without final semicolons. A DO block is one.
 std::vector<std::string> StatementsOf(const v1::Step& step);
+
+// The generated names in its SQL, such as pgr_t4, each without any ending.
+std::set<std::string> NamesIn(const v1::Step& step);
+inline constexpr char kNamePattern[] = R"(pgr_[a-z]\d{1,8})";
 
 // Whether the step returns one row for each of its queries, holding that query's result as an
 // array.

@@ -5,6 +5,7 @@ cc_folder(
     test_deps = ["//postgres/testing"],
     deps = [
         "//proto:searcher",
+        "//verifier/steer",
         "//verifier/triage",
     ],
 )

@@ -20,6 +20,7 @@
 #include "base/stop.h"
 #include "pgresidue/v1/searcher.pb.h"
 #include "verifier/search/searcher.h"
+#include "verifier/steer/kept.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -27,11 +28,7 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-void Send(int pipe, const v1::JobResult* result, const absl::Status& status = {}) {
-  v1::SearcherMessage message;
-  if (result != nullptr) *message.mutable_result() = *result;
-  message.set_code(status.raw_code());
-  message.set_error(status.message());
+void Send(int pipe, v1::SearcherMessage message) {
   RepairText(message);
   if (!WriteAll(pipe, Frame(message)).ok()) RequestStop();
 }
@@ -41,27 +38,31 @@ struct Process {
   int pipe = -1;
   std::string unread;
   v1::JobResult latest;
+  v1::KeptScenarios kept;
   absl::Status status;
 };
 
 // The whole life of a forked process. An exception must not unwind into its copy of the parent's
 // stack, whose destructors would remove what the other processes use.
 [[noreturn]] void SearchAndExit(const Plan& plan, const Schedule& schedule,
-                                std::atomic<int64_t>& next_turn, int pipe) {
+                                SharedCounters& counters, int pipe) {
   StopOnSignals();
   absl::Status status;
   try {
-    status = Search(plan, schedule, next_turn,
-                    [&](const v1::JobResult& result) { Send(pipe, &result); });
+    status = Search(plan, schedule, counters,
+                    [&](v1::SearcherMessage message) { Send(pipe, std::move(message)); });
   } catch (const std::exception& error) {
     status = absl::InternalError(absl::StrCat("a fault in pgresidue itself: ", error.what()));
   }
-  if (!status.ok()) Send(pipe, nullptr, status);
+  v1::SearcherMessage failure;
+  failure.set_code(status.raw_code());
+  failure.set_error(status.message());
+  if (!status.ok()) Send(pipe, failure);
   _exit(0);
 }
 
 absl::StatusOr<Process> Fork(const Plan& plan, const Schedule& schedule,
-                             std::atomic<int64_t>& next_turn) {
+                             SharedCounters& counters) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot create a pipe");
   const pid_t parent = getpid();
@@ -70,7 +71,7 @@ absl::StatusOr<Process> Fork(const Plan& plan, const Schedule& schedule,
     close(ends[0]);
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     if (getppid() != parent) _exit(1);
-    SearchAndExit(plan, schedule, next_turn, ends[1]);
+    SearchAndExit(plan, schedule, counters, ends[1]);
   }
   absl::Status forked = pid > 0 ? absl::OkStatus()
                                 : absl::UnavailableError(absl::StrCat(
@@ -100,6 +101,7 @@ void Receive(Process& process) {
   while ((taken = TakeFrame(process.unread, message)).value_or(false)) {
     process.status = absl::Status(static_cast<absl::StatusCode>(message.code()), message.error());
     if (message.has_result()) process.latest = message.result();
+    if (message.has_kept()) process.kept = message.kept();
   }
   process.status.Update(taken.status());
 }
@@ -108,11 +110,11 @@ class Pool {
  public:
   Pool(const Plan& plan, Reporter& reporter) : plan_(plan), reporter_(reporter) {}
 
-  absl::Status Run(const Schedule& schedule, int jobs, std::atomic<int64_t>& next_turn,
+  absl::Status Run(const Schedule& schedule, int jobs, SharedCounters& counters,
                    v1::JobResult& result) {
     absl::Status status;
     while (status.ok() && std::ssize(processes_) < jobs) {
-      absl::StatusOr<Process> process = Fork(plan_, schedule, next_turn);
+      absl::StatusOr<Process> process = Fork(plan_, schedule, counters);
       status = process.status();
       if (process.ok()) processes_.push_back(*std::move(process));
     }
@@ -129,6 +131,14 @@ class Pool {
     }
     AddResult(Total(enough), result);
     return status;
+  }
+
+  // Also what no process got to of the starting corpus.
+  v1::KeptScenarios Kept(int first_not_run) const {
+    std::vector<v1::KeptScenarios> lists = {plan_.starting_corpus};
+    lists[0].mutable_scenarios()->DeleteSubrange(0, std::min(first_not_run, lists[0].scenarios_size()));
+    for (const Process& process : processes_) lists.push_back(process.kept);
+    return JoinKept(lists, plan_.target.space);
   }
 
  private:
@@ -200,14 +210,16 @@ class Pool {
 }  // namespace
 
 absl::Status SearchInParallel(const Plan& plan, const Schedule& schedule, int jobs,
-                              Reporter& reporter, v1::JobResult& result) {
-  // The processes take turns from one counter, so a large scenario holds up only one of them.
-  using Counter = std::atomic<int64_t>;
-  void* shared =
-      mmap(nullptr, sizeof(Counter), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+                              Reporter& reporter, v1::JobResult& result, v1::KeptScenarios* kept) {
+  void* shared = mmap(nullptr, sizeof(SharedCounters), PROT_READ | PROT_WRITE,
+                      MAP_SHARED | MAP_ANONYMOUS, -1, 0);
   if (shared == MAP_FAILED) return absl::ResourceExhaustedError("out of memory");
-  const absl::Cleanup unmap = [shared] { munmap(shared, sizeof(Counter)); };
-  return Pool(plan, reporter).Run(schedule, jobs, *new (shared) Counter(0), result);
+  const absl::Cleanup unmap = [shared] { munmap(shared, sizeof(SharedCounters)); };
+  SharedCounters& counters = *new (shared) SharedCounters;
+  Pool pool(plan, reporter);
+  absl::Status status = pool.Run(schedule, jobs, counters, result);
+  if (kept != nullptr) *kept = pool.Kept(counters.next_kept);
+  return status;
 }
 
 }  // namespace pgresidue

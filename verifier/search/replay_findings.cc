@@ -50,8 +50,11 @@ absl::Status ReplayOne(const v1::Finding& saved, Judge& judge, Reporter& reporte
                    RunTrials(judge.target(), scenario, prediction, repetition,
                              {.compare = judge.references().Comparing(
                                   IsAgainstBaseline(saved), saved.property() == kSameAsTwin)}));
-  if (!repetition.in_rounds)
-    Tally(scenario, prediction, trial.history, {}, *result.mutable_stats());
+  if (v1::Stats& stats = *result.mutable_stats(); !repetition.in_rounds) {
+    TallyScenario(scenario, trial.history, stats);
+    if (!TallySteps(scenario, prediction, trial.history, {}, 0, stats))
+      stats.set_scenarios_ended_early(stats.scenarios_ended_early() + 1);
+  }
   for (Counterexample& example : trial.violations) {
     const Violation& violation = example.violation;
     if (violation.other_cause != OtherCause::kNone && !IsAsSaved(violation, saved)) {
@@ -82,7 +85,8 @@ absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
                                              const v1::Subject& subject, const Sides& sides,
                                              Reporter& reporter) {
   for (const v1::Finding& saved : replay.findings()) {
-    if (Predict(saved.scenario())) continue;
+    const auto is_valid = [](const v1::Finding& form) { return Predict(form.scenario()).has_value(); };
+    if (is_valid(saved) && std::ranges::all_of(saved.other_forms(), is_valid)) continue;
     return absl::InvalidArgumentError(
         absl::StrCat("the scenario of finding '", saved.fingerprint(),
                      "' is damaged: a step's precondition does not hold"));
@@ -90,6 +94,7 @@ absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
   v1::Verification options;
   options.set_strict(replay.strict());
   *options.mutable_known() = replay.known();
+  *options.mutable_intended() = replay.intended();
   ASSIGN_OR_RETURN(Prepared prepared, Prepare(options, subject, sides, /*jobs=*/1, reporter));
   Judge judge(prepared.plan, prepared.target);
 
@@ -108,12 +113,17 @@ absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
       FallShort(absl::UnimplementedError(
                     absl::StrCat("finding ", saved.fingerprint(), " needs ", lacking)),
                 evidence);
-    } else if (const absl::Status status = ReplayOne(saved, judge, reporter, result); status.ok()) {
-      evidence.set_findings_replayed(evidence.findings_replayed() + 1);
-    } else {
-      FallShort(status, evidence);
-      break;
+      continue;
     }
+    // A fix may cure one form and not the others.
+    absl::Status status = ReplayOne(saved, judge, reporter, result);
+    for (const v1::Finding& form : saved.other_forms()) {
+      if (status.ok() && prepared.plan.target.Lacking(form.scenario()).empty())
+        status = ReplayOne(form, judge, reporter, result);
+    }
+    FallShort(status, evidence);
+    if (!status.ok()) break;
+    evidence.set_findings_replayed(evidence.findings_replayed() + 1);
   }
   return result;
 }

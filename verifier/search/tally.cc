@@ -82,26 +82,28 @@ void TallyStep(const StepTrial& trial, const Skipped& skipped, v1::Stats& stats)
 
 }  // namespace
 
-void Tally(const v1::Scenario& scenario, const Prediction& prediction, const History& history,
-           const Skipped& skipped, v1::Stats& stats) {
+void TallyScenario(const v1::Scenario& scenario, const History& history, v1::Stats& stats) {
   stats.set_scenarios(stats.scenarios() + 1);
   if (history.deadlocked) stats.set_deadlocks(stats.deadlocks() + 1);
   const uint64_t hash =
       std::stoull(Sha256(scenario.SerializeAsString()).substr(0, 16), nullptr, 16);
   stats.set_scenario_digest(stats.scenario_digest() + hash);
-  std::set<int> groups;
-  for (int step = 0; step < std::ssize(history.steps); ++step) {
-    const StepTrial trial = TrialOf(step, scenario, prediction, history);
-    if (EndsScenario(trial, skipped)) {
-      stats.set_scenarios_ended_early(stats.scenarios_ended_early() + 1);
-      break;
-    }
-    TallyStep(trial, skipped, stats);
-    TallyDisturbances(trial, groups, stats);
-  }
+}
+
+bool TallySteps(const v1::Scenario& scenario, const Prediction& prediction, const History& history,
+                const Skipped& skipped, int first, v1::Stats& stats) {
   for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
     for (const Notice& notice : history.notices) trace->count(notice, stats);
   }
+  std::set<int> groups;
+  for (int step = 0; step < std::ssize(history.steps); ++step) {
+    const StepTrial trial = TrialOf(step, scenario, prediction, history);
+    if (EndsScenario(trial, skipped)) return false;
+    if (step < first) continue;
+    TallyStep(trial, skipped, stats);
+    TallyDisturbances(trial, groups, stats);
+  }
+  return true;
 }
 
 }  // namespace pgresidue

@@ -5,8 +5,12 @@
 
 namespace pgresidue {
 
-// Counts what a scenario exercised: only the steps that were judged and found right.
-void Tally(const v1::Scenario& scenario, const Prediction& prediction, const History& history,
-           const Skipped& skipped, v1::Stats& stats);
+// Counts that a scenario has run.
+void TallyScenario(const v1::Scenario& scenario, const History& history, v1::Stats& stats);
+
+// Counts what its steps from `first` on exercised: only those that were judged and found right.
+// False if one was not.
+bool TallySteps(const v1::Scenario& scenario, const Prediction& prediction, const History& history,
+                const Skipped& skipped, int first, v1::Stats& stats);
 
 }  // namespace pgresidue

@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "base/stop.h"
 #include "verifier/probe/skips.h"
+#include "verifier/search/corpus_keeper.h"
 #include "verifier/search/pool.h"
 #include "verifier/search/prepare.h"
 #include "verifier/search/searcher.h"
@@ -53,6 +54,8 @@ absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
                             v1::JobResult& result) {
   Plan& plan = prepared.plan;
   v1::Evidence& evidence = *result.mutable_evidence();
+  ASSIGN_OR_RETURN(const CorpusKeeper keeper, CorpusKeeper::Open(plan, reporter));
+  evidence.set_starting_corpus(plan.starting_corpus.scenarios_size());
   const Schedule schedule(plan.options.seed(), plan.target.space);
   evidence.mutable_step_kinds()->Assign(schedule.kinds().begin(), schedule.kinds().end());
   // What was asked for by name applies, whether or not the server can do it.
@@ -71,7 +74,10 @@ absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
   if (evidence.table_kinds().empty() || (plan.options.fail_fast() && HasFailure(result))) {
     return absl::OkStatus();
   }
-  RETURN_IF_ERROR(SearchInParallel(plan, schedule, jobs, reporter, result));
+  v1::KeptScenarios kept;
+  const absl::Status searched = SearchInParallel(plan, schedule, jobs, reporter, result, &kept);
+  keeper.Save(kept, reporter);
+  RETURN_IF_ERROR(searched);
 
   evidence.set_skips_method("the time was up before it was probed");
   ScenarioServer& server = prepared.target.server();

@@ -56,7 +56,7 @@ void AppendPlain(const v1::Effect& effect, std::vector<v1::Part>& parts) {
 
 // The names that a part's effects mention. Repair() removes what is made of those that are not
 // tables.
-std::set<std::string> NamesIn(const v1::Part& part) {
+std::set<std::string> NamesInEffects(const v1::Part& part) {
   std::set<std::string> names;
   for (const v1::Effect& effect : part.effects()) {
     names.insert({effect.need().name(), effect.link().table(), effect.link().other(),
@@ -197,7 +197,7 @@ std::vector<std::vector<v1::Step>> PlainerClosedSteps(const v1::Step& step) {
   }
   // The step may matter only because it uses a table.
   if (first.kind() != "select") {
-    for (const std::string& name : NamesIn(first))
+    for (const std::string& name : NamesInEffects(first))
       options.push_back({MakeStep({plain::Select(name)})});
   }
   const bool simple = step.places().empty() &&

@@ -48,6 +48,8 @@ struct StepKind {
   // How often it is drawn, against the others that are on, and in what share of scenarios it is on.
   int weight = 0;
   int percent_on = 30;
+  // The most times that one scenario has it, for a kind that is slow; 0 is no limit.
+  int most = 0;
   // A setting that it changes. The kind is ruled out if the user has fixed that setting.
   std::string sets;
   // A SQLSTATE with which servers refuse its probe, beside those that always mean a refusal.

@@ -5,15 +5,17 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "postgres/cluster/backtrace.h"
-#include "verifier/execute/fixtures.h"
 #include "verifier/model/model.h"
 #include "verifier/repro/repro.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/scenario/sql_text.h"
 #include "verifier/shrink/features.h"
+#include "verifier/shrink/normal_form.h"
+#include "verifier/triage/intended.h"
 #include "verifier/triage/known.h"
+#include "verifier/triage/repro_context.h"
+#include "verifier/triage/site.h"
 #include "verifier/triage/stock_bugs.h"
 
 namespace pgresidue {
@@ -26,65 +28,6 @@ constexpr auto kWaitForHit = std::chrono::seconds(2);
 constexpr int kHitsForRate = 8;
 // So many expected hits leave a chance of under 1% to miss, even if the rate is half of that seen.
 constexpr double kExpectedHits = 12;
-
-// Beyond this, a server with the default max_locks_per_transaction may run out of locks.
-constexpr int kMostTablesWithDefaultLocks = 1000;
-
-ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject,
-                       ScenarioServer& server) {
-  const bool global = NeedsExtension(example.scenario);
-  ReproContext context{
-      .remarks = {absl::StrCat(example.violation.property, ": ", example.violation.summary)},
-      .prelude = server.Prelude(global)};
-  // They are not applied: on a right server the same setting might select the very fault.
-  for (const auto* settings : {&subject.target_settings(), &subject.shared_settings()}) {
-    for (const v1::Setting& setting : *settings) {
-      context.remarks.push_back(
-          absl::StrCat("The server had ", setting.name(), " = ", setting.value()));
-    }
-  }
-  for (const v1::File& script : subject.setup_sql()) {
-    context.remarks.push_back("The database had been set up by " + script.name());
-  }
-  if (CountTables(example.scenario) > kMostTablesWithDefaultLocks) {
-    context.remarks.emplace_back("So many tables need a raised max_locks_per_transaction");
-  }
-  if (const Repetition& repetition = example.repetition; repetition.rate > 0) {
-    context.remarks.push_back(
-        absl::StrFormat("It shows in about 1 %s in %.0f%s", repetition.in_rounds ? "round" : "run",
-                        std::max(2.0, 1 / repetition.rate),
-                        repetition.in_rounds ? "" : ", so run this until it fails"));
-  }
-  if (global && server.extension() != nullptr && server.is_private()) {
-    context.setup.push_back("CREATE EXTENSION IF NOT EXISTS " + server.extension()->name);
-  }
-  if (NeedsReplicas(example.scenario)) {
-    context.remarks.emplace_back(
-        "It needs replicas of the table pgr_replicated (id int, note text); `pgresidue replay` "
-        "sets them up");
-  }
-  for (const v1::Step& step : example.scenario.steps()) {
-    if (step.server() == v1::Step::SERVER_UNSPECIFIED) continue;
-    context.remarks.push_back(
-        absl::StrCat("Session c", step.connection(), " is ",
-                     step.server() == v1::Step::SERVER_DUMP      ? "a run of pg_dump"
-                     : step.server() == v1::Step::SERVER_STANDBY ? "on the standby"
-                                                                 : "on the subscriber"));
-  }
-  if (NeedsOwnDatabase(example.scenario))
-    context.remarks.emplace_back("Run it in a new database, since it may leave objects there");
-  if (absl::c_any_of(example.scenario.steps(), ArmsFailure)) {
-    context.remarks.emplace_back(
-        "pg_ls_dir makes a system call of the next statement fail, in a cluster that `pgresidue "
-        "shell` starts");
-  }
-  const Features features = FeaturesOf(example.scenario, example.prediction);
-  for (const Fixture& fixture : AllFixtures()) {
-    if (!server.is_private() || !features.contains(std::string(fixture.kind))) continue;
-    context.setup.insert(context.setup.end(), fixture.statements.begin(), fixture.statements.end());
-  }
-  return context;
-}
 
 std::optional<Counterexample> WithSymptom(Trial& trial, const Violation& wanted) {
   for (Counterexample& example : trial.violations) {
@@ -114,6 +57,15 @@ Judge::Shown Judge::Show(const v1::Scenario& scenario, const Prediction& predict
   ASSIGN_OR_RETURN(Trial trial, RunTrials(target_, scenario, prediction, repetition, options));
   RETURN_IF_ERROR(SpareSharedServer(target_.server(), trial));
   return WithSymptom(trial, wanted);
+}
+
+Judge::Shown Judge::ShowWrongRows(const Counterexample& example) {
+  const std::optional<v1::Scenario> checked = WithRowsChecked(example.scenario);
+  if (!checked) return std::nullopt;
+  ASSIGN_OR_RETURN(Trial trial, RunTrial(target_, *checked, *Predict(*checked), {.skipped = plan_.skipped()}));
+  RETURN_IF_ERROR(SpareSharedServer(target_.server(), trial));
+  if (trial.violations.empty() || !trial.violations[0].IsOfRows()) return std::nullopt;
+  return std::move(trial.violations[0]);
 }
 
 absl::StatusOr<bool> Judge::Recurs(const Counterexample& example, int runs) {
@@ -208,6 +160,7 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   finding.set_occurrences(1);
   finding.set_minimal(minimal);
   AddLog(target_.server().FromServerNames(example.server_log), finding);
+  finding.set_site(SiteOf(violation, finding));
   *finding.mutable_scenario() = example.scenario;
   finding.set_note(FindProperty(violation.property)->only_when_strict && !plan_.options.strict());
   finding.set_rate(example.repetition.rate);
@@ -220,6 +173,15 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   if (known != nullptr && minimal) {
     finding.set_known(true);
     finding.set_known_reason(known->reason());
+  }
+  if (const auto change = minimal ? ChangeOf(example) : std::nullopt) {
+    *finding.mutable_change() = *change;
+    finding.set_intended(FindIntended(plan_.options.intended(), example));
+  }
+  if (finding.intended() > 0) {
+    const std::string& reason = plan_.options.intended(finding.intended() - 1).reason();
+    finding.set_known(true);
+    finding.set_known_reason(absl::StrCat("the patch intends it", reason.empty() ? "" : ": ", reason));
   }
   // Before shrinking, a scenario has the features of many bugs by chance.
   if (const StockBug* bug = FindStockBug(violation, features);
@@ -238,6 +200,7 @@ bool Judge::MightBeKnown(const v1::Finding& finding) const {
     return entry.property().empty() || entry.property() == finding.property();
   };
   return absl::c_any_of(plan_.options.known(), fits) ||
+         std::ranges::count(plan_.options.intended(), finding.property(), &v1::IntendedChange::property) > 0 ||
          (finding.origin() != v1::ORIGIN_PATCH && NeedsExtension(finding.scenario()) &&
           absl::c_any_of(plan_.shipped.findings(), fits));
 }
@@ -259,6 +222,9 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
                        repro.repeats == repetition.in_rounds;
   const Patience patience = PatienceFor(example.scenario) +
                             std::chrono::milliseconds(repro.repeats ? 10 : 0) * repetition.times;
+  // What fails a run must not depend on the past of our clusters.
+  const bool afresh = finding.fails_run() && by_psql && !dear && target_.server().is_private();
+  if (afresh) RETURN_IF_ERROR(target_.server().Recover());
   while (finding.attempts() < (finding.reproduced() == 0 ? most : attempts)) {
     bool shown = false;
     if (by_psql) {
@@ -273,6 +239,12 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
     finding.set_attempts(finding.attempts() + 1);
     finding.set_reproduced(finding.reproduced() + (shown ? 1 : 0));
   }
+  if (!afresh || finding.origin() != v1::ORIGIN_PATCH) return absl::OkStatus();
+  ASSIGN_OR_RETURN(Executor* const baseline, references_.Baseline());
+  if (!baseline->server().is_private()) return absl::OkStatus();
+  RETURN_IF_ERROR(baseline->server().Recover());
+  ASSIGN_OR_RETURN(const PsqlRun theirs, baseline->RunRepro(example.scenario, repro.psql, patience));
+  finding.set_repro_passes_on_baseline(theirs.psql.exit_code == 0 && !Shows(theirs, repro, example.violation));
   return absl::OkStatus();
 }
 

@@ -22,6 +22,8 @@ class Judge {
   // ABORTED if it crashed a server that others depend on.
   Shown Show(const v1::Scenario& scenario, const Prediction& prediction, const Violation& wanted,
              const Repetition& repetition = {}, TrialOptions options = {});
+  // The wrong rows that come before the example's own violation, and so probably cause it, if any.
+  Shown ShowWrongRows(const Counterexample& example);
   // Whether each of `runs` more runs shows the same symptom at the same step.
   absl::StatusOr<bool> Recurs(const Counterexample& example, int runs);
   // Measures how often a scenario shows the symptom, for as long as it does so every few seconds.
@@ -37,7 +39,8 @@ class Judge {
                        bool minimal) const;
   // Whether the finding might have proved to be a known one, had it been shrunk to the end.
   bool MightBeKnown(const v1::Finding& finding) const;
-  // Counts how often the finding's repro shows its own symptom on the target.
+  // Counts how often the finding's repro shows its own symptom on the target. One that fails the
+  // run is tried on new clusters, and on the baseline too.
   absl::Status Confirm(const Counterexample& example, v1::Finding& finding);
 
  private:

@@ -7,14 +7,19 @@ namespace pgresidue {
 
 using KnownList = google::protobuf::RepeatedPtrField<v1::KnownFinding>;
 
-// The entry that lists the finding under any of its names, or null. What was accepted as another's
+// The entry that lists the finding under any of its names or as another form, or null. What was accepted as another's
 // bug is not excused once the baseline lacks it.
 inline const v1::KnownFinding* FindKnown(const KnownList& known, const v1::Finding& finding) {
   for (const v1::KnownFinding& entry : known) {
     const bool was_anothers =
         entry.origin() != v1::ORIGIN_UNSPECIFIED && entry.origin() != v1::ORIGIN_PATCH;
     if (was_anothers && finding.origin() == v1::ORIGIN_PATCH) continue;
-    if (entry.fingerprint() == finding.fingerprint() ||
+    const auto has = [&](const std::string& need) {
+      return absl::c_linear_search(finding.features(), need);
+    };
+    const bool is_other_form = !entry.site().empty() && entry.site() == finding.site() &&
+                               absl::c_all_of(entry.needs(), has);
+    if (is_other_form || entry.fingerprint() == finding.fingerprint() ||
         absl::c_linear_search(finding.former_fingerprints(), entry.fingerprint())) {
       return &entry;
     }

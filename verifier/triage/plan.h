@@ -18,6 +18,9 @@ struct Plan {
   absl::StatusOr<Abilities> baseline = absl::NotFoundError("there is none");
   // Whether right results are the same on both, and the baseline can take a search's load.
   bool compares_with_baseline = false;
+  // Whether the edges that scenarios reach steer the search, and the kept scenarios to start from.
+  bool steers = false;
+  v1::KeptScenarios starting_corpus;
   // Empty if nothing is to be kept or fetched.
   std::filesystem::path cache;
   // With a duration: when shrinking ends, and when everything does.

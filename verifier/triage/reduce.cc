@@ -2,8 +2,11 @@
 
 #include <algorithm>
 
+#include "verifier/model/model.h"
 #include "verifier/scenario/rounds.h"
 #include "verifier/scenario/sql_text.h"
+#include "verifier/shrink/features.h"
+#include "verifier/shrink/normal_form.h"
 #include "verifier/shrink/rare.h"
 #include "verifier/shrink/shrink.h"
 
@@ -36,7 +39,7 @@ class Reduction {
         return absl::OkStatus();
       }
       ASSIGN_OR_RETURN(steady, IsSteady());
-      if (steady) return absl::OkStatus();
+      if (steady) return Rename();
     } else if (has_baseline_) {
       // One clean run of the baseline says little about a bug that comes and goes. One that does so
       // only once it is shrunk to the edge of showing keeps its origin.
@@ -59,6 +62,15 @@ class Reduction {
 
  private:
   using Accept = std::function<absl::StatusOr<bool>(const Counterexample&)>;
+
+  absl::Status Rename() {
+    const v1::Scenario renamed = WithCanonicalNames(found_.example.scenario);
+    const std::optional<Prediction> prediction = Predict(renamed);
+    if (!prediction) return absl::OkStatus();
+    ASSIGN_OR_RETURN(auto example, judge_.Show(renamed, *prediction, found_.example.violation));
+    if (example && Fingerprint(*example) == Fingerprint(found_.example)) found_.example = *std::move(example);
+    return absl::OkStatus();
+  }
 
   // A loop over a rare bug shrinks to where it shows about half of the time, which two runs do not
   // tell from always. So a quick scenario gets more.

@@ -22,7 +22,7 @@ constexpr int kMostTablesCompared = 100;
 // Runs the steps whatever their outcomes, and returns those of the steps that `is_wanted`, up to
 // the first that has no answer or that is not wanted and fails.
 absl::StatusOr<Outcomes> RunFreely(Executor& executor, v1::Scenario scenario,
-                                   std::vector<bool> is_wanted, int nth) {
+                                   std::vector<bool> is_wanted, int nth, v1::Stats* stats) {
   if (!kPlannings[nth].empty()) {
     *scenario.add_steps() =
         On(scenario.steps(0).connection(), MakePart("setting", std::string(kPlannings[nth])));
@@ -33,6 +33,10 @@ absl::StatusOr<Outcomes> RunFreely(Executor& executor, v1::Scenario scenario,
   }
   const Prediction anything{std::vector(is_wanted.size(), Expectation{.may_fail = {""}})};
   ASSIGN_OR_RETURN(History history, executor.Run(scenario, anything, PatienceFor(scenario)));
+  const bool is_cut_short = !history.crash.empty() || std::ranges::any_of(history.steps, [](const Outcome& each) {
+    return each.end != Outcome::End::kAnswered;
+  });
+  if (is_cut_short && stats != nullptr) stats->set_comparisons_cut_short(stats->comparisons_cut_short() + 1);
   Outcomes outcomes;
   for (size_t i = 0; i < history.steps.size(); ++i) {
     Outcome& outcome = history.steps[i];
@@ -123,7 +127,7 @@ References::Found References::WithBaseline(const v1::Scenario& whole, const Hist
   }
   ASSIGN_OR_RETURN(Executor* const baseline, Baseline());
   const auto run = [&](int nth) {
-    absl::StatusOr<Outcomes> theirs = RunFreely(*baseline, scenario, std::vector(steps, true), nth);
+    absl::StatusOr<Outcomes> theirs = RunFreely(*baseline, scenario, std::vector(steps, true), nth, stats);
     if (theirs.ok() && nth == 0 && stats != nullptr)
       answers_->Add(scenario, DigestOf(scenario, *theirs));
     return theirs;
@@ -139,7 +143,7 @@ References::Found References::WithTwin(Executor& executor, const v1::Scenario& s
       TwinOf(scenario, ComparableSteps(scenario, history), may_be_permanent);
   if (!twin) return std::nullopt;
   const auto run = [&](int nth) {
-    return RunFreely(executor, twin->scenario, twin->is_original, nth);
+    return RunFreely(executor, twin->scenario, twin->is_original, nth, stats);
   };
   return Compare(scenario, history.steps, {kSameAsTwin, twin->title, twin->had_global_tables}, run,
                  stats);

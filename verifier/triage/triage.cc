@@ -87,6 +87,10 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
     return absl::AbortedError("the search stopped at the server's first crash");
   }
 
+  if (plan_.shrinks && !found.example.IsOfRows() && !found.example.violation.IsCrashOrHang()) {
+    ASSIGN_OR_RETURN(auto plainer, judge_.ShowWrongRows(found.example));
+    if (plainer) found.example = *std::move(plainer);
+  }
   ASSIGN_OR_RETURN(found.attribution, judge_.Compare(found.example));
   if (!plan_.shrinks) {
     if (found.attribution->origin != v1::ORIGIN_PATCH) fate = Fate::kDismissed;

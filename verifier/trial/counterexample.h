@@ -28,6 +28,11 @@ struct Counterexample {
   // The steps that gave an error.
   std::set<int> failed;
 
+  // Whether a plain read gave the wrong rows.
+  bool IsOfRows() const {
+    return violation.observation && !prediction.steps.back().observations[*violation.observation].measure;
+  }
+
   // The table whose rows or size were wrong; empty for other violations.
   std::string WrongTable() const {
     return violation.observation

@@ -1,6 +1,7 @@
 #include "verifier/verdict/sum.h"
 
 #include <algorithm>
+#include <set>
 #include <span>
 
 #include "absl/algorithm/container.h"
@@ -65,6 +66,25 @@ void Add(const v1::Finding& part, google::protobuf::RepeatedPtrField<v1::Finding
   like->set_found_after_seconds(first_seen);
 }
 
+// A line has run if it ran in either. Both are of one build.
+void AddCoverage(const v1::Coverage& part, v1::Coverage& total) {
+  std::set<std::pair<std::string, int>> missed;
+  for (const v1::FileCoverage& file : part.files()) {
+    for (const int line : file.missed_lines()) missed.emplace(file.file(), line);
+  }
+  total.set_executed_lines(0);
+  for (v1::FileCoverage& file : *total.mutable_files()) {
+    for (const int line : std::exchange(*file.mutable_missed_lines(), {})) {
+      if (missed.contains({file.file(), line})) file.add_missed_lines(line);
+    }
+    file.set_executed_lines(file.changed_lines() - file.missed_lines_size());
+    total.set_executed_lines(total.executed_lines() + file.executed_lines());
+  }
+  for (v1::SourceLine& line : std::exchange(*total.mutable_missed(), {})) {
+    if (missed.contains({line.file(), line.line()})) *total.add_missed() = std::move(line);
+  }
+}
+
 }  // namespace
 
 void AddStats(const v1::Stats& part, v1::Stats& total) {
@@ -101,7 +121,11 @@ void AddResult(const v1::JobResult& part, v1::JobResult& total) {
   for (const std::string& notice : part.notices()) {
     if (!absl::c_linear_search(total.notices(), notice)) total.add_notices(notice);
   }
-  for (const v1::Finding& finding : part.findings()) Add(finding, *total.mutable_findings());
+  for (v1::Finding finding : part.findings()) {
+    const auto forms = std::exchange(*finding.mutable_other_forms(), {});
+    Add(finding, *total.mutable_findings());
+    for (const v1::Finding& form : forms) Add(form, *total.mutable_findings());
+  }
   std::stable_sort(total.mutable_findings()->pointer_begin(),
                    total.mutable_findings()->pointer_end(),
                    [](const v1::Finding* a, const v1::Finding* b) {
@@ -128,6 +152,12 @@ v1::JobResult SumOfShards(const std::vector<v1::JobResult>& shards,
     }
     const auto& ruled_out = shard.evidence().ruled_out();
     evidence.mutable_ruled_out()->insert(ruled_out.begin(), ruled_out.end());
+    // A shard of the last release has no lines by file, and cannot be added.
+    if (!shard.coverage().files().empty() && total.has_coverage()) {
+      AddCoverage(shard.coverage(), *total.mutable_coverage());
+    } else if (shard.has_coverage() && (!shard.coverage().files().empty() || shard.coverage().changed_lines() == 0)) {
+      *total.mutable_coverage() = shard.coverage();
+    }
     if (shard.has_regress()) *total.mutable_regress() = shard.regress();
     if (shard.evidence().skips() == v1::Evidence::SKIPS_SEEN &&
         evidence.skips() != v1::Evidence::SKIPS_SEEN) {

@@ -9,6 +9,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "absl/strings/substitute.h"
+#include "verifier/verdict/causes.h"
 
 namespace pgresidue {
 namespace {
@@ -79,10 +80,10 @@ std::vector<std::string> KindsNeverSucceeded(const v1::Stats& stats) {
 // What a search that passes has still not judged, as clauses to append.
 std::string Gaps(const v1::JobResult& result) {
   std::string gaps;
-  if (result.has_coverage()) {
-    absl::StrAppend(&gaps, "; ", result.coverage().executed_lines(), " of ",
-                    Counted(result.coverage().changed_lines(), "changed line"), " ran");
-  }
+  if (const int unseen = result.evidence().intended_changes_not_seen_size(); unseen > 0)
+    absl::StrAppend(&gaps, "; ", Counted(unseen, "intended change"), " never occurred");
+  if (const int64_t cut = result.stats().comparisons_cut_short(); cut > 0)
+    absl::StrAppend(&gaps, "; the baseline or the twin crashed or hung in ", Counted(cut, "scenario"));
   if (const size_t not_run = KindsNotRun(result).size(); not_run > 0) {
     absl::StrAppend(&gaps, "; ", not_run, " of ", result.evidence().step_kinds_size(),
                     " applicable step kinds never ran");
@@ -141,10 +142,14 @@ Ruling OfSearch(const v1::Verification& options, const v1::JobResult& result) {
     return Inconclusive(
         "no changed line of the server holds code, so none could run (--require-coverage)");
   }
+  if (coverage.executed_lines() == 0 && coverage.changed_lines() > 0)
+    return Inconclusive("none of the changed code ran, so the patch was not tested");
+  if (coverage.executed_lines() == 0 && !coverage.files_not_counted().empty()) {
+    return Inconclusive("the changed code is not the server's own, and was not seen to run: $0",
+                        absl::StrJoin(coverage.files_not_counted(), ", "));
+  }
   if (100.0 * coverage.executed_lines() < options.require_coverage() * coverage.changed_lines()) {
-    return Inconclusive("only $0 of $1 ran, and $2% are required", coverage.executed_lines(),
-                        Counted(coverage.changed_lines(), "changed line"),
-                        options.require_coverage());
+    return Inconclusive("$0% of the changed lines are required to run", options.require_coverage());
   }
   return Rule(v1::VERDICT_PASS, "no new violation in $0 checked commits$1", stats.commits_checked(),
               Gaps(result));
@@ -306,6 +311,14 @@ bool IsSearch(const v1::RunSpec& spec) {
   return spec.has_verification() || spec.job_case() == v1::RunSpec::JOB_NOT_SET;
 }
 
+// A clause to append; empty if no line was counted. The share is rounded down, so 100% means all.
+std::string ShareOfChangedLines(const v1::Coverage& coverage) {
+  if (coverage.changed_lines() == 0) return "";
+  return absl::Substitute("; $0 of $1 ran ($2%)", coverage.executed_lines(),
+                          Counted(coverage.changed_lines(), "changed line"),
+                          int64_t{100} * coverage.executed_lines() / coverage.changed_lines());
+}
+
 // How the servers differ from those that were asked for, as clauses to append.
 std::string Deviations(const v1::JobResult& result) {
   std::vector<std::string> fuzzy;
@@ -392,12 +405,18 @@ Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
   // The verdict's line shows the reason's first.
   const std::string_view reason = ruling.reason;
   ruling.reason.insert(absl::StripSuffix(reason.substr(0, reason.find('\n')), ":").size(),
-                       Deviations(result));
+                       (IsSearch(spec) ? ShareOfChangedLines(result.coverage()) : "") + Deviations(result));
   return ruling;
 }
 
 void Conclude(const v1::RunSpec& spec, v1::JobResult& result) {
+  GroupByCause(*result.mutable_findings());
   if (IsSearch(spec)) {
+    result.mutable_evidence()->clear_intended_changes_not_seen();
+    for (int i = 0; i < spec.verification().intended_size(); ++i) {
+      if (std::ranges::count(result.findings(), i + 1, &v1::Finding::intended) == 0)
+        result.mutable_evidence()->add_intended_changes_not_seen(spec.verification().intended(i).statement());
+    }
     const std::vector<std::string> not_run = KindsNotRun(result);
     result.mutable_evidence()->mutable_step_kinds_not_run()->Assign(not_run.begin(), not_run.end());
     const std::vector<std::string> failed = KindsNeverSucceeded(result.stats());

@@ -34,6 +34,7 @@ report::CallerFlags FlagsOf(const Arguments& arguments) {
   report::CallerFlags flags = {arguments.Text("server")};
   if (const Value* file = arguments.Find("tls-ca")) flags.tls_ca = file->Path();
   for (const Value& file : arguments.All("known")) flags.known.push_back(file.Path());
+  for (const Value& file : arguments.All("expect")) flags.expect.push_back(file.Path());
   return flags;
 }
 
@@ -48,7 +49,7 @@ absl::Status WriteReport(const Value& value, std::string_view report, std::strin
 }
 
 absl::Status CheckReportFiles(const Arguments& arguments) {
-  std::vector<std::string_view> options = {"json", "lcov"};
+  std::vector<std::string_view> options = {"json", "lcov", "corpus"};
   RETURN_IF_ERROR(arguments.AtMostOne({"detach", "artifact", "lcov"}));
   for (const Format& format : kFormats) {
     RETURN_IF_ERROR(arguments.AtMostOne({"detach", "artifact", format.option}));

@@ -25,16 +25,30 @@ absl::Status ReadArtifact(const Context& context, const std::string& run, const 
                                  }});
 }
 
+absl::Status WriteArtifact(const Context& context, const v1::Run& run, const std::string& name,
+                           const Value& file, std::string& summary) {
+  std::string content;
+  RETURN_IF_ERROR(ReadArtifact(context, run.name(), name, [&](std::string_view data) {
+    content += data;
+    return absl::OkStatus();
+  }));
+  return WriteReport(file, content, summary);
+}
+
 absl::Status WriteLcov(const Context& context, const v1::Run& run, std::string& summary) {
   const Value* file = context.arguments.Find("lcov");
   if (file == nullptr) return absl::OkStatus();
   if (!run.has_coverage()) return file->Error("the run counted no lines");
-  std::string lcov;
-  RETURN_IF_ERROR(ReadArtifact(context, run.name(), "coverage.info", [&](std::string_view data) {
-    lcov += data;
+  return WriteArtifact(context, run, "coverage.info", *file, summary);
+}
+
+// A search of a fixed number of scenarios leaves the file as it is, so that it can be repeated.
+absl::Status WriteCorpus(const Context& context, const v1::Run& run, std::string& summary) {
+  const Value* file = context.arguments.Find("corpus");
+  if (file == nullptr || run.spec().verification().has_scenarios() ||
+      std::ranges::count(run.artifacts(), "corpus", &v1::Artifact::name) == 0)
     return absl::OkStatus();
-  }));
-  return WriteReport(*file, lcov, summary);
+  return WriteArtifact(context, run, "corpus", *file, summary);
 }
 
 // Returns the exit code for a report that could not be written, or 0.
@@ -44,6 +58,7 @@ int Report(const Context& context, const v1::Run& run) {
       report::Summary(run, {.verbose = arguments.IsOn("verbose"), .rerun = Rerun(run, arguments)});
   absl::Status status = WriteReports(arguments, run, text);
   status.Update(WriteLcov(context, run, text));
+  status.Update(WriteCorpus(context, run, text));
   const google::protobuf::Message& whole = run;
   const bool of_faults = arguments.command->name == "faults" && run.has_fault_report();
   status.Update(context.output.Report(text, of_faults ? run.fault_report() : whole));

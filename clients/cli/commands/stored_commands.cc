@@ -236,8 +236,14 @@ Exit ShowFinding(const Context& context) {
 }
 
 Exit AcceptFindings(const Context& context) {
-  const Value* file = context.arguments.Find("known");
-  if (file == nullptr) return absl::InvalidArgumentError("findings accept needs --known FILE");
+  // A configuration file may name both, and then a flag chooses.
+  const Value* known = context.arguments.Find("known");
+  const Value* expect = context.arguments.Find("expect");
+  const auto is_flag = [](const Value* value) { return value != nullptr && value->origin.starts_with("--"); };
+  const bool intends = is_flag(expect) || known == nullptr;
+  const Value* file = intends ? expect : known;
+  if (file == nullptr || (is_flag(known) && is_flag(expect)))
+    return absl::InvalidArgumentError("findings accept needs --known FILE or --expect FILE");
   std::vector<v1::Finding> findings;
   std::string text;
   for (const std::string& operand : context.arguments.operands) {
@@ -250,12 +256,15 @@ Exit AcceptFindings(const Context& context) {
   ASSIGN_OR_RETURN(const std::string json, std::filesystem::is_regular_file(file->Path(), ignored)
                                                ? ReadText(file->Path())
                                                : "");
-  ASSIGN_OR_RETURN(
-      const v1::KnownFindings known,
-      report::WithAccepted(file->Path(), json, findings, context.arguments.Text("reason")));
-  RETURN_IF_ERROR(destination.Write(report::ToJson(known)));
-  RETURN_IF_ERROR(context.output.Report(text, known));
-  return 0;
+  const auto write = [&](const auto& content) -> Exit {
+    RETURN_IF_ERROR(content.status());
+    RETURN_IF_ERROR(destination.Write(report::ToJson(*content)));
+    RETURN_IF_ERROR(context.output.Report(text, *content));
+    return 0;
+  };
+  const std::string reason = context.arguments.Text("reason");
+  return intends ? write(report::WithIntended(file->Path(), json, findings, reason))
+                 : write(report::WithAccepted(file->Path(), json, findings, reason));
 }
 
 }  // namespace pgresidue::cli

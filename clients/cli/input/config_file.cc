@@ -214,7 +214,7 @@ absl::Status AddConfigFile(const std::filesystem::path& file, Arguments& argumen
       value.text = on ? "true" : "false";
     }
     // `findings accept` takes one known-findings file: the last of those that `verify` reads.
-    if (!option.repeatable && entry.name != "known" && from_file.Find(entry.name) != nullptr) {
+    if (!option.repeatable && entry.name != "known" && entry.name != "expect" && from_file.Find(entry.name) != nullptr) {
       return value.Error("it is given twice");
     }
     if (!IsOverridden(entry, arguments)) from_file.options[entry.name].push_back(value);

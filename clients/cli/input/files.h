@@ -28,6 +28,13 @@ inline absl::StatusOr<v1::File> Upload(const std::filesystem::path& path,
   return file;
 }
 
+inline absl::Status AddExpect(const Arguments& arguments, v1::RunSpec& spec) {
+  for (const Value& value : arguments.All("expect")) {
+    ASSIGN_OR_RETURN(*spec.add_expect_files(), At(value, Upload(value.Path())));
+  }
+  return absl::OkStatus();
+}
+
 inline absl::Status AddKnown(const Arguments& arguments,
                              google::protobuf::RepeatedPtrField<v1::KnownFinding>& known) {
   for (const Value& value : arguments.All("known")) {

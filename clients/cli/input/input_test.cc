@@ -227,7 +227,7 @@ TEST_F(InputTest, ReplayTellsFindingsFromAScript) {
                 .fingerprint(),
             "bb");
   EXPECT_THAT(Problem({"replay", "run", "--fingerprint", "c"}), HasSubstr("no finding"));
-  EXPECT_EQ(Spec({"replay", Put("a.sql", "SELECT 1;")})->script_replay().script().content(),
+  EXPECT_EQ(Spec({"replay", Put("a.sql", "SELECT 1;")})->script_replay().workload().scripts(0).content(),
             "SELECT 1;");
   EXPECT_THAT(Problem({"replay", Put("cut.json", "")}), HasSubstr("empty"));
 }

@@ -148,7 +148,7 @@ absl::Status AddIncluded(const v1::File& script, std::set<fs::path>& seen, v1::W
 absl::Status SetScripts(const Arguments& arguments, const std::vector<v1::File>& scripts,
                         v1::ScriptReplay& replay) {
   // A configuration file may hold these for `verify`.
-  for (const char* option : {"fingerprint", "strict"}) {
+  for (const char* option : {"fingerprint", "strict", "expect"}) {
     if (const Value* value = arguments.Find(option); value && value->origin.starts_with("--")) {
       return value->Error("it applies to saved findings, and this file is a psql script");
     }
@@ -160,11 +160,7 @@ absl::Status SetScripts(const Arguments& arguments, const std::vector<v1::File>&
     *workload.add_scripts() = script;
     RETURN_IF_ERROR(AddIncluded(script, seen, workload));
   }
-  if (scripts.size() == 1 && workload.included().empty()) {
-    *replay.mutable_script() = scripts[0];
-  } else {
-    *replay.mutable_workload() = std::move(workload);
-  }
+  *replay.mutable_workload() = std::move(workload);
   return AddKnown(arguments, *replay.mutable_known());
 }
 

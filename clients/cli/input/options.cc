@@ -16,6 +16,7 @@ constexpr Option kDsn = {"dsn", "CONNINFO", "A running server, in libpq's syntax
 constexpr Option kTarget = {"target", "NAME", "A target that the service's operator has named"};
 constexpr Option kStrict = {"strict", "", "Make space-reclaimed fail the run"};
 constexpr Option kKnown = {"known", "FILE", "Findings that do not fail the run", kRepeatable};
+constexpr Option kExpect = {"expect", "FILE", "Changes of behaviour that the patch intends", kRepeatable};
 constexpr Option kSeed = {"seed", "N", "The seed (default: a random one)"};
 constexpr Option kSkip = {"skip", "STEP|PROPERTY", "Leave out a step kind or a property",
                           kRepeatable};
@@ -78,17 +79,20 @@ std::vector<Command> MakeCommands() {
        kSkip,
        kOnly,
        kKnown,
+       kExpect,
        {"require-skips", "", "Be inconclusive unless a commit is seen to skip a table"},
        kVary,
        {"sql", "FILE|DIR", "Put the statements of these psql scripts into the search", kRepeatable},
        {"regress", "", "Also run `make check` on both sides"}}};
-  const OptionGroup replay = {"The replay", {kFingerprint, kStrict, kKnown}};
+  const OptionGroup replay = {"The replay", {kFingerprint, kStrict, kKnown, kExpect}};
   const OptionGroup coverage = {
       "Did it test the patch?",
-      {{"coverage", "", "Count which of the changed lines run"},
-       {"require-coverage", "PERCENT", "Be inconclusive if fewer of them run"},
+      {{"coverage", "", "Count what differs from any baseline's source, or refuse the run"},
+       {"require-coverage", "PERCENT", "Be inconclusive if fewer changed lines run"},
        {"cover", "FILE", "Count all of this file of the source instead", kRepeatable},
-       kLcov}};
+       kLcov,
+       {"corpus", "FILE", "Start from the scenarios kept in this file, and keep new ones there"},
+       {"no-steering", "", "Do not let coverage steer the search"}}};
   const OptionGroup mutate = {
       "The mutants",
       {{"budget", "TIME", "Time for all mutants (default 10m)"},
@@ -102,7 +106,8 @@ std::vector<Command> MakeCommands() {
        kSkip,
        kOnly,
        kVary,
-       kKnown}};
+       kKnown,
+       kExpect}};
   const OptionGroup bisect = {
       "The range (default: the patches)",
       {{"good", "REF", "A commit of the git source that does not show the finding"},
@@ -218,8 +223,9 @@ std::vector<Command> MakeCommands() {
         common}},
       {"findings show", "Show a finding in full", {own({of_run}), common}, {"FINGERPRINT", 1, 1}},
       {"findings accept",
-       "Add findings to a known-findings file",
-       {own({{"known", "FILE", "The file, which is created if need be"},
+       "Add findings to a known-findings file, or to a file of intended changes",
+       {own({{"known", "FILE", "The known-findings file, which is created if need be"},
+{"expect", "FILE", "Instead, the file for `verify --expect`"},
              {"reason", "TEXT", "Why they are accepted"}}),
         common},
        {"FINGERPRINT", 1, kMany}},

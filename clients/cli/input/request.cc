@@ -233,6 +233,13 @@ absl::Status SetCoverage(const Arguments& arguments, v1::Verification& verificat
   ASSIGN_OR_RETURN(const double percent, Share(arguments.Or("require-coverage", "0"), 100));
   verification.set_require_coverage(percent);
   if (arguments.Find("require-coverage") != nullptr) verification.set_coverage(true);
+  verification.set_no_steering(arguments.IsOn("no-steering"));
+  if (const Value* value = arguments.Find("corpus")) {
+    verification.mutable_corpus()->set_name(value->Path());
+    if (Exists(value->Path())) {
+      ASSIGN_OR_RETURN(*verification.mutable_corpus(), At(*value, Upload(value->Path())));
+    }
+  }
   return absl::OkStatus();
 }
 
@@ -320,6 +327,8 @@ absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host, const Sto
   } else {
     return absl::InvalidArgumentError("cleanup needs --dsn");
   }
+  // A configuration file may name them for `verify`.
+  if (!spec.has_script_replay()) RETURN_IF_ERROR(AddExpect(arguments, spec));
   return run;
 }
 

@@ -9,12 +9,12 @@
 
 namespace pgresidue {
 
-inline constexpr char kLastWordsLibrary[] = "pgresidue_last_words.so";
+inline constexpr char kCrashHandlerLibrary[] = "pgresidue_crash_handler.so";
 
 // Starts each line of such a stack. An offset and a file follow, parted by a space.
 inline constexpr char kFrameMark[] = "stack frame: ";
 
 // Compiles it into this folder.
-absl::Status BuildLastWords(const std::filesystem::path& folder);
+absl::Status BuildCrashHandler(const std::filesystem::path& folder);
 
 }  // namespace pgresidue

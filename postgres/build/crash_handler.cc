@@ -1,4 +1,4 @@
-#include "postgres/build/last_words.h"
+#include "postgres/build/crash_handler.h"
 
 #include "absl/strings/str_cat.h"
 #include "base/tools.h"
@@ -60,12 +60,12 @@ __attribute__((constructor)) static void install(void) {
 
 }  // namespace
 
-absl::Status BuildLastWords(const std::filesystem::path& folder) {
+absl::Status BuildCrashHandler(const std::filesystem::path& folder) {
   ASSIGN_OR_RETURN(const std::filesystem::path compiler, FindCompiler());
   ASSIGN_OR_RETURN(
       const ProcessResult result,
       RunProcess({{compiler, "-shared", "-fPIC", absl::StrCat("-DMARK=\"", kFrameMark, "\""), "-xc",
-                   "-", "-ldl", "-o", folder / kLastWordsLibrary},
+                   "-", "-ldl", "-o", folder / kCrashHandlerLibrary},
                   CleanEnvironment()},
                  {.input = kSource}));
   if (result.exit_code == 0) return absl::OkStatus();
