@@ -251,10 +251,22 @@ absl::StatusOr<v1::JobResult> Bisect(Job& job) {
   return result;
 }
 
+Ruling RuleOnBisection(const v1::RunSpec& /*spec*/, const v1::JobResult& whole) {
+  const v1::BisectionResult& result = whole.bisection();
+  if (!result.first_bad_commit().empty()) {
+    return Rule(v1::VERDICT_PASS, "the first bad commit is $0 ($1)", result.first_bad_commit(),
+                result.subject());
+  }
+  if (!result.first_bad_patch().empty())
+    return {v1::VERDICT_PASS, "the first bad patch is " + result.first_bad_patch()};
+  return Inconclusive("the first bad one is among $0, of which all but the last could not be tried",
+                      result.candidates_size());
+}
+
 }  // namespace
 
 std::vector<JobKind> BisectJobs() {
-  return {{v1::RunSpec::kBisection, Bisect, Validate, JobKind::Builds::kNothing}};
+  return {{v1::RunSpec::kBisection, Bisect, RuleOnBisection, Validate, JobKind::Builds::kNothing}};
 }
 
 }  // namespace pgresidue

@@ -190,10 +190,32 @@ absl::StatusOr<v1::JobResult> RunTrials(Job& job) {
   return result;
 }
 
+// A search that ran to its end and missed its fault fails the trials, as does a failing control.
+Ruling RuleOnTrials(const v1::RunSpec& /*spec*/, const v1::JobResult& whole) {
+  const v1::FaultReport& report = whole.fault_report();
+  const auto is = [](const v1::FaultTrial& trial, v1::Verdict verdict) {
+    return trial.verdict() == v1::Verdict_Name(verdict);
+  };
+  const std::string caught = absl::StrCat(
+      report.caught(), " of ", Counted(report.faults_size(), "fault"), " caught with every seed");
+  if (is(report.control(), v1::VERDICT_FAIL))
+    return {v1::VERDICT_FAIL, caught + "; the control failed"};
+  bool complete = report.incomplete().empty() && is(report.control(), v1::VERDICT_PASS);
+  for (const v1::FaultResult& result : report.faults()) {
+    for (const v1::FaultTrial& trial : result.trials()) {
+      if (!trial.caught() && !is(trial, v1::VERDICT_INCONCLUSIVE))
+        return {v1::VERDICT_FAIL, caught};
+      complete &= trial.caught();
+    }
+  }
+  return complete ? Ruling{v1::VERDICT_PASS, caught}
+                  : Inconclusive("$0; not all could be tried", caught);
+}
+
 }  // namespace
 
 std::vector<JobKind> FaultJobs() {
-  return {{v1::RunSpec::kFaultTrials, RunTrials, ValidateTrials, JobKind::Builds::kNothing}};
+  return {{v1::RunSpec::kFaultTrials, RunTrials, RuleOnTrials, ValidateTrials, JobKind::Builds::kNothing}};
 }
 
 void NameInnerJobs(const std::vector<std::string>& names, v1::JobResult& result) {

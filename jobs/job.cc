@@ -1,24 +1,13 @@
 #include "jobs/job.h"
 
-#include "jobs/bench/bench.h"
 #include "jobs/kind.h"
 #include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
-namespace {
-
-std::vector<JobKind> BenchJobs() {
-  return {{v1::RunSpec::kBenchmark,
-           [](Job& job) {
-             return RunBenchmark(job.spec.benchmark(), job.spec.subject(), job.sides, job.reporter);
-           },
-           [](const v1::RunSpec& spec) { return ValidateBenchmark(spec.benchmark()); },
-           JobKind::Builds::kForSpeed}};
-}
 
 JobKind KindOf(const v1::RunSpec& spec) {
   for (const auto list :
-       {VerifyJobs, ReplayJobs, BenchJobs, FaultJobs, MutateJobs, BisectJobs, ShellJobs}) {
+       {VerifyJobs, RegressionJobs, CleanupJobs, ReplayJobs, BenchJobs, FaultJobs, MutateJobs, BisectJobs, ShellJobs}) {
     for (const JobKind& kind : list()) {
       if (kind.which == spec.job_case()) return kind;
     }
@@ -26,12 +15,15 @@ JobKind KindOf(const v1::RunSpec& spec) {
   return VerifyJobs().front();
 }
 
-}  // namespace
-
 absl::Status ValidateJob(const v1::RunSpec& spec) {
   RETURN_IF_ERROR(ValidateSubject(spec.subject()));
   const JobKind kind = KindOf(spec);
   return kind.validate == nullptr ? absl::OkStatus() : kind.validate(spec);
+}
+
+std::string FieldWithOwnCode(const v1::RunSpec& spec) {
+  const JobKind kind = KindOf(spec);
+  return kind.own_code == nullptr ? "this kind of run.spec.job" : kind.own_code(spec);
 }
 
 absl::StatusOr<v1::JobResult> RunJob(const v1::RunSpec& spec, const std::filesystem::path& cache,
@@ -47,7 +39,7 @@ absl::StatusOr<v1::JobResult> RunJob(const v1::RunSpec& spec, const std::filesys
   ASSIGN_OR_RETURN(v1::JobResult result, kind.run(job));
   if (job.sides.target) *result.mutable_target() = job.sides.target->description();
   if (job.sides.baseline) *result.mutable_baseline() = job.sides.baseline->description();
-  Conclude(spec, result);
+  Conclude(spec, result, kind.rule);
   return result;
 }
 

@@ -14,6 +14,10 @@ namespace pgresidue {
 // limit. Quick, thread-safe, and starts nothing.
 absl::Status ValidateJob(const v1::RunSpec& spec);
 
+// The field by which a caller would run code of its own, which only an admin may; empty if there is
+// none.
+std::string FieldWithOwnCode(const v1::RunSpec& spec);
+
 // Builds or attaches the servers and does the job. It forks, so the process must have one thread
 // and no gRPC. A verification must have its seed.
 //

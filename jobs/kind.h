@@ -4,6 +4,7 @@
 #include "absl/strings/substitute.h"
 #include "jobs/job.h"
 #include "postgres/cluster/provision.h"
+#include "verifier/verdict/verdict.h"
 
 namespace pgresidue {
 
@@ -16,23 +17,37 @@ struct Job {
   Sides sides;
 };
 
-// One kind of run. Its functions follow the contracts in job.h, but leave the verdict to RunJob().
+// One kind of run. Its functions follow the contracts in job.h.
 struct JobKind {
   enum class Builds { kWithAssertions, kForSpeed, kNothing };
 
   v1::RunSpec::JobCase which;
   absl::StatusOr<v1::JobResult> (*run)(Job& job);
+  KindRule rule;
   absl::Status (*validate)(const v1::RunSpec& spec) = nullptr;
   Builds builds = Builds::kWithAssertions;
+  // Without it, the whole kind is for admins.
+  std::string (*own_code)(const v1::RunSpec& spec) = nullptr;
 };
+
+JobKind KindOf(const v1::RunSpec& spec);
 
 // Each file of this folder defines the kinds of its name.
 std::vector<JobKind> VerifyJobs();
+std::vector<JobKind> RegressionJobs();
+std::vector<JobKind> CleanupJobs();
+std::vector<JobKind> BenchJobs();
 std::vector<JobKind> ReplayJobs();
 std::vector<JobKind> FaultJobs();
 std::vector<JobKind> MutateJobs();
 std::vector<JobKind> BisectJobs();
 std::vector<JobKind> ShellJobs();
+
+// In verify.cc: FieldWithOwnCode() of a search whose fields start with `prefix`.
+std::string OwnCodeOfSearch(const v1::Verification& search, std::string_view prefix);
+
+// In regression.cc. With `both`, the baseline runs even if the target has no failure to excuse.
+absl::StatusOr<v1::RegressResult> Regress(RegressOptions options, bool both, const Sides& sides, Reporter& reporter);
 
 // In replay.cc: the check and the work of a replay of findings, of a search or of scripts.
 absl::Status ValidateSaved(const v1::FindingReplay& replay);

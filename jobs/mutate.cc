@@ -248,10 +248,27 @@ absl::StatusOr<v1::JobResult> Mutate(Job& job) {
   return result;
 }
 
+Ruling RuleOnMutants(const v1::RunSpec& spec, const v1::JobResult& whole) {
+  const v1::Mutation& asked = spec.mutation();
+  const v1::MutationResult& result = whole.mutation();
+  const int tried = result.killed() + result.survived();
+  const int untried = result.mutants_size() - tried;
+  if (tried == 0) return Inconclusive("none of $0 could be tried", Counted(untried, "mutant"));
+  const std::string tally =
+      absl::StrCat("the search killed ", result.killed(), " of ", Counted(tried, "mutant"),
+                   untried == 0 ? "" : absl::StrCat("; ", untried, " more could not be tried"));
+  if (result.killed() >= asked.fail_below() * tried) return {v1::VERDICT_PASS, tally};
+  return Rule(v1::VERDICT_FAIL, "$0; a share of $1 is required", tally, asked.fail_below());
+}
+
+std::string OwnCodeOfMutation(const v1::RunSpec& spec) {
+  return OwnCodeOfSearch(spec.mutation().search(), "run.spec.mutation.search.");
+}
+
 }  // namespace
 
 std::vector<JobKind> MutateJobs() {
-  return {{v1::RunSpec::kMutation, Mutate, ValidateMutation, JobKind::Builds::kNothing}};
+  return {{v1::RunSpec::kMutation, Mutate, RuleOnMutants, ValidateMutation, JobKind::Builds::kNothing, OwnCodeOfMutation}};
 }
 
 }  // namespace pgresidue

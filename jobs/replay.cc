@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "jobs/kind.h"
+#include "jobs/script/rule.h"
 #include "verifier/search/verify.h"
 #include "verifier/triage/intended.h"
 #include "verifier/verdict/sum.h"
@@ -75,9 +76,24 @@ absl::Status Shortfall(const v1::Finding& saved, const v1::JobResult& replayed) 
   }
   v1::RunSpec spec;
   spec.mutable_script_replay();
-  const Ruling ruling = Decide(spec, replayed);
+  const Ruling ruling = Decide(spec, replayed, RuleOnScripts);
   return ruling.verdict == v1::VERDICT_INCONCLUSIVE ? absl::UnimplementedError(ruling.reason)
                                                     : absl::OkStatus();
+}
+
+Ruling RuleOnFindings(const v1::RunSpec& spec, const v1::JobResult& result) {
+  const v1::FindingReplay& replay = spec.finding_replay();
+  const std::string saved = Counted(replay.findings_size(), "saved finding");
+  if (const int replayed = result.evidence().findings_replayed();
+      replayed < replay.findings_size()) {
+    return Inconclusive("only $0 of $1 could be replayed", replayed, saved);
+  }
+  if (result.findings().empty()) {
+    return Rule(v1::VERDICT_PASS, "the target no longer shows the $0", saved);
+  }
+  return Rule(v1::VERDICT_PASS,
+              "of the $0, the target shows only what is known, is in the baseline too or is a note",
+              saved);
 }
 
 }  // namespace
@@ -134,8 +150,8 @@ absl::StatusOr<v1::JobResult> ReplaySaved(const v1::FindingReplay& replay,
 }
 
 std::vector<JobKind> ReplayJobs() {
-  return {{v1::RunSpec::kFindingReplay, RunFindings, ValidateFindings},
-          {v1::RunSpec::kScriptReplay, RunScripts, ValidateScripts}};
+  return {{v1::RunSpec::kFindingReplay, RunFindings, RuleOnFindings, ValidateFindings},
+          {v1::RunSpec::kScriptReplay, RunScripts, RuleOnScripts, ValidateScripts}};
 }
 
 }  // namespace pgresidue

@@ -33,10 +33,14 @@ absl::StatusOr<v1::JobResult> Serve(Job& job) {
   return v1::JobResult();
 }
 
+Ruling RuleOnShell(const v1::RunSpec& /*spec*/, const v1::JobResult& /*result*/) {
+  return {v1::VERDICT_PASS, "the server has stopped"};
+}
+
 }  // namespace
 
 std::vector<JobKind> ShellJobs() {
-  return {{v1::RunSpec::kShell, Serve, ValidateShell, JobKind::Builds::kNothing}};
+  return {{v1::RunSpec::kShell, Serve, RuleOnShell, ValidateShell, JobKind::Builds::kNothing}};
 }
 
 }  // namespace pgresidue

@@ -1,4 +1,4 @@
-// A search, PostgreSQL's regression suite, and removing what a killed search left.
+// A search.
 
 #include "verifier/search/verify.h"
 
@@ -10,7 +10,6 @@
 #include "jobs/coverage.h"
 #include "jobs/kind.h"
 #include "verifier/check/check.h"
-#include "verifier/execute/attached.h"
 #include "verifier/generate/choices.h"
 #include "verifier/statements/catalog.h"
 #include "verifier/triage/intended.h"
@@ -132,20 +131,6 @@ absl::Status ValidateSearch(const v1::RunSpec& spec) {
   return ValidateDialect(options);
 }
 
-// With `both`, the baseline runs even if the target has no failure to excuse.
-absl::StatusOr<v1::RegressResult> Regress(RegressOptions options, bool both, const Sides& sides,
-                                          Reporter& reporter) {
-  v1::RegressResult result;
-  ASSIGN_OR_RETURN(const RegressOutcome target, sides.target->Regress(options, reporter));
-  result.set_tests(static_cast<int>(target.tests.size()));
-  result.mutable_target_failures()->Add(target.failed.begin(), target.failed.end());
-  if (sides.baseline == nullptr || (!both && target.failed.empty())) return result;
-  options.artifact = "baseline-regression.diffs";
-  ASSIGN_OR_RETURN(const RegressOutcome baseline, sides.baseline->Regress(options, reporter));
-  result.mutable_baseline_failures()->Add(baseline.failed.begin(), baseline.failed.end());
-  return result;
-}
-
 absl::StatusOr<v1::JobResult> RunVerification(Job& job) {
   const v1::Verification& options = job.spec.verification();
   RETURN_IF_ERROR(ProvisionCounted(job, options));
@@ -160,37 +145,17 @@ absl::StatusOr<v1::JobResult> RunVerification(Job& job) {
   return result;
 }
 
-absl::StatusOr<v1::JobResult> RunRegression(Job& job) {
-  const v1::Regression& asked = job.spec.regression();
-  v1::JobResult result;
-  const RegressOptions options{.tests = {asked.tests().begin(), asked.tests().end()},
-                               .on_commit_tests_only = asked.on_commit_tests_only()};
-  ASSIGN_OR_RETURN(*result.mutable_regress(),
-                   Regress(options, /*both=*/false, job.sides, job.reporter));
-  return result;
-}
-
-absl::Status ValidateCleanup(const v1::RunSpec& spec) {
-  if (spec.subject().target().has_dsn()) return absl::OkStatus();
-  return Refuse("cleanup needs subject.target.dsn: our own clusters leave nothing behind");
-}
-
-absl::StatusOr<v1::JobResult> RunCleanup(Job& job) {
-  ASSIGN_OR_RETURN(const std::unique_ptr<ScenarioServer> server,
-                   ScenarioServer::Open(*job.sides.target, job.spec.subject()));
-  ASSIGN_OR_RETURN(const std::vector<std::string> dropped, DropLeftovers(*server));
-  v1::JobResult result;
-  result.mutable_evidence()->set_leftovers_removed(static_cast<int>(dropped.size()));
-  if (!dropped.empty()) result.add_notices("Dropped " + absl::StrJoin(dropped, ", ") + ".");
-  return result;
-}
-
 }  // namespace
 
+std::string OwnCodeOfSearch(const v1::Verification& search, std::string_view prefix) {
+  if (!search.corpus().content().empty()) return absl::StrCat(prefix, "corpus");
+  if (!search.sql().empty()) return absl::StrCat(prefix, "sql");
+  return search.vary().empty() ? "" : absl::StrCat(prefix, "vary");
+}
+
 std::vector<JobKind> VerifyJobs() {
-  return {{v1::RunSpec::kVerification, RunVerification, ValidateSearch, JobKind::Builds::kNothing},
-          {v1::RunSpec::kRegression, RunRegression},
-          {v1::RunSpec::kCleanup, RunCleanup, ValidateCleanup}};
+  return {{v1::RunSpec::kVerification, RunVerification, RuleOnSearch, ValidateSearch, JobKind::Builds::kNothing,
+           [](const v1::RunSpec& spec) { return OwnCodeOfSearch(spec.verification(), "run.spec.verification."); }}};
 }
 
 }  // namespace pgresidue

@@ -20,9 +20,7 @@ genrule(
     srcs = glob([
         "*/*.csv",
         "*/*.json",
-        "*/patches/*/*.patch",
-        "*/patches/*/*.tsv",
-    ]),
+    ]) + ["//patches:series"],
     outs = ["embedded.cc"],
     cmd = "$(location //bazel:embed) $(SRCS) >$@",
     tools = ["//bazel:embed"],

@@ -95,7 +95,7 @@ std::vector<const Part*> PartsOf(std::optional<Part> Profile::* part) {
   return parts;
 }
 
-// The patches and data of this folder, compiled in, by their paths below it.
+// The data of this folder by their paths below it, and the files of patches/, compiled in.
 const std::map<std::string_view, std::string_view>& EmbeddedFiles();
 
 }  // namespace pgresidue

@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_join.h"
 #include "report/format.h"
+#include "report/rerun.h"
 
 namespace pgresidue::report {
 
@@ -41,8 +42,25 @@ std::string TargetForFilters(const v1::Run& run) {
   return host == target.dsn().parameters().end() ? "localhost" : host->second;
 }
 
-std::string StateOf(const v1::FindingRecord& record) {
-  return EnumWord(v1::FindingRecord::State_Name(record.state()));
+bool HasNamedTarget(const v1::Run& run) {
+  return !run.named_target().empty() || run.labels().contains("entry");
+}
+
+std::string TargetIdentity(const v1::Run& run) {
+  const std::string source = TargetForFilters(run);
+  if (run.labels().contains("entry")) return run.labels().at("entry") + " (" + source + ")";
+  if (!run.named_target().empty()) return source;
+  v1::Run changes;
+  v1::Subject& subject = *changes.mutable_spec()->mutable_subject() = run.spec().subject();
+  subject.clear_target();
+  subject.clear_baseline();
+  subject.clear_base_ref();
+  subject.clear_disposable();
+  return source + TargetFlags(changes);
+}
+
+std::string StateOf(v1::FindingRecord::State state) {
+  return EnumWord(v1::FindingRecord::State_Name(state));
 }
 
 std::string Labels(const v1::Run& run) {

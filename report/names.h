@@ -20,8 +20,13 @@ std::string TargetName(const v1::Run& run);
 // What RunFilter.target matches.
 std::string TargetForFilters(const v1::Run& run);
 
+// The one identity of a run's target, which stays while its code changes: its entry of the nightly
+// matrix, or its name in the service, or else its source with its patches and settings.
+std::string TargetIdentity(const v1::Run& run);
+bool HasNamedTarget(const v1::Run& run);
+
 // "open", "known" or "fixed".
-std::string StateOf(const v1::FindingRecord& record);
+std::string StateOf(v1::FindingRecord::State state);
 
 // "key=value" for each label, in order.
 std::string Labels(const v1::Run& run);

@@ -214,6 +214,21 @@ absl::StatusOr<std::vector<v1::Finding>> ParseFindings(const fs::path& file,
   return FindingsOf(file, object);
 }
 
+absl::Status ParseRunStrictly(std::string_view json, v1::Run& run) {
+  const absl::Status parsed = google::protobuf::json::JsonStringToMessage(json, &run);
+  Struct object;
+  if (parsed.ok() || !google::protobuf::json::JsonStringToMessage(json, &object).ok()) return parsed;
+  // The last release saved a lone script beside the workload.
+  const auto inner = [](Struct& outer, const char* name) { return (*outer.mutable_fields())[name].mutable_struct_value(); };
+  Struct& replay = *inner(*inner(object, "spec"), "scriptReplay");
+  if (Member(replay, "script") == nullptr) return parsed;
+  const JsonValue script = *Member(replay, "script");
+  replay.mutable_fields()->erase("script");
+  *(*inner(replay, "workload")->mutable_fields())["scripts"].mutable_list_value()->add_values() = script;
+  run.Clear();
+  return google::protobuf::json::JsonStringToMessage(ToJson(object), &run);
+}
+
 std::optional<v1::Run> ParseRun(std::string_view json) {
   v1::Run run;
   const absl::Status parsed =

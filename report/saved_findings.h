@@ -39,6 +39,9 @@ bool LooksLikeJson(std::string_view text);
 absl::StatusOr<std::vector<v1::Finding>> ParseFindings(const std::filesystem::path& file,
                                                        std::string_view json);
 
+// A run's JSON, of this release or an earlier one. The error is protobuf's.
+absl::Status ParseRunStrictly(std::string_view json, v1::Run& run);
+
 // The run in such JSON, if it is a run's.
 std::optional<v1::Run> ParseRun(std::string_view json);
 

@@ -29,12 +29,12 @@ type Server struct {
 // PostgreSQL 18 with the bloom gate.
 type Servers struct {
 	Target, Baseline Server
-	// NamedTarget, perhaps with Ref, takes the place of all but Known, Labels and Exclusive.
+	// NamedTarget, perhaps with Ref, takes the place of all but Known, Expect, Labels and Exclusive.
 	NamedTarget, Ref string
 	// Base is a ref whose merge base with the target's git source is the baseline.
 	Base string
 	// These are files here, sent with the request. Patches takes folders too.
-	Patches, SetupSQL, Known []string
+	Patches, SetupSQL, Known, Expect []string
 
 	NoPatch, Gate, Sanitize, Disposable bool
 	SeededFault, TableAM                string
@@ -67,13 +67,14 @@ func (s Servers) Request(job proto.Message) (*pb.Run, error) {
 	if subject.SeededFaults = s.SeededFault != ""; subject.SeededFaults {
 		subject.TargetSettings = append(subject.TargetSettings, &pb.Setting{Name: "seeded_fault", Value: s.SeededFault})
 	}
-	var errs [5]error
+	var errs [6]error
 	var patches []*pb.File
 	subject.Target, errs[0] = s.Target.spec()
 	subject.Baseline, errs[1] = s.Baseline.spec()
 	subject.SetupSql, errs[2] = Files(s.SetupSQL...)
 	spec.KnownFiles, errs[3] = Files(s.Known...)
 	patches, errs[4] = Files(s.Patches...)
+	spec.ExpectFiles, errs[5] = Files(s.Expect...)
 	for _, patch := range patches {
 		subject.Patches = append(subject.Patches, &pb.Patch{Location: &pb.Patch_File{File: patch}})
 	}

@@ -13,6 +13,7 @@
 #include "jobs/bench/host.h"
 #include "jobs/bench/plan.h"
 #include "jobs/bench/workload.h"
+#include "jobs/bench/rule.h"
 #include "postgres/client/psql.h"
 #include "postgres/testing/testing.h"
 #include "verifier/verdict/verdict.h"
@@ -177,7 +178,7 @@ absl::StatusOr<v1::JobResult> Bench(const std::string& spec, const v1::Subject& 
   ASSIGN_OR_RETURN(const Sides sides, Provision(subject, false, TestCache(), reporter));
   const auto run = Parse<v1::RunSpec>("benchmark { rounds: 1 round_seconds: 0.01 " + spec + "}");
   ASSIGN_OR_RETURN(v1::JobResult result, RunBenchmark(run.benchmark(), subject, sides, reporter));
-  Conclude(run, result);
+  Conclude(run, result, RuleOnBenchmark);
   return result;
 }
 

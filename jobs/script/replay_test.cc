@@ -3,6 +3,7 @@
 #include "absl/strings/str_replace.h"
 #include "jobs/script/purpose.h"
 #include "jobs/script/transcript.h"
+#include "jobs/script/rule.h"
 #include "postgres/testing/test_support.h"
 #include "verifier/verdict/verdict.h"
 
@@ -31,7 +32,7 @@ class ReplayTest : public FolderTest {
                       session_sql, reporter_));
     v1::RunSpec spec;
     spec.mutable_script_replay();
-    Conclude(spec, result);
+    Conclude(spec, result, RuleOnScripts);
     return result;
   }
 

@@ -84,7 +84,7 @@ class Night:
             options = {
                 key: value
                 for key, value in entry.replay_options.items()
-                if key not in ("known", "strict")
+                if key not in ("known", "expect", "strict")
             }
             options |= {"good": (record.good_commit,), "bad": (record.commit,)}
             answer = self.cli.job(
@@ -143,6 +143,12 @@ class Night:
         folder.mkdir(parents=True, exist_ok=True)
         return folder / name
 
+    def _corpus(self, entry: Entry) -> Path:
+        """Beside the history, so that each night starts where the last one ended."""
+        folder = self.history_file.absolute().with_name("corpus")
+        folder.mkdir(exist_ok=True)
+        return folder / entry.name
+
     def _options(self, entry: Entry, options: Options, takes_known: bool) -> Options:
         labels = tuple(f"{key}={value}" for key, value in self.labels(entry).items())
         result = {**options, "label": options.get("label", ()) + labels}
@@ -171,6 +177,8 @@ class Night:
                 return stopped
             duration = self.budget.search_seconds(entry, later, self.cli.clock.left())
             options["duration"] = (f"{duration}s",)
+        if entry.command == "verify" and entry.weight and "target" not in options:
+            options.setdefault("corpus", (str(self._corpus(entry)),))
         say(f"{entry.name}: running" + (f" for {options['duration'][0]}" if entry.weight else ""))
         answer = self.cli.job([entry.command, *entry.words], options, self._stem(entry, "result"))
         if entry.command == "faults":
@@ -206,9 +214,26 @@ class Night:
             environment={k: v for k, v in os.environ.items() if k not in of_the_service},
             stop_group=True,
         )
+        verdict = Verdict.FAIL if ended.code else Verdict.PASS
         if ended.stopped or ended.code == 3:
-            return Outcome(entry.name, Verdict.INCONCLUSIVE, ended.stopped or ended.last_line)
-        return Outcome(entry.name, Verdict.FAIL if ended.code else Verdict.PASS, ended.last_line)
+            verdict = Verdict.INCONCLUSIVE
+        return self._store(entry, Outcome(entry.name, verdict, ended.stopped or ended.last_line))
+
+    def _store(self, entry: Entry, outcome: Outcome) -> Outcome:
+        """Keeps a program's outcome as a run, for the pages. That needs the role admin."""
+        run = {
+            "state": "STATE_FINISHED",
+            "verdict": f"VERDICT_{outcome.verdict.name}",
+            "reason": outcome.reason,
+            "namedTarget": "program",
+            "labels": self.labels(entry),
+        }
+        file = self._stem(entry, "result.json")
+        file.write_text(json.dumps(run))
+        words = ["runs", "merge", str(file), f"--json={file}"]
+        self.cli.look_up(words, {}, self._stem(entry, "reports.log"))
+        outcome.run = read_json(file).get("name", "")
+        return outcome
 
     def _judge_faults(self, entry: Entry, answer: Answer) -> Outcome:
         report = answer.result

@@ -50,7 +50,9 @@ def _judge(
     elif record.fixed:
         return Change.FIXED, Verdict.PASS, "its replay passes"
     else:
-        change = Change.STILL_THERE if was_there else Change.NEW
+        # A bug that pgresidue itself knows of, such as one of pgtt's, is no news on a first night.
+        is_shipped = record.finding.get("known") and not record.is_accepted(known)
+        change = Change.STILL_THERE if was_there or is_shipped else Change.NEW
     if record.is_accepted(known):
         reason = next(filter(None, map(known.get, record.names)), "")
         return change, Verdict.PASS, f"accepted: {reason}" if reason else "accepted"

@@ -57,7 +57,8 @@ std::string InstrumentingFlags(const Instrumentation& instrumentation) {
   return absl::StrCat(
       "$(if $(filter %.o,$@),", IfCompiling(stems(instrumentation.counted), "--coverage " + level, ""),
       " ", IfCompiling(stems(instrumentation.traced), "-fsanitize-coverage=trace-pc", ""),
-      ",--coverage -u __gcov_dump)");
+      // libpq refuses to be linked with anything that calls exit().
+      ",$(if $(filter src/backend% src/pl% contrib%,$(subdir)),--coverage -u __gcov_dump))");
 }
 
 }  // namespace pgresidue

@@ -67,6 +67,8 @@ absl::StatusOr<Counts> ReadCounts(const ClusterPlan& plan) {
                     CleanEnvironment(),
                     pair.path()},
                    "gcov"));
+    // A file of data alone has no lines, and is still counted.
+    counts[fs::path(name).replace_extension("c")];
     RETURN_IF_ERROR(AddReport(json, name.parent_path(), counts));
   }
   return counts;

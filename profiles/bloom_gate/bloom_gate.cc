@@ -61,7 +61,7 @@ Profile BloomGate() {
                        {"on_commit_skip_empty", {"on", "off"}},
                        {"temp_buffers_lookup", {"on", "off"}},
                        {"temp_forks_cache", {"on", "off"}}},
-          .series = {{"the bloom gate", "bloom_gate/patches", 18, "seeded_fault",
+          .series = {{"the bloom gate", "patches", 18, "seeded_fault",
                       "on_commit_filter on_commit_skip_empty temp_buffers_lookup temp_forks_cache "
                       "on_commit_reset_btree"}},
           .trace = {{"gate-trace", "trace_on_commit_filter", "SHOW trace_on_commit_filter",

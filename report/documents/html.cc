@@ -2,6 +2,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "report/bench/render.h"
 #include "report/documents/markup.h"
 #include "report/documents/page.h"
@@ -41,6 +42,8 @@ details ul { columns: 15rem; column-gap: 2rem; padding: 0; }
 details li { display: flex; justify-content: space-between; border-bottom: 1px solid var(--shade); }
 summary { cursor: pointer; }
 svg { max-width: 100%; height: auto; }
+.chart { overflow-x: auto; }
+.chart svg { max-width: none; }
 )";
 
 Element CodeFigure(std::string_view caption, const char* language, std::string_view code) {
@@ -84,6 +87,13 @@ class HtmlPage final : public Page {
                   .Add(CodeFigure("Seen", "text", seen)));
   }
 
+  void Difference(const v1::Difference& difference) override {
+    Code("The statement", "text", difference.sql());
+    body_.Add(Element("div", {{"class", "comparison"}})
+                  .Add(CodeFigure("On " + difference.reference(), "text", absl::StrJoin(difference.expected(), "\n")))
+                  .Add(CodeFigure("On the target", "text", absl::StrJoin(difference.seen(), "\n"))));
+  }
+
   void Code(std::string_view caption, const char* language, std::string_view code) override {
     body_.Add(CodeFigure(caption, language, code));
   }
@@ -97,7 +107,7 @@ class HtmlPage final : public Page {
   }
 
   void Benchmark(const v1::BenchmarkResult& result) override {
-    body_.AddTrusted(Visible(BenchmarkChart(result)));
+    body_.Add(Element("div", {{"class", "chart"}}).AddTrusted(Visible(BenchmarkChart(result))));
     Code("The figures", "text", BenchmarkText(result));
   }
 

@@ -172,7 +172,74 @@ void DescribeIdentity(const v1::Run& run, const std::string& rerun, Page& page) 
   if (!rerun.empty()) page.Code("To run it again", "sh", rerun);
 }
 
+void DescribeEvidence(const v1::Finding& finding, Page& page) {
+  if (!finding.expected().empty() || !finding.seen().empty()) {
+    page.Comparison(finding.expected(), finding.seen());
+  }
+  const auto code = [&](std::string_view caption, const char* language, std::string_view text) {
+    if (!text.empty()) page.Code(caption, language, text);
+  };
+  if (finding.has_difference()) page.Difference(finding.difference());
+  code("Repro, for psql -X -v ON_ERROR_STOP=1 -f", "sql", finding.repro_sql());
+  code("Repro, for PostgreSQL's isolationtester", "isolation", finding.isolation_spec());
+  code("Repro, for pgbench", "sql", finding.pgbench_script());
+  code("Backtrace", "text", absl::StrJoin(finding.backtrace(), "\n"));
+  code("The end of the server's log", "text", finding.server_log());
+}
+
+std::string OriginInWords(const v1::Finding& finding) {
+  if (finding.origin() == v1::ORIGIN_BASELINE) return "has this too";
+  if (finding.origin() == v1::ORIGIN_PATCH)
+    return finding.repro_passes_on_baseline() ? "passes the repro below" : "does not have this";
+  return finding.origin_reason().empty() ? "there was none to compare with" : "could not be compared: " + finding.origin_reason();
+}
+
+void DescribeFindingForMail(const v1::Finding& finding, int number, Page& page) {
+  page.Finding(absl::StrCat(number, ". ", finding.summary()), finding);
+  Facts facts;
+  facts.Add("The baseline", OriginInWords(finding));
+  facts.Add("Accepted", finding.known_reason());
+  facts.Add("It shows in", Rate(finding));
+  if (!finding.other_forms().empty())
+    facts.Add("Also seen", "in ", Counted(finding.other_forms_size(), "other form"), ", probably of the same cause");
+  facts.WriteTo(page);
+  if (number <= kMostBriefRepros) DescribeEvidence(finding, page);
+}
+
 }  // namespace
+
+void Page::Difference(const v1::Difference& difference) {
+  Code(difference.sql(), "text", SideBySide(difference));
+}
+
+void DescribeForMail(const v1::Run& run, const std::string& rerun, Page& page) {
+  if (run.spec().has_benchmark() || run.spec().has_mutation() || run.spec().has_bisection())
+    return Describe(run, rerun, Detail::kBrief, page);
+  DescribeVerdict(run, page);
+  int number = 0;
+  Facts others;
+  for (const v1::Finding& finding : run.findings()) {
+    if (!finding.fails_run() && !finding.undecided()) {
+      others.Add(finding.origin() == v1::ORIGIN_BASELINE ? "The baseline has this too" : "Accepted", finding.summary());
+      continue;
+    }
+    if (number == 0) page.Section("What is wrong");
+    DescribeFindingForMail(finding, ++number, page);
+  }
+  others.WriteTo(page, "Also seen");
+  if (run.has_regress()) DescribeRegress(run.regress(), page);
+  Facts tested;
+  if (run.stats().scenarios() > 0)
+    tested.Add("Run", Counted(run.stats().scenarios(), "sequence"), " of statements, with ", Counted(run.stats().commits_checked(), "checked commit"));
+  tested.Add("Statements that never ran", absl::StrJoin(run.evidence().step_kinds_not_run(), ", "));
+  const std::vector<Listing> listings = PatchListings(run, 100);
+  for (const Listing& listing : listings) tested.Add("The patch", listing.summary);
+  tested.WriteTo(page, "What was tested");
+  for (const Listing& listing : listings) {
+    if (!listing.code.empty()) page.Code(listing.caption, listing.language, listing.code);
+  }
+  DescribeIdentity(run, rerun, page);
+}
 
 void DescribeFinding(const v1::Finding& finding, std::string_view number, bool in_full,
                      Page& page) {
@@ -193,19 +260,7 @@ void DescribeFinding(const v1::Finding& finding, std::string_view number, bool i
   facts.Add("Rate", Rate(finding));
   for (const v1::Finding& form : finding.other_forms()) facts.Add("Other form", OtherForm(form));
   facts.WriteTo(page);
-  if (!finding.expected().empty() || !finding.seen().empty()) {
-    page.Comparison(finding.expected(), finding.seen());
-  }
-  const auto code = [&](std::string_view caption, const char* language, std::string_view text) {
-    if (!text.empty()) page.Code(caption, language, text);
-  };
-  if (finding.has_difference())
-    code(finding.difference().sql(), "text", SideBySide(finding.difference()));
-  code("Repro, for psql -X -v ON_ERROR_STOP=1 -f", "sql", finding.repro_sql());
-  code("Repro, for PostgreSQL's isolationtester", "isolation", finding.isolation_spec());
-  code("Repro, for pgbench", "sql", finding.pgbench_script());
-  code("Backtrace", "text", absl::StrJoin(finding.backtrace(), "\n"));
-  code("The end of the server's log", "text", finding.server_log());
+  DescribeEvidence(finding, page);
 }
 
 void Describe(const v1::Run& run, const std::string& rerun, Detail detail, Page& page) {

@@ -25,6 +25,8 @@ class Page {
   // Labels and values; never empty.
   virtual void Facts(const Rows& facts) = 0;
   virtual void Comparison(std::string_view expected, std::string_view seen) = 0;
+  // As a table in a block of code, unless the format has a better way.
+  virtual void Difference(const v1::Difference& difference);
   virtual void Code(std::string_view caption, const char* language, std::string_view code) = 0;
   // Names and numbers that few readers need.
   virtual void Counts(std::string_view title, const Rows& counts) = 0;
@@ -37,6 +39,10 @@ enum class Detail {
 };
 
 void Describe(const v1::Run& run, const std::string& rerun, Detail detail, Page& page);
+
+// For someone who maintains the code under test and has never heard of us: what is wrong and how to
+// see it, in words, and what was not tested.
+void DescribeForMail(const v1::Run& run, const std::string& rerun, Page& page);
 
 // `number` starts its heading.
 void DescribeFinding(const v1::Finding& finding, std::string_view number, bool in_full, Page& page);

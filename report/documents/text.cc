@@ -67,7 +67,7 @@ class TextPage final : public Page {
 
 std::string TextReport(const v1::Run& run, const std::string& rerun) {
   TextPage page;
-  Describe(run, rerun, Detail::kBrief, page);
+  DescribeForMail(run, rerun, page);
   return page.text();
 }
 

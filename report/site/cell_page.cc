@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "report/rerun.h"
 #include "report/site/frame.h"
 
 namespace pgresidue::report {
@@ -15,13 +16,24 @@ struct Measured {
   const v1::BenchmarkCell* cell;
 };
 
+// Runs can be compared only if all this is the same.
+std::string SettingsOf(const v1::Run& run) {
+  v1::Run settings = run;
+  v1::Benchmark& benchmark = *settings.mutable_spec()->mutable_benchmark();
+  benchmark.Clear();
+  benchmark.set_data_dir(run.spec().benchmark().data_dir());
+  benchmark.set_no_pin(run.spec().benchmark().no_pin());
+  if (run.spec().benchmark().has_script()) *benchmark.mutable_script() = run.spec().benchmark().script();
+  return RerunCommand(settings, {});
+}
+
 // Ratios, since rates also follow the machine's load. Runs are evenly spaced, the oldest on the
 // left.
 Element RatioChart(const std::vector<Measured>& history) {
-  constexpr double kPlotLeft = 60;
-  constexpr double kPlotRight = 700;
+  constexpr double kPlotLeft = 45;
+  constexpr double kPlotRight = 350;
   constexpr double kPlotTop = 15;
-  constexpr double kPlotBottom = 235;
+  constexpr double kPlotBottom = 165;
   double most = 1;
   for (const Measured& each : history)
     most = std::max(most, std::min(each.cell->ratio_interval().high(), 2 * each.cell->ratio()));
@@ -38,9 +50,7 @@ Element RatioChart(const std::vector<Measured>& history) {
     return Element("path",
                    {{"d", shape}, {"stroke", colour}, {"stroke-width", "1.5"}, {"fill", "none"}});
   };
-  Element chart("svg", {{"viewBox", "0 0 720 265"},
-                        {"width", "720"},
-                        {"height", "265"},
+  Element chart("svg", {{"viewBox", "0 0 360 195"}, {"class", "history"},
                         {"role", "img"},
                         {"font-size", "12"},
                         {"fill", "currentColor"}});
@@ -76,11 +86,11 @@ Element RatioChart(const std::vector<Measured>& history) {
 std::string CellPage(const std::vector<v1::Run>& runs, const Query& query,
                      const std::string& next) {
   const std::string name = ParameterOf(query, "cell");
-  std::vector<Measured> history;
-  std::vector<std::vector<Element>> rows;
+  std::map<std::string, std::pair<std::vector<Measured>, std::vector<std::vector<Element>>>> series;
   for (const v1::Run& run : runs) {
     const auto cell = std::ranges::find(run.benchmark().cells(), name, &v1::BenchmarkCell::name);
     if (cell == run.benchmark().cells().end()) continue;
+    auto& [history, rows] = series[SettingsOf(run)];
     history.push_back({&run, &*cell});
     rows.push_back(
         {Link("/" + run.name(), run.name()), Words(UtcTime(run.create_time())),
@@ -90,13 +100,15 @@ std::string CellPage(const std::vector<v1::Run>& runs, const Query& query,
          Words(absl::StrFormat("%.2f (%.2f to %.2f)", cell->ratio(), cell->ratio_interval().low(),
                                cell->ratio_interval().high()))});
   }
-  return Frame(
-      name,
-      {Element("h1").Text(name),
-       Element("p").Text("The target's rate over the baseline's, with 95% intervals."),
-       history.empty() ? Element("p") : RatioChart(history),
-       TableOf({"Run", "Created, UTC", "Commit", "Baseline tps", "Target tps", "Ratio"}, rows),
-       Pager("/benchmarks", query, next)});
+  std::vector<Element> parts = {
+      Element("h1").Text(name),
+      Element("p").Text("The target's rate over the baseline's, with 95% intervals. Runs with other settings have a chart of their own.")};
+  for (const auto& [settings, one] : series) {
+    parts.insert(parts.end(), {Element("pre", {{"class", "sh"}}).Text(settings), RatioChart(one.first),
+                               TableOf({"Run", "Created, UTC", "Commit", "Baseline tps", "Target tps", "Ratio"}, one.second)});
+  }
+  parts.push_back(Pager("/benchmarks", query, next));
+  return Frame(name, parts);
 }
 
 }  // namespace pgresidue::report

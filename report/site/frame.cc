@@ -11,7 +11,7 @@ namespace pgresidue::report {
 namespace {
 
 constexpr std::string_view kSiteStyle = R"(body { margin-top: 0; max-width: 72rem; }
-nav { display: flex; gap: 1.25rem; padding: .9rem 0; margin-bottom: 1.2rem; border-bottom: 1px solid var(--rule); }
+nav { display: flex; flex-wrap: wrap; gap: .3rem 1.25rem; padding: .9rem 0; margin-bottom: 1.2rem; border-bottom: 1px solid var(--rule); }
 nav a { text-decoration: none; }
 nav a:first-child { font-weight: 700; color: inherit; }
 a { color: light-dark(#0b57a4, #8ab8f5); }
@@ -19,7 +19,7 @@ a { color: light-dark(#0b57a4, #8ab8f5); }
 table { border-collapse: collapse; }
 th, td { padding: .35rem .9rem .35rem 0; text-align: left; vertical-align: top; overflow-wrap: normal;
          border-bottom: 1px solid var(--rule); white-space: nowrap; }
-td span { display: inline-block; width: max-content; max-width: 24rem; white-space: normal; overflow-wrap: anywhere; }
+td span { display: inline-block; width: max-content; max-width: min(24rem, 55vw); white-space: normal; overflow-wrap: anywhere; }
 td img { display: block; margin-top: .2rem; }
 .mark { padding: .1rem .5rem; border-radius: 4px; color: #fff; background: #8a5a00; text-decoration: none;
         font-size: 13px; font-weight: 600; white-space: nowrap; }
@@ -31,6 +31,9 @@ label { display: grid; font-size: 13px; }
 input, select, button { font: inherit; font-size: 15px; max-width: 10rem; }
 dd.inline { white-space: normal; }
 progress { margin-right: .6rem; }
+svg.history { width: 34rem; }
+pre mark { color: inherit; background: #d9302544; }
+pre ins { text-decoration: none; background: #1a6b3622; }
 )";
 
 }  // namespace
@@ -54,7 +57,7 @@ std::string Frame(std::string_view title, const std::vector<Element>& parts, boo
   body.Add(Element("nav")
                .Add(Link("/", "pgresidue"))
                .Add(Link("/runs", "Runs"))
-               .Add(Link("/findings", "Findings")));
+               .Add(Link("/findings", "Findings")).Add(Link("/benchmarks", "Benchmarks")));
   for (const Element& part : parts) body.Add(part);
   return "<!DOCTYPE html>\n" + Element("html", {{"lang", "en"}}).Add(head).Add(body).ToString();
 }

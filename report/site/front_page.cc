@@ -15,9 +15,9 @@ namespace pgresidue::report {
 namespace {
 
 constexpr std::size_t kGridColumns = 10;
+// By Severity().
+constexpr std::array kColours = {"#1a6b36", "#8a5a00", "#b3261e"};
 
-// A target and, since a night tests one target in several ways, the entry of its matrix.
-using RowKey = std::pair<std::string, std::string>;
 // The runs of one night or commit.
 struct GridCell {
   std::string key;
@@ -51,24 +51,27 @@ Element CellElement(const GridCell& cell, bool with_key) {
                   cell.runs.size() == 1 ? "" : absl::StrCat(" (worst of ", cell.runs.size(), ")")));
 }
 
-Element RowHeading(const RowKey& row) {
-  const auto& [target, entry] = row;
-  const Query filter = {{"target", target}, {"label", entry.empty() ? "" : "entry=" + entry}};
+Element RowHeading(const v1::Run& run) {
+  const std::string entry = LabelOf(run, "entry");
+  const Query filter = {{"target", TargetForFilters(run)}, {"label", entry.empty() ? "" : "entry=" + entry}};
+  // A filter cannot tell apart the patches and settings of one source, so neither can a badge.
+  if (!HasNamedTarget(run) && TargetIdentity(run) != TargetForFilters(run))
+    return Element("span").Add(Link(Address("/runs", filter), TargetIdentity(run)));
   return Element("span")
       .Add(Link(Address("/runs", filter),
-                entry.empty() ? target : absl::StrCat(entry, " (", target, ")")))
+                TargetIdentity(run)))
       .AddTrusted(absl::StrCat("<img alt=\"status\" src=\"",
                                absl::StrReplaceAll(Address("/badge.svg", filter), {{"&", "&amp;"}}),
                                "\">"));
 }
 
 Element TargetGrid(const std::vector<v1::Run>& runs, bool by_commits) {
-  std::map<RowKey, std::vector<GridCell>> grid;
+  std::map<std::string, std::vector<GridCell>> grid;
   std::set<std::string, std::greater<>> nights;
   for (const v1::Run& run : runs) {
     const std::string key = by_commits ? run.target().commit().substr(0, 10) : NightOf(run);
     if (!SpeaksForItsTarget(run) || key.empty()) continue;
-    std::vector<GridCell>& cells = grid[{TargetForFilters(run), LabelOf(run, "entry")}];
+    std::vector<GridCell>& cells = grid[TargetIdentity(run)];
     const auto cell = std::ranges::find(cells, key, &GridCell::key);
     (cell == cells.end() ? cells.emplace_back(GridCell{key}) : *cell).runs.push_back(&run);
     nights.insert(key);
@@ -80,7 +83,7 @@ Element TargetGrid(const std::vector<v1::Run>& runs, bool by_commits) {
   }
   std::vector<std::vector<Element>> rows;
   for (const auto& [key, cells] : grid) {
-    std::vector<Element>& row = rows.emplace_back(std::vector{RowHeading(key)});
+    std::vector<Element>& row = rows.emplace_back(std::vector{RowHeading(*cells[0].runs[0])});
     for (std::size_t column = 1; column < headings.size(); ++column) {
       const auto cell =
           by_commits ? cells.begin() + std::min<std::ptrdiff_t>(column - 1, std::ssize(cells))
@@ -114,15 +117,31 @@ std::string FrontPage(const std::vector<v1::Run>& open, const std::vector<v1::Ru
       /*live=*/!open.empty());
 }
 
-std::string Badge(const std::vector<v1::Run>& runs) {
+std::string Badge(const std::vector<v1::Run>& runs, const std::vector<v1::FindingRecord>& findings) {
   // A replay's pass says only that old findings are gone.
   const auto run = std::ranges::find_if(runs, [](const v1::Run& each) {
     return SpeaksForItsTarget(each) && !each.cancelled() &&
            (!each.spec().has_finding_replay() || each.verdict() != v1::VERDICT_PASS);
   });
-  const std::string word = run == runs.end() ? "no runs" : absl::AsciiStrToLower(Outcome(*run));
-  const char* colour =
-      run == runs.end() ? "#666" : std::array{"#1a6b36", "#8a5a00", "#b3261e"}.at(Severity(&*run));
+  std::string word = run == runs.end() ? "no runs" : absl::AsciiStrToLower(Outcome(*run));
+  const char* colour = run == runs.end() ? "#666" : kColours.at(Severity(&*run));
+  const auto is_fixed = [&](const v1::Finding& finding) {
+    const auto record = std::ranges::find(findings, "findings/" + finding.fingerprint(), &v1::FindingRecord::name);
+    return !finding.fails_run() || (record != findings.end() && record->state() == v1::FindingRecord::STATE_FIXED);
+  };
+  if (run != runs.end() && std::ranges::any_of(run->findings(), &v1::Finding::fails_run) &&
+      std::ranges::all_of(run->findings(), is_fixed)) {
+    word = "fixed";
+    colour = kColours[0];
+  }
+  if (run != runs.end() && std::ranges::any_of(findings, [&](const v1::FindingRecord& record) {
+        return record.finding().fails_run() && std::ranges::any_of(record.occurrences(), [&](const auto& each) {
+          return each.state() == v1::FindingRecord::STATE_OPEN && each.target() == TargetIdentity(*run);
+        });
+      })) {
+    word = "fail";
+    colour = kColours[2];
+  }
   const std::string label = "pgresidue";
   const std::size_t left = 7 * label.size() + 12;
   const std::size_t width = left + 7 * word.size() + 12;

@@ -1,5 +1,8 @@
 // The lists of runs and of findings, with their filters.
 
+#include <set>
+
+#include "absl/strings/str_format.h"
 #include "report/format.h"
 #include "report/names.h"
 #include "report/site/frame.h"
@@ -52,6 +55,21 @@ std::string RunListPage(const std::vector<v1::Run>& runs, const Query& query,
                         Pager("/runs", query, next)});
 }
 
+std::string BenchmarkListPage(const std::vector<v1::Run>& runs, const Query& query, const std::string& next) {
+  std::set<std::pair<std::string, std::string>> seen;
+  std::vector<std::vector<Element>> rows;
+  for (const v1::Run& run : runs) {
+    for (const v1::BenchmarkCell& cell : run.benchmark().cells()) {
+      if (!seen.emplace(TargetForFilters(run), cell.name()).second) continue;
+      rows.push_back({Element("span").Add(Link(Address("/benchmarks", {{"target", TargetForFilters(run)}, {"cell", cell.name()}}), cell.name())),
+                      Words(absl::StrFormat("%.2f", cell.ratio())), Words(TargetForFilters(run)),
+                      Link("/" + run.name(), UtcTime(run.create_time()))});
+    }
+  }
+  return Frame("Benchmarks", {Element("h1").Text("Benchmarks"), TableOf({"Cell", "Latest ratio", "Target", "Measured, UTC"}, rows),
+                              Pager("/benchmarks", query, next)});
+}
+
 std::string FindingListPage(const std::vector<v1::FindingRecord>& records, const Query& query,
                             const std::string& next) {
   std::vector<std::vector<Element>> rows;
@@ -59,10 +77,10 @@ std::string FindingListPage(const std::vector<v1::FindingRecord>& records, const
   for (const v1::FindingRecord& record : records) {
     const v1::Finding& finding = record.finding();
     rows.push_back({Link("/findings/" + UrlPart(finding.fingerprint()), finding.fingerprint()),
-                    Element("b", {{"class", "mark " + StateOf(record)}}).Text(StateOf(record)),
+                    Element("b", {{"class", "mark " + StateOf(record.state())}}).Text(StateOf(record.state())),
                     Words(finding.property()), Words(finding.summary()),
                     Words(Grouped(record.run_count())),
-                    Link("/" + record.last_run(), UtcTime(record.last_time()))});
+                    Words(UtcTime(record.last_time()))});
   }
   return Frame(
       "Findings",

@@ -18,7 +18,6 @@
 #include "server/scheduler/execution.h"
 #include "server/store/storable.h"
 #include "server/worker/inputs.h"
-#include "server/worker/own_code.h"
 
 namespace pgresidue {
 namespace {
@@ -116,7 +115,7 @@ absl::StatusOr<v1::RunSpec> AuthorizedSpec(const Caller& caller, const v1::Run& 
     RETURN_IF_ERROR(Require(caller, v1::ROLE_ADMIN, "run.spec.subject"));
     return absl::InvalidArgumentError("run.spec.subject: a named target cannot be changed");
   }
-  if (const std::string_view field = FieldWithOwnCode(spec); !field.empty()) {
+  if (const std::string field = FieldWithOwnCode(spec); !field.empty()) {
     RETURN_IF_ERROR(Require(caller, v1::ROLE_ADMIN, field));
   }
   const auto named = config.named_targets().find(run.named_target());

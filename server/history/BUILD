@@ -5,6 +5,7 @@ cc_folder(
     copts = ["-O0"],
     deps = [
         "//proto:service",
+        "//report",
         "//verifier/verdict",
     ],
 )

@@ -13,7 +13,8 @@ namespace {
 bool HasLike(const google::protobuf::RepeatedPtrField<v1::Finding>& findings,
              const v1::Finding& finding) {
   return absl::c_any_of(findings, [&](const v1::Finding& each) {
-    return each.fingerprint() == finding.fingerprint() ||
+    return each.fingerprint() == finding.fingerprint() || HasLike(each.other_forms(), finding) ||
+           HasLike(finding.other_forms(), each) ||
            absl::c_linear_search(each.former_fingerprints(), finding.fingerprint()) ||
            absl::c_linear_search(finding.former_fingerprints(), each.fingerprint());
   });

@@ -88,6 +88,17 @@ constexpr std::array kMigrations = {
     R"sql(
       -- From here on, `charges` has every run that `serve` accepted, an admin's under the token '',
       -- and retention leaves all others alone. An older release would misread that.
+
+      -- A finding on one target, as server/history/state.h has it. It takes the place of `fixes`.
+      CREATE TABLE occurrences (
+        fingerprint TEXT NOT NULL REFERENCES findings (fingerprint) ON DELETE CASCADE,
+        target TEXT NOT NULL,
+        source TEXT NOT NULL,
+        last_run INTEGER NOT NULL,
+        known INTEGER NOT NULL,
+        fixed_run INTEGER NOT NULL DEFAULT 0,  -- The replay, which may since have been deleted.
+        fixed_build INTEGER NOT NULL DEFAULT 0,
+        PRIMARY KEY (fingerprint, target));
     )sql",
 };
 constexpr std::int64_t kSchemaVersion = kMigrations.size();
@@ -104,13 +115,14 @@ absl::StatusOr<std::int64_t> SupportedVersion(Database& database) {
 
 }  // namespace
 
-absl::Status PrepareToRead(Database& database) {
+absl::Status PrepareToRead(Database& database, const std::function<absl::Status()>& index_findings) {
   ASSIGN_OR_RETURN(std::int64_t version, SupportedVersion(database));
+  if (version == kSchemaVersion) return absl::OkStatus();
   for (; version < kSchemaVersion; ++version) {
     RETURN_IF_ERROR(database.Script(
         absl::StrReplaceAll(kMigrations[version], {{"CREATE TABLE", "CREATE TEMP TABLE"}})));
   }
-  return absl::OkStatus();
+  return index_findings();
 }
 
 absl::Status PrepareStore(Database& database, const std::function<absl::Status()>& index_runs) {

@@ -10,7 +10,8 @@ namespace pgresidue {
 // A migration ends with `index_runs`, which fills in what SQL cannot read from the stored messages.
 absl::Status PrepareStore(Database& database, const std::function<absl::Status()>& index_runs);
 
-// For a store that cannot be written: empty tables stand in for those that its version lacks.
-absl::Status PrepareToRead(Database& database);
+// For a store that cannot be written: temporary tables stand in for those that its version lacks,
+// and `index_findings` fills them.
+absl::Status PrepareToRead(Database& database, const std::function<absl::Status()>& index_findings);
 
 }  // namespace pgresidue

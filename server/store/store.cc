@@ -94,17 +94,9 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
 absl::Status Store::Connect(const std::filesystem::path& file, bool read_only) {
   database_.reset();
   ASSIGN_OR_RETURN(database_, Database::Open(file, read_only));
-  if (read_only) return PrepareToRead(*database_);
+  if (read_only) return PrepareToRead(*database_, [this] { return IndexOlderRuns(/*with_tags=*/false); });
   return PrepareStore(*database_, [this]() -> absl::Status {
-    ASSIGN_OR_RETURN(
-        const auto ended,
-        database_->Query(
-            "SELECT id FROM runs WHERE id NOT IN (SELECT run_id FROM jobs) ORDER BY id"));
-    for (const auto& row : ended) {
-      ASSIGN_OR_RETURN(const v1::Run run, LoadBrief(row[0].number));
-      RETURN_IF_ERROR(TagResult(row[0].number, run));
-      RETURN_IF_ERROR(SettleFindings(row[0].number, run));
-    }
+    RETURN_IF_ERROR(IndexOlderRuns(/*with_tags=*/true));
     return ChargeOlderRuns();
   });
 }
@@ -295,7 +287,13 @@ absl::Status Store::AddFindings(RunId id, const std::vector<v1::Finding>& added,
         "DO UPDATE SET last_run = ?2, last_time = ?3, run_count = run_count + 1",
         {finding.fingerprint(), id, NowMicros()}));
   }
-  return absl::OkStatus();
+  // What is now another's form, and has no sighting of its own, is no finding.
+  for (const std::string& fingerprint : recorded) {
+    RETURN_IF_ERROR(database_->Execute(
+        "DELETE FROM findings WHERE fingerprint = ?1 AND NOT EXISTS (SELECT 1 FROM sightings WHERE fingerprint = ?1)",
+        {fingerprint}));
+  }
+  return NoteOccurrences(id, run);
 }
 
 absl::Status Store::Save(RunId id, const v1::Run& run) {

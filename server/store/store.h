@@ -8,6 +8,7 @@
 #include <memory>
 #include <mutex>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -171,8 +172,12 @@ class Store {
   absl::Status EndNow(RunId id, const Ending& ending);
   absl::Status DeleteNow(RunId id);
   absl::Status TagResult(RunId id, const v1::Run& run);
+  absl::Status IndexOlderRuns(bool with_tags);
+  absl::Status NoteOccurrences(RunId id, const v1::Run& run);
   absl::Status SettleFindings(RunId id, const v1::Run& run);
-  v1::FindingRecord RecordOf(const Database::Row& row);
+  // The findings of that run which the replay, on its build, shows to be fixed.
+  absl::StatusOr<std::set<std::string>> FixedSince(RunId id, const v1::Run& replay, RunId build);
+  absl::StatusOr<v1::FindingRecord> RecordOf(const Database::Row& row, bool is_filtered);
   absl::Status OpenAccount(RunId id, const NewRun& run);
   absl::Status ApplyQuota(RunId id, const NewRun& run, int queue_limit);
   absl::Status Charge(RunId id);

@@ -60,11 +60,25 @@ inline google::protobuf::Timestamp TimeAt(std::int64_t micros) {
 }
 inline std::int64_t NowMicros() { return absl::ToUnixMicros(absl::Now()); }
 
+// The last release stored a lone script in field 1 of ScriptReplay.
+inline void MoveScriptToWorkload(v1::RunSpec& spec) {
+  if (!spec.has_script_replay()) return;
+  v1::ScriptReplay& replay = *spec.mutable_script_replay();
+  google::protobuf::UnknownFieldSet& unknown = *replay.mutable_unknown_fields();
+  if (unknown.empty() || unknown.field(0).type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) return;
+  std::ignore = replay.mutable_workload()->add_scripts()->ParseFromString(unknown.field(0).length_delimited());
+  unknown.Clear();
+}
+
 template <typename Message>
 absl::StatusOr<Message> Decode(const std::string& bytes) {
   Message message;
   if (!message.ParseFromString(bytes)) {
     return absl::DataLossError(absl::StrCat("the store holds a damaged ", message.GetTypeName()));
+  }
+  if constexpr (std::is_same_v<Message, v1::RunSpec>) MoveScriptToWorkload(message);
+  if constexpr (std::is_same_v<Message, v1::Run>) {
+    if (message.has_spec()) MoveScriptToWorkload(*message.mutable_spec());
   }
   return message;
 }

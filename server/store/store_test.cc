@@ -349,6 +349,35 @@ TEST_F(StoreTest, AFindingIsFixedByAReplayOnALaterBuildAlone) {
   EXPECT_EQ(store_->Retain(1e-6, 0).value(), 2);
 }
 
+TEST_F(StoreTest, AFindingHasAStateOnEachTarget) {
+  using Record = v1::FindingRecord;
+  const auto add = [&](const std::string& target, const std::string& source, bool shows) {
+    NewRun run{.target = target};
+    run.run.set_named_target(target);
+    if (!shows) *run.run.mutable_spec()->mutable_finding_replay()->add_findings() = Finding("a");
+    Ending ending = shows ? EndingWith(v1::VERDICT_FAIL, {Finding("a")}) : EndingWith(v1::VERDICT_PASS);
+    ending.result.mutable_target()->set_source_sha256(source);
+    AddEnded(ending, run);
+  };
+  const auto state_on = [&](const std::string& target) {
+    v1::RunFilter filter;
+    filter.set_target(target);
+    return store_->ListFindings(filter, 0, "", Store::kFirstPage, 10)->items.at(0).state();
+  };
+  add("main", "v1", true);
+  add("old", "v2", true);
+  add("main", "v3", false);
+  EXPECT_EQ(state_on("main"), Record::STATE_FIXED);
+  EXPECT_EQ(state_on("old"), Record::STATE_OPEN);
+  EXPECT_EQ(state_on(""), Record::STATE_OPEN);
+  add("old", "v4", false);
+  EXPECT_EQ(state_on(""), Record::STATE_FIXED);
+  add("main", "v5", true);
+  EXPECT_EQ(state_on("main"), Record::STATE_OPEN);
+  EXPECT_EQ(state_on("old"), Record::STATE_FIXED);
+  EXPECT_EQ(Findings().at(0).occurrences_size(), 2);
+}
+
 TEST(ComparisonTest, CallsAFindingFixedOnlyIfAnotherBuildCouldHaveShownIt) {
   v1::Run earlier;
   earlier.mutable_spec()->mutable_verification();

@@ -92,18 +92,32 @@ absl::StatusOr<Resource> Front(Service& service, const Query& query) {
   return Resource{report::FrontPage(open, list.runs, query, list.next)};
 }
 
-absl::StatusOr<Resource> FindingList(Service& service, const Query& query) {
+// A filter by state leaves the service's pages short, so as many are joined as it takes.
+absl::StatusOr<v1::ListFindingsResponse> ListedFindings(Service& service, const Query& query, int enough) {
+  constexpr int kMostPages = 40;
   v1::ListFindingsRequest request;
   ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(query));
-  request.set_page_token(ParameterOf(query, "page"));
+  request.set_page_size(enough);
   if (const std::string word = ParameterOf(query, "state"); !word.empty()) {
     v1::FindingRecord::State state = {};
     if (!v1::FindingRecord::State_Parse("STATE_" + absl::AsciiStrToUpper(word), &state))
       return absl::InvalidArgumentError("state must be open, known or fixed");
     request.set_state(state);
-    request.set_page_size(500);
   }
-  ASSIGN_OR_RETURN(const v1::ListFindingsResponse page, service.ListFindings(Visitor(), request));
+  v1::ListFindingsResponse all;
+  all.set_next_page_token(ParameterOf(query, "page"));
+  for (int pages = 0; pages < kMostPages && all.findings_size() < enough; ++pages) {
+    request.set_page_token(all.next_page_token());
+    ASSIGN_OR_RETURN(const v1::ListFindingsResponse page, service.ListFindings(Visitor(), request));
+    all.mutable_findings()->MergeFrom(page.findings());
+    all.set_next_page_token(page.next_page_token());
+    if (page.next_page_token().empty()) break;
+  }
+  return all;
+}
+
+absl::StatusOr<Resource> FindingList(Service& service, const Query& query) {
+  ASSIGN_OR_RETURN(const v1::ListFindingsResponse page, ListedFindings(service, query, 50));
   return Resource{report::FindingListPage({page.findings().begin(), page.findings().end()}, query,
                                           page.next_page_token())};
 }
@@ -118,7 +132,11 @@ absl::StatusOr<Resource> OneFinding(Service& service, const std::string& fingerp
   if (page.findings_size() == 1) record = page.findings().begin();
   if (record == page.findings().end())
     return absl::NotFoundError("no stored finding has this fingerprint");
-  if (!repro_alone) return Resource{report::FindingPage(*record)};
+  const auto is_stored = [&](const std::string& run) {
+    RunId id = 0;
+    return RE2::FullMatch(run, R"(runs/(\d+))", &id) && service.store().Get(id).ok();
+  };
+  if (!repro_alone) return Resource{report::FindingPage(*record, is_stored)};
   const v1::Finding& finding = record->finding();
   std::string repro = finding.repro_sql() + finding.isolation_spec() + finding.pgbench_script();
   for (const v1::File& script : finding.workload().scripts()) repro += script.content();
@@ -136,14 +154,14 @@ absl::StatusOr<Resource> Route(Service& service, const std::string& path, const 
     return Resource{report::RunListPage(list.runs, query, list.next)};
   }
   if (path == "/benchmarks") {
-    if (ParameterOf(query, "cell").empty())
-      return absl::InvalidArgumentError("choose a cell on a benchmark's page");
-    ASSIGN_OR_RETURN(const RunList list, ListedRuns(service, query, kRunsInChart));
-    return Resource{report::CellPage(list.runs, query, list.next)};
+    const bool of_cell = !ParameterOf(query, "cell").empty();
+    ASSIGN_OR_RETURN(const RunList list, ListedRuns(service, query, of_cell ? kRunsInChart : kRunsInGrid));
+    return Resource{(of_cell ? report::CellPage : report::BenchmarkListPage)(list.runs, query, list.next)};
   }
   if (path == "/badge.svg") {
     ASSIGN_OR_RETURN(const RunList list, ListedRuns(service, query, kRunsInChart));
-    return Resource{report::Badge(list.runs), "image/svg+xml"};
+    ASSIGN_OR_RETURN(const v1::ListFindingsResponse found, ListedFindings(service, query, kRunsInGrid));
+    return Resource{report::Badge(list.runs, {found.findings().begin(), found.findings().end()}), "image/svg+xml"};
   }
   RunId id = 0;
   std::string name;
@@ -151,6 +169,11 @@ absl::StatusOr<Resource> Route(Service& service, const std::string& path, const 
   if (RE2::FullMatch(path, R"(/runs/(\d+))", &id)) {
     ASSIGN_OR_RETURN(const v1::Run run, service.store().Get(id));
     return Resource{report::RunPage(run)};
+  }
+  if (RE2::FullMatch(path, R"(/runs/(\d+)/changes)", &id)) {
+    ASSIGN_OR_RETURN(const v1::Run run, service.store().Get(id));
+    ASSIGN_OR_RETURN(const std::string marked, service.store().GetArtifact(id, "changes.txt"));
+    return Resource{report::ChangesPage(run, marked)};
   }
   if (RE2::FullMatch(path, R"(/runs/(\d+)/artifacts/(.+))", &id, &name)) {
     ASSIGN_OR_RETURN(std::string content, service.store().GetArtifact(id, name));

@@ -13,7 +13,7 @@
 #include "postgres/source/source.h"
 #include "server/worker/inputs.h"
 #include "server/worker/job_cache.h"
-#include "server/worker/own_code.h"
+#include "jobs/job.h"
 
 namespace pgresidue {
 namespace {

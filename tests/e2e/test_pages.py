@@ -2,8 +2,10 @@
 
 import base64
 import contextlib
+import html
 import json
 import os
+import re
 import shutil
 import ssl
 import subprocess
@@ -70,7 +72,7 @@ def test_the_pages_show_the_store(team):
         assert team.fingerprint not in get(url + "/findings?state=open")[1]
         failures = get(url + "/runs?verdict=fail&target=18&label=")[1]
         assert ("runs/1" in failures, "runs/2" in failures) == (True, False)
-        assert "pgresidue: fail" in get(url + "/badge.svg?target=18")[1]
+        assert "pgresidue: fixed" in get(url + "/badge.svg?target=18")[1]
         assert "pgresidue: no runs" in get(url + "/badge.svg?target=other")[1]
         cell = get(url + "/runs/3")[1].split('href="/benchmarks')[1].split('"')[0]
         assert get(url + "/benchmarks" + cell.replace("&amp;", "&"))[1].count("<circle") == 2
@@ -93,6 +95,21 @@ def test_the_pages_show_the_store(team):
         assert 'http-equiv="refresh"' in page
         assert "<progress" in get(url + "/")[1]
         team("runs", "cancel", name, server)
+
+
+def test_every_link_leads_to_a_page(team):
+    with serving(team, "--http-public") as url:
+        pages, waiting = {}, ["/"]
+        while waiting:
+            if (path := waiting.pop()) in pages:
+                continue
+            status, pages[path], headers = get(url + path)
+            assert status == 200, path
+            if headers["Content-Type"].startswith("text/html"):
+                waiting += map(html.unescape, re.findall(r'(?:href|src)="(/[^"]*)"', pages[path]))
+    assert any(path.startswith("/benchmarks?") for path in pages)
+    assert "<mark>!" in pages["/runs/1/changes"]
+    assert "18 --seeded-fault foreign_keys_ignored" in pages[f"/findings/{team.fingerprint}"]
 
 
 def test_a_page_needs_a_token_and_tls_beyond_loopback(team):
@@ -120,9 +137,9 @@ def test_a_page_needs_a_token_and_tls_beyond_loopback(team):
     assert (refused.returncode, "--tls-cert" in refused.stderr) == (2, True)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium")
 @pytest.mark.parametrize("path", ["/", "/runs/1", "/runs?target=%22%3E%3Cimg%20src=x%3E&page="])
 def test_in_a_browser_text_stays_text(team, tmp_path, path):
+    assert shutil.which("chromium"), "install Chromium, as .ci/run does"
     quiet = ["background-networking", "component-update", "sync", "quic", "gpu"]
     chromium = ["chromium", "--headless", "--no-first-run", f"--user-data-dir={tmp_path}"]
     chromium += [f"--disable-{each}" for each in quiet] + ["--no-sandbox"] * (os.geteuid() == 0)

@@ -54,8 +54,7 @@ def pgbouncer(cluster, mode):
         f"auth_type = scram-sha-256\nauth_file = {folder}/users\ndefault_pool_size = 4\n"
     )
     program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}:/usr/sbin")
-    if program is None:
-        pytest.skip("PgBouncer is not installed")
+    assert program, "install PgBouncer, as .ci/run does"
     with subprocess.Popen([program, "-q", folder / "pooler.ini"], **UNPRIVILEGED) as process:
         try:
             wait_until((folder / ".s.PGSQL.6432").exists)

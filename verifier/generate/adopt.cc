@@ -19,7 +19,7 @@ bool Builder::Adopt(std::vector<v1::Step> steps) {
   Model next = model_;
   std::vector<std::pair<v1::Step, Expectation>> valid;
   for (v1::Step& step : steps) {
-    if (step.form() == v1::Step::FORM_LOOK && step.group() == 0 && !Model(next).Apply(step)) {
+    if (step.form() == v1::Step::FORM_CHECK && step.group() == 0 && !Model(next).Apply(step)) {
       for (v1::Part& part : std::exchange(*step.mutable_parts(), {})) {
         *step.add_parts() = std::move(part);
         if (!Model(next).Apply(step)) step.mutable_parts()->RemoveLast();

@@ -13,7 +13,7 @@ bool IsCommit(const v1::Step& step) { return step.parts(0).kind() == "commit"; }
 // Steps that control transactions or expect an error have nothing to gain, and a step is tried
 // again after a rollback, so that must undo it.
 bool CanBeDisturbed(const v1::Step& step) {
-  if (step.parts().empty() || step.form() == v1::Step::FORM_LOOK) return false;
+  if (step.parts().empty() || step.form() == v1::Step::FORM_CHECK) return false;
   if (IsCommit(step)) return step.parts_size() == 1;
   return std::ranges::all_of(step.parts(), [](const v1::Part& part) {
     const StepKind& kind = *FindKind(part.kind());

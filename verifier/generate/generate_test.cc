@@ -162,7 +162,7 @@ TEST(Generate, ShapesWritesAndPlacesCombine) {
 TEST(Read, NoStatementHasManySubqueries) {
   v1::Part part = plain::Select("pgr_m1_{i}");
   *part.mutable_loop() = Span(1, 120);
-  const std::vector<std::string> statements = StatementsOf(MakeStep({part}, v1::Step::FORM_LOOK));
+  const std::vector<std::string> statements = StatementsOf(MakeStep({part}, v1::Step::FORM_CHECK));
   ASSERT_EQ(statements.size(), 3);
   EXPECT_THAT(statements[1], testing::StartsWith("VALUES (ARRAY(SELECT id FROM pgr_m1_51)"));
   EXPECT_THAT(statements[2], testing::EndsWith("pgr_m1_120)::int8[])"));

@@ -7,7 +7,7 @@
 namespace pgresidue {
 namespace {
 
-// Enough to write, commit and look, on tables of each sort and in any number.
+// Enough to write, commit and check, on tables of each sort and in any number.
 constexpr std::string_view kBasics =
     "create-table create-after-write insert select begin commit rollback measure primary-key toast "
     "preserve-rows on-commit-drop global-table first-use reconnect write-many write-all setting";

@@ -17,7 +17,7 @@ v1::Part End(v1::Control::Command command) {
                   {effect::Procedural(command)});
 }
 
-// The only way to look between two commits of one procedure.
+// The only way to check between two commits of one procedure.
 v1::Part AssertEmpty(const std::string& table) {
   v1::Effect effect;
   effect.set_assert_empty(table);

@@ -1,4 +1,4 @@
-// Sessions that run at once: two write, commit and look, while a third changes what they share.
+// Sessions that run at once: two write, commit and check, while a third changes what they share.
 
 #include "verifier/generate/builder.h"
 #include "verifier/generate/instantiate.h"

@@ -174,7 +174,7 @@ void AppendCheck(Builder& builder, bool everything) {
     }
     for (const v1::Table* table : tables) MeasureAll(builder, *table, parts);
   }
-  builder.Append(MakeStep(parts, v1::Step::FORM_LOOK));
+  builder.Append(MakeStep(parts, v1::Step::FORM_CHECK));
 }
 
 void AppendEnding(Builder& builder, std::string_view last_write) {

@@ -26,7 +26,7 @@ bool Model::Interpreter::CreditCommits(const std::string& name) {
 Observation* Model::Interpreter::Observe(const std::string& name) {
   const v1::Table* table = Access(name);
   if (table == nullptr || step_.form() == v1::Step::FORM_BLOCK) return nullptr;
-  if (step_.form() != v1::Step::FORM_LOOK && !StandsAlone()) return nullptr;
+  if (step_.form() != v1::Step::FORM_CHECK && !StandsAlone()) return nullptr;
   return &expectation_.observations.emplace_back(
       Observation{.table = name, .global = IsGlobal(*table), .part = part_, .round = round_});
 }

@@ -58,7 +58,7 @@ std::set<std::string> NamesIn(const v1::Step& step) {
 }
 
 bool ReturnsArrays(const v1::Step& step) {
-  return step.form() == v1::Step::FORM_LOOK && (step.parts_size() > 1 || step.parts(0).has_loop());
+  return step.form() == v1::Step::FORM_CHECK && (step.parts_size() > 1 || step.parts(0).has_loop());
 }
 
 std::vector<std::string> StatementsOf(const v1::Step& step) {

@@ -201,11 +201,11 @@ std::vector<std::vector<v1::Step>> PlainerClosedSteps(const v1::Step& step) {
       options.push_back({MakeStep({plain::Select(name)})});
   }
   const bool simple = step.places().empty() &&
-                      (step.form() == v1::Step::FORM_QUERY || step.form() == v1::Step::FORM_LOOK);
+                      (step.form() == v1::Step::FORM_QUERY || step.form() == v1::Step::FORM_CHECK);
   if (simple && step.parts_size() == 1 && plain::IsPlain(first.kind())) return options;
 
   const std::vector<v1::Step> plainest = OneStepEach(PlainParts(step));
-  if (!plainest.empty() && step.form() != v1::Step::FORM_LOOK) {
+  if (!plainest.empty() && step.form() != v1::Step::FORM_CHECK) {
     options.push_back(plainest);
     options.push_back(InBlock(
         plainest, Fails(step) ? v1::Control::COMMAND_ROLLBACK : v1::Control::COMMAND_COMMIT));
@@ -216,7 +216,7 @@ std::vector<std::vector<v1::Step>> PlainerClosedSteps(const v1::Step& step) {
     options.back().push_back(
         MakeStep({MakePart("failing-statement", "SELECT 1 / 0", {effect::Fail("22012")})}));
   }
-  if (step.form() == v1::Step::FORM_LOOK || (simple && step.parts_size() == 1)) return options;
+  if (step.form() == v1::Step::FORM_CHECK || (simple && step.parts_size() == 1)) return options;
 
   // The same statements, sent one at a time. PL/pgSQL's own are not SQL.
   const std::vector<v1::Part> parts(step.parts().begin(), step.parts().end());

@@ -50,7 +50,7 @@ std::optional<v1::Scenario> WithRowsChecked(const v1::Scenario& scenario) {
   if (reads.empty() || reads.size() > kMostTables) return std::nullopt;
   v1::Scenario checked;
   checked.mutable_steps()->Assign(scenario.steps().begin(), scenario.steps().begin() + length);
-  (*checked.add_steps() = MakeStep(reads, v1::Step::FORM_LOOK)).set_connection(connection);
+  (*checked.add_steps() = MakeStep(reads, v1::Step::FORM_CHECK)).set_connection(connection);
   return Predict(checked) ? std::optional(std::move(checked)) : std::nullopt;
 }
 

@@ -20,7 +20,7 @@ int MostTablesListed(const Counterexample& example) {
   return listed;
 }
 
-// One write, its commit and a look, beside other tables.
+// One write, its commit and a check, beside other tables.
 v1::Scenario PlainCommit(const Counterexample& example, int bystanders) {
   v1::Table table;
   table.set_name("pgr_t1");

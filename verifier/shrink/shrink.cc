@@ -97,11 +97,11 @@ class Shrinker {
     if (!best_.violation.observation) return;
     const Observation& wrong =
         best_.prediction.steps.back().observations[*best_.violation.observation];
-    v1::Step look = scenario().steps(size() - 1);
-    const v1::Part part = Round(look.parts(wrong.part), wrong.round);
-    look.clear_parts();
-    *look.add_parts() = part;
-    if (look.group() == 0) Try(Splice(scenario(), size() - 1, size(), {look}));
+    v1::Step check = scenario().steps(size() - 1);
+    const v1::Part part = Round(check.parts(wrong.part), wrong.round);
+    check.clear_parts();
+    *check.add_parts() = part;
+    if (check.group() == 0) Try(Splice(scenario(), size() - 1, size(), {check}));
   }
 
   // Halves first, then ever shorter runs, from the end so that what a step needs is still there.

@@ -14,7 +14,7 @@ std::vector<Episode> EpisodesOf(const v1::Scenario& scenario) {
     if (i == 0 || scenario.steps(i - 1).settled()) episodes.push_back({.first = i});
     Episode& episode = episodes.back();
     episode.steps.push_back(step);
-    if (step.form() != v1::Step::FORM_LOOK) episode.names.merge(NamesIn(step));
+    if (step.form() != v1::Step::FORM_CHECK) episode.names.merge(NamesIn(step));
     const int opened = opened_at.emplace(step.connection(), i).first->second;
     episode.ends_session |=
         step.form() == v1::Step::FORM_DISCONNECT && (opened < episode.first || step.restart());

@@ -95,7 +95,7 @@ std::vector<v1::Step> LeadUpOf(const v1::KeptScenario& kept) {
 // Draws each step's kind anew, so that it fits the table in focus.
 void Imitate(Builder& builder, const std::vector<v1::Step>& steps, const std::string& table) {
   for (const v1::Step& step : steps) {
-    if (step.parts().empty() || step.form() == v1::Step::FORM_LOOK) continue;
+    if (step.parts().empty() || step.form() == v1::Step::FORM_CHECK) continue;
     const v1::Part& part = step.parts(0);
     const StepKind* kind = FindKind(part.kind());
     builder.Focus(table, 95);

@@ -59,12 +59,12 @@ absl::Status Triage::Examine(const Counterexample& example, int64_t scenario_num
   const TimePoint start = Clock::now();
   scenario_number_ = scenario_number;
   searched_ = searched;
-  looks_familiar_ = false;
+  is_recurrence_ = false;
   Case found{.example = example};
   Fate fate = Fate::kFinding;
   absl::Status status = Investigate(found, fate);
   if (fate == Fate::kFinding) status = Record(found, status);
-  if (looks_familiar_) spent_on_recurrences_ += Clock::now() - start;
+  if (is_recurrence_) spent_on_recurrences_ += Clock::now() - start;
   return status;
 }
 
@@ -206,8 +206,8 @@ Triage::Entry* Triage::Resembled(const Counterexample& example,
 // the finding needs. If it still goes wrong, that scenario becomes the case.
 absl::StatusOr<bool> Triage::CountWith(Entry* like, Case& found) {
   if (like == nullptr) return false;
-  looks_familiar_ = spent_on_recurrences_ < searched_ * kRecurrenceShare;
-  if (looks_familiar_) return false;
+  is_recurrence_ = spent_on_recurrences_ < searched_ * kRecurrenceShare;
+  if (is_recurrence_) return false;
   const std::string needed = RarestKind(like->features, found.example.scenario);
   if (like->finding.known() && like->finding.origin() != v1::ORIGIN_BASELINE && !needed.empty()) {
     const v1::Scenario rest = Repair(WithoutKind(found.example.scenario, needed));

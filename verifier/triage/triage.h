@@ -53,7 +53,7 @@ class Triage {
   // Of the violation in hand.
   int64_t scenario_number_ = 0;
   Seconds searched_{};
-  bool looks_familiar_ = false;
+  bool is_recurrence_ = false;
 };
 
 }  // namespace pgresidue

@@ -17,20 +17,6 @@ namespace {
 constexpr int kFewestCommits = 100;
 constexpr int kFewestDeletions = 5;
 
-template <class... Arguments>
-Ruling Rule(v1::Verdict verdict, std::string_view format, const Arguments&... arguments) {
-  return {verdict, absl::Substitute(format, arguments...)};
-}
-
-template <class... Arguments>
-Ruling Inconclusive(std::string_view format, const Arguments&... arguments) {
-  return Rule(v1::VERDICT_INCONCLUSIVE, format, arguments...);
-}
-
-std::string Counted(int64_t number, std::string_view noun) {
-  return absl::StrCat(number, " ", noun, number == 1 ? "" : "s");
-}
-
 int64_t CountOf(const google::protobuf::Map<std::string, int64_t>& counts, const std::string& key) {
   const auto found = counts.find(key);
   return found == counts.end() ? 0 : found->second;
@@ -155,158 +141,6 @@ Ruling OfSearch(const v1::Verification& options, const v1::JobResult& result) {
               Gaps(result));
 }
 
-Ruling OfFindingReplay(const v1::FindingReplay& replay, const v1::JobResult& result) {
-  const std::string saved = Counted(replay.findings_size(), "saved finding");
-  if (const int replayed = result.evidence().findings_replayed();
-      replayed < replay.findings_size()) {
-    return Inconclusive("only $0 of $1 could be replayed", replayed, saved);
-  }
-  if (result.findings().empty()) {
-    return Rule(v1::VERDICT_PASS, "the target no longer shows the $0", saved);
-  }
-  return Rule(v1::VERDICT_PASS,
-              "of the $0, the target shows only what is known, is in the baseline too or is a note",
-              saved);
-}
-
-Ruling OfScript(const v1::ScriptEvidence& script) {
-  const std::string first_error =
-      script.shared_errors() == 0 ? "" : "; the first error is at " + script.first_shared_error();
-  const std::string_view where = script.without_baseline() ? "" : " on both servers";
-  if (script.stopped_early()) {
-    return Inconclusive("the script stopped before its end$1$0", first_error, where);
-  }
-  for (const char* purpose : {"temporary tables", "writes", "work"}) {
-    const auto found = script.attempts().find(purpose);
-    if (found == script.attempts().end() || found->second.failed() == 0) continue;
-    const v1::Attempts& attempts = found->second;
-    // A test of error handling has failures on purpose, but also successes of the same kind.
-    if (found->first == "work" ? 2 * attempts.failed() < attempts.run()
-                               : attempts.failed() < attempts.run()) {
-      continue;
-    }
-    return Inconclusive("the script did not get to its work: $0 of $1 for its $2 failed$4$3",
-                        attempts.failed(), Counted(attempts.run(), "statement"), purpose,
-                        first_error, where);
-  }
-  if (!script.global_tables_made_local().empty()) {
-    return Inconclusive(
-        "the script's global temporary tables were made local ones on the $0, so they were not "
-        "tested; give the servers an extension that has them (--extension), or on a running server "
-        "load it "
-        "(--session-sql)",
-        absl::StrJoin(script.global_tables_made_local(), " and the "));
-  }
-  if (script.statements_with_unchecked_commits() > 0) {
-    return Inconclusive("the tables could not be checked after the commits of $0, first at $1",
-                        Counted(script.statements_with_unchecked_commits(), "statement"),
-                        script.first_unchecked_commit());
-  }
-  if (!script.baseline_violation().empty())
-    return {v1::VERDICT_PASS, "the results differ only because " + script.baseline_violation()};
-  const std::string errors =
-      script.shared_errors() == 0
-          ? ""
-          : absl::StrCat("; ", script.shared_errors(), " of them failed", where);
-  if (script.without_baseline()) {
-    if (script.commits_checked() == 0) {
-      return Inconclusive(
-          "there is no baseline to compare with, and no commit had a DELETE ROWS table to check$0",
-          first_error);
-    }
-    return Rule(v1::VERDICT_PASS, "no new violation in the $0 of $1$2",
-                Counted(script.commits_checked(), "checked commit"),
-                Counted(script.statements(), "statement"), errors);
-  }
-  if (script.compared() == 0) {
-    return Inconclusive("every statement failed on both servers or varied from run to run$0",
-                        first_error);
-  }
-  return Rule(v1::VERDICT_PASS, "the target gave the baseline's results for $0$1$2",
-              Counted(script.statements(), "statement"), errors,
-              script.commits_checked() == 0 ? ""
-                                            : "; its tables were checked after " +
-                                                  Counted(script.commits_checked(), "commit"));
-}
-
-Ruling OfMutation(const v1::Mutation& asked, const v1::MutationResult& result) {
-  const int tried = result.killed() + result.survived();
-  const int untried = result.mutants_size() - tried;
-  if (tried == 0) return Inconclusive("none of $0 could be tried", Counted(untried, "mutant"));
-  const std::string tally =
-      absl::StrCat("the search killed ", result.killed(), " of ", Counted(tried, "mutant"),
-                   untried == 0 ? "" : absl::StrCat("; ", untried, " more could not be tried"));
-  if (result.killed() >= asked.fail_below() * tried) return {v1::VERDICT_PASS, tally};
-  return Rule(v1::VERDICT_FAIL, "$0; a share of $1 is required", tally, asked.fail_below());
-}
-
-Ruling OfBisection(const v1::BisectionResult& result) {
-  if (!result.first_bad_commit().empty()) {
-    return Rule(v1::VERDICT_PASS, "the first bad commit is $0 ($1)", result.first_bad_commit(),
-                result.subject());
-  }
-  if (!result.first_bad_patch().empty())
-    return {v1::VERDICT_PASS, "the first bad patch is " + result.first_bad_patch()};
-  return Inconclusive("the first bad one is among $0, of which all but the last could not be tried",
-                      result.candidates_size());
-}
-
-Ruling OfBenchmark(const v1::Benchmark& benchmark, const v1::BenchmarkResult& result) {
-  using Cell = v1::BenchmarkCell;
-  if (result.cells().empty()) return Inconclusive("nothing was measured");
-  const auto count = [&](Cell::Outcome outcome) {
-    return std::ranges::count(result.cells(), outcome, &Cell::outcome);
-  };
-  const std::string tally = absl::Substitute(
-      "$0: $1, $2, $3 with no difference, $4 too noisy to tell",
-      Counted(result.cells_size(), "cell"), Counted(count(Cell::OUTCOME_GAIN), "gain"),
-      Counted(count(Cell::OUTCOME_REGRESSION), "regression"), count(Cell::OUTCOME_NO_DIFFERENCE),
-      count(Cell::OUTCOME_TOO_NOISY));
-  const auto low = [](const Cell& cell) { return cell.ratio_interval().low(); };
-  const auto high = [](const Cell& cell) { return cell.ratio_interval().high(); };
-  const auto describe = [&](const Cell& cell) {
-    return absl::StrFormat("\"%s\" has a ratio of %.3f (%.3f to %.3f)", cell.name(), cell.ratio(),
-                           low(cell), high(cell));
-  };
-  const Cell& slowest = *std::ranges::min_element(result.cells(), {}, high);
-  const std::string regression =
-      slowest.outcome() == Cell::OUTCOME_REGRESSION
-          ? absl::StrCat("the target is slower: ", describe(slowest), "; ")
-          : "";
-  if (!benchmark.has_fail_below()) return {v1::VERDICT_PASS, regression + tally};
-
-  const double bar = benchmark.fail_below();
-  if (high(slowest) < bar) {
-    return Rule(v1::VERDICT_FAIL, "$0, below $1; $2", describe(slowest), bar, tally);
-  }
-  if (const Cell& worst = *std::ranges::min_element(result.cells(), {}, low); low(worst) < bar) {
-    return Inconclusive("$0, too noisy to tell from $1: use more rounds or a quieter machine; $2",
-                        describe(worst), bar, tally);
-  }
-  return Rule(v1::VERDICT_PASS, "every ratio is at least $0; $1$2", bar, regression, tally);
-}
-
-// A search that ran to its end and missed its fault fails the trials, as does a failing control.
-Ruling OfFaults(const v1::FaultReport& report) {
-  const auto is = [](const v1::FaultTrial& trial, v1::Verdict verdict) {
-    return trial.verdict() == v1::Verdict_Name(verdict);
-  };
-  const std::string caught = absl::StrCat(
-      report.caught(), " of ", Counted(report.faults_size(), "fault"), " caught with every seed");
-  if (is(report.control(), v1::VERDICT_FAIL))
-    return {v1::VERDICT_FAIL, caught + "; the control failed"};
-  bool complete = report.incomplete().empty() && is(report.control(), v1::VERDICT_PASS);
-  for (const v1::FaultResult& result : report.faults()) {
-    for (const v1::FaultTrial& trial : result.trials()) {
-      if (!trial.caught() && !is(trial, v1::VERDICT_INCONCLUSIVE))
-        return {v1::VERDICT_FAIL, caught};
-      complete &= trial.caught();
-    }
-  }
-  return complete ? Ruling{v1::VERDICT_PASS, caught}
-                  : Inconclusive("$0; not all could be tried", caught);
-}
-
 bool IsSearch(const v1::RunSpec& spec) {
   return spec.has_verification() || spec.job_case() == v1::RunSpec::JOB_NOT_SET;
 }
@@ -353,7 +187,7 @@ std::optional<Ruling> OfBrokenExtension(const v1::RunSpec& spec, const v1::JobRe
                       broken.error());
 }
 
-Ruling OfJob(const v1::RunSpec& spec, const v1::JobResult& result) {
+Ruling OfJob(const v1::RunSpec& spec, const v1::JobResult& result, KindRule rule) {
   const v1::Evidence& evidence = result.evidence();
   if (HasFailure(result)) {
     // The first of a script's findings says most.
@@ -367,41 +201,19 @@ Ruling OfJob(const v1::RunSpec& spec, const v1::JobResult& result) {
     return Inconclusive("a violation of $0 is undecided: $1", finding.property(),
                         finding.origin_reason());
   }
-  switch (spec.job_case()) {
-    case v1::RunSpec::kFindingReplay:
-      return OfFindingReplay(spec.finding_replay(), result);
-    case v1::RunSpec::kScriptReplay:
-      return OfScript(evidence.script());
-    case v1::RunSpec::kBenchmark:
-      return OfBenchmark(spec.benchmark(), result.benchmark());
-    case v1::RunSpec::kFaultTrials:
-      return OfFaults(result.fault_report());
-    case v1::RunSpec::kMutation:
-      return OfMutation(spec.mutation(), result.mutation());
-    case v1::RunSpec::kBisection:
-      return OfBisection(result.bisection());
-    case v1::RunSpec::kShell:
-      return {v1::VERDICT_PASS, "the server has stopped"};
-    case v1::RunSpec::kCleanup:
-      return Rule(v1::VERDICT_PASS, "removed $0 that killed runs had left",
-                  Counted(evidence.leftovers_removed(), "object"));
-    case v1::RunSpec::kRegression:
-      if (result.regress().tests() == 0) return Inconclusive("no regression test ran");
-      return Rule(v1::VERDICT_PASS, "none of $0 regression tests fails on the target alone",
-                  result.regress().tests());
-    case v1::RunSpec::kVerification:
-    case v1::RunSpec::JOB_NOT_SET:
-      break;
-  }
-  return OfSearch(spec.verification(), result);
+  return rule(spec, result);
 }
 
 }  // namespace
 
 bool HasFailure(const v1::JobResult& result) { return !Failures(result).empty(); }
 
-Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
-  Ruling ruling = OfJob(spec, result);
+Ruling RuleOnSearch(const v1::RunSpec& spec, const v1::JobResult& result) {
+  return OfSearch(spec.verification(), result);
+}
+
+Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result, KindRule rule) {
+  Ruling ruling = OfJob(spec, result, rule);
   // The verdict's line shows the reason's first.
   const std::string_view reason = ruling.reason;
   ruling.reason.insert(absl::StripSuffix(reason.substr(0, reason.find('\n')), ":").size(),
@@ -409,7 +221,7 @@ Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result) {
   return ruling;
 }
 
-void Conclude(const v1::RunSpec& spec, v1::JobResult& result) {
+void Conclude(const v1::RunSpec& spec, v1::JobResult& result, KindRule rule) {
   GroupByCause(*result.mutable_findings());
   if (IsSearch(spec)) {
     result.mutable_evidence()->clear_intended_changes_not_seen();
@@ -427,7 +239,7 @@ void Conclude(const v1::RunSpec& spec, v1::JobResult& result) {
         "at least half of its scenarios judged to their end",
         kFewestCommits, kFewestDeletions));
   }
-  const Ruling ruling = Decide(spec, result);
+  const Ruling ruling = Decide(spec, result, rule);
   result.set_verdict(ruling.verdict);
   result.set_reason(ruling.reason);
 }

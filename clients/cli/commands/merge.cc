@@ -10,7 +10,7 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "clients/cli/commands/commands.h"
-#include "google/protobuf/json/json.h"
+#include "report/saved_findings.h"
 #include "pgresidue/v1/service.pb.h"
 
 namespace pgresidue::cli {
@@ -29,7 +29,7 @@ absl::StatusOr<v1::Run> ReadRun(const std::string& file) {
   ASSIGN_OR_RETURN(const std::string json,
                    ReadText(Value{file == "-" ? "/dev/stdin" : file}.Path()));
   v1::Run run;
-  std::string problem(google::protobuf::json::JsonStringToMessage(json, &run).message());
+  std::string problem(report::ParseRunStrictly(json, run).message());
   absl::RemoveExtraAsciiWhitespace(&problem);
   if (absl::StripAsciiWhitespace(json).empty()) problem = "the file is empty";
   if (problem.empty()) return run;

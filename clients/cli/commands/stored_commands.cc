@@ -209,7 +209,7 @@ Exit ListFindings(const Context& context) {
       {"FINGERPRINT", "STATE", "PROPERTY", "ORIGIN", "FAILS", "RUNS", "FIRST", "LAST", "SUMMARY"}};
   for (const v1::FindingRecord& record : list.findings()) {
     const v1::Finding& finding = record.finding();
-    rows.push_back({finding.fingerprint(), report::StateOf(record), finding.property(),
+    rows.push_back({finding.fingerprint(), report::StateOf(record.state()), finding.property(),
                     report::EnumWord(v1::Origin_Name(finding.origin())),
                     finding.fails_run() ? "yes" : "no", report::Grouped(record.run_count()),
                     record.first_run(), record.last_run(), finding.summary()});
@@ -226,12 +226,15 @@ Exit ShowFinding(const Context& context) {
                         report::LocalTime(time.seconds()), ")");
   };
   const std::string history =
-      absl::StrCat("\nIt is ", report::StateOf(record), record.fixed_run().empty() ? "" : ", as ",
+      absl::StrCat("\nIt is ", report::StateOf(record.state()), record.fixed_run().empty() ? "" : ", as ",
                    record.fixed_run(), record.fixed_run().empty() ? "" : " shows", ". Seen by ",
                    report::Counted(record.run_count(), "run"), ": first ",
                    seen(record.first_run(), record.first_commit(), record.first_time()), ", last ",
                    seen(record.last_run(), record.last_commit(), record.last_time()), ".\n");
-  RETURN_IF_ERROR(context.output.Report(report::FindingInFull(record.finding()) + history, record));
+  std::vector<std::vector<std::string>> rows = {{"TARGET", "STATE", "LAST"}};
+  for (const auto& each : record.occurrences())
+    rows.push_back({each.target(), report::StateOf(each.state()), each.last_run()});
+  RETURN_IF_ERROR(context.output.Report(report::FindingInFull(record.finding()) + history + report::Table(rows), record));
   return 0;
 }
 

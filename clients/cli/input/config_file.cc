@@ -110,11 +110,13 @@ class Parser {
   }
 
   absl::StatusOr<std::string> ParseQuoted() {
-    const char quote = TakeUpTo(1)[0];
+    const bool is_long = rest_.starts_with(std::string(3, rest_[0]));
+    const std::string_view quote = TakeUpTo(is_long ? 3 : 1);
+    if (is_long) Take('\n');
     std::string text;
-    while (!Take(quote)) {
-      if (rest_.empty() || rest_[0] == '\n') return Error("the closing quote is missing");
-      if (quote == '"' && Take('\\')) {
+    while (!absl::ConsumePrefix(&rest_, quote)) {
+      if (rest_.empty() || (rest_[0] == '\n' && !is_long)) return Error("the closing quote is missing");
+      if (quote[0] == '"' && Take('\\')) {
         const std::size_t escape = std::string_view("\\\"nt").find(rest_.substr(0, 1));
         if (rest_.empty() || escape == std::string_view::npos) {
           return Error(R"(in double quotes, \ must be followed by \, ", n or t)");

@@ -149,6 +149,12 @@ TEST_F(InputTest, AConfigFileIsRelativeToItselfAndFlagsWin) {
   EXPECT_THAT(spec.subject().extensions(), ElementsAre("https://example.org/e.git#v1"));
 }
 
+TEST_F(InputTest, AConfigFilesValueMayTakeSeveralLines) {
+  Put("c.conf", "session-sql = [\"\"\"\r\nSET a = \"b\";\r\nSET c = 1\"\"\", '''SET d = 'e\\n';''']");
+  EXPECT_THAT(Spec({"verify", "--config", "c.conf"})->subject().session_sql(),
+              ElementsAre("SET a = \"b\";\nSET c = 1", "SET d = 'e\\n';"));
+}
+
 TEST_F(InputTest, AConfigFilesErrorsNameTheLine) {
   for (const char* line : {"durration = 1s", "duration = soon", "strict = maybe", "seed = 2",
                            "jobs", "patch = missing", "skip = 'a", "skip = \"\\q\"", "skip = 'a' b",

@@ -35,9 +35,14 @@ def verification(
     regress: bool = False,
     coverage: bool = False,
     require_coverage: float = 0,
+    corpus: bytes | None = None,
+    no_steering: bool = False,
     **servers: Unpack[Servers],
 ) -> v1.Run:
-    """A search. `shard` is like (1, 3), and `require_coverage` is a percentage."""
+    """A search. `shard` is like (1, 3), and `require_coverage` is a percentage.
+
+    `corpus` is the artifact "corpus" of an earlier run, or b"" to start afresh and get one.
+    """
     if scenarios is not None and duration is not None:
         raise ValueError("give only one of scenarios and duration")
     search = v1.Verification(
@@ -56,6 +61,8 @@ def verification(
         regress=regress,
         coverage=coverage,
         require_coverage=require_coverage,
+        corpus=None if corpus is None else v1.File(name="corpus", content=corpus),
+        no_steering=no_steering,
     )
     for script in sql_files(sql):
         search.sql.append(script)

@@ -32,6 +32,7 @@ class Servers(TypedDict, total=False):
     patches: Iterable[StrPath]
     setup_sql: Iterable[StrPath]
     known: Iterable[StrPath]
+    expect: Iterable[StrPath]
     no_patch: bool
     gate: bool
     seeded_fault: str
@@ -157,6 +158,7 @@ def request(spec: v1.RunSpec, servers: Servers) -> v1.Run:
     if subject.ByteSize():
         spec.subject.CopyFrom(subject)
     spec.known_files.extend(files(servers.get("known", ())))
+    spec.expect_files.extend(files(servers.get("expect", ())))
     return v1.Run(
         spec=spec,
         named_target=servers.get("named_target", ""),

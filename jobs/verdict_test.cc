@@ -4,6 +4,7 @@
 #include <gtest/gtest.h>
 
 #include "google/protobuf/text_format.h"
+#include "jobs/kind.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -35,8 +36,8 @@ struct Row {
 // Each row changes a spec and a result that pass.
 void ExpectRulings(std::string_view spec, std::string_view result, const std::vector<Row>& rows) {
   for (const Row& row : rows) {
-    const Ruling ruling =
-        Decide(Parse<v1::RunSpec>({spec, row.spec}), Parse<v1::JobResult>({result, row.result}));
+    const auto asked = Parse<v1::RunSpec>({spec, row.spec});
+    const Ruling ruling = Decide(asked, Parse<v1::JobResult>({result, row.result}), KindOf(asked).rule);
     EXPECT_EQ(ruling.verdict, row.verdict) << row.spec << row.result << ": " << ruling.reason;
     EXPECT_THAT(ruling.reason, HasSubstr(row.reason)) << row.spec << row.result;
   }
@@ -183,6 +184,42 @@ TEST(Decide, Bisection) {
           {"", "bisection { first_bad_patch: '0002' }", kPass, "0002"},
           {"", "bisection { candidates: ['a', 'b'] }", kInconclusive, "among 2"},
       });
+}
+
+TEST(Decide, SaysWhatShareOfThePatchRan) {
+  ExpectRulings("", kSearched,
+      {{"", "coverage { changed_lines: 3 executed_lines: 2 }", kPass, "2 of 3 changed lines ran (66%)"},
+       {"", "coverage { changed_lines: 3 executed_lines: 2 } findings { fails_run: true }", kFail, "(66%)"},
+       {"", "coverage { changed_lines: 3 }", kInconclusive, "none of the changed code ran"},
+       {"", "coverage { files_not_counted: 'src/bin/psql/common.c' }", kInconclusive, "common.c"},
+       {"", "coverage {}", kPass, "checked commits"}});
+}
+
+TEST(SumOfShards, ALineHasRunIfItRanInAnyShard) {
+  const auto shard = [](std::string_view missed) {
+    return Parse<v1::JobResult>({kSearched, absl::StrCat("coverage { changed_lines: 5 files { file: 'a.c' changed_lines: 5 missed_lines: ", missed, "}}")});
+  };
+  const v1::Coverage total = SumOfShards({shard("[1, 2, 3]"), shard("[2, 3, 4]"), shard("[3, 5]")}, {}).coverage();
+  EXPECT_EQ(total.executed_lines(), 4);
+  EXPECT_THAT(total.files(0).missed_lines(), testing::ElementsAre(3));
+}
+
+TEST(Conclude, ListsTheFormsOfOneCauseUnderThePlainestAndMergesNoOthers) {
+  auto result = Parse<v1::JobResult>({kSearched, R"(
+      findings { fingerprint: 'long' minimal: true site: 'x' features: ['savepoint', 'copy'] }
+      findings { fingerprint: 'plain' minimal: true site: 'x' features: 'savepoint' }
+      findings { fingerprint: 'other need' minimal: true site: 'x' features: 'vacuum' }
+      findings { fingerprint: 'other site' minimal: true site: 'y' features: 'savepoint' }
+      findings { fingerprint: 'known' minimal: true site: 'x' features: 'savepoint' known: true }
+      findings { fingerprint: 'rows' minimal: true features: 'savepoint' }
+      findings { fingerprint: 'more rows' minimal: true features: ['savepoint', 'copy'] })"});
+  for (int round = 0; round < 2; ++round) {
+    Conclude({}, result);
+    ASSERT_EQ(result.findings_size(), 6);
+    EXPECT_EQ(result.findings(0).fingerprint(), "plain");
+    ASSERT_EQ(result.findings(0).other_forms_size(), 1);
+    EXPECT_EQ(result.findings(0).other_forms(0).fingerprint(), "long");
+  }
 }
 
 TEST(Amend, KeepsAnEarlierFailureAndPassesNoCancelledRun) {

@@ -1,0 +1,9 @@
+# Compiled into the program, by //profiles:embed.
+filegroup(
+    name = "series",
+    srcs = glob([
+        "*/*.patch",
+        "*/*.tsv",
+    ]),
+    visibility = ["//profiles:__pkg__"],
+)
