@@ -20,7 +20,8 @@ std::vector<JobKind> BenchJobs() {
            [](Job& job) {
              return RunBenchmark(job.spec.benchmark(), job.spec.subject(), job.sides, job.reporter);
            },
-RuleOnBenchmark, [](const v1::RunSpec& spec) { return ValidateBenchmark(spec.benchmark()); },
+           RuleOnBenchmark,
+           [](const v1::RunSpec& spec) { return ValidateBenchmark(spec.benchmark()); },
            JobKind::Builds::kForSpeed, OwnCodeOfBenchmark}};
 }
 

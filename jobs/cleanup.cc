@@ -23,13 +23,17 @@ absl::StatusOr<v1::JobResult> RunCleanup(Job& job) {
 }
 
 Ruling RuleOnCleanup(const v1::RunSpec& /*spec*/, const v1::JobResult& result) {
-  return Rule(v1::VERDICT_PASS, "removed $0 that killed runs had left", Counted(result.evidence().leftovers_removed(), "object"));
+  return Rule(v1::VERDICT_PASS, "removed $0 that killed runs had left",
+              Counted(result.evidence().leftovers_removed(), "object"));
 }
 
 }  // namespace
 
 std::vector<JobKind> CleanupJobs() {
-  return {{.which = v1::RunSpec::kCleanup, .run = RunCleanup, .rule = RuleOnCleanup, .validate = ValidateCleanup,
+  return {{.which = v1::RunSpec::kCleanup,
+           .run = RunCleanup,
+           .rule = RuleOnCleanup,
+           .validate = ValidateCleanup,
            .own_code = [](const v1::RunSpec&) { return std::string(); }}};
 }
 

@@ -63,7 +63,10 @@ std::string MarkedLines(const ChangedFile& file, const std::map<int, LineCount>&
     last_shown = number;
     const bool is_missed = counts.contains(number) && counts.at(number).runs == 0;
     absl::StrAppendFormat(&marked, "%c%6d  %s\n",
-                          !file.lines.contains(number) ? ' ' : is_missed ? '!' : '+', number, line);
+                          !file.lines.contains(number) ? ' '
+                          : is_missed                  ? '!'
+                                                       : '+',
+                          number, line);
   }
   return marked;
 }
@@ -72,7 +75,8 @@ std::string MarkedLines(const ChangedFile& file, const std::map<int, LineCount>&
 
 absl::Status ProvisionCounted(Job& job, const v1::Verification& options) {
   const Variation variation{
-      .must_count = options.coverage() || options.require_coverage() != 0 || !options.cover_files().empty(),
+      .must_count =
+          options.coverage() || options.require_coverage() != 0 || !options.cover_files().empty(),
       .whole_files = {options.cover_files().begin(), options.cover_files().end()}};
   ASSIGN_OR_RETURN(job.sides, Provision(job.spec.subject(), /*assertions=*/true, job.cache,
                                         job.reporter, variation));

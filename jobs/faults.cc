@@ -215,7 +215,8 @@ Ruling RuleOnTrials(const v1::RunSpec& /*spec*/, const v1::JobResult& whole) {
 }  // namespace
 
 std::vector<JobKind> FaultJobs() {
-  return {{v1::RunSpec::kFaultTrials, RunTrials, RuleOnTrials, ValidateTrials, JobKind::Builds::kNothing}};
+  return {{v1::RunSpec::kFaultTrials, RunTrials, RuleOnTrials, ValidateTrials,
+           JobKind::Builds::kNothing}};
 }
 
 void NameInnerJobs(const std::vector<std::string>& names, v1::JobResult& result) {

@@ -6,8 +6,8 @@
 namespace pgresidue {
 
 JobKind KindOf(const v1::RunSpec& spec) {
-  for (const auto list :
-       {VerifyJobs, RegressionJobs, CleanupJobs, ReplayJobs, BenchJobs, FaultJobs, MutateJobs, BisectJobs, ShellJobs}) {
+  for (const auto list : {VerifyJobs, RegressionJobs, CleanupJobs, ReplayJobs, BenchJobs, FaultJobs,
+                          MutateJobs, BisectJobs, ShellJobs}) {
     for (const JobKind& kind : list()) {
       if (kind.which == spec.job_case()) return kind;
     }

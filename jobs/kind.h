@@ -47,7 +47,8 @@ std::vector<JobKind> ShellJobs();
 std::string OwnCodeOfSearch(const v1::Verification& search, std::string_view prefix);
 
 // In regression.cc. With `both`, the baseline runs even if the target has no failure to excuse.
-absl::StatusOr<v1::RegressResult> Regress(RegressOptions options, bool both, const Sides& sides, Reporter& reporter);
+absl::StatusOr<v1::RegressResult> Regress(RegressOptions options, bool both, const Sides& sides,
+                                          Reporter& reporter);
 
 // In replay.cc: the check and the work of a replay of findings, of a search or of scripts.
 absl::Status ValidateSaved(const v1::FindingReplay& replay);

@@ -122,8 +122,7 @@ class Mutation {
           if (each.file == &file && each.mutant.outcome() != v1::Mutant::OUTCOME_DOES_NOT_COMPILE)
             mistakes.push_back(each.mistake);
         }
-        if (!mistakes.empty())
-          variation.replaced[file.path] = WithSwitches(file.text, mistakes);
+        if (!mistakes.empty()) variation.replaced[file.path] = WithSwitches(file.text, mistakes);
       }
       absl::StatusOr<Sides> sides =
           Provision(job_.spec.subject(), /*assertions=*/true, job_.cache, job_.reporter, variation);
@@ -268,7 +267,8 @@ std::string OwnCodeOfMutation(const v1::RunSpec& spec) {
 }  // namespace
 
 std::vector<JobKind> MutateJobs() {
-  return {{v1::RunSpec::kMutation, Mutate, RuleOnMutants, ValidateMutation, JobKind::Builds::kNothing, OwnCodeOfMutation}};
+  return {{v1::RunSpec::kMutation, Mutate, RuleOnMutants, ValidateMutation,
+           JobKind::Builds::kNothing, OwnCodeOfMutation}};
 }
 
 }  // namespace pgresidue

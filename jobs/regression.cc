@@ -17,7 +17,8 @@ absl::StatusOr<v1::JobResult> RunRegression(Job& job) {
 
 Ruling RuleOnRegression(const v1::RunSpec& /*spec*/, const v1::JobResult& result) {
   if (result.regress().tests() == 0) return Inconclusive("no regression test ran");
-  return Rule(v1::VERDICT_PASS, "none of $0 regression tests fails on the target alone", result.regress().tests());
+  return Rule(v1::VERDICT_PASS, "none of $0 regression tests fails on the target alone",
+              result.regress().tests());
 }
 
 }  // namespace
@@ -36,8 +37,12 @@ absl::StatusOr<v1::RegressResult> Regress(RegressOptions options, bool both, con
 }
 
 std::vector<JobKind> RegressionJobs() {
-  return {{.which = v1::RunSpec::kRegression, .run = RunRegression, .rule = RuleOnRegression,
-           .own_code = [](const v1::RunSpec& spec) -> std::string { return spec.regression().tests().empty() ? "" : "run.spec.regression.tests"; }}};
+  return {{.which = v1::RunSpec::kRegression,
+           .run = RunRegression,
+           .rule = RuleOnRegression,
+           .own_code = [](const v1::RunSpec& spec) -> std::string {
+             return spec.regression().tests().empty() ? "" : "run.spec.regression.tests";
+           }}};
 }
 
 }  // namespace pgresidue

@@ -37,7 +37,8 @@ struct Row {
 void ExpectRulings(std::string_view spec, std::string_view result, const std::vector<Row>& rows) {
   for (const Row& row : rows) {
     const auto asked = Parse<v1::RunSpec>({spec, row.spec});
-    const Ruling ruling = Decide(asked, Parse<v1::JobResult>({result, row.result}), KindOf(asked).rule);
+    const Ruling ruling =
+        Decide(asked, Parse<v1::JobResult>({result, row.result}), KindOf(asked).rule);
     EXPECT_EQ(ruling.verdict, row.verdict) << row.spec << row.result << ": " << ruling.reason;
     EXPECT_THAT(ruling.reason, HasSubstr(row.reason)) << row.spec << row.result;
   }
@@ -187,9 +188,12 @@ TEST(Decide, Bisection) {
 }
 
 TEST(Decide, SaysWhatShareOfThePatchRan) {
-  ExpectRulings("", kSearched,
-      {{"", "coverage { changed_lines: 3 executed_lines: 2 }", kPass, "2 of 3 changed lines ran (66%)"},
-       {"", "coverage { changed_lines: 3 executed_lines: 2 } findings { fails_run: true }", kFail, "(66%)"},
+  ExpectRulings(
+      "", kSearched,
+      {{"", "coverage { changed_lines: 3 executed_lines: 2 }", kPass,
+        "2 of 3 changed lines ran (66%)"},
+       {"", "coverage { changed_lines: 3 executed_lines: 2 } findings { fails_run: true }", kFail,
+        "(66%)"},
        {"", "coverage { changed_lines: 3 }", kInconclusive, "none of the changed code ran"},
        {"", "coverage { files_not_counted: 'src/bin/psql/common.c' }", kInconclusive, "common.c"},
        {"", "coverage {}", kPass, "checked commits"}});
@@ -197,9 +201,14 @@ TEST(Decide, SaysWhatShareOfThePatchRan) {
 
 TEST(SumOfShards, ALineHasRunIfItRanInAnyShard) {
   const auto shard = [](std::string_view missed) {
-    return Parse<v1::JobResult>({kSearched, absl::StrCat("coverage { changed_lines: 5 files { file: 'a.c' changed_lines: 5 missed_lines: ", missed, "}}")});
+    return Parse<v1::JobResult>(
+        {kSearched,
+         absl::StrCat(
+             "coverage { changed_lines: 5 files { file: 'a.c' changed_lines: 5 missed_lines: ",
+             missed, "}}")});
   };
-  const v1::Coverage total = SumOfShards({shard("[1, 2, 3]"), shard("[2, 3, 4]"), shard("[3, 5]")}, {}).coverage();
+  const v1::Coverage total =
+      SumOfShards({shard("[1, 2, 3]"), shard("[2, 3, 4]"), shard("[3, 5]")}, {}).coverage();
   EXPECT_EQ(total.executed_lines(), 4);
   EXPECT_THAT(total.files(0).missed_lines(), testing::ElementsAre(3));
 }

@@ -154,8 +154,10 @@ std::string OwnCodeOfSearch(const v1::Verification& search, std::string_view pre
 }
 
 std::vector<JobKind> VerifyJobs() {
-  return {{v1::RunSpec::kVerification, RunVerification, RuleOnSearch, ValidateSearch, JobKind::Builds::kNothing,
-           [](const v1::RunSpec& spec) { return OwnCodeOfSearch(spec.verification(), "run.spec.verification."); }}};
+  return {{v1::RunSpec::kVerification, RunVerification, RuleOnSearch, ValidateSearch,
+           JobKind::Builds::kNothing, [](const v1::RunSpec& spec) {
+             return OwnCodeOfSearch(spec.verification(), "run.spec.verification.");
+           }}};
 }
 
 }  // namespace pgresidue

@@ -48,12 +48,15 @@ std::string SideBySide(const v1::Difference& difference) {
 }
 
 std::string OtherForm(const v1::Finding& form) {
-  return absl::StrCat(form.features().empty() ? "plain statements" : absl::StrJoin(form.features(), ", "), ": ", form.seen().empty() ? form.summary() : form.seen());
+  return absl::StrCat(
+      form.features().empty() ? "plain statements" : absl::StrJoin(form.features(), ", "), ": ",
+      form.seen().empty() ? form.summary() : form.seen());
 }
 
 std::string Standing(const v1::Finding& finding) {
   std::string text = "no baseline to compare with";
-  if (!finding.origin_reason().empty()) text = finding.undecided() ? "undecided" : "could not be compared with the baseline";
+  if (!finding.origin_reason().empty())
+    text = finding.undecided() ? "undecided" : "could not be compared with the baseline";
   if (finding.origin() == v1::ORIGIN_PATCH) text = "not in the baseline";
   if (finding.origin() == v1::ORIGIN_BASELINE) text = "the baseline has it too";
   if (finding.known()) text += finding.intended() > 0 ? "; intended" : "; known";
@@ -89,9 +92,11 @@ std::string FindingInFull(const v1::Finding& finding) {
                             TimeSpan(finding.found_after_seconds())));
   }
   if (!of_script && finding.attempts() > 0) {
-    add("Repro", absl::StrCat(Counted(finding.repro_statements(), "statement"),
-                              finding.minimal() ? "" : ", not fully shrunk", "; reproduced ",
-                              finding.reproduced(), " of ", Counted(finding.attempts(), "time"), finding.repro_passes_on_baseline() ? ", and passes on the baseline" : ""));
+    add("Repro",
+        absl::StrCat(Counted(finding.repro_statements(), "statement"),
+                     finding.minimal() ? "" : ", not fully shrunk", "; reproduced ",
+                     finding.reproduced(), " of ", Counted(finding.attempts(), "time"),
+                     finding.repro_passes_on_baseline() ? ", and passes on the baseline" : ""));
   }
   add("Rate", Rate(finding));
   for (const v1::Finding& form : finding.other_forms()) add("Also with", OtherForm(form));

@@ -68,7 +68,8 @@ v1::Run WithoutLocalPaths(v1::Run run) {
     for (v1::File& file : *run.mutable_spec()->mutable_verification()->mutable_sql())
       shorten.Path(*file.mutable_name());
   }
-  if (spec.verification().has_corpus()) shorten.Path(*spec.mutable_verification()->mutable_corpus()->mutable_name());
+  if (spec.verification().has_corpus())
+    shorten.Path(*spec.mutable_verification()->mutable_corpus()->mutable_name());
   for (std::string& extension : *subject.mutable_extensions()) shorten.Path(extension);
   if (spec.has_benchmark()) shorten.Path(*spec.mutable_benchmark()->mutable_data_dir());
   if (spec.benchmark().has_script())

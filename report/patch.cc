@@ -37,7 +37,8 @@ Listing OfCoverage(const v1::Coverage& coverage, int most) {
     absl::StrAppend(&listing.summary,
                     "; not counted: ", absl::StrJoin(coverage.files_not_counted(), ", "));
   for (const v1::FileCoverage& file : coverage.files() | std::views::take(most)) {
-    listing.rows.emplace_back(file.file(), absl::StrCat(Grouped(file.executed_lines()), " of ", Grouped(file.changed_lines())));
+    listing.rows.emplace_back(file.file(), absl::StrCat(Grouped(file.executed_lines()), " of ",
+                                                        Grouped(file.changed_lines())));
   }
   const int shown = std::min(most, coverage.missed_size());
   for (int i = 0; i < shown; ++i) {

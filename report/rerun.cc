@@ -170,7 +170,8 @@ std::string RerunCommand(const v1::Run& run, const CallerFlags& caller) {
   line.Add("seed", absl::StrCat(run.seed()));
   const bool lacks_known = !run.spec().verification().known().empty() && caller.known.empty();
   const bool lacks_expect = !run.spec().verification().intended().empty() && caller.expect.empty();
-  return absl::StrCat("pgresidue verify", line.text(), lacks_known ? "  # and its --known files" : "",
+  return absl::StrCat("pgresidue verify", line.text(),
+                      lacks_known ? "  # and its --known files" : "",
                       lacks_expect ? "  # and its --expect files" : "");
 }
 

@@ -108,7 +108,8 @@ absl::StatusOr<v1::KnownFindings> ParseKnown(const fs::path& file, std::string_v
   return known;
 }
 
-v1::KnownFinding& AddForm(const v1::Finding& finding, std::string_view reason, v1::KnownFindings& known) {
+v1::KnownFinding& AddForm(const v1::Finding& finding, std::string_view reason,
+                          v1::KnownFindings& known) {
   auto& listed = *known.mutable_findings();
   const auto found =
       std::ranges::find(listed, finding.fingerprint(), &v1::KnownFinding::fingerprint);
@@ -124,12 +125,15 @@ v1::KnownFinding& AddForm(const v1::Finding& finding, std::string_view reason, v
 // Each form by its name, and those that no run has met yet by the site and what all forms need.
 void Add(const v1::Finding& finding, std::string_view reason, v1::KnownFindings& known) {
   v1::KnownFinding& entry = AddForm(finding, reason, known);
-  if (!finding.site().empty() && finding.minimal()) {
+  if (!finding.site().empty()) {
     entry.set_site(finding.site());
     entry.clear_needs();
     for (const std::string& feature : finding.features()) {
-      const auto has_it = [&](const v1::Finding& form) { return std::ranges::count(form.features(), feature) > 0; };
-      if (feature != "begin" && std::ranges::all_of(finding.other_forms(), has_it)) entry.add_needs(feature);
+      const auto has_it = [&](const v1::Finding& form) {
+        return std::ranges::count(form.features(), feature) > 0;
+      };
+      if (feature != "begin" && std::ranges::all_of(finding.other_forms(), has_it))
+        entry.add_needs(feature);
     }
   }
   for (const v1::Finding& form : finding.other_forms()) AddForm(form, reason, known);
@@ -175,7 +179,8 @@ absl::StatusOr<v1::IntendedChanges> ParseIntended(const fs::path& file, std::str
 }
 
 absl::StatusOr<v1::IntendedChanges> WithIntended(const fs::path& file, std::string_view json,
-                                                 const std::vector<v1::Finding>& findings, std::string_view reason) {
+                                                 const std::vector<v1::Finding>& findings,
+                                                 std::string_view reason) {
   v1::IntendedChanges intended;
   intended.set_format_version(1);
   if (!json.empty()) {
@@ -187,13 +192,17 @@ absl::StatusOr<v1::IntendedChanges> WithIntended(const fs::path& file, std::stri
       return each.SerializeAsString() == form.change().SerializeAsString();
     };
     const auto found = std::ranges::find_if(*intended.mutable_changes(), is_same);
-    v1::IntendedChange& change = found != intended.mutable_changes()->end() ? *found : *intended.add_changes() = form.change();
+    v1::IntendedChange& change = found != intended.mutable_changes()->end()
+                                     ? *found
+                                     : *intended.add_changes() = form.change();
     if (!reason.empty()) change.set_reason(reason);
   };
   for (const v1::Finding& finding : findings) {
     if (!finding.has_change()) {
-      return absl::InvalidArgumentError(absl::StrCat(
-          finding.fingerprint(), " cannot be an intended change: only a fully shrunk finding of a search can, and no crash or hang; --known takes any"));
+      return absl::InvalidArgumentError(
+          absl::StrCat(finding.fingerprint(),
+                       " cannot be an intended change: only a fully shrunk finding of a search "
+                       "can, and no crash or hang; --known takes any"));
     }
     add(finding);
     for (const v1::Finding& form : finding.other_forms()) {
@@ -217,14 +226,18 @@ absl::StatusOr<std::vector<v1::Finding>> ParseFindings(const fs::path& file,
 absl::Status ParseRunStrictly(std::string_view json, v1::Run& run) {
   const absl::Status parsed = google::protobuf::json::JsonStringToMessage(json, &run);
   Struct object;
-  if (parsed.ok() || !google::protobuf::json::JsonStringToMessage(json, &object).ok()) return parsed;
+  if (parsed.ok() || !google::protobuf::json::JsonStringToMessage(json, &object).ok())
+    return parsed;
   // The last release saved a lone script beside the workload.
-  const auto inner = [](Struct& outer, const char* name) { return (*outer.mutable_fields())[name].mutable_struct_value(); };
+  const auto inner = [](Struct& outer, const char* name) {
+    return (*outer.mutable_fields())[name].mutable_struct_value();
+  };
   Struct& replay = *inner(*inner(object, "spec"), "scriptReplay");
   if (Member(replay, "script") == nullptr) return parsed;
   const JsonValue script = *Member(replay, "script");
   replay.mutable_fields()->erase("script");
-  *(*inner(replay, "workload")->mutable_fields())["scripts"].mutable_list_value()->add_values() = script;
+  *(*inner(replay, "workload")->mutable_fields())["scripts"].mutable_list_value()->add_values() =
+      script;
   run.Clear();
   return google::protobuf::json::JsonStringToMessage(ToJson(object), &run);
 }

@@ -26,11 +26,14 @@ absl::StatusOr<v1::KnownFindings> WithAccepted(const std::filesystem::path& file
                                                std::string_view reason);
 
 // Reads a file for --expect.
-absl::StatusOr<v1::IntendedChanges> ParseIntended(const std::filesystem::path& file, std::string_view json);
+absl::StatusOr<v1::IntendedChanges> ParseIntended(const std::filesystem::path& file,
+                                                  std::string_view json);
 
 // Such a file, or an empty text, with the changes of these findings and their other forms added.
-absl::StatusOr<v1::IntendedChanges> WithIntended(const std::filesystem::path& file, std::string_view json,
-                                                 const std::vector<v1::Finding>& findings, std::string_view reason);
+absl::StatusOr<v1::IntendedChanges> WithIntended(const std::filesystem::path& file,
+                                                 std::string_view json,
+                                                 const std::vector<v1::Finding>& findings,
+                                                 std::string_view reason);
 
 // Whether a file given to `replay` is JSON rather than a psql script.
 bool LooksLikeJson(std::string_view text);

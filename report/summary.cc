@@ -232,7 +232,10 @@ std::string AcceptedFindings(const v1::Run& run) {
   std::map<std::string, int> counts;
   for (const v1::Finding& finding : run.findings()) {
     if (!IsAccepted(finding)) continue;
-    ++counts[finding.intended() > 0 ? "intended" : finding.known() ? "known" : finding.note() ? "only a note" : "also in the baseline"];
+    ++counts[finding.intended() > 0 ? "intended"
+             : finding.known()      ? "known"
+             : finding.note()       ? "only a note"
+                                    : "also in the baseline"];
   }
   if (counts.empty()) return "";
   return Labelled(
@@ -336,8 +339,10 @@ std::string Compared(const v1::Stats& stats) {
 std::string Steered(const v1::Run& run) {
   if (run.stats().scenarios_steered() == 0) return "";
   const int kept = run.evidence().starting_corpus();
-  return absl::StrCat(Counted(run.stats().scenarios_steered(), "scenario"), " made from ones that had reached new code",
-                      kept == 0 ? "" : absl::StrCat(", starting with ", Grouped(kept), " of earlier runs"));
+  return absl::StrCat(
+      Counted(run.stats().scenarios_steered(), "scenario"),
+      " made from ones that had reached new code",
+      kept == 0 ? "" : absl::StrCat(", starting with ", Grouped(kept), " of earlier runs"));
 }
 
 std::string Disturbed(const v1::Stats& stats, bool by_kind) {

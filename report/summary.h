@@ -26,7 +26,8 @@ std::vector<std::string> Incidents(const v1::Run& run);
 
 // Which share of its search a run holds; empty if the search was not split.
 std::string Shards(const v1::Run& run);
-// How many results were compared, scenarios steered, and disturbances took effect; empty if there were none.
+// How many results were compared, scenarios steered, and disturbances took effect; empty if there
+// were none.
 std::string Compared(const v1::Stats& stats);
 std::string Steered(const v1::Run& run);
 std::string Disturbed(const v1::Stats& stats, bool by_kind);

@@ -72,7 +72,9 @@ jobs:
         uses: actions/upload-artifact@v4
         with:
           name: nightly-history
-          path: ${{ env.HISTORY }}/history.json
+          path: |
+            ${{ env.HISTORY }}/history.json
+            ${{ env.HISTORY }}/corpus
           overwrite: true
 
       - name: Keep the reports

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_replace.h"
 #include "jobs/script/purpose.h"
-#include "jobs/script/transcript.h"
 #include "jobs/script/rule.h"
+#include "jobs/script/transcript.h"
 #include "postgres/testing/test_support.h"
 #include "verifier/verdict/verdict.h"
 

@@ -17,7 +17,16 @@ _OURS = {"seed", "shard", "server", "state-dir", "tls-ca", "detach", "help", "pr
 _OURS |= {"json", "junit", "markdown", "html", "csv", "chart"}
 _OF_A_SEARCH = {"duration", "scenarios", "jobs", "table-kinds", "fail-fast", "skip", "vary"}
 _OF_A_SEARCH |= {"require-skips", "regress", "global-tables", "dialect"}
-_OF_A_SEARCH |= {"only", "coverage", "require-coverage", "cover", "lcov", "sql", "corpus", "no-steering"}
+_OF_A_SEARCH |= {
+    "only",
+    "coverage",
+    "require-coverage",
+    "cover",
+    "lcov",
+    "sql",
+    "corpus",
+    "no-steering",
+}
 # Those whose findings are kept and replayed.
 FINDING_COMMANDS = ("verify", "faults", "replay")
 

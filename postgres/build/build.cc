@@ -10,9 +10,9 @@
 #include "base/files.h"
 #include "base/sha256.h"
 #include "base/tools.h"
+#include "postgres/build/crash_handler.h"
 #include "postgres/build/derive.h"
 #include "postgres/build/flags.h"
-#include "postgres/build/crash_handler.h"
 #include "postgres/build/make.h"
 #include "postgres/build/meson.h"
 
@@ -160,7 +160,7 @@ absl::Status MakeInstall(const Recipe& recipe, const Instrumentation& instrument
     std::vector<std::string> arguments = {"-C", folder, "install", "rpathdir=$$ORIGIN/../lib",
                                           "DESTDIR=" + destination.string()};
     arguments.push_back(absl::StrCat("PROFILE=", is_for_searches ? FlagsForSearches(changed) : "",
-                                     InstrumentingFlags(instrumentation)));
+                                     InstrumentingFlags(instrumentation, is_for_searches)));
     RETURN_IF_ERROR(session.Make(std::move(arguments)));
   }
   RETURN_IF_ERROR(InstallInstrumentation(instrumentation, tree, destination / "install"));
@@ -230,8 +230,7 @@ absl::StatusOr<Build> Build::Prepare(Recipe recipe, const fs::path& cache, Repor
                                  absl::StrCat(fs::file_size(compiler, ignored))});
   std::string patches;
   for (const PatchFile& patch : recipe.patches) patches += DigestsOf(patch);
-  for (const auto& [path, text] : recipe.replaced)
-    absl::StrAppend(&patches, path, Sha256(text));
+  for (const auto& [path, text] : recipe.replaced) absl::StrAppend(&patches, path, Sha256(text));
   if (recipe.scope) patches += recipe.scope->Key();
   ASSIGN_OR_RETURN(
       build.entry_,

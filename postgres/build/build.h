@@ -49,8 +49,8 @@ class Build {
                                        Reporter& reporter);
 
   // Unless the cache has the build, compiles it, starting from the nearest compiled tree. The entry
-  // holds the prefix "install" and, if the source has it, the compiled suite "regress". With a scope, its
-  // folder kChangesFolder is for LoadChanges().
+  // holds the prefix "install" and, if the source has it, the compiled suite "regress". With a
+  // scope, its folder kChangesFolder is for LoadChanges().
   absl::StatusOr<CacheEntry> Finish(Reporter& reporter);
 
   const Recipe& recipe() const { return recipe_; }

@@ -1,5 +1,6 @@
 #include "postgres/build/changes.h"
 
+#include <array>
 #include <iterator>
 #include <sstream>
 
@@ -14,7 +15,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A line for each file: its path, a tab, and the numbers of its changed lines.
+// A line for each file: its path, its changed lines, and those after deletions, parted by tabs.
 constexpr char kIndexFile[] = "index";
 
 std::set<int> NumbersIn(const std::string& text) {
@@ -22,11 +23,15 @@ std::set<int> NumbersIn(const std::string& text) {
   return {std::istream_iterator<int>(numbers), {}};
 }
 
-absl::StatusOr<std::set<int>> NewLines(const fs::path& before, const fs::path& after) {
+// The numbers that diff prints with these formats, and with none for anything else.
+absl::StatusOr<std::set<int>> DiffNumbers(const fs::path& before, const fs::path& after,
+                                          const std::string& new_line,
+                                          const std::string& old_group) {
   ASSIGN_OR_RETURN(const fs::path diff, FindTool("diff"));
   ASSIGN_OR_RETURN(const ProcessResult result,
                    RunProcess({{diff, "--text", "--unchanged-line-format=", "--old-line-format=",
-                                "--new-line-format=%dn ", before, after},
+                                "--new-line-format=" + new_line, "--old-group-format=" + old_group,
+                                "--changed-group-format=%>", before, after},
                                CleanEnvironment()}));
   if (result.exit_code > 1) return Failure(absl::StatusCode::kUnavailable, "diff", result.output);
   return NumbersIn(result.output);
@@ -41,7 +46,7 @@ bool ChangedFile::IsServerUnit() const {
 }
 
 std::string ChangeScope::Key() const {
-  return absl::StrCat("changes ", base.sha256, absl::StrJoin(whole_files, "\n"));
+  return absl::StrCat("changed lines ", base.sha256, absl::StrJoin(whole_files, "\n"));
 }
 
 absl::StatusOr<std::vector<ChangedFile>> FindChanges(const fs::path& tree, const Manifest& manifest,
@@ -59,10 +64,10 @@ absl::StatusOr<std::vector<ChangedFile>> FindChanges(const fs::path& tree, const
     if (!is_code || path.find_first_of("\t\n") != std::string::npos) continue;
     ChangedFile file{.path = path};
     ASSIGN_OR_RETURN(file.text, ReadFile(tree / path));
-    ASSIGN_OR_RETURN(
-        file.lines,
-        NewLines(base.manifest.contains(path) ? base.root / path : "/dev/null", tree / path));
-    if (!file.lines.empty()) changes.push_back(std::move(file));
+    const fs::path before = base.manifest.contains(path) ? base.root / path : "/dev/null";
+    ASSIGN_OR_RETURN(file.lines, DiffNumbers(before, tree / path, "%dn ", ""));
+    ASSIGN_OR_RETURN(file.after_deletions, DiffNumbers(before, tree / path, "", "%dF "));
+    if (!file.lines.empty() || !file.after_deletions.empty()) changes.push_back(std::move(file));
   }
   return changes;
 }
@@ -71,7 +76,8 @@ absl::Status SaveChanges(const std::vector<ChangedFile>& changes, const fs::path
   RETURN_IF_ERROR(MakeFolders(folder));
   std::string index;
   for (size_t i = 0; i < changes.size(); ++i) {
-    absl::StrAppend(&index, changes[i].path, "\t", absl::StrJoin(changes[i].lines, " "), "\n");
+    absl::StrAppend(&index, changes[i].path, "\t", absl::StrJoin(changes[i].lines, " "), "\t",
+                    absl::StrJoin(changes[i].after_deletions, " "), "\n");
     RETURN_IF_ERROR(WriteFile(folder / absl::StrCat(i), changes[i].text));
   }
   return WriteFile(folder / kIndexFile, index);
@@ -81,9 +87,9 @@ absl::StatusOr<std::vector<ChangedFile>> LoadChanges(const fs::path& folder) {
   ASSIGN_OR_RETURN(const std::string index, ReadFile(folder / kIndexFile));
   std::vector<ChangedFile> changes;
   for (const std::string_view line : absl::StrSplit(index, '\n', absl::SkipEmpty())) {
-    const std::pair<std::string, std::string> entry = absl::StrSplit(line, '\t');
+    const std::array<std::string, 3> fields = absl::StrSplit(line, '\t');
     ASSIGN_OR_RETURN(std::string text, ReadFile(folder / absl::StrCat(changes.size())));
-    changes.push_back({entry.first, std::move(text), NumbersIn(entry.second)});
+    changes.push_back({fields[0], std::move(text), NumbersIn(fields[1]), NumbersIn(fields[2])});
   }
   return changes;
 }

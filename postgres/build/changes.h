@@ -18,6 +18,8 @@ struct ChangedFile {
   std::string text;
   // Those that the source without the change does not have, from 1.
   std::set<int> lines;
+  // Those that follow where it has lines that are gone.
+  std::set<int> after_deletions;
 
   // Whether it is compiled by itself into the server or one of its modules.
   bool IsServerUnit() const;

@@ -7,6 +7,8 @@
 namespace pgresidue {
 namespace {
 
+using std::operator""s;
+
 // Three quarters of the server's time in a search, by a profile of 18. A release that lacks one of
 // these files is only slower.
 constexpr std::string_view kHotFiles =
@@ -47,16 +49,18 @@ std::string FlagsForSearches(const std::vector<std::string>& changed) {
   return IfCompiling(kHotFiles, "-O2", IfCompiling(stems, "", cold)) + " ";
 }
 
-std::string InstrumentingFlags(const Instrumentation& instrumentation) {
+std::string InstrumentingFlags(const Instrumentation& instrumentation, bool optimizes) {
   if (instrumentation.counted.empty()) return "";
   const auto stems = [](const std::vector<std::string>& paths) {
     return absl::StrCat("$(basename ", absl::StrJoin(paths, " "), ")");
   };
   // An inlined function's lines and edges would pass for its caller's.
-  const std::string level = "-O1 -fno-early-inlining -fno-inline-functions-called-once";
+  const std::string level =
+      (optimizes ? "-O1 "s : ""s) + "-fno-early-inlining -fno-inline-functions-called-once";
   return absl::StrCat(
-      "$(if $(filter %.o,$@),", IfCompiling(stems(instrumentation.counted), "--coverage " + level, ""),
-      " ", IfCompiling(stems(instrumentation.traced), "-fsanitize-coverage=trace-pc", ""),
+      "$(if $(filter %.o,$@),",
+      IfCompiling(stems(instrumentation.counted), "--coverage " + level, ""), " ",
+      IfCompiling(stems(instrumentation.traced), "-fsanitize-coverage=trace-pc", ""),
       // libpq refuses to be linked with anything that calls exit().
       ",$(if $(filter src/backend% src/pl% contrib%,$(subdir)),--coverage -u __gcov_dump))");
 }

@@ -15,6 +15,7 @@ namespace pgresidue {
 std::string FlagsForSearches(const std::vector<std::string>& changed);
 
 // Adds the counters and the tracing to their files, and gcov's library to what is linked.
-std::string InstrumentingFlags(const Instrumentation& instrumentation);
+// Unless it `optimizes` them, they keep the level that configure was given.
+std::string InstrumentingFlags(const Instrumentation& instrumentation, bool optimizes);
 
 }  // namespace pgresidue

@@ -50,15 +50,48 @@ __attribute__((constructor)) static void pgresidue_map_edges(void) {
 }
 )";
 
-absl::StatusOr<std::string> SlotsOf(const std::map<std::string, Interest>& functions,
-                                    const fs::path& program) {
+// Slots, each with its address.
+using Slots = std::map<uint64_t, uint64_t>;
+
+// Those whose code comes from a changed line, or leads straight to such code.
+absl::StatusOr<std::set<uint64_t>> ChangedSlots(const Slots& slots,
+                                                const Instrumentation& instrumentation,
+                                                const fs::path& program) {
+  constexpr int kSlotsBefore = 6;
+  std::string addresses;
+  for (const auto& [slot, address] : slots) absl::StrAppend(&addresses, absl::Hex(address), "\n");
+  ASSIGN_OR_RETURN(const fs::path addr2line, FindCompilerTool("addr2line"));
+  ASSIGN_OR_RETURN(
+      const ProcessResult places,
+      RunProcess({{addr2line, "--basenames", "--exe=" + program.string()}, CleanEnvironment()},
+                 {.input = addresses, .separate_errors = true}));
+  std::set<uint64_t> changed;
+  auto slot = slots.begin();
+  for (const std::string_view line : absl::StrSplit(places.output, '\n')) {
+    if (slot == slots.end()) break;
+    const std::pair<std::string, std::string> place = absl::StrSplit(line, ':');
+    const auto file = instrumentation.changed_lines.find(place.first);
+    if (file != instrumentation.changed_lines.end() &&
+        file->second.contains(LeadingNumber(place.second.c_str()))) {
+      for (int back = 0; back <= kSlotsBefore; ++back) changed.insert(slot->first - back);
+    }
+    ++slot;
+  }
+  return changed;
+}
+
+// The text of kTracedFile.
+absl::StatusOr<std::string> TracedCode(const Instrumentation& instrumentation,
+                                       const fs::path& program) {
+  const std::map<std::string, Interest>& functions = instrumentation.functions;
   ASSIGN_OR_RETURN(const fs::path nm, FindCompilerTool("nm"));
-  ASSIGN_OR_RETURN(const std::string symbols,
-                   RunChecked({{nm, "--portability", "--radix=d", "--numeric-sort",
-                                "--defined-only", program},
-                               CleanEnvironment()},
-                              "nm"));
-  std::string slots;
+  ASSIGN_OR_RETURN(
+      const std::string symbols,
+      RunChecked({{nm, "--portability", "--radix=d", "--numeric-sort", "--defined-only", program},
+                  CleanEnvironment()},
+                 "nm"));
+  std::set<uint64_t> traced;
+  Slots of_changed_functions;
   uint64_t start = 0;
   for (const std::string_view line : absl::StrSplit(symbols, '\n')) {
     std::string name;
@@ -70,11 +103,25 @@ absl::StatusOr<std::string> SlotsOf(const std::map<std::string, Interest>& funct
     // The compiler names the parts of a function like "name.cold".
     const auto function = functions.find(name.substr(0, name.find('.')));
     if (function == functions.end() || (type != "t" && type != "T")) continue;
-    absl::StrAppend(&slots, (address - start) / EdgeMap::kSlotBytes, " ",
-                    (address - start + size) / EdgeMap::kSlotBytes, " ",
-                    static_cast<int>(function->second), "\n");
+    for (uint64_t at = address; at < address + size; at += EdgeMap::kSlotBytes) {
+      const uint64_t slot = (at - start) / EdgeMap::kSlotBytes;
+      traced.insert(slot);
+      if (function->second == Interest::kChanged) of_changed_functions[slot] = at;
+    }
   }
-  return slots;
+  ASSIGN_OR_RETURN(const std::set<uint64_t> changed,
+                   ChangedSlots(of_changed_functions, instrumentation, program));
+  const auto interest = [&](uint64_t slot) {
+    if (!traced.contains(slot)) return Interest::kNone;
+    return changed.contains(slot) ? Interest::kChanged : Interest::kTemporaryTables;
+  };
+  std::string stretches;
+  for (const uint64_t slot : traced) {
+    if (interest(slot - 1) != interest(slot)) absl::StrAppend(&stretches, slot, " ");
+    if (interest(slot + 1) != interest(slot))
+      absl::StrAppend(&stretches, slot, " ", static_cast<int>(interest(slot)), "\n");
+  }
+  return stretches;
 }
 
 }  // namespace
@@ -96,7 +143,8 @@ std::map<std::string, Interest> FunctionsOfInterest(std::string_view text,
     } else if (RE2::PartialMatch(line, temporary)) {
       functions.emplace(name, Interest::kTemporaryTables);
     }
-    if (line.starts_with('}') || (line.ends_with(");") && line.starts_with("static "))) name.clear();
+    if (line.starts_with('}') || (line.ends_with(");") && line.starts_with("static ")))
+      name.clear();
   }
   return functions;
 }
@@ -115,8 +163,13 @@ absl::StatusOr<Instrumentation> Instrument(const fs::path& tree,
     if (!file.IsServerUnit()) continue;
     made.counted.push_back(file.path);
     RETURN_IF_ERROR(append_to(file.path, "/* Compiled with counters. */"));
-    if (file.path.starts_with("src/backend/") && file.path.ends_with(".c") && file.path != kMainFile)
-      to_trace[file.path] = file.lines;
+    if (file.path.starts_with("src/backend/") && file.path.ends_with(".c") &&
+        file.path != kMainFile) {
+      std::set<int>& lines = to_trace[file.path] = file.lines;
+      // What is left around a deletion is what shows it.
+      for (const int line : file.after_deletions) lines.insert({line - 1, line, line + 1});
+      made.changed_lines[fs::path(file.path).filename()].insert(lines.begin(), lines.end());
+    }
   }
   if (made.counted.empty() || !Exists(tree / kMainFile)) return made;
   for (const std::string_view path : kTemporaryTableFiles) {
@@ -129,8 +182,8 @@ absl::StatusOr<Instrumentation> Instrument(const fs::path& tree,
     made.traced.push_back(path);
     RETURN_IF_ERROR(append_to(path, "/* Compiled with tracing. */"));
   }
-  RETURN_IF_ERROR(append_to(kMainFile,
-                           absl::Substitute(kCallback, EdgeMap::kLogLength, EdgeMap::kSlots,
+  RETURN_IF_ERROR(
+      append_to(kMainFile, absl::Substitute(kCallback, EdgeMap::kLogLength, EdgeMap::kSlots,
                                             EdgeMap::kSlotBytes, kEdgesVariable)));
   return made;
 }
@@ -143,8 +196,7 @@ absl::Status InstallInstrumentation(const Instrumentation& instrumentation, cons
       RETURN_IF_ERROR(Copy(tree / notes, share / kNotesFolder / notes));
   }
   if (instrumentation.traced.empty()) return absl::OkStatus();
-  ASSIGN_OR_RETURN(const std::string slots,
-                   SlotsOf(instrumentation.functions, install / "bin/postgres"));
+  ASSIGN_OR_RETURN(const std::string slots, TracedCode(instrumentation, install / "bin/postgres"));
   RETURN_IF_ERROR(WriteFile(share / kTracedFile, slots));
   fs::permissions(share / kTracedFile, fs::perms::others_read, fs::perm_options::add);
   return absl::OkStatus();

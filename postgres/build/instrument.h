@@ -1,8 +1,8 @@
 #pragma once
 
-// Compiling a server so that it tells which of its code runs. gcov's counters give the changed lines
-// that ran in a whole search. The compiler's call at each basic block (-fsanitize-coverage) gives the
-// edges that each step reaches, by which the search steers.
+// Compiling a server so that it tells which of its code runs. gcov's counters give the changed
+// lines that ran in a whole search. The compiler's call at each basic block (-fsanitize-coverage)
+// gives the edges that each step reaches, by which the search steers.
 
 #include <array>
 #include <cstdint>
@@ -12,14 +12,16 @@
 
 namespace pgresidue {
 
-// Below an install's share folder: gcov's notes for the counted files, by their paths in the source.
+// Below an install's share folder: gcov's notes for the counted files, by their paths in the
+// source.
 inline constexpr char kNotesFolder[] = "gcov-notes";
-// Likewise: a line for each traced function, with its first and last slot and its Interest.
-inline constexpr char kTracedFile[] = "traced-functions";
+// Likewise: a line for each stretch of traced code, with its first and last slot and its Interest.
+inline constexpr char kTracedFile[] = "traced-code";
 // Names the file that a server's processes map as an EdgeMap.
 inline constexpr char kEdgesVariable[] = "PGRESIDUE_EDGES";
 
-// Why a function's edges are traced.
+// Why code is traced. In the built program, kChanged is only for the changed lines themselves, and
+// the rest of their functions is like the code for temporary tables.
 enum class Interest : uint8_t { kNone, kTemporaryTables, kChanged };
 
 // An edge is known by its slot: its offset in the program, divided by kSlotBytes. A process that
@@ -40,6 +42,7 @@ struct Instrumentation {
   std::vector<std::string> traced;
   std::set<std::string> rewritten;
   std::map<std::string, Interest> functions;
+  std::map<std::string, std::set<int>> changed_lines;  // Of the traced files, by their own names.
 };
 
 // Marks the files of a patched tree that are to be compiled otherwise, and adds the code that they

@@ -29,7 +29,8 @@ plain(void)
 )";
   using testing::Pair;
   EXPECT_THAT(FunctionsOfInterest(kSource, {2, 6, 9}),
-              testing::ElementsAre(Pair("changed", Interest::kChanged), Pair("one_line", Interest::kChanged),
+              testing::ElementsAre(Pair("changed", Interest::kChanged),
+                                   Pair("one_line", Interest::kChanged),
                                    Pair("temporary", Interest::kTemporaryTables)));
 }
 

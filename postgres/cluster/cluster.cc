@@ -103,7 +103,8 @@ class Cluster final : public Server {
     const absl::StatusOr<std::string> traced = ReadFile(plan_.install.share / kTracedFile);
     if (!traced.ok()) return absl::OkStatus();
     ASSIGN_OR_RETURN(edges_, EdgeLog::Create(edges_file(), *traced));
-    std::ignore = chown(edges_file().c_str(), Owner(plan_.install).user, Owner(plan_.install).group);
+    std::ignore =
+        chown(edges_file().c_str(), Owner(plan_.install).user, Owner(plan_.install).group);
     return absl::OkStatus();
   }
 

@@ -28,7 +28,7 @@ class EdgeLog {
   std::vector<Edge> Take();
 
  private:
-  struct Function {
+  struct Stretch {
     uint32_t last_slot = 0;
     Interest interest = Interest::kNone;
   };
@@ -36,7 +36,7 @@ class EdgeLog {
   explicit EdgeLog(EdgeMap* map) : map_(map) {}
 
   EdgeMap* const map_;
-  std::map<uint32_t, Function> functions_;  // By first slot.
+  std::map<uint32_t, Stretch> stretches_;  // By first slot.
   uint32_t taken_ = 0;
 };
 

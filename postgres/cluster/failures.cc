@@ -68,6 +68,13 @@ ssize_t send(int socket, const void *bytes, size_t size, int flags) {
   return sent;
 }
 
+/* The end of a session is no round trip. */
+ssize_t recv(int socket, void *bytes, size_t size, int flags) {
+  ssize_t received = NEXT(recv)(socket, bytes, size, flags);
+  if (received == 0 || (received == 5 && *(char *) bytes == 'X')) countdown = 0;
+  return received;
+}
+
 /* Only the server's own allocations fail, not those within the C library. */
 void *malloc(size_t size) {
   Dl_info caller, server;

@@ -250,7 +250,8 @@ absl::Status Vary(const Variation& variation, Recipes& recipes, Reporter& report
   if (!target.replaced.empty() || !target.assertions) target.scope.reset();
   const bool has_own_compiler = std::ranges::any_of(
       target.configure_args, [](const std::string& each) { return each.starts_with("CC="); });
-  if (!target.scope || (!NeedsMeson(target.source.manifest) && (variation.must_count || !has_own_compiler)))
+  if (!target.scope ||
+      (!NeedsMeson(target.source.manifest) && (variation.must_count || !has_own_compiler)))
     return absl::OkStatus();
   target.scope.reset();
   const std::string why =

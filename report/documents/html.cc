@@ -89,9 +89,11 @@ class HtmlPage final : public Page {
 
   void Difference(const v1::Difference& difference) override {
     Code("The statement", "text", difference.sql());
-    body_.Add(Element("div", {{"class", "comparison"}})
-                  .Add(CodeFigure("On " + difference.reference(), "text", absl::StrJoin(difference.expected(), "\n")))
-                  .Add(CodeFigure("On the target", "text", absl::StrJoin(difference.seen(), "\n"))));
+    body_.Add(
+        Element("div", {{"class", "comparison"}})
+            .Add(CodeFigure("On " + difference.reference(), "text",
+                            absl::StrJoin(difference.expected(), "\n")))
+            .Add(CodeFigure("On the target", "text", absl::StrJoin(difference.seen(), "\n"))));
   }
 
   void Code(std::string_view caption, const char* language, std::string_view code) override {

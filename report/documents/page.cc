@@ -57,7 +57,8 @@ void DescribeVerdict(const v1::Run& run, Page& page) {
   }
   for (const auto& [kind, why] : InOrder(evidence.lost())) facts.Add("Lost", kind, ": ", why);
   for (const std::string& incident : Incidents(run)) facts.Add("Let go", incident);
-  for (const std::string& statement : evidence.intended_changes_not_seen()) facts.Add("Intended, but never seen", statement);
+  for (const std::string& statement : evidence.intended_changes_not_seen())
+    facts.Add("Intended, but never seen", statement);
   facts.Add("Skipped", absl::StrJoin(evidence.skipped(), ", "));
   facts.Add("Only", absl::StrJoin(evidence.only(), ", "));
   if (!absl::StrContains(run.reason(), evidence.shortfall())) {
@@ -191,7 +192,8 @@ std::string OriginInWords(const v1::Finding& finding) {
   if (finding.origin() == v1::ORIGIN_BASELINE) return "has this too";
   if (finding.origin() == v1::ORIGIN_PATCH)
     return finding.repro_passes_on_baseline() ? "passes the repro below" : "does not have this";
-  return finding.origin_reason().empty() ? "there was none to compare with" : "could not be compared: " + finding.origin_reason();
+  return finding.origin_reason().empty() ? "there was none to compare with"
+                                         : "could not be compared: " + finding.origin_reason();
 }
 
 void DescribeFindingForMail(const v1::Finding& finding, int number, Page& page) {
@@ -201,7 +203,8 @@ void DescribeFindingForMail(const v1::Finding& finding, int number, Page& page) 
   facts.Add("Accepted", finding.known_reason());
   facts.Add("It shows in", Rate(finding));
   if (!finding.other_forms().empty())
-    facts.Add("Also seen", "in ", Counted(finding.other_forms_size(), "other form"), ", probably of the same cause");
+    facts.Add("Also seen", "in ", Counted(finding.other_forms_size(), "other form"),
+              ", probably of the same cause");
   facts.WriteTo(page);
   if (number <= kMostBriefRepros) DescribeEvidence(finding, page);
 }
@@ -220,7 +223,8 @@ void DescribeForMail(const v1::Run& run, const std::string& rerun, Page& page) {
   Facts others;
   for (const v1::Finding& finding : run.findings()) {
     if (!finding.fails_run() && !finding.undecided()) {
-      others.Add(finding.origin() == v1::ORIGIN_BASELINE ? "The baseline has this too" : "Accepted", finding.summary());
+      others.Add(finding.origin() == v1::ORIGIN_BASELINE ? "The baseline has this too" : "Accepted",
+                 finding.summary());
       continue;
     }
     if (number == 0) page.Section("What is wrong");
@@ -230,7 +234,8 @@ void DescribeForMail(const v1::Run& run, const std::string& rerun, Page& page) {
   if (run.has_regress()) DescribeRegress(run.regress(), page);
   Facts tested;
   if (run.stats().scenarios() > 0)
-    tested.Add("Run", Counted(run.stats().scenarios(), "sequence"), " of statements, with ", Counted(run.stats().commits_checked(), "checked commit"));
+    tested.Add("Run", Counted(run.stats().scenarios(), "sequence"), " of statements, with ",
+               Counted(run.stats().commits_checked(), "checked commit"));
   tested.Add("Statements that never ran", absl::StrJoin(run.evidence().step_kinds_not_run(), ", "));
   const std::vector<Listing> listings = PatchListings(run, 100);
   for (const Listing& listing : listings) tested.Add("The patch", listing.summary);
@@ -255,7 +260,8 @@ void DescribeFinding(const v1::Finding& finding, std::string_view number, bool i
   if (finding.occurrences() > 0) facts.Add("Met in", Counted(finding.occurrences(), "scenario"));
   if (finding.attempts() > 0) {
     facts.Add("Reproduced", finding.reproduced(), " of ", Counted(finding.attempts(), "time"),
-              finding.minimal() ? "" : "; not fully shrunk", finding.repro_passes_on_baseline() ? "; it passes on the baseline" : "");
+              finding.minimal() ? "" : "; not fully shrunk",
+              finding.repro_passes_on_baseline() ? "; it passes on the baseline" : "");
   }
   facts.Add("Rate", Rate(finding));
   for (const v1::Finding& form : finding.other_forms()) facts.Add("Other form", OtherForm(form));

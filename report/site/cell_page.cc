@@ -23,7 +23,8 @@ std::string SettingsOf(const v1::Run& run) {
   benchmark.Clear();
   benchmark.set_data_dir(run.spec().benchmark().data_dir());
   benchmark.set_no_pin(run.spec().benchmark().no_pin());
-  if (run.spec().benchmark().has_script()) *benchmark.mutable_script() = run.spec().benchmark().script();
+  if (run.spec().benchmark().has_script())
+    *benchmark.mutable_script() = run.spec().benchmark().script();
   return RerunCommand(settings, {});
 }
 
@@ -50,7 +51,8 @@ Element RatioChart(const std::vector<Measured>& history) {
     return Element("path",
                    {{"d", shape}, {"stroke", colour}, {"stroke-width", "1.5"}, {"fill", "none"}});
   };
-  Element chart("svg", {{"viewBox", "0 0 360 195"}, {"class", "history"},
+  Element chart("svg", {{"viewBox", "0 0 360 195"},
+                        {"class", "history"},
                         {"role", "img"},
                         {"font-size", "12"},
                         {"fill", "currentColor"}});
@@ -102,10 +104,13 @@ std::string CellPage(const std::vector<v1::Run>& runs, const Query& query,
   }
   std::vector<Element> parts = {
       Element("h1").Text(name),
-      Element("p").Text("The target's rate over the baseline's, with 95% intervals. Runs with other settings have a chart of their own.")};
+      Element("p").Text("The target's rate over the baseline's, with 95% intervals. Runs with "
+                        "other settings have a chart of their own.")};
   for (const auto& [settings, one] : series) {
-    parts.insert(parts.end(), {Element("pre", {{"class", "sh"}}).Text(settings), RatioChart(one.first),
-                               TableOf({"Run", "Created, UTC", "Commit", "Baseline tps", "Target tps", "Ratio"}, one.second)});
+    parts.insert(parts.end(),
+                 {Element("pre", {{"class", "sh"}}).Text(settings), RatioChart(one.first),
+                  TableOf({"Run", "Created, UTC", "Commit", "Baseline tps", "Target tps", "Ratio"},
+                          one.second)});
   }
   parts.push_back(Pager("/benchmarks", query, next));
   return Frame(name, parts);

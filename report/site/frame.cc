@@ -57,7 +57,8 @@ std::string Frame(std::string_view title, const std::vector<Element>& parts, boo
   body.Add(Element("nav")
                .Add(Link("/", "pgresidue"))
                .Add(Link("/runs", "Runs"))
-               .Add(Link("/findings", "Findings")).Add(Link("/benchmarks", "Benchmarks")));
+               .Add(Link("/findings", "Findings"))
+               .Add(Link("/benchmarks", "Benchmarks")));
   for (const Element& part : parts) body.Add(part);
   return "<!DOCTYPE html>\n" + Element("html", {{"lang", "en"}}).Add(head).Add(body).ToString();
 }

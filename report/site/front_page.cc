@@ -53,13 +53,13 @@ Element CellElement(const GridCell& cell, bool with_key) {
 
 Element RowHeading(const v1::Run& run) {
   const std::string entry = LabelOf(run, "entry");
-  const Query filter = {{"target", TargetForFilters(run)}, {"label", entry.empty() ? "" : "entry=" + entry}};
+  const Query filter = {{"target", TargetForFilters(run)},
+                        {"label", entry.empty() ? "" : "entry=" + entry}};
   // A filter cannot tell apart the patches and settings of one source, so neither can a badge.
   if (!HasNamedTarget(run) && TargetIdentity(run) != TargetForFilters(run))
     return Element("span").Add(Link(Address("/runs", filter), TargetIdentity(run)));
   return Element("span")
-      .Add(Link(Address("/runs", filter),
-                TargetIdentity(run)))
+      .Add(Link(Address("/runs", filter), TargetIdentity(run)))
       .AddTrusted(absl::StrCat("<img alt=\"status\" src=\"",
                                absl::StrReplaceAll(Address("/badge.svg", filter), {{"&", "&amp;"}}),
                                "\">"));
@@ -117,7 +117,8 @@ std::string FrontPage(const std::vector<v1::Run>& open, const std::vector<v1::Ru
       /*live=*/!open.empty());
 }
 
-std::string Badge(const std::vector<v1::Run>& runs, const std::vector<v1::FindingRecord>& findings) {
+std::string Badge(const std::vector<v1::Run>& runs,
+                  const std::vector<v1::FindingRecord>& findings) {
   // A replay's pass says only that old findings are gone.
   const auto run = std::ranges::find_if(runs, [](const v1::Run& each) {
     return SpeaksForItsTarget(each) && !each.cancelled() &&
@@ -126,8 +127,10 @@ std::string Badge(const std::vector<v1::Run>& runs, const std::vector<v1::Findin
   std::string word = run == runs.end() ? "no runs" : absl::AsciiStrToLower(Outcome(*run));
   const char* colour = run == runs.end() ? "#666" : kColours.at(Severity(&*run));
   const auto is_fixed = [&](const v1::Finding& finding) {
-    const auto record = std::ranges::find(findings, "findings/" + finding.fingerprint(), &v1::FindingRecord::name);
-    return !finding.fails_run() || (record != findings.end() && record->state() == v1::FindingRecord::STATE_FIXED);
+    const auto record =
+        std::ranges::find(findings, "findings/" + finding.fingerprint(), &v1::FindingRecord::name);
+    return !finding.fails_run() ||
+           (record != findings.end() && record->state() == v1::FindingRecord::STATE_FIXED);
   };
   if (run != runs.end() && std::ranges::any_of(run->findings(), &v1::Finding::fails_run) &&
       std::ranges::all_of(run->findings(), is_fixed)) {
@@ -135,9 +138,11 @@ std::string Badge(const std::vector<v1::Run>& runs, const std::vector<v1::Findin
     colour = kColours[0];
   }
   if (run != runs.end() && std::ranges::any_of(findings, [&](const v1::FindingRecord& record) {
-        return record.finding().fails_run() && std::ranges::any_of(record.occurrences(), [&](const auto& each) {
-          return each.state() == v1::FindingRecord::STATE_OPEN && each.target() == TargetIdentity(*run);
-        });
+        return record.finding().fails_run() &&
+               std::ranges::any_of(record.occurrences(), [&](const auto& each) {
+                 return each.state() == v1::FindingRecord::STATE_OPEN &&
+                        each.target() == TargetIdentity(*run);
+               });
       })) {
     word = "fail";
     colour = kColours[2];

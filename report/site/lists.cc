@@ -55,18 +55,23 @@ std::string RunListPage(const std::vector<v1::Run>& runs, const Query& query,
                         Pager("/runs", query, next)});
 }
 
-std::string BenchmarkListPage(const std::vector<v1::Run>& runs, const Query& query, const std::string& next) {
+std::string BenchmarkListPage(const std::vector<v1::Run>& runs, const Query& query,
+                              const std::string& next) {
   std::set<std::pair<std::string, std::string>> seen;
   std::vector<std::vector<Element>> rows;
   for (const v1::Run& run : runs) {
     for (const v1::BenchmarkCell& cell : run.benchmark().cells()) {
       if (!seen.emplace(TargetForFilters(run), cell.name()).second) continue;
-      rows.push_back({Element("span").Add(Link(Address("/benchmarks", {{"target", TargetForFilters(run)}, {"cell", cell.name()}}), cell.name())),
-                      Words(absl::StrFormat("%.2f", cell.ratio())), Words(TargetForFilters(run)),
-                      Link("/" + run.name(), UtcTime(run.create_time()))});
+      rows.push_back(
+          {Element("span").Add(Link(
+               Address("/benchmarks", {{"target", TargetForFilters(run)}, {"cell", cell.name()}}),
+               cell.name())),
+           Words(absl::StrFormat("%.2f", cell.ratio())), Words(TargetForFilters(run)),
+           Link("/" + run.name(), UtcTime(run.create_time()))});
     }
   }
-  return Frame("Benchmarks", {Element("h1").Text("Benchmarks"), TableOf({"Cell", "Latest ratio", "Target", "Measured, UTC"}, rows),
+  return Frame("Benchmarks", {Element("h1").Text("Benchmarks"),
+                              TableOf({"Cell", "Latest ratio", "Target", "Measured, UTC"}, rows),
                               Pager("/benchmarks", query, next)});
 }
 
@@ -76,11 +81,11 @@ std::string FindingListPage(const std::vector<v1::FindingRecord>& records, const
   rows.reserve(records.size());
   for (const v1::FindingRecord& record : records) {
     const v1::Finding& finding = record.finding();
-    rows.push_back({Link("/findings/" + UrlPart(finding.fingerprint()), finding.fingerprint()),
-                    Element("b", {{"class", "mark " + StateOf(record.state())}}).Text(StateOf(record.state())),
-                    Words(finding.property()), Words(finding.summary()),
-                    Words(Grouped(record.run_count())),
-                    Words(UtcTime(record.last_time()))});
+    rows.push_back(
+        {Link("/findings/" + UrlPart(finding.fingerprint()), finding.fingerprint()),
+         Element("b", {{"class", "mark " + StateOf(record.state())}}).Text(StateOf(record.state())),
+         Words(finding.property()), Words(finding.summary()), Words(Grouped(record.run_count())),
+         Words(UtcTime(record.last_time()))});
   }
   return Frame(
       "Findings",

@@ -31,17 +31,20 @@ std::string FindingListPage(const std::vector<v1::FindingRecord>& records, const
 std::string CellPage(const std::vector<v1::Run>& runs, const Query& query, const std::string& next);
 
 // The cells that these runs measured.
-std::string BenchmarkListPage(const std::vector<v1::Run>& runs, const Query& query, const std::string& next);
+std::string BenchmarkListPage(const std::vector<v1::Run>& runs, const Query& query,
+                              const std::string& next);
 
 std::string RunPage(const v1::Run& run);
 // `marked` is the run's artifact "changes.txt".
 std::string ChangesPage(const v1::Run& run, std::string_view marked);
 // `is_stored` says whether a run of that name can still be shown.
-std::string FindingPage(const v1::FindingRecord& record, const std::function<bool(const std::string&)>& is_stored);
+std::string FindingPage(const v1::FindingRecord& record,
+                        const std::function<bool(const std::string&)>& is_stored);
 std::string ErrorPage(std::string_view title, std::string_view message);
 
-// An SVG image. It has the verdict of the newest run that speaks for its target, but says "fail" while
-// a finding that failed a run is open on that target, and "fixed" once all of the run's are fixed.
+// An SVG image. It has the verdict of the newest run that speaks for its target, but says "fail"
+// while a finding that failed a run is open on that target, and "fixed" once all of the run's are
+// fixed.
 std::string Badge(const std::vector<v1::Run>& runs, const std::vector<v1::FindingRecord>& findings);
 
 // Served at /style.css.

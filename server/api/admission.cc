@@ -190,7 +190,8 @@ absl::Status ReadExpectFiles(v1::RunSpec& spec) {
   if (spec.has_finding_replay()) list = spec.mutable_finding_replay()->mutable_intended();
   for (const v1::File& file : std::exchange(*spec.mutable_expect_files(), {})) {
     if (list == nullptr)
-      return absl::InvalidArgumentError("run.spec.expect_files (--expect): this kind of run has no use for them");
+      return absl::InvalidArgumentError(
+          "run.spec.expect_files (--expect): this kind of run has no use for them");
     ASSIGN_OR_RETURN(const std::string json, DecodeText(file.content()));
     ASSIGN_OR_RETURN(const v1::IntendedChanges intended, report::ParseIntended(file.name(), json));
     list->MergeFrom(intended.changes());

@@ -28,7 +28,8 @@ bool CanShowFixes(const v1::Run& run) {
   });
 }
 
-std::vector<Occurrence> AnsweredBy(const v1::Run& replay, const std::vector<Occurrence>& occurrences) {
+std::vector<Occurrence> AnsweredBy(const v1::Run& replay,
+                                   const std::vector<Occurrence>& occurrences) {
   const Occurrence own = OccurrenceIn(replay, 0, {});
   std::vector<Occurrence> answered;
   for (const Occurrence& each : occurrences) {
@@ -51,7 +52,8 @@ void SetStates(const std::vector<Occurrence>& occurrences, const std::string& on
     shown.set_last_run(absl::StrCat("runs/", each.last_run));
     if (each.fixed_run != 0) shown.set_fixed_run(absl::StrCat("runs/", each.fixed_run));
     // The states are numbered from the worst.
-    const bool is_worse = record.state() == v1::FindingRecord::STATE_UNSPECIFIED || shown.state() < record.state();
+    const bool is_worse =
+        record.state() == v1::FindingRecord::STATE_UNSPECIFIED || shown.state() < record.state();
     if (!is_worse || (is_narrowed && each.target != only_target)) continue;
     record.set_state(shown.state());
     record.set_fixed_run(shown.fixed_run());

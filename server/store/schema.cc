@@ -115,7 +115,8 @@ absl::StatusOr<std::int64_t> SupportedVersion(Database& database) {
 
 }  // namespace
 
-absl::Status PrepareToRead(Database& database, const std::function<absl::Status()>& index_findings) {
+absl::Status PrepareToRead(Database& database,
+                           const std::function<absl::Status()>& index_findings) {
   ASSIGN_OR_RETURN(std::int64_t version, SupportedVersion(database));
   if (version == kSchemaVersion) return absl::OkStatus();
   for (; version < kSchemaVersion; ++version) {

@@ -59,7 +59,8 @@ void RemoveBulk(v1::RunSpec& spec) {
   if (spec.has_verification()) {
     for (v1::File& file : *spec.mutable_verification()->mutable_sql()) file.clear_content();
   }
-  if (spec.verification().has_corpus()) spec.mutable_verification()->mutable_corpus()->clear_content();
+  if (spec.verification().has_corpus())
+    spec.mutable_verification()->mutable_corpus()->clear_content();
   if (spec.script_replay().has_workload()) {
     v1::Workload& workload = *spec.mutable_script_replay()->mutable_workload();
     for (v1::File& file : *workload.mutable_scripts()) file.clear_content();

@@ -94,7 +94,8 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(const std::filesystem::path& 
 absl::Status Store::Connect(const std::filesystem::path& file, bool read_only) {
   database_.reset();
   ASSIGN_OR_RETURN(database_, Database::Open(file, read_only));
-  if (read_only) return PrepareToRead(*database_, [this] { return IndexOlderRuns(/*with_tags=*/false); });
+  if (read_only)
+    return PrepareToRead(*database_, [this] { return IndexOlderRuns(/*with_tags=*/false); });
   return PrepareStore(*database_, [this]() -> absl::Status {
     RETURN_IF_ERROR(IndexOlderRuns(/*with_tags=*/true));
     return ChargeOlderRuns();
@@ -265,7 +266,9 @@ absl::Status Store::AddFindings(RunId id, const std::vector<v1::Finding>& added,
     if (std::ranges::none_of(added, [&](const v1::Finding& finding) {
           return finding.origin() == old.origin() &&
                  (finding.fingerprint() == old.fingerprint() ||
-                  std::ranges::count(finding.other_forms(), old.fingerprint(), &v1::Finding::fingerprint) > 0);
+                  std::ranges::count(finding.former_fingerprints(), old.fingerprint()) > 0 ||
+                  std::ranges::count(finding.other_forms(), old.fingerprint(),
+                                     &v1::Finding::fingerprint) > 0);
         })) {
       findings.push_back(old);
     }
@@ -289,9 +292,10 @@ absl::Status Store::AddFindings(RunId id, const std::vector<v1::Finding>& added,
   }
   // What is now another's form, and has no sighting of its own, is no finding.
   for (const std::string& fingerprint : recorded) {
-    RETURN_IF_ERROR(database_->Execute(
-        "DELETE FROM findings WHERE fingerprint = ?1 AND NOT EXISTS (SELECT 1 FROM sightings WHERE fingerprint = ?1)",
-        {fingerprint}));
+    RETURN_IF_ERROR(
+        database_->Execute("DELETE FROM findings WHERE fingerprint = ?1 AND NOT EXISTS (SELECT 1 "
+                           "FROM sightings WHERE fingerprint = ?1)",
+                           {fingerprint}));
   }
   return NoteOccurrences(id, run);
 }

@@ -21,19 +21,26 @@ absl::StatusOr<RunId> FirstRunOfBuild(Database& database, const v1::Run& run) {
 }
 
 // The most recent first.
-absl::StatusOr<std::vector<Occurrence>> OccurrencesOf(Database& database, const std::string& fingerprint) {
-  ASSIGN_OR_RETURN(const auto rows,
-                   database.Query("SELECT target, source, last_run, known, fixed_run, fixed_build FROM occurrences "
-                                  "WHERE fingerprint = ? ORDER BY last_run DESC", {fingerprint}));
+absl::StatusOr<std::vector<Occurrence>> OccurrencesOf(Database& database,
+                                                      const std::string& fingerprint) {
+  ASSIGN_OR_RETURN(
+      const auto rows,
+      database.Query(
+          "SELECT target, source, last_run, known, fixed_run, fixed_build FROM occurrences "
+          "WHERE fingerprint = ? ORDER BY last_run DESC",
+          {fingerprint}));
   std::vector<Occurrence> occurrences;
   for (const auto& row : rows)
-    occurrences.push_back({row[0].bytes, row[1].bytes, row[2].number, row[3].number != 0, row[4].number, row[5].number});
+    occurrences.push_back({row[0].bytes, row[1].bytes, row[2].number, row[3].number != 0,
+                           row[4].number, row[5].number});
   return occurrences;
 }
 
-absl::Status SetFixed(Database& database, const std::string& fingerprint, const Occurrence& occurrence, RunId run, RunId build) {
-  return database.Execute("UPDATE occurrences SET fixed_run = ?, fixed_build = ? WHERE fingerprint = ? AND target = ?",
-                          {run, build, fingerprint, occurrence.target});
+absl::Status SetFixed(Database& database, const std::string& fingerprint,
+                      const Occurrence& occurrence, RunId run, RunId build) {
+  return database.Execute(
+      "UPDATE occurrences SET fixed_run = ?, fixed_build = ? WHERE fingerprint = ? AND target = ?",
+      {run, build, fingerprint, occurrence.target});
 }
 
 }  // namespace
@@ -49,14 +56,16 @@ absl::Status Store::IndexOlderRuns(bool with_tags) {
   }
   return database_->Execute(
       "UPDATE occurrences SET (fixed_run, fixed_build) = (SELECT run, build FROM fixes WHERE "
-      "fixes.fingerprint = occurrences.fingerprint) WHERE fixed_run = 0 AND fingerprint IN (SELECT fingerprint FROM fixes)");
+      "fixes.fingerprint = occurrences.fingerprint) WHERE fixed_run = 0 AND fingerprint IN (SELECT "
+      "fingerprint FROM fixes)");
 }
 
 absl::Status Store::NoteOccurrences(RunId id, const v1::Run& run) {
   for (const v1::Finding& finding : run.findings()) {
     const Occurrence seen = OccurrenceIn(run, id, finding);
     RETURN_IF_ERROR(database_->Execute(
-        "INSERT INTO occurrences (fingerprint, target, source, last_run, known) SELECT ?1, ?2, ?3, ?4, ?5 "
+        "INSERT INTO occurrences (fingerprint, target, source, last_run, known) SELECT ?1, ?2, ?3, "
+        "?4, ?5 "
         "WHERE EXISTS (SELECT 1 FROM findings WHERE fingerprint = ?1) "
         "ON CONFLICT DO UPDATE SET last_run = ?4, known = ?5 WHERE last_run <= ?4",
         {finding.fingerprint(), seen.target, seen.source, id, seen.known}));
@@ -91,15 +100,18 @@ absl::Status Store::SettleFindings(RunId id, const v1::Run& run) {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::set<std::string>> Store::FixedSince(RunId id, const v1::Run& replay, RunId build) {
+absl::StatusOr<std::set<std::string>> Store::FixedSince(RunId id, const v1::Run& replay,
+                                                        RunId build) {
   std::set<std::string> fingerprints;
   const absl::StatusOr<v1::Run> earlier = LoadBrief(id);
   if (!earlier.ok()) return fingerprints;
   ASSIGN_OR_RETURN(const RunId earlier_build, FirstRunOfBuild(*database_, *earlier));
   // An install can be built again under the same name, which Compare allows for.
-  if (build <= earlier_build && TargetBuildTag(replay) != TargetBuildTag(*earlier)) return fingerprints;
+  if (build <= earlier_build && TargetBuildTag(replay) != TargetBuildTag(*earlier))
+    return fingerprints;
   const v1::CompareRunsResponse changes = Compare(*earlier, replay);
-  for (const v1::Finding& fixed : changes.fixed_findings()) fingerprints.insert(fixed.fingerprint());
+  for (const v1::Finding& fixed : changes.fixed_findings())
+    fingerprints.insert(fixed.fingerprint());
   return fingerprints;
 }
 
@@ -126,7 +138,9 @@ absl::StatusOr<v1::FindingRecord> Store::RecordOf(const Database::Row& row, bool
   record.set_first_commit(LoadBrief(row[2].number).value_or(v1::Run()).target().commit());
   record.set_last_commit(LoadBrief(row[4].number).value_or(v1::Run()).target().commit());
   ASSIGN_OR_RETURN(const auto occurrences, OccurrencesOf(*database_, finding.fingerprint()));
-  SetStates(occurrences, is_filtered ? report::TargetIdentity(LoadBrief(row[8].number).value_or(v1::Run())) : "", record);
+  SetStates(occurrences,
+            is_filtered ? report::TargetIdentity(LoadBrief(row[8].number).value_or(v1::Run())) : "",
+            record);
   return record;
 }
 

@@ -65,8 +65,11 @@ inline void MoveScriptToWorkload(v1::RunSpec& spec) {
   if (!spec.has_script_replay()) return;
   v1::ScriptReplay& replay = *spec.mutable_script_replay();
   google::protobuf::UnknownFieldSet& unknown = *replay.mutable_unknown_fields();
-  if (unknown.empty() || unknown.field(0).type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED) return;
-  std::ignore = replay.mutable_workload()->add_scripts()->ParseFromString(unknown.field(0).length_delimited());
+  if (unknown.empty() ||
+      unknown.field(0).type() != google::protobuf::UnknownField::TYPE_LENGTH_DELIMITED)
+    return;
+  std::ignore = replay.mutable_workload()->add_scripts()->ParseFromString(
+      unknown.field(0).length_delimited());
   unknown.Clear();
 }
 

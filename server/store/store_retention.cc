@@ -20,7 +20,8 @@ absl::StatusOr<std::int64_t> BytesOf(Database& database, std::string_view token)
 // last to show a finding on a target where that has not been fixed.
 constexpr std::string_view kIsExpendable =
     "run_id NOT IN (SELECT run_id FROM jobs) AND NOT EXISTS ("
-    "SELECT 1 FROM sightings s JOIN occurrences o USING (fingerprint) WHERE s.run_id = charges.run_id "
+    "SELECT 1 FROM sightings s JOIN occurrences o USING (fingerprint) WHERE s.run_id = "
+    "charges.run_id "
     "AND o.fixed_run = 0 AND (o.last_run = s.run_id OR NOT EXISTS ("
     "SELECT 1 FROM sightings l WHERE l.fingerprint = s.fingerprint AND l.run_id > s.run_id)))";
 

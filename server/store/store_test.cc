@@ -355,7 +355,8 @@ TEST_F(StoreTest, AFindingHasAStateOnEachTarget) {
     NewRun run{.target = target};
     run.run.set_named_target(target);
     if (!shows) *run.run.mutable_spec()->mutable_finding_replay()->add_findings() = Finding("a");
-    Ending ending = shows ? EndingWith(v1::VERDICT_FAIL, {Finding("a")}) : EndingWith(v1::VERDICT_PASS);
+    Ending ending =
+        shows ? EndingWith(v1::VERDICT_FAIL, {Finding("a")}) : EndingWith(v1::VERDICT_PASS);
     ending.result.mutable_target()->set_source_sha256(source);
     AddEnded(ending, run);
   };

@@ -93,7 +93,8 @@ absl::StatusOr<Resource> Front(Service& service, const Query& query) {
 }
 
 // A filter by state leaves the service's pages short, so as many are joined as it takes.
-absl::StatusOr<v1::ListFindingsResponse> ListedFindings(Service& service, const Query& query, int enough) {
+absl::StatusOr<v1::ListFindingsResponse> ListedFindings(Service& service, const Query& query,
+                                                        int enough) {
   constexpr int kMostPages = 40;
   v1::ListFindingsRequest request;
   ASSIGN_OR_RETURN(*request.mutable_filter(), FilterOf(query));
@@ -155,13 +156,17 @@ absl::StatusOr<Resource> Route(Service& service, const std::string& path, const 
   }
   if (path == "/benchmarks") {
     const bool of_cell = !ParameterOf(query, "cell").empty();
-    ASSIGN_OR_RETURN(const RunList list, ListedRuns(service, query, of_cell ? kRunsInChart : kRunsInGrid));
-    return Resource{(of_cell ? report::CellPage : report::BenchmarkListPage)(list.runs, query, list.next)};
+    ASSIGN_OR_RETURN(const RunList list,
+                     ListedRuns(service, query, of_cell ? kRunsInChart : kRunsInGrid));
+    return Resource{
+        (of_cell ? report::CellPage : report::BenchmarkListPage)(list.runs, query, list.next)};
   }
   if (path == "/badge.svg") {
     ASSIGN_OR_RETURN(const RunList list, ListedRuns(service, query, kRunsInChart));
-    ASSIGN_OR_RETURN(const v1::ListFindingsResponse found, ListedFindings(service, query, kRunsInGrid));
-    return Resource{report::Badge(list.runs, {found.findings().begin(), found.findings().end()}), "image/svg+xml"};
+    ASSIGN_OR_RETURN(const v1::ListFindingsResponse found,
+                     ListedFindings(service, query, kRunsInGrid));
+    return Resource{report::Badge(list.runs, {found.findings().begin(), found.findings().end()}),
+                    "image/svg+xml"};
   }
   RunId id = 0;
   std::string name;

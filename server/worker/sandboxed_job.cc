@@ -13,7 +13,6 @@
 #include "postgres/source/source.h"
 #include "server/worker/inputs.h"
 #include "server/worker/job_cache.h"
-#include "jobs/job.h"
 
 namespace pgresidue {
 namespace {

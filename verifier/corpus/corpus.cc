@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 
 namespace pgresidue {
 namespace {
@@ -16,6 +17,12 @@ int Occurrences(std::string_view text, std::string_view words) {
   int count = 0;
   for (size_t at = 0; (at = text.find(words, at)) != std::string_view::npos; ++at) ++count;
   return count;
+}
+
+// Of a Part.source.
+int LineIn(std::string_view source) {
+  int line = 0;
+  return absl::SimpleAtoi(source.substr(source.rfind(':') + 1), &line) ? line : 0;
 }
 
 }  // namespace
@@ -31,14 +38,18 @@ const std::vector<CorpusStatement>& Corpus::File::Statements() const {
   return *statements;
 }
 
-void Corpus::Add(std::string_view kind, std::string name, std::string text) {
+void Corpus::Add(std::string_view kind, std::string name, std::string text, std::vector<int> lines,
+                 bool favoured) {
   // Those with many tables come up more often, and most of all those about our subject.
   const std::string lower = absl::AsciiStrToLower(text);
   const int tables = Occurrences(lower, "create table") + Occurrences(lower, "create temp") +
                      20 * Occurrences(lower, "on commit");
   if (tables == 0 && kind == "source-tests") return;
+  constexpr int kFavour = 8;
+  const int weight =
+      1 + static_cast<int>(std::pow(lines.empty() ? tables : std::ssize(lines), 0.8));
   files_.push_back({std::string(kind), std::move(name), std::move(text),
-                    1 + static_cast<int>(std::pow(tables, 0.8))});
+                    weight * (favoured ? kFavour : 1), std::move(lines)});
 }
 
 int Corpus::CountFiles(std::string_view kind) const {
@@ -78,11 +89,16 @@ std::vector<const CorpusStatement*> Corpus::Excerpt(std::string_view kind, int l
     if (statement.table || is_far) starts.push_back(static_cast<int>(all.size()));
     all.push_back(&statement);
   }
-  const auto wanted = std::ranges::find_if(
-      all, [&](const CorpusStatement* each) { return each->part.source() == near; });
-  if (const int at = static_cast<int>(wanted - all.begin()); wanted != all.end()) {
+  int line = file.lines.empty() ? 0 : file.lines[draw(static_cast<int>(file.lines.size()))];
+  if (is_named(&file)) line = LineIn(near);
+  if (line > 0 && !file.Statements().empty()) {
+    const auto later = std::ranges::count_if(file.Statements(), [&](const CorpusStatement& each) {
+      return LineIn(each.part.source()) > line;
+    });
+    const int at = std::max(starts[0], static_cast<int>(std::ssize(all) - later - 1));
     std::erase_if(starts, [&](int start) { return start > at || start + length <= at; });
-    starts.push_back(std::max(0, at - length / 4));
+    starts.push_back(
+        std::max(static_cast<int>(all.size() - file.Statements().size()), at - length / 4));
   }
   const int start = starts[draw(static_cast<int>(starts.size()))];
   std::vector excerpt(all.begin() + start,

@@ -47,7 +47,8 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
   End end = End::kAnswered;
   EdgeLog* const edges = server_->edges();
   const auto note_edges = [&] {
-    for (const Edge edge : edges == nullptr || history.steps.empty() ? std::vector<Edge>() : edges->Take())
+    for (const Edge edge :
+         edges == nullptr || history.steps.empty() ? std::vector<Edge>() : edges->Take())
       history.edges.push_back({edge, static_cast<int>(history.steps.size()) - 1});
   };
   if (edges != nullptr) edges->Reset();

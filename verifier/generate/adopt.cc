@@ -12,7 +12,8 @@ void Builder::Settle() {
     const Session& each = model_.session(connection);
     return each.state == Session::State::kIdle && !each.damaged && !each.armed;
   });
-  if (is_settled && !scenario_.steps().empty()) scenario_.mutable_steps()->rbegin()->set_settled(true);
+  if (is_settled && !scenario_.steps().empty())
+    scenario_.mutable_steps()->rbegin()->set_settled(true);
 }
 
 bool Builder::Adopt(std::vector<v1::Step> steps) {
@@ -42,7 +43,6 @@ bool Builder::Adopt(std::vector<v1::Step> steps) {
   return true;
 }
 
-// Keeps what an adopted step uses from being given out again.
 void Builder::Reserve(const v1::Step& step) {
   const auto raise = [](int& used, int least) { used = std::max(used, least); };
   raise(last_connection_, step.connection());
@@ -54,8 +54,13 @@ void Builder::Reserve(const v1::Step& step) {
       const int end = table.bounds().first() + table.bounds().count();
       raise(used_tags_["bounds"], end - kFirstBound);
       bounds_[table.name()] = table.bounds();
-      if (bounds_.contains(table.parent()))
-        raise(used_tags_[table.parent()], end - bounds_[table.parent()].first());
+    }
+    for (const auto& [child, parent] :
+         {std::pair(effect.create_table().name(), effect.create_table().parent()),
+          {effect.link().table(), effect.link().other()}}) {
+      if (!bounds_.contains(child) || !bounds_.contains(parent)) continue;
+      raise(used_tags_[parent],
+            bounds_[child].first() + bounds_[child].count() - bounds_[parent].first());
     }
     const int last_tag = effect.add().tags().first() + effect.add().tags().count() - 1;
     if (last_tag < kFirstBound) raise(used_tags_[""], last_tag);

@@ -1,9 +1,10 @@
 // A change of definitions, placed among the writes and the commit that would show it handled
 // wrongly. Steps drawn one at a time seldom line up so far.
 
+#include "verifier/generate/arrangements.h"
+
 #include <ranges>
 
-#include "verifier/generate/builder.h"
 #include "verifier/generate/instantiate.h"
 #include "verifier/generate/reads.h"
 
@@ -171,8 +172,6 @@ void AppendAnyChange(Builder& builder) {
   if (!kinds.empty()) AppendKind(builder, *dice::Among(kinds));
 }
 
-// One table is prepared, changed within up to two savepoints that each end either way, and observed
-// at each stage. Then it is used again.
 void SurroundChange(Builder& builder) {
   if (const int before = builder.scenario().steps_size(); dice::Percent(20)) {
     EnterBlock(builder);
@@ -185,6 +184,13 @@ void SurroundChange(Builder& builder) {
     return HoldsRows(each) && (plain || !DeletesRows(each) || each.opaque());
   });
   if (!table || (builder.dialect() != nullptr && dice::Percent(60))) table = builder.PickTarget();
+  Surround(builder, table);
+}
+
+}  // namespace
+
+void Surround(Builder& builder, const std::optional<v1::Table>& table,
+              const std::function<void()>& change) {
   const std::string name = table ? table->name() : "";
   const auto write = [&] {
     builder.Focus(name, 95);
@@ -207,7 +213,11 @@ void SurroundChange(Builder& builder) {
   for (const int most = dice::OneOf({0, 0, 0, 1, 1, 2}); depth < most; ++depth) {
     if (!Control(builder, v1::Control::COMMAND_SAVEPOINT, absl::StrCat("level", depth))) break;
   }
-  std::set<std::string> changed = Change(builder, AppendAnyChange, 12);
+  const int before = builder.scenario().steps_size();
+  if (change) change();
+  std::set<std::string> changed = builder.scenario().steps_size() > before
+                                      ? TablesChanged(builder.scenario(), before)
+                                      : Change(builder, AppendAnyChange, 12);
   if (dice::Percent(35)) changed.merge(Change(builder, AppendAnyChange, 0));
   if (dice::Percent(30)) write();
   Observe(builder, name, depth == 0 ? 90 : 40);
@@ -218,6 +228,12 @@ void SurroundChange(Builder& builder) {
             absl::StrCat("level", depth));
     if (depth == 0) Observe(builder, name, 90);
   }
+  // The transaction may have had savepoints already.
+  if (const auto& open = builder.session().savepoints;
+      change && !open.empty() && dice::Percent(70)) {
+    Control(builder, v1::Control::COMMAND_ROLLBACK_TO, std::string(dice::Among(open).name));
+    Observe(builder, name, 90);
+  }
   if (dice::Percent(25)) write();
   if (dice::Percent(20) || !Control(builder, v1::Control::COMMAND_COMMIT))
     Control(builder, v1::Control::COMMAND_ROLLBACK);
@@ -227,8 +243,6 @@ void SurroundChange(Builder& builder) {
   builder.Focus("");
   if (dice::Percent(50)) WriteSomeOf(builder, changed);
 }
-
-}  // namespace
 
 Makers ArrangementMakers() {
   return {{"used-change", UseChange},

@@ -3,6 +3,7 @@
 #include "absl/algorithm/container.h"
 #include "verifier/generate/disturb.h"
 #include "verifier/generate/families.h"
+#include "verifier/generate/indexes.h"
 #include "verifier/generate/instantiate.h"
 #include "verifier/model/loops.h"
 
@@ -35,6 +36,12 @@ std::vector<int> Builder::OpenConnections() const {
 }
 
 bool Builder::Allowed(const v1::Step& step) const {
+  const auto fills_page = [](const v1::Effect& effect) {
+    return effect.add().tags().count() > 100;
+  };
+  if (!step.parts().empty() && absl::c_any_of(step.parts(0).effects(), fills_page) &&
+      MayHaveSpgist(*this))
+    return false;
   return absl::c_all_of(KindsOf(step),
                         [&](std::string_view kind) { return space_.kinds.contains(kind); });
 }

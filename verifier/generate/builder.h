@@ -84,6 +84,9 @@ class Builder {
   // one is not valid here. A check loses the reads that are not. It draws nothing.
   bool Adopt(std::vector<v1::Step> steps);
 
+  // Keeps the names and tags of another scenario's step from being given out.
+  void Reserve(const v1::Step& step);
+
   // How often the kind's template has been used.
   int Uses(const StepKind& kind) { return uses_[&kind]; }
   void CountUse(const StepKind& kind) { ++uses_[&kind]; }
@@ -139,7 +142,6 @@ class Builder {
 
   void Keep(v1::Step step, const Expectation& expectation);
   bool Allowed(const v1::Step& step) const;
-  void Reserve(const v1::Step& step);
   void AddPlaces(v1::Step& step);
   void ReadBackWrites();
   // Applies the step to `model`, after making it one that may fail if it has to be.
@@ -157,7 +159,7 @@ class Builder {
   int last_connection_ = 0;
   int last_name_ = 0;
   int last_group_ = 0;
-  std::map<std::string, int> used_tags_;  // By partition or partitioned table; "" for the rest.
+  std::map<std::string, int> used_tags_;     // By partition or partitioned table; "" for the rest.
   std::map<std::string, v1::Range> bounds_;  // Of adopted partitions.
   std::multimap<std::string, Helper, std::less<>> helpers_;
   std::map<int, std::set<std::string>> unseen_;

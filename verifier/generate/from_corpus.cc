@@ -66,7 +66,8 @@ class Cutter {
 
 }  // namespace
 
-v1::Scenario BuildFromCorpus(std::string_view kind, bool global, const SearchSpace& space, std::string_view near) {
+v1::Scenario BuildFromCorpus(std::string_view kind, bool global, const SearchSpace& space,
+                             std::string_view near) {
   const auto native = std::ranges::find(space.dialects, true, &Dialect::native);
   std::vector<const StepKind*> kinds = DrawKinds(space, {});
   std::erase_if(kinds, [](const StepKind* each) {

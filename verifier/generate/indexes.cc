@@ -71,11 +71,16 @@ std::vector<Index> Indexes(const Builder& builder) {
   return indexes;
 }
 
+bool MayHaveSpgist(const Builder& builder) {
+  return builder.On("spgist-index") &&
+         std::ranges::none_of(kPageFillers, [&](const char* kind) { return builder.On(kind); });
+}
+
 void AppendIndex(Builder& builder, const v1::Table& table) {
-  const bool fills_pages = std::ranges::any_of(kPageFillers, [&](const char* kind) { return builder.On(kind); });
   std::vector<const StepKind*> methods = builder.kinds();
   std::erase_if(methods, [&](const StepKind* kind) {
-    return kind->form != StepKind::Form::kIndex || (kind->name == "spgist-index" && fills_pages);
+    return kind->form != StepKind::Form::kIndex ||
+           (kind->name == "spgist-index" && !MayHaveSpgist(builder));
   });
   if (methods.empty() || table.opaque()) return;
   const auto wanted = [&](const StepKind* method) { return builder.Wants(method->name); };

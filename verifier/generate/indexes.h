@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,9 +10,12 @@
 namespace pgresidue {
 
 // An index that a step created, and that the session still has.
-// On stock, an SP-GiST index that has outgrown its root page is broken by the next truncation. So no
-// scenario has one together with these kinds.
-inline constexpr std::array kPageFillers = {"bulk-insert", "many-pages", "index-upkeep", "consume-xids"};
+// On stock, an SP-GiST index that has outgrown its root page is broken by the next truncation. So
+// no scenario has one together with these kinds, or with any other large write.
+inline constexpr std::array kPageFillers = {"bulk-insert", "many-pages", "index-upkeep",
+                                            "consume-xids"};
+
+bool MayHaveSpgist(const Builder& builder);
 
 struct Index {
   std::string name;

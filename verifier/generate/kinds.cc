@@ -15,7 +15,10 @@ std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& or
   // Nothing is compared after a failure, so most scenarios have none.
   const bool fails = order.size.tables <= 100 && !order.sweeps && dice::Percent(50);
   const bool extends = !order.inherited.empty();
-  const bool has_opaque = order.inherited.contains("constrained-table") || dice::Percent(order.for_twin ? 70 : order.sweeps ? 30 : 10);
+  const bool has_opaque =
+      order.inherited.contains("constrained-table") || dice::Percent(order.for_twin ? 70
+                                                                     : order.sweeps ? 30
+                                                                                    : 10);
   KindNames on;
   for (const StepKind& kind : AllStepKinds()) {
     int percent = kind.percent_on >= 50 ? kind.percent_on : kind.percent_on * density / 100;
@@ -56,6 +59,12 @@ std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& or
   on.insert(order.inherited.begin(), order.inherited.end());
   if (order.inherited.contains("spgist-index")) {
     for (const char* name : kPageFillers) on.erase(name);
+  } else if (extends) {
+    // What it goes on from may have filled pages.
+    if (order.inherited.contains("copy") ||
+        std::ranges::any_of(kPageFillers,
+                            [&](const char* name) { return order.inherited.contains(name); }))
+      on.erase("spgist-index");
   }
   std::vector<const StepKind*> kinds;
   for (const StepKind& kind : AllStepKinds()) {

@@ -24,8 +24,8 @@ struct Order {
   KindNames inherited;
 };
 
-// The kinds that are on in one scenario. A random set is off, which brings up rare combinations, and
-// keeps one bug from hiding the rest.
+// The kinds that are on in one scenario. A random set is off, which brings up rare combinations,
+// and keeps one bug from hiding the rest.
 std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& order);
 
 }  // namespace pgresidue

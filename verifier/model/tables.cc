@@ -10,6 +10,8 @@ const v1::Table* Model::Interpreter::Use(const std::string& name) {
   if (global != nullptr && !world().Exists(name)) {
     world().Adopt(model_.globals_, name);
     expectation_.first_uses.push_back(part_);
+    for (const auto& [other, relation] : model_.globals_.relations())
+      session_.has_deferred_checks |= relation.table->deferred_checks();
   }
   const v1::Table* table = world().Find(name);
   unpredictable_ |= table != nullptr && session_.damaged;

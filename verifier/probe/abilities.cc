@@ -58,8 +58,9 @@ class Survey {
     ASSIGN_OR_RETURN(const bool has_tables, ProbeBasics());
     RETURN_IF_ERROR(ProbeStepKinds(has_tables));
     if (has_tables) {
-      RETURN_IF_ERROR(ProbeSettings(server_, prober_, subject_, options_, baseline_,
-                                    [&](const Answer& answer) { Suspect(answer); }, found_));
+      RETURN_IF_ERROR(ProbeSettings(
+          server_, prober_, subject_, options_, baseline_,
+          [&](const Answer& answer) { Suspect(answer); }, found_));
     }
     if (found_.space.kinds.contains("measure")) {
       ASSIGN_OR_RETURN(found_.space.kept_bytes,

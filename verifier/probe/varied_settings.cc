@@ -13,7 +13,8 @@ namespace {
 using SettingValues = std::map<std::string, std::vector<std::string>>;
 
 // Each setting that a session can change, with values to try: all of a switch or a choice, and of a
-// number the least few and some around the default. A time is left alone, since it may be a timeout.
+// number the least few and some around the default. A time is left alone, since it may be a
+// timeout.
 constexpr char kValuesToTry[] = R"(
   SELECT name || '=' || value FROM pg_settings, LATERAL (
     SELECT unnest(enumvals) UNION SELECT unnest('{on,off}'::text[]) WHERE vartype = 'bool' UNION
@@ -35,7 +36,8 @@ absl::StatusOr<SettingValues> OwnSettings(ScenarioServer& server, const SessionS
     const std::pair<std::string, std::string> entry = absl::StrSplit(row, absl::MaxSplits('=', 1));
     if (!baselines.contains(entry.first)) values[entry.first].push_back(entry.second);
   }
-  for (const Profile::Trace* trace : PartsOf(&Profile::trace)) values.erase(std::string(trace->setting));
+  for (const Profile::Trace* trace : PartsOf(&Profile::trace))
+    values.erase(std::string(trace->setting));
   return values;
 }
 
@@ -78,7 +80,8 @@ absl::Status ProbeSettings(ScenarioServer& server, Prober& prober, const v1::Sub
     ASSIGN_OR_RETURN(own, OwnSettings(server, found.settings, baseline->settings));
   }
   SettingValues offered;
-  for (const Profile& each : AllProfiles()) offered.insert(each.settings.begin(), each.settings.end());
+  for (const Profile& each : AllProfiles())
+    offered.insert(each.settings.begin(), each.settings.end());
   offered.insert(own.begin(), own.end());
   for (const auto& [name, values] : offered) {
     if (IsFixed(subject, name) || !found.settings.contains(name)) continue;
@@ -91,7 +94,8 @@ absl::Status ProbeSettings(ScenarioServer& server, Prober& prober, const v1::Sub
   }
   for (const v1::VariedSetting& setting : options.vary()) {
     const std::vector<std::string> values(setting.values().begin(), setting.values().end());
-    ASSIGN_OR_RETURN(const std::vector<Answer> answers, TryValues(prober, setting.name(), values, suspect));
+    ASSIGN_OR_RETURN(const std::vector<Answer> answers,
+                     TryValues(prober, setting.name(), values, suspect));
     for (size_t i = 0; i < values.size(); ++i) {
       const std::optional<Outcome>& outcome = answers[i].outcome;
       if (!outcome || outcome->ok() || outcome->end != Outcome::End::kAnswered) continue;

@@ -1,4 +1,3 @@
-#include "re2/re2.h"
 #include "verifier/scenario/sql_text.h"
 
 #include <algorithm>
@@ -10,6 +9,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
 #include "base/text.h"
+#include "re2/re2.h"
 #include "verifier/model/loops.h"
 #include "verifier/model/world.h"
 

@@ -12,7 +12,8 @@ constexpr char kCorpusFile[] = "corpus";
 // It stays the same while a patch is edited, as long as that changes the same files.
 std::string KeyOfCorpus(const Plan& plan) {
   std::string key = DigestOfAbilities(plan.target.space);
-  for (const ChangedFile& file : *plan.sides.target->changes()) absl::StrAppend(&key, "\n", file.path);
+  for (const ChangedFile& file : *plan.sides.target->changes())
+    absl::StrAppend(&key, "\n", file.path);
   for (const v1::Setting& setting : plan.subject.target_settings())
     absl::StrAppend(&key, "\n", setting.name(), "=", setting.value());
   return CacheKey({"kept scenarios", key});
@@ -38,8 +39,11 @@ absl::StatusOr<CorpusKeeper> CorpusKeeper::Open(Plan& plan, Reporter& reporter) 
                                  " has no scenario for a server with these abilities."));
   }
   if (options.has_corpus() || options.has_scenarios() || plan.cache.empty()) return keeper;
-  const absl::StatusOr<CacheEntry> entry = CacheEntry::Open(plan.cache, "clusters", KeyOfCorpus(plan));
-  if (!entry.ok() || !entry->Fill("scenarios that reached new code", [](const auto&) { return absl::OkStatus(); }).ok())
+  const absl::StatusOr<CacheEntry> entry =
+      CacheEntry::Open(plan.cache, "clusters", KeyOfCorpus(plan));
+  if (!entry.ok() ||
+      !entry->Fill("scenarios that reached new code", [](const auto&) { return absl::OkStatus(); })
+           .ok())
     return keeper;
   keeper.entry_ = *entry;
   plan.starting_corpus = ParseKept(ReadFile(entry->path() / kCorpusFile).value_or(""), space)

@@ -5,9 +5,9 @@
 
 namespace pgresidue {
 
-// Where a search's kept scenarios come from and go to: the request's file and the artifact "corpus",
-// or else the cache. A search of a fixed number of scenarios leaves the cache alone, so that it
-// repeats.
+// Where a search's kept scenarios come from and go to: the request's file and the artifact
+// "corpus", or else the cache. A search of a fixed number of scenarios leaves the cache alone, so
+// that it repeats.
 class CorpusKeeper {
  public:
   // Says in the plan whether it steers, and from which scenarios. INVALID_ARGUMENT for a bad file.

@@ -1,12 +1,15 @@
 #include "verifier/search/load_corpus.h"
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "base/files.h"
 #include "base/text.h"
 #include "base/tools.h"
 #include "postgres/cluster/cluster.h"
 #include "postgres/source/source.h"
+#include "re2/re2.h"
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
 
@@ -34,6 +37,32 @@ absl::StatusOr<Source> NearestRelease(const Plan& plan, Reporter& reporter) {
   return GetSource(major <= 16 ? "15" : "18", plan.cache, reporter);
 }
 
+std::vector<int> LinesAdded(std::string_view before, std::string_view after) {
+  const std::set<std::string_view> old_lines = absl::StrSplit(before, '\n');
+  std::vector<int> added;
+  int number = 0;
+  for (const std::string_view line : absl::StrSplit(after, '\n')) {
+    if (++number; !old_lines.contains(line)) added.push_back(number);
+  }
+  return added;
+}
+
+// Words by which a test shows that it is about the changed code: the changed functions, which SQL
+// may call by name, and the catalogs in their names.
+std::set<std::string> TopicsOfChange(const Side& target) {
+  static const RE2 catalog(R"((pg_[a-z_]{6,}))", RE2::Latin1);
+  std::set<std::string> topics;
+  if (target.changes() == nullptr) return topics;
+  for (const ChangedFile& file : *target.changes()) {
+    for (const auto& [name, interest] : FunctionsOfInterest(file.text, file.lines)) {
+      if (interest != Interest::kChanged) continue;
+      if (absl::StrContains(name, '_')) topics.insert(name);
+      if (std::string named; RE2::PartialMatch(name, catalog, &named)) topics.insert(named);
+    }
+  }
+  return topics;
+}
+
 // Adds the tests, and returns words for them.
 absl::StatusOr<std::string> AddTests(const Plan& plan, Reporter& reporter, Corpus& corpus) {
   fs::path tests = OwnTests(plan.sides.target.get());
@@ -45,15 +74,18 @@ absl::StatusOr<std::string> AddTests(const Plan& plan, Reporter& reporter, Corpu
     tests = release->root / "src/test/regress/sql";
     whose = release->origin;
   }
+  const std::set<std::string> topics = TopicsOfChange(*plan.sides.target);
   for (const fs::path& file : ListFolder(tests)) {
     const std::string text = ReadFile(file).value_or("");
     // A few tests are in other encodings, which a scenario cannot hold.
     if (file.extension() != ".sql" || ValidUtf8(text) != text) continue;
-    if (!unpatched.empty() && ReadFile(unpatched / file.filename()).value_or("") != text)
-      corpus.Add("patch-tests", file.filename(), text);
     // The baseline can judge only the tests that it passes.
-    const fs::path shared = unpatched.empty() ? file : unpatched / file.filename();
-    corpus.Add("source-tests", file.filename(), ValidUtf8(ReadFile(shared).value_or("")));
+    const std::string shared =
+        unpatched.empty() ? text : ValidUtf8(ReadFile(unpatched / file.filename()).value_or(""));
+    if (shared != text) corpus.Add("patch-tests", file.filename(), text, LinesAdded(shared, text));
+    const bool names_change = std::ranges::any_of(
+        topics, [&](const std::string& topic) { return absl::StrContains(shared, topic); });
+    corpus.Add("source-tests", file.filename(), shared, {}, names_change);
   }
   const int changed = corpus.CountFiles("patch-tests");
   return absl::StrCat(

@@ -61,8 +61,7 @@ struct Process {
   _exit(0);
 }
 
-absl::StatusOr<Process> Fork(const Plan& plan, const Schedule& schedule,
-                             SharedCounters& counters) {
+absl::StatusOr<Process> Fork(const Plan& plan, const Schedule& schedule, SharedCounters& counters) {
   std::array<int, 2> ends{};
   if (pipe2(ends.data(), O_CLOEXEC) != 0) return absl::ErrnoToStatus(errno, "cannot create a pipe");
   const pid_t parent = getpid();
@@ -136,7 +135,8 @@ class Pool {
   // Also what no process got to of the starting corpus.
   v1::KeptScenarios Kept(int first_not_run) const {
     std::vector<v1::KeptScenarios> lists = {plan_.starting_corpus};
-    lists[0].mutable_scenarios()->DeleteSubrange(0, std::min(first_not_run, lists[0].scenarios_size()));
+    lists[0].mutable_scenarios()->DeleteSubrange(
+        0, std::min(first_not_run, lists[0].scenarios_size()));
     for (const Process& process : processes_) lists.push_back(process.kept);
     return JoinKept(lists, plan_.target.space);
   }

@@ -11,6 +11,7 @@ namespace pgresidue {
 // findings to `result`. The error of any one stops the others; what they found is still added.
 // `kept` gets the scenarios for the next search to start from.
 absl::Status SearchInParallel(const Plan& plan, const Schedule& schedule, int jobs,
-                              Reporter& reporter, v1::JobResult& result, v1::KeptScenarios* kept = nullptr);
+                              Reporter& reporter, v1::JobResult& result,
+                              v1::KeptScenarios* kept = nullptr);
 
 }  // namespace pgresidue

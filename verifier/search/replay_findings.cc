@@ -85,7 +85,9 @@ absl::StatusOr<v1::JobResult> ReplayFindings(const v1::FindingReplay& replay,
                                              const v1::Subject& subject, const Sides& sides,
                                              Reporter& reporter) {
   for (const v1::Finding& saved : replay.findings()) {
-    const auto is_valid = [](const v1::Finding& form) { return Predict(form.scenario()).has_value(); };
+    const auto is_valid = [](const v1::Finding& form) {
+      return Predict(form.scenario()).has_value();
+    };
     if (is_valid(saved) && std::ranges::all_of(saved.other_forms(), is_valid)) continue;
     return absl::InvalidArgumentError(
         absl::StrCat("the scenario of finding '", saved.fingerprint(),

@@ -1,7 +1,6 @@
 #include "verifier/search/searcher.h"
 
 #include <sys/resource.h>
-#include <unistd.h>
 
 #include "verifier/model/model.h"
 #include "verifier/search/tally.h"
@@ -17,8 +16,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// The share of the time for scenarios that are made from kept ones. The opening comes first, since a
-// short search must get through it.
+// The share of the time for scenarios that are made from kept ones. The opening comes first, since
+// a short search must get through it.
 constexpr double kSteeredShare = 0.45;
 constexpr double kSteeredShareInOpening = 0.2;
 // How often one scenario goes on after a violation.
@@ -37,13 +36,14 @@ int64_t PeakMemory() {
 class Searcher {
  public:
   Searcher(const Plan& plan, const Schedule& schedule, std::unique_ptr<ScenarioServer> server,
-           const std::function<void(v1::SearcherMessage)>& publish)
+           const std::function<void(v1::SearcherMessage)>& publish, int process)
       : plan_(plan),
         schedule_(schedule),
         publish_(publish),
         executor_(std::move(server)),
         triage_(plan, executor_),
-        guide_(plan.options.seed() + getpid()) {
+        own_seed_(plan.options.seed() + 1 + process),
+        guide_(own_seed_) {
     if (!turns_) options_.until = std::min(start_ + DurationOf(plan.options), plan.wrap_up);
     options_.compare = triage_.references().Comparing(stats_);
   }
@@ -86,7 +86,8 @@ class Searcher {
   bool IsSteeredTurn(const SharedCounters& counters) const {
     const bool has_parent =
         !guide_.empty() || counters.next_kept < plan_.starting_corpus.scenarios_size();
-    const bool is_opening = ScenarioNumber(plan_.options, counters.next_turn) < schedule_.opening_size();
+    const bool is_opening =
+        ScenarioNumber(plan_.options, counters.next_turn) < schedule_.opening_size();
     return plan_.steers && has_parent && steering_credit_ > Triage::Seconds(0) &&
            (!is_opening || steering_time_ < elapsed() * kSteeredShareInOpening);
   }
@@ -98,11 +99,11 @@ class Searcher {
     const int kept = counters.next_kept < starting.size() ? counters.next_kept++ : starting.size();
     if (kept >= starting.size() && guide_.empty()) return absl::OkStatus();
     const v1::KeptScenario parent = kept < starting.size() ? starting[kept] : guide_.Choose();
-    absl::Status status = RunScenario(
-        kept < starting.size()
-            ? parent.scenario()
-            : Mutate(parent, guide_.Choose(), plan_.options.seed() + getpid(), stats_.scenarios(), space()),
-        ScenarioNumber(plan_.options, counters.next_turn), /*is_steered=*/true);
+    absl::Status status =
+        RunScenario(kept < starting.size()
+                        ? parent.scenario()
+                        : Mutate(parent, guide_.Choose(), own_seed_, stats_.scenarios(), space()),
+                    ScenarioNumber(plan_.options, counters.next_turn), /*is_steered=*/true);
     steering_time_ += Clock::now() - start;
     steering_credit_ -= (Clock::now() - start) * (1 - kSteeredShare);
     return status;
@@ -181,6 +182,7 @@ class Searcher {
   const TimePoint start_ = Clock::now();
   Executor executor_;
   Triage triage_;
+  const uint64_t own_seed_;
   Guide guide_;
   TrialOptions options_{.skipped = plan_.skipped()};
   v1::JobResult own_;
@@ -203,7 +205,8 @@ absl::Status Search(const Plan& plan, const Schedule& schedule, SharedCounters& 
                     const std::function<void(v1::SearcherMessage)>& publish) {
   ASSIGN_OR_RETURN(std::unique_ptr<ScenarioServer> server,
                    ScenarioServer::Open(*plan.sides.target, plan.subject));
-  return Searcher(plan, schedule, std::move(server), publish).Run(counters);
+  return Searcher(plan, schedule, std::move(server), publish, counters.next_process++)
+      .Run(counters);
 }
 
 }  // namespace pgresidue

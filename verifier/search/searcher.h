@@ -10,9 +10,11 @@
 
 namespace pgresidue {
 
-// What the processes of one search take their work from, so that a large scenario holds up only one.
+// What the processes of one search take their work from, so that a large scenario holds up only
+// one.
 struct SharedCounters {
   std::atomic<int64_t> next_turn = 0;
+  std::atomic<int> next_process = 0;
   std::atomic<int> next_kept = 0;  // In the starting corpus.
 };
 

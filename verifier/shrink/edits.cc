@@ -101,6 +101,13 @@ bool Fails(const v1::Step& step) {
   return false;
 }
 
+// Counted from the last.
+template <int Nth>
+void DropShape(v1::Table& table) {
+  if (table.shapes_size() > std::max(1, Nth))
+    table.mutable_shapes()->DeleteSubrange(table.shapes_size() - 1 - Nth, 1);
+}
+
 // Each takes one trait from a table.
 constexpr auto kSimplifications = std::to_array<void (*)(v1::Table&)>({
     [](v1::Table& table) { table.clear_scope(); },
@@ -129,12 +136,11 @@ constexpr auto kSimplifications = std::to_array<void (*)(v1::Table&)>({
           shape.set_element(shape.element().substr(0, end));
       }
     },
-    [](v1::Table& table) {
-      if (table.shapes_size() > 1) table.mutable_shapes()->RemoveLast();
-    },
-    [](v1::Table& table) {
-      if (table.shapes_size() > 1) table.mutable_shapes()->DeleteSubrange(0, 1);
-    },
+    DropShape<0>,
+    DropShape<1>,
+    DropShape<2>,
+    DropShape<3>,
+    DropShape<4>,
     [](v1::Table& table) { table.clear_key(); },
     [](v1::Table& table) { table.clear_toast(); },
     [](v1::Table& table) {

@@ -45,7 +45,8 @@ std::optional<v1::Scenario> WithRowsChecked(const v1::Scenario& scenario) {
   }
   std::vector<v1::Part> reads;
   for (const auto& [name, relation] : world.relations()) {
-    if (IsTemporary(*relation.table) && !relation.table->partitioned()) reads.push_back(plain::Select(name));
+    if (IsTemporary(*relation.table) && !relation.table->partitioned())
+      reads.push_back(plain::Select(name));
   }
   if (reads.empty() || reads.size() > kMostTables) return std::nullopt;
   v1::Scenario checked;

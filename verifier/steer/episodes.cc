@@ -22,7 +22,7 @@ std::vector<Episode> EpisodesOf(const v1::Scenario& scenario) {
   return episodes;
 }
 
-void AdoptEpisodes(Builder& builder, const std::vector<Episode>& episodes,
+bool AdoptEpisodes(Builder& builder, const std::vector<Episode>& episodes,
                    const v1::Scenario& whole) {
   std::map<std::string, int> made_by;
   for (const Episode& episode : EpisodesOf(whole)) {
@@ -36,14 +36,16 @@ void AdoptEpisodes(Builder& builder, const std::vector<Episode>& episodes,
     if (has_all && builder.Adopt(episode.steps)) {
       adopted.insert(episode.first);
     } else if (episode.ends_session) {
-      return;
+      return false;
     }
   }
+  return !episodes.empty() && adopted.contains(episodes.back().first);
 }
 
 const Dialect* DialectOf(const v1::Scenario& scenario, const SearchSpace& space) {
   const std::optional<v1::Table> table = AnyGlobalTable(scenario);
-  const auto dialect = std::ranges::find(space.dialects, table && table->native(), &Dialect::native);
+  const auto dialect =
+      std::ranges::find(space.dialects, table && table->native(), &Dialect::native);
   return table && dialect != space.dialects.end() ? &*dialect : nullptr;
 }
 

@@ -26,8 +26,9 @@ struct Episode {
 std::vector<Episode> EpisodesOf(const v1::Scenario& scenario);
 
 // Adopts each episode that is valid and that names nothing which the left-out ones made.
-// `whole` is the scenario that they came from.
-void AdoptEpisodes(Builder& builder, const std::vector<Episode>& episodes, const v1::Scenario& whole);
+// `whole` is the scenario that they came from. Whether the last one was adopted.
+bool AdoptEpisodes(Builder& builder, const std::vector<Episode>& episodes,
+                   const v1::Scenario& whole);
 
 // The dialect of the scenario's global tables; null if it has none.
 const Dialect* DialectOf(const v1::Scenario& scenario, const SearchSpace& space);
@@ -38,8 +39,9 @@ struct Remainder {
   int first_new = 0;
 };
 
-// What can still be judged of a scenario that went wrong at `step`: all but that step's episode, and
-// those that use the table which came out wrong, if one did. Nothing if no later episode is left.
+// What can still be judged of a scenario that went wrong at `step`: all but that step's episode,
+// and those that use the table which came out wrong, if one did. Nothing if no later episode is
+// left.
 std::optional<Remainder> RemainderOf(const v1::Scenario& scenario, int step,
                                      const std::string& wrong_table, const SearchSpace& space);
 

@@ -9,8 +9,8 @@
 namespace pgresidue {
 namespace {
 
-// The rest go to the code for temporary tables.
-constexpr double kShareOfChangedCode = 0.8;
+// The rest go to the other code of the changed functions, and to that for temporary tables.
+constexpr double kShareOfChangedCode = 0.75;
 // One that costs more, in steps, is not worth running again and again.
 constexpr int kMostCost = 1500;
 
@@ -66,18 +66,20 @@ std::vector<std::pair<double, Guide::Entry*>> Guide::Weigh(Interest interest) co
   std::vector<std::pair<double, Entry*>> weights;
   weights.reserve(rarest.size());
   for (const auto& [entry, scenarios] : rarest) {
-    weights.emplace_back(std::pow(scenarios + entry->turns + 2, -1.5) / (entry->cost + kCostOfExtending), entry);
+    weights.emplace_back(
+        std::pow(scenarios + entry->turns + 2, -1.5) / (entry->cost + kCostOfExtending), entry);
   }
   return weights;
 }
 
 v1::KeptScenario Guide::Choose() {
-  auto weights = Weigh(std::bernoulli_distribution(kShareOfChangedCode)(random_)
-                           ? Interest::kChanged
-                           : Interest::kTemporaryTables);
+  auto weights =
+      Weigh(std::bernoulli_distribution(kShareOfChangedCode)(random_) ? Interest::kChanged
+                                                                      : Interest::kTemporaryTables);
   if (weights.empty()) weights = Weigh(edges_.begin()->second.interest);
   const auto chances = std::views::keys(weights);
-  Entry& entry = *weights[std::discrete_distribution<size_t>(chances.begin(), chances.end())(random_)].second;
+  Entry& entry =
+      *weights[std::discrete_distribution<size_t>(chances.begin(), chances.end())(random_)].second;
   ++entry.turns;
   return entry.Kept();
 }

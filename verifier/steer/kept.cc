@@ -15,7 +15,8 @@ constexpr size_t kMostKeptBytes = 4 << 20;
 
 bool CanRun(const v1::KeptScenario& kept, const SearchSpace& space) {
   const auto is_allowed = [&](const v1::Step& step) {
-    return std::ranges::all_of(KindsOf(step), [&](auto kind) { return space.kinds.contains(kind); }) &&
+    return std::ranges::all_of(KindsOf(step),
+                               [&](auto kind) { return space.kinds.contains(kind); }) &&
            std::ranges::all_of(step.parts(), [](const v1::Part& part) {
              return part.loop().count() <= 10'000 &&
                     (part.source().empty() || std::ranges::count(kCorpusKinds, part.kind()) > 0);
@@ -28,9 +29,10 @@ bool CanRun(const v1::KeptScenario& kept, const SearchSpace& space) {
 }  // namespace
 
 std::string DigestOfAbilities(const SearchSpace& space) {
-  std::string text = absl::StrCat(absl::StrJoin(space.kinds, " "), "\n",
-                                  absl::StrJoin(space.new_bytes, " ", absl::PairFormatter("=")), "\n",
-                                  space.kept_bytes, " ", space.local_tables, " ", space.max_tables);
+  std::string text =
+      absl::StrCat(absl::StrJoin(space.kinds, " "), "\n",
+                   absl::StrJoin(space.new_bytes, " ", absl::PairFormatter("=")), "\n",
+                   space.kept_bytes, " ", space.local_tables, " ", space.max_tables);
   for (const auto& [name, values] : space.varied_settings)
     absl::StrAppend(&text, "\n", name, "=", absl::StrJoin(values, ","));
   for (const Dialect& dialect : space.dialects) {

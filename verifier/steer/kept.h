@@ -11,7 +11,8 @@ namespace pgresidue {
 
 inline constexpr int kMostKept = 200;
 
-// Differs between two servers if a scenario made for one might have other right results on the other.
+// Differs between two servers if a scenario made for one might have other right results on the
+// other.
 std::string DigestOfAbilities(const SearchSpace& space);
 
 // Those of a file's scenarios that this search can run: none if they were kept for a server with

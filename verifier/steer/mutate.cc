@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <ranges>
 
+#include "verifier/generate/arrangements.h"
 #include "verifier/generate/from_corpus.h"
 #include "verifier/generate/kinds.h"
 #include "verifier/generate/reads.h"
@@ -67,7 +68,8 @@ void Reshape(std::vector<Episode>& episodes, const std::string& name, const Sear
   }
   if (creation == nullptr) return;
   v1::Table table = creation->effects(0).create_table();
-  if (!IsOrdinary(table) || table.opaque() || std::ranges::any_of(table.shapes(), &v1::Shape::typed))
+  if (!IsOrdinary(table) || table.opaque() ||
+      std::ranges::any_of(table.shapes(), &v1::Shape::typed))
     return;
   std::vector<const StepKind*> traits;
   for (const StepKind& kind : AllStepKinds()) {
@@ -99,7 +101,7 @@ void Imitate(Builder& builder, const std::vector<v1::Step>& steps, const std::st
     const v1::Part& part = step.parts(0);
     const StepKind* kind = FindKind(part.kind());
     builder.Focus(table, 95);
-    if (plain::IsPlain(part.kind()) && part.effects(0).has_control()) {
+    if (plain::IsPlain(part.kind()) && !part.effects().empty() && part.effects(0).has_control()) {
       builder.Append(plain::Control(part.effects(0).control()));
     } else if (kind->weight > 0 && kind->form != StepKind::Form::kDisturbance) {
       AppendByName(builder, kind->name);
@@ -115,7 +117,8 @@ void ChangeDefinition(Builder& builder) {
     if (kind->role == StepKind::Role::kDefinition && kind->weight > 0) lots.push_back(kind->name);
   }
   const int before = builder.scenario().steps_size();
-  for (int draws = 0; draws < 8 && !lots.empty() && builder.scenario().steps_size() == before; ++draws)
+  for (int draws = 0; draws < 8 && !lots.empty() && builder.scenario().steps_size() == before;
+       ++draws)
     AppendByName(builder, dice::Among(lots));
 }
 
@@ -143,9 +146,44 @@ void ChangeAndUse(Builder& builder, const std::string& table, const v1::KeptScen
     builder.Append(plain::Control(v1::Control::COMMAND_ROLLBACK));
   AppendCheck(builder, /*everything=*/false);
   builder.Focus(table, 95);
-  if (dice::Percent(30)) AppendByName(builder, dice::OneOf({"index-scan", "read-catalogs", "prepared-query"}));
+  if (dice::Percent(30))
+    AppendByName(builder, dice::OneOf({"index-scan", "read-catalogs", "prepared-query"}));
   builder.Focus("");
   builder.Settle();
+}
+
+// Cuts the kept step's episode just before that step, and returns the step. Nothing, and no change,
+// if more may be under way there than the model sees.
+std::optional<v1::Step> TakeKeptStep(const v1::KeptScenario& kept, std::vector<Episode>& episodes) {
+  std::vector<v1::Step>& steps = episodes.back().steps;
+  const int at = kept.step() - episodes.back().first;
+  const auto is_plain = [&](const v1::Step& step) {
+    return !step.parts().empty() && step.connection() == steps[0].connection() &&
+           !step.concurrent() && step.disturbance().empty() &&
+           !FindKind(step.parts(0).kind())->Fails();
+  };
+  if (at < 0 || !std::all_of(steps.begin(), steps.begin() + at + 1, is_plain) ||
+      steps[at].group() != 0 || steps[at].parts(0).effects().empty())
+    return std::nullopt;
+  v1::Step step = steps[at];
+  step.clear_settled();
+  // A place makes objects of its own, and a disturbance may have the step sent twice.
+  step.clear_places();
+  steps.resize(at);
+  return step;
+}
+
+// The last part from the corpus up to the kept step, or else the first; null if it has none.
+const v1::Part* NearestOfCorpus(const v1::KeptScenario& kept) {
+  const v1::Part* near = nullptr;
+  for (int at = 0; at < kept.scenario().steps_size() && (at <= kept.step() || near == nullptr);
+       ++at) {
+    const auto& parts = kept.scenario().steps(at).parts();
+    if (!parts.empty() && std::ranges::count(kCorpusKinds, parts[0].kind()) > 0 &&
+        (near == nullptr || !parts[0].source().empty()))
+      near = &parts[0];
+  }
+  return near;
 }
 
 v1::Scenario Extend(const v1::KeptScenario& parent, const v1::KeptScenario& other,
@@ -154,7 +192,8 @@ v1::Scenario Extend(const v1::KeptScenario& parent, const v1::KeptScenario& othe
   const Names subjects = SubjectsOf(parent);
   std::vector<Episode> episodes = EpisodesOf(parent.scenario());
   // Which step is a global table's first use matters to an implementation.
-  if (dice::Percent(85)) Slice(episodes, subjects, dialect != nullptr ? 0 : dice::OneOf({0, 0, 30, 70}));
+  if (dice::Percent(85))
+    Slice(episodes, subjects, dialect != nullptr ? 0 : dice::OneOf({0, 0, 30, 70}));
   if (!subjects.empty() && dice::Percent(35)) Reshape(episodes, dice::Among(subjects), space);
 
   Order order{.global = dialect != nullptr, .inherited = {"create-table"}};
@@ -166,12 +205,27 @@ v1::Scenario Extend(const v1::KeptScenario& parent, const v1::KeptScenario& othe
   for (const Episode& episode : episodes) inherit(episode.steps);
   inherit(LeadUpOf(other));
   Builder builder(space, DrawKinds(space, order), dialect);
-  AdoptEpisodes(builder, episodes, parent.scenario());
+  const std::optional<v1::Step> kept_step =
+      dice::Percent(50) ? TakeKeptStep(parent, episodes) : std::nullopt;
+  const bool adopted_all = AdoptEpisodes(builder, episodes, parent.scenario());
   if (builder.scenario().steps().empty()) AppendByName(builder, "small-buffers");
-  for (int rounds = dice::Between(2, 6); rounds > 0; --rounds) {
-    std::optional<v1::Table> table = builder.Pick(
+  const auto pick_subject = [&] {
+    return builder.Pick(
         [&](const v1::Table& each) { return HoldsRows(each) && subjects.contains(each.name()); });
-    if (!table && !builder.PickTarget()) AppendByName(builder, dialect ? "first-use" : "create-table");
+  };
+  if (kept_step && adopted_all) {
+    builder.Reserve(*kept_step);
+    builder.SwitchTo(kept_step->connection());
+    const bool is_control = FindKind(kept_step->parts(0).kind())->role == StepKind::Role::kControl;
+    Surround(builder, pick_subject(), [&] {
+      if (!is_control) builder.Append(*kept_step);
+    });
+    builder.Settle();
+  }
+  for (int rounds = kept_step ? dice::Between(0, 1) : dice::Between(2, 5); rounds > 0; --rounds) {
+    std::optional<v1::Table> table = pick_subject();
+    if (!table && !builder.PickTarget())
+      AppendByName(builder, dialect ? "first-use" : "create-table");
     if (!table) table = builder.PickTarget();
     ChangeAndUse(builder, table ? table->name() : "", parent, other);
   }
@@ -185,12 +239,10 @@ v1::Scenario Mutate(const v1::KeptScenario& parent, const v1::KeptScenario& othe
                     int64_t number, const SearchSpace& space) {
   constexpr int kStream = 2;
   return WithDice(seed, number, kStream, [&] {
-    for (const v1::Step& step : parent.scenario().steps() | std::views::take(parent.step() + 1) | std::views::reverse) {
-      if (step.parts().empty() || step.parts(0).source().empty()) continue;
-      return BuildFromCorpus(step.parts(0).kind(), HasOthersGlobalTables(parent.scenario()), space,
-                             step.parts(0).source());
-    }
-    return Extend(parent, NeedsOwnDatabase(other.scenario()) ? parent : other, space);
+    if (const v1::Part* near = NearestOfCorpus(parent))
+      return BuildFromCorpus(near->kind(), HasOthersGlobalTables(parent.scenario()), space,
+                             near->source());
+    return Extend(parent, NearestOfCorpus(other) != nullptr ? parent : other, space);
   });
 }
 

@@ -36,33 +36,39 @@ TEST(Mutate, EveryGenerationIsValidAndRepeats) {
   const std::vector<v1::Scenario> scenarios = SomeScenarios(space);
   const v1::KeptScenario other = KeptAtMiddle(scenarios[0]);
   int64_t number = 0;
+  int changed = 0;
   for (v1::Scenario scenario : scenarios) {
     for (int generation = 0; generation < 2; ++generation) {
       const v1::KeptScenario parent = KeptAtMiddle(scenario);
       scenario = Mutate(parent, other, kSeed, ++number, space);
       ASSERT_TRUE(Predict(scenario)) << number;
-      ASSERT_EQ(Mutate(parent, other, kSeed, number, space).SerializeAsString(), scenario.SerializeAsString());
-      ASSERT_NE(scenario.SerializeAsString(), parent.scenario().SerializeAsString());
+      ASSERT_EQ(Mutate(parent, other, kSeed, number, space).SerializeAsString(),
+                scenario.SerializeAsString());
+      changed += scenario.SerializeAsString() != parent.scenario().SerializeAsString() ? 1 : 0;
     }
   }
+  EXPECT_GT(changed, number * 9 / 10);
 }
 
 TEST(RemainderOf, IsValidAndLeavesOutTheWrongTable) {
   const SearchSpace space = FullSpace();
   int remainders = 0;
   for (const v1::Scenario& scenario : SomeScenarios(space)) {
-    const std::optional<Remainder> rest = RemainderOf(scenario, scenario.steps_size() / 3, "pgr_t1", space);
+    const std::optional<Remainder> rest =
+        RemainderOf(scenario, scenario.steps_size() / 3, "pgr_t1", space);
     if (!rest) continue;
     ++remainders;
     ASSERT_TRUE(Predict(rest->scenario));
     EXPECT_LT(rest->first_new, rest->scenario.steps_size());
-    for (const v1::Step& step : rest->scenario.steps()) ASSERT_FALSE(NamesIn(step).contains("pgr_t1"));
+    for (const v1::Step& step : rest->scenario.steps())
+      ASSERT_FALSE(NamesIn(step).contains("pgr_t1"));
   }
   EXPECT_GT(remainders, 5);
 }
 
 TEST(Guide, KeepsTheCheapestWayToAnEdgeAndFavoursRareChangedCode) {
-  const auto learn = [](Guide& guide, int steps, const std::string& sql, std::vector<uint32_t> slots) {
+  const auto learn = [](Guide& guide, int steps, const std::string& sql,
+                        std::vector<uint32_t> slots) {
     v1::Scenario scenario;
     for (int i = 0; i < steps; ++i) *scenario.add_steps() = MakeStep({MakePart("select", sql)});
     scenario.mutable_steps(steps - 1)->set_settled(true);

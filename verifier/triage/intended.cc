@@ -30,9 +30,9 @@ std::string ResultPattern(std::string text) {
 }
 
 bool FitsPattern(const std::string& text, const std::string& pattern) {
-  const std::string expression =
-      absl::StrJoin(absl::StrSplit(pattern, '*'), ".*",
-                    [](std::string* out, std::string_view piece) { *out += RE2::QuoteMeta(piece); });
+  const std::string expression = absl::StrJoin(
+      absl::StrSplit(pattern, '*'), ".*",
+      [](std::string* out, std::string_view piece) { *out += RE2::QuoteMeta(piece); });
   return RE2::FullMatch(text, RE2("(?s)" + expression, RE2::Quiet));
 }
 
@@ -51,7 +51,8 @@ absl::Status ValidateIntended(std::string_view field, const IntendedList& change
       return refuse("needs a statement, a before and an after; * stands for any text");
     if (FindProperty(change.property()) == nullptr)
       return refuse("has the unknown property '", change.property(), "'");
-    if (change.property() == "no-crash") return refuse("is a crash or hang, which cannot be intended");
+    if (change.property() == "no-crash")
+      return refuse("is a crash or hang, which cannot be intended");
   }
   return absl::OkStatus();
 }
@@ -78,9 +79,11 @@ int FindIntended(const IntendedList& changes, const Counterexample& minimal) {
   const Features features = FeaturesOf(minimal.scenario, minimal.prediction);
   const auto found = std::ranges::find_if(changes, [&](const v1::IntendedChange& change) {
     return change.property() == violation.property &&
-           std::ranges::all_of(change.needs(), [&](const auto& need) { return features.contains(need); }) &&
+           std::ranges::all_of(change.needs(),
+                               [&](const auto& need) { return features.contains(need); }) &&
            FitsPattern(StatementOf(minimal), change.statement()) &&
-           FitsPattern(violation.expected, change.before()) && FitsPattern(violation.seen, change.after());
+           FitsPattern(violation.expected, change.before()) &&
+           FitsPattern(violation.seen, change.after());
   });
   return found == changes.end() ? 0 : static_cast<int>(found - changes.begin()) + 1;
 }

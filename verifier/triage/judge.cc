@@ -62,7 +62,8 @@ Judge::Shown Judge::Show(const v1::Scenario& scenario, const Prediction& predict
 Judge::Shown Judge::ShowWrongRows(const Counterexample& example) {
   const std::optional<v1::Scenario> checked = WithRowsChecked(example.scenario);
   if (!checked) return std::nullopt;
-  ASSIGN_OR_RETURN(Trial trial, RunTrial(target_, *checked, *Predict(*checked), {.skipped = plan_.skipped()}));
+  ASSIGN_OR_RETURN(Trial trial,
+                   RunTrial(target_, *checked, *Predict(*checked), {.skipped = plan_.skipped()}));
   RETURN_IF_ERROR(SpareSharedServer(target_.server(), trial));
   if (trial.violations.empty() || !trial.violations[0].IsOfRows()) return std::nullopt;
   return std::move(trial.violations[0]);
@@ -104,7 +105,7 @@ Judge::Shown Judge::Measure(const v1::Scenario& scenario, const Violation& wante
 
 absl::StatusOr<Attribution> Judge::Compare(const Counterexample& example) {
   if (plan_.sides.baseline == nullptr) return Attribution{};
-  if (const StockBug* bug = FindStockBug(example.violation, {}); bug != nullptr && bug->erratic)
+  if (const StockBug* bug = FindStockBug(example); bug != nullptr && bug->erratic)
     return Attribution{.reason = "a server shows this bug only by chance"};
   if (example.violation.IsAgainstBaseline()) return Attribution{v1::ORIGIN_PATCH};
   if (std::string why = references_.WhyNotOnBaseline(example.scenario); !why.empty())
@@ -181,10 +182,11 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
   if (finding.intended() > 0) {
     const std::string& reason = plan_.options.intended(finding.intended() - 1).reason();
     finding.set_known(true);
-    finding.set_known_reason(absl::StrCat("the patch intends it", reason.empty() ? "" : ": ", reason));
+    finding.set_known_reason(
+        absl::StrCat("the patch intends it", reason.empty() ? "" : ": ", reason));
   }
   // Before shrinking, a scenario has the features of many bugs by chance.
-  if (const StockBug* bug = FindStockBug(violation, features);
+  if (const StockBug* bug = FindStockBug(example);
       bug != nullptr && attribution.origin != v1::ORIGIN_PATCH &&
       (minimal || bug->erratic || attribution.origin == v1::ORIGIN_BASELINE)) {
     finding.set_known(true);
@@ -200,7 +202,8 @@ bool Judge::MightBeKnown(const v1::Finding& finding) const {
     return entry.property().empty() || entry.property() == finding.property();
   };
   return absl::c_any_of(plan_.options.known(), fits) ||
-         std::ranges::count(plan_.options.intended(), finding.property(), &v1::IntendedChange::property) > 0 ||
+         std::ranges::count(plan_.options.intended(), finding.property(),
+                            &v1::IntendedChange::property) > 0 ||
          (finding.origin() != v1::ORIGIN_PATCH && NeedsExtension(finding.scenario()) &&
           absl::c_any_of(plan_.shipped.findings(), fits));
 }
@@ -243,8 +246,10 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
   ASSIGN_OR_RETURN(Executor* const baseline, references_.Baseline());
   if (!baseline->server().is_private()) return absl::OkStatus();
   RETURN_IF_ERROR(baseline->server().Recover());
-  ASSIGN_OR_RETURN(const PsqlRun theirs, baseline->RunRepro(example.scenario, repro.psql, patience));
-  finding.set_repro_passes_on_baseline(theirs.psql.exit_code == 0 && !Shows(theirs, repro, example.violation));
+  ASSIGN_OR_RETURN(const PsqlRun theirs,
+                   baseline->RunRepro(example.scenario, repro.psql, patience));
+  finding.set_repro_passes_on_baseline(theirs.psql.exit_code == 0 &&
+                                       !Shows(theirs, repro, example.violation));
   return absl::OkStatus();
 }
 

@@ -7,8 +7,8 @@ namespace pgresidue {
 
 using KnownList = google::protobuf::RepeatedPtrField<v1::KnownFinding>;
 
-// The entry that lists the finding under any of its names or as another form, or null. What was accepted as another's
-// bug is not excused once the baseline lacks it.
+// The entry that lists the finding under any of its names or as another form, or null. What was
+// accepted as another's bug is not excused once the baseline lacks it.
 inline const v1::KnownFinding* FindKnown(const KnownList& known, const v1::Finding& finding) {
   for (const v1::KnownFinding& entry : known) {
     const bool was_anothers =

@@ -68,7 +68,8 @@ class Reduction {
     const std::optional<Prediction> prediction = Predict(renamed);
     if (!prediction) return absl::OkStatus();
     ASSIGN_OR_RETURN(auto example, judge_.Show(renamed, *prediction, found_.example.violation));
-    if (example && Fingerprint(*example) == Fingerprint(found_.example)) found_.example = *std::move(example);
+    if (example && Fingerprint(*example) == Fingerprint(found_.example))
+      found_.example = *std::move(example);
     return absl::OkStatus();
   }
 

@@ -33,10 +33,12 @@ absl::StatusOr<Outcomes> RunFreely(Executor& executor, v1::Scenario scenario,
   }
   const Prediction anything{std::vector(is_wanted.size(), Expectation{.may_fail = {""}})};
   ASSIGN_OR_RETURN(History history, executor.Run(scenario, anything, PatienceFor(scenario)));
-  const bool is_cut_short = !history.crash.empty() || std::ranges::any_of(history.steps, [](const Outcome& each) {
-    return each.end != Outcome::End::kAnswered;
-  });
-  if (is_cut_short && stats != nullptr) stats->set_comparisons_cut_short(stats->comparisons_cut_short() + 1);
+  const bool is_cut_short =
+      !history.crash.empty() || std::ranges::any_of(history.steps, [](const Outcome& each) {
+        return each.end != Outcome::End::kAnswered;
+      });
+  if (is_cut_short && stats != nullptr)
+    stats->set_comparisons_cut_short(stats->comparisons_cut_short() + 1);
   Outcomes outcomes;
   for (size_t i = 0; i < history.steps.size(); ++i) {
     Outcome& outcome = history.steps[i];
@@ -127,7 +129,8 @@ References::Found References::WithBaseline(const v1::Scenario& whole, const Hist
   }
   ASSIGN_OR_RETURN(Executor* const baseline, Baseline());
   const auto run = [&](int nth) {
-    absl::StatusOr<Outcomes> theirs = RunFreely(*baseline, scenario, std::vector(steps, true), nth, stats);
+    absl::StatusOr<Outcomes> theirs =
+        RunFreely(*baseline, scenario, std::vector(steps, true), nth, stats);
     if (theirs.ok() && nth == 0 && stats != nullptr)
       answers_->Add(scenario, DigestOf(scenario, *theirs));
     return theirs;

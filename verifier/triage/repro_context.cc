@@ -17,17 +17,21 @@ namespace {
 // A session makes the settings that it can, on a server that has them. The others are named.
 void AddSetting(const v1::Setting& setting, ScenarioServer& server, ReproContext& context) {
   const std::string name = SqlLiteral(setting.name());
-  const Reply fixed = server.janitor().Query(absl::Substitute(
-      "SELECT 1 FROM pg_settings WHERE lower(name) = lower($0) AND context NOT IN ('user', 'superuser')", name));
+  const Reply fixed =
+      server.janitor().Query(absl::Substitute("SELECT 1 FROM pg_settings WHERE lower(name) = "
+                                              "lower($0) AND context NOT IN ('user', 'superuser')",
+                                              name));
   if (!fixed.ok() || !fixed.rows.empty()) {
     context.remarks.push_back(absl::Substitute("Start the server with $0 = $1 in postgresql.conf",
                                                setting.name(), SqlLiteral(setting.value())));
     return;
   }
   // A name with a dot can be set whether or not anything defines it.
-  context.prelude.push_back(absl::StrCat(
-      "SELECT set_config(", name, ", ", SqlLiteral(setting.value()), ", false)",
-      absl::StrContains(setting.name(), '.') ? "" : " WHERE current_setting(" + name + ", true) IS NOT NULL"));
+  context.prelude.push_back(
+      absl::StrCat("SELECT set_config(", name, ", ", SqlLiteral(setting.value()), ", false)",
+                   absl::StrContains(setting.name(), '.')
+                       ? ""
+                       : " WHERE current_setting(" + name + ", true) IS NOT NULL"));
 }
 
 }  // namespace
@@ -35,9 +39,7 @@ void AddSetting(const v1::Setting& setting, ScenarioServer& server, ReproContext
 ReproContext ContextOf(const Counterexample& example, const v1::Subject& subject,
                        ScenarioServer& server) {
   const bool global = NeedsExtension(example.scenario);
-  ReproContext context{
-      .remarks = {example.violation.summary},
-      .prelude = server.Prelude(global)};
+  ReproContext context{.remarks = {example.violation.summary}, .prelude = server.Prelude(global)};
   for (const auto* settings : {&subject.shared_settings(), &subject.target_settings()}) {
     for (const v1::Setting& setting : *settings) AddSetting(setting, server, context);
   }

@@ -2,18 +2,22 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 
 namespace pgresidue {
 namespace {
 
-// The two innermost functions that have lines in the source, beyond those that only report.
+// The two innermost functions of the server's own, beyond those that only report.
 std::string CrashingFunctions(const v1::Finding& finding) {
   std::string functions;
   int count = 0;
   for (const std::string& frame : finding.backtrace()) {
     const std::string function = frame.substr(0, frame.find(' '));
-    if (function == "ExceptionalCondition" || function == "errfinish" || count == 2) continue;
+    const bool is_servers =
+        absl::StrContains(frame, " at src/") || absl::StrContains(frame, " at contrib/");
+    if (!is_servers || function == "ExceptionalCondition" || function == "errfinish" || count == 2)
+      continue;
     absl::StrAppend(&functions, count++ == 0 ? " in " : " from ", function);
   }
   return functions;
@@ -40,8 +44,9 @@ std::string PlaceOfFailure(const Violation& violation, const v1::Finding& findin
 
 std::string SiteOf(const Violation& violation, const v1::Finding& finding) {
   const std::string place = PlaceOfFailure(violation, finding);
-  const bool is_global = absl::c_linear_search(finding.features(), "global-table");
-  return place.empty() || !is_global ? place : place + ", with global tables";
+  const bool is_extensions = absl::c_linear_search(finding.features(), "global-table") &&
+                             !absl::c_linear_search(finding.features(), "native");
+  return place.empty() || !is_extensions ? place : place + ", with an extension's global tables";
 }
 
 }  // namespace pgresidue

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
+#include "verifier/model/model.h"
 
 namespace pgresidue {
 namespace {
@@ -29,16 +30,29 @@ constexpr auto kStockBugs = std::to_array<StockBug>({
     {kNoBuffer, "temporary-object", kReadsTooFarAhead},
 });
 
+constexpr StockBug kCrashOnBrokenIndex = {.words =
+                                              "PostgreSQL can crash on an index that a failed "
+                                              "commit has left out of step with its table"};
+
+bool FollowsFailedCommit(const v1::Scenario& scenario) {
+  Model model;
+  for (int i = 0; i + 1 < scenario.steps_size(); ++i) model.Apply(scenario.steps(i));
+  return model.session(scenario.steps().rbegin()->connection()).damaged;
+}
+
 }  // namespace
 
-const StockBug* FindStockBug(const Violation& violation, const Features& features) {
+const StockBug* FindStockBug(const Counterexample& example) {
+  const Violation& violation = example.violation;
+  const Features features = FeaturesOf(example.scenario, example.prediction);
   for (const StockBug& bug : kStockBugs) {
     if (absl::StrContains(violation.seen, bug.seen) &&
         std::ranges::includes(features,
                               Features(absl::StrSplit(bug.features, ' ', absl::SkipEmpty()))))
       return &bug;
   }
-  return nullptr;
+  return violation.IsCrashOrHang() && FollowsFailedCommit(example.scenario) ? &kCrashOnBrokenIndex
+                                                                            : nullptr;
 }
 
 }  // namespace pgresidue

@@ -16,7 +16,7 @@ struct StockBug {
   bool erratic = false;
 };
 
-// Null if the violation, in a scenario with these features, is none that we know.
-const StockBug* FindStockBug(const Violation& violation, const Features& features);
+// Null if it is none that we know.
+const StockBug* FindStockBug(const Counterexample& example);
 
 }  // namespace pgresidue

@@ -99,8 +99,7 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
   RETURN_IF_ERROR(dismiss_if_counted(Resembled(found.example, found.attribution)));
   if (fate == Fate::kDismissed) return absl::OkStatus();
   // Its repro is in the manual, so the time goes to the search.
-  if (const StockBug* bug = FindStockBug(
-          found.example.violation, FeaturesOf(found.example.scenario, found.example.prediction));
+  if (const StockBug* bug = FindStockBug(found.example);
       bug != nullptr && (bug->erratic || found.attribution->origin == v1::ORIGIN_BASELINE)) {
     return absl::OkStatus();
   }
@@ -184,7 +183,8 @@ absl::Status Triage::ScreenDifference(const Counterexample& example, Fate& fate)
   return absl::OkStatus();
 }
 
-// A finding of the same side with the same symptom, all of whose features the example has. Before
+// A finding of the same side with the same symptom, all of whose features the example has, or which
+// fails the run with the same error. Before
 // attribution, only one that fails the run counts.
 Triage::Entry* Triage::Resembled(const Counterexample& example,
                                  const std::optional<Attribution>& attribution) {
@@ -193,7 +193,12 @@ Triage::Entry* Triage::Resembled(const Counterexample& example,
     const bool same_side =
         attribution ? attribution->incomparable() || entry.finding.origin() == attribution->origin
                     : entry.finding.fails_run();
-    if (same_side && std::ranges::includes(features, entry.features) &&
+    // A signal says too little of where it came from.
+    const bool at_its_site =
+        entry.finding.fails_run() && !entry.finding.site().empty() &&
+        entry.violation.words == example.violation.words &&
+        (!example.violation.words.empty() || example.violation.symptom.starts_with("TRAP"));
+    if (same_side && (at_its_site || std::ranges::includes(features, entry.features)) &&
         entry.violation.SameSymptom(example.violation)) {
       return &entry;
     }

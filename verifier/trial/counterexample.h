@@ -30,7 +30,8 @@ struct Counterexample {
 
   // Whether a plain read gave the wrong rows.
   bool IsOfRows() const {
-    return violation.observation && !prediction.steps.back().observations[*violation.observation].measure;
+    return violation.observation &&
+           !prediction.steps.back().observations[*violation.observation].measure;
   }
 
   // The table whose rows or size were wrong; empty for other violations.

@@ -2,6 +2,8 @@
 
 // One finding for each cause. All here is pure.
 
+#include <vector>
+
 #include "pgresidue/v1/finding.pb.h"
 
 namespace pgresidue {
@@ -9,8 +11,14 @@ namespace pgresidue {
 using Findings = google::protobuf::RepeatedPtrField<v1::Finding>;
 
 // Lists the findings that share a cause under the plainest of them. Two do if they fail at one site
-// and taking away something that one needs would cure the other too. Wrong results have no site, and
-// share a cause only if they need the very same. The order of the plainest ones is kept.
-void GroupByCause(Findings& findings);
+// and taking away something that one needs would cure the other too. Wrong results have no site,
+// and share a cause only if they need the very same. The order of the plainest ones is kept.
+//
+// The only cause at its site is named after that, so that its name does not depend on which forms a
+// seed has met. One that `saved` has under its own name keeps that.
+void GroupByCause(Findings& findings, const Findings& saved = {});
+
+// The finding and its other forms, each alone and under its own name.
+std::vector<v1::Finding> FormsOf(v1::Finding finding);
 
 }  // namespace pgresidue

@@ -7,6 +7,7 @@
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "verifier/verdict/causes.h"
 
 namespace pgresidue {
 namespace {
@@ -121,10 +122,8 @@ void AddResult(const v1::JobResult& part, v1::JobResult& total) {
   for (const std::string& notice : part.notices()) {
     if (!absl::c_linear_search(total.notices(), notice)) total.add_notices(notice);
   }
-  for (v1::Finding finding : part.findings()) {
-    const auto forms = std::exchange(*finding.mutable_other_forms(), {});
-    Add(finding, *total.mutable_findings());
-    for (const v1::Finding& form : forms) Add(form, *total.mutable_findings());
+  for (const v1::Finding& finding : part.findings()) {
+    for (const v1::Finding& form : FormsOf(finding)) Add(form, *total.mutable_findings());
   }
   std::stable_sort(total.mutable_findings()->pointer_begin(),
                    total.mutable_findings()->pointer_end(),
@@ -155,7 +154,8 @@ v1::JobResult SumOfShards(const std::vector<v1::JobResult>& shards,
     // A shard of the last release has no lines by file, and cannot be added.
     if (!shard.coverage().files().empty() && total.has_coverage()) {
       AddCoverage(shard.coverage(), *total.mutable_coverage());
-    } else if (shard.has_coverage() && (!shard.coverage().files().empty() || shard.coverage().changed_lines() == 0)) {
+    } else if (shard.has_coverage() &&
+               (!shard.coverage().files().empty() || shard.coverage().changed_lines() == 0)) {
       *total.mutable_coverage() = shard.coverage();
     }
     if (shard.has_regress()) *total.mutable_regress() = shard.regress();

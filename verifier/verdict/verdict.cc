@@ -69,7 +69,8 @@ std::string Gaps(const v1::JobResult& result) {
   if (const int unseen = result.evidence().intended_changes_not_seen_size(); unseen > 0)
     absl::StrAppend(&gaps, "; ", Counted(unseen, "intended change"), " never occurred");
   if (const int64_t cut = result.stats().comparisons_cut_short(); cut > 0)
-    absl::StrAppend(&gaps, "; the baseline or the twin crashed or hung in ", Counted(cut, "scenario"));
+    absl::StrAppend(&gaps, "; the baseline or the twin crashed or hung in ",
+                    Counted(cut, "scenario"));
   if (const size_t not_run = KindsNotRun(result).size(); not_run > 0) {
     absl::StrAppend(&gaps, "; ", not_run, " of ", result.evidence().step_kinds_size(),
                     " applicable step kinds never ran");
@@ -216,18 +217,20 @@ Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result, KindRule rul
   Ruling ruling = OfJob(spec, result, rule);
   // The verdict's line shows the reason's first.
   const std::string_view reason = ruling.reason;
-  ruling.reason.insert(absl::StripSuffix(reason.substr(0, reason.find('\n')), ":").size(),
-                       (IsSearch(spec) ? ShareOfChangedLines(result.coverage()) : "") + Deviations(result));
+  ruling.reason.insert(
+      absl::StripSuffix(reason.substr(0, reason.find('\n')), ":").size(),
+      (IsSearch(spec) ? ShareOfChangedLines(result.coverage()) : "") + Deviations(result));
   return ruling;
 }
 
 void Conclude(const v1::RunSpec& spec, v1::JobResult& result, KindRule rule) {
-  GroupByCause(*result.mutable_findings());
+  GroupByCause(*result.mutable_findings(), spec.finding_replay().findings());
   if (IsSearch(spec)) {
     result.mutable_evidence()->clear_intended_changes_not_seen();
     for (int i = 0; i < spec.verification().intended_size(); ++i) {
       if (std::ranges::count(result.findings(), i + 1, &v1::Finding::intended) == 0)
-        result.mutable_evidence()->add_intended_changes_not_seen(spec.verification().intended(i).statement());
+        result.mutable_evidence()->add_intended_changes_not_seen(
+            spec.verification().intended(i).statement());
     }
     const std::vector<std::string> not_run = KindsNotRun(result);
     result.mutable_evidence()->mutable_step_kinds_not_run()->Assign(not_run.begin(), not_run.end());

@@ -35,7 +35,8 @@ using KindRule = Ruling (*)(const v1::RunSpec& spec, const v1::JobResult& result
 Ruling RuleOnSearch(const v1::RunSpec& spec, const v1::JobResult& result);
 
 // Rules on a job from its result, whose own verdict and reason are ignored. A failure stands
-// whatever else happened. A pass needs the job to have done all that was asked, and its kind's rule.
+// whatever else happened. A pass needs the job to have done all that was asked, and its kind's
+// rule.
 Ruling Decide(const v1::RunSpec& spec, const v1::JobResult& result, KindRule rule = RuleOnSearch);
 
 // Whether a finding or the regression suite fails the run.

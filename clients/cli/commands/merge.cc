@@ -10,8 +10,8 @@
 #include "absl/strings/strip.h"
 #include "base/text.h"
 #include "clients/cli/commands/commands.h"
-#include "report/saved_findings.h"
 #include "pgresidue/v1/service.pb.h"
+#include "report/saved_findings.h"
 
 namespace pgresidue::cli {
 namespace {

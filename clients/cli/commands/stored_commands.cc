@@ -225,16 +225,17 @@ Exit ShowFinding(const Context& context) {
     return absl::StrCat(run, commit.empty() ? "" : " at ", commit.substr(0, 10), " (",
                         report::LocalTime(time.seconds()), ")");
   };
-  const std::string history =
-      absl::StrCat("\nIt is ", report::StateOf(record.state()), record.fixed_run().empty() ? "" : ", as ",
-                   record.fixed_run(), record.fixed_run().empty() ? "" : " shows", ". Seen by ",
-                   report::Counted(record.run_count(), "run"), ": first ",
-                   seen(record.first_run(), record.first_commit(), record.first_time()), ", last ",
-                   seen(record.last_run(), record.last_commit(), record.last_time()), ".\n");
+  const std::string history = absl::StrCat(
+      "\nIt is ", report::StateOf(record.state()), record.fixed_run().empty() ? "" : ", as ",
+      record.fixed_run(), record.fixed_run().empty() ? "" : " shows", ". Seen by ",
+      report::Counted(record.run_count(), "run"), ": first ",
+      seen(record.first_run(), record.first_commit(), record.first_time()), ", last ",
+      seen(record.last_run(), record.last_commit(), record.last_time()), ".\n");
   std::vector<std::vector<std::string>> rows = {{"TARGET", "STATE", "LAST"}};
   for (const auto& each : record.occurrences())
     rows.push_back({each.target(), report::StateOf(each.state()), each.last_run()});
-  RETURN_IF_ERROR(context.output.Report(report::FindingInFull(record.finding()) + history + report::Table(rows), record));
+  RETURN_IF_ERROR(context.output.Report(
+      report::FindingInFull(record.finding()) + history + report::Table(rows), record));
   return 0;
 }
 
@@ -242,7 +243,9 @@ Exit AcceptFindings(const Context& context) {
   // A configuration file may name both, and then a flag chooses.
   const Value* known = context.arguments.Find("known");
   const Value* expect = context.arguments.Find("expect");
-  const auto is_flag = [](const Value* value) { return value != nullptr && value->origin.starts_with("--"); };
+  const auto is_flag = [](const Value* value) {
+    return value != nullptr && value->origin.starts_with("--");
+  };
   const bool intends = is_flag(expect) || known == nullptr;
   const Value* file = intends ? expect : known;
   if (file == nullptr || (is_flag(known) && is_flag(expect)))

@@ -115,7 +115,8 @@ class Parser {
     if (is_long) Take('\n');
     std::string text;
     while (!absl::ConsumePrefix(&rest_, quote)) {
-      if (rest_.empty() || (rest_[0] == '\n' && !is_long)) return Error("the closing quote is missing");
+      if (rest_.empty() || (rest_[0] == '\n' && !is_long))
+        return Error("the closing quote is missing");
       if (quote[0] == '"' && Take('\\')) {
         const std::size_t escape = std::string_view("\\\"nt").find(rest_.substr(0, 1));
         if (rest_.empty() || escape == std::string_view::npos) {
@@ -216,7 +217,8 @@ absl::Status AddConfigFile(const std::filesystem::path& file, Arguments& argumen
       value.text = on ? "true" : "false";
     }
     // `findings accept` takes one known-findings file: the last of those that `verify` reads.
-    if (!option.repeatable && entry.name != "known" && entry.name != "expect" && from_file.Find(entry.name) != nullptr) {
+    if (!option.repeatable && entry.name != "known" && entry.name != "expect" &&
+        from_file.Find(entry.name) != nullptr) {
       return value.Error("it is given twice");
     }
     if (!IsOverridden(entry, arguments)) from_file.options[entry.name].push_back(value);

@@ -150,7 +150,8 @@ TEST_F(InputTest, AConfigFileIsRelativeToItselfAndFlagsWin) {
 }
 
 TEST_F(InputTest, AConfigFilesValueMayTakeSeveralLines) {
-  Put("c.conf", "session-sql = [\"\"\"\r\nSET a = \"b\";\r\nSET c = 1\"\"\", '''SET d = 'e\\n';''']");
+  Put("c.conf",
+      "session-sql = [\"\"\"\r\nSET a = \"b\";\r\nSET c = 1\"\"\", '''SET d = 'e\\n';''']");
   EXPECT_THAT(Spec({"verify", "--config", "c.conf"})->subject().session_sql(),
               ElementsAre("SET a = \"b\";\nSET c = 1", "SET d = 'e\\n';"));
 }
@@ -233,8 +234,9 @@ TEST_F(InputTest, ReplayTellsFindingsFromAScript) {
                 .fingerprint(),
             "bb");
   EXPECT_THAT(Problem({"replay", "run", "--fingerprint", "c"}), HasSubstr("no finding"));
-  EXPECT_EQ(Spec({"replay", Put("a.sql", "SELECT 1;")})->script_replay().workload().scripts(0).content(),
-            "SELECT 1;");
+  EXPECT_EQ(
+      Spec({"replay", Put("a.sql", "SELECT 1;")})->script_replay().workload().scripts(0).content(),
+      "SELECT 1;");
   EXPECT_THAT(Problem({"replay", Put("cut.json", "")}), HasSubstr("empty"));
 }
 

@@ -16,7 +16,8 @@ constexpr Option kDsn = {"dsn", "CONNINFO", "A running server, in libpq's syntax
 constexpr Option kTarget = {"target", "NAME", "A target that the service's operator has named"};
 constexpr Option kStrict = {"strict", "", "Make space-reclaimed fail the run"};
 constexpr Option kKnown = {"known", "FILE", "Findings that do not fail the run", kRepeatable};
-constexpr Option kExpect = {"expect", "FILE", "Changes of behaviour that the patch intends", kRepeatable};
+constexpr Option kExpect = {"expect", "FILE", "Changes of behaviour that the patch intends",
+                            kRepeatable};
 constexpr Option kSeed = {"seed", "N", "The seed (default: a random one)"};
 constexpr Option kSkip = {"skip", "STEP|PROPERTY", "Leave out a step kind or a property",
                           kRepeatable};
@@ -225,7 +226,7 @@ std::vector<Command> MakeCommands() {
       {"findings accept",
        "Add findings to a known-findings file, or to a file of intended changes",
        {own({{"known", "FILE", "The known-findings file, which is created if need be"},
-{"expect", "FILE", "Instead, the file for `verify --expect`"},
+             {"expect", "FILE", "Instead, the file for `verify --expect`"},
              {"reason", "TEXT", "Why they are accepted"}}),
         common},
        {"FINGERPRINT", 1, kMany}},

@@ -192,8 +192,15 @@ type Stats struct {
 	FailuresByKind map[string]int64 `protobuf:"bytes,25,rep,name=failures_by_kind,json=failuresByKind,proto3" json:"failures_by_kind,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	// Scenarios whose baseline's answers came from the cache.
 	BaselineAnswersCached int64 `protobuf:"varint,26,opt,name=baseline_answers_cached,json=baselineAnswersCached,proto3" json:"baseline_answers_cached,omitempty"`
-	unknownFields         protoimpl.UnknownFields
-	sizeCache             protoimpl.SizeCache
+	// Those of `scenarios` that were made from one that had reached new code.
+	ScenariosSteered int64 `protobuf:"varint,27,opt,name=scenarios_steered,json=scenariosSteered,proto3" json:"scenarios_steered,omitempty"`
+	// Scenarios that ended at a wrong result, and whose other steps were then run without its cause.
+	// They are not among `scenarios_ended_early` if those were judged to their end.
+	ScenariosResumed int64 `protobuf:"varint,28,opt,name=scenarios_resumed,json=scenariosResumed,proto3" json:"scenarios_resumed,omitempty"`
+	// Runs of the baseline or the twin that crashed or hung, so that the rest was not compared.
+	ComparisonsCutShort int64 `protobuf:"varint,29,opt,name=comparisons_cut_short,json=comparisonsCutShort,proto3" json:"comparisons_cut_short,omitempty"`
+	unknownFields       protoimpl.UnknownFields
+	sizeCache           protoimpl.SizeCache
 }
 
 func (x *Stats) Reset() {
@@ -408,6 +415,27 @@ func (x *Stats) GetBaselineAnswersCached() int64 {
 	return 0
 }
 
+func (x *Stats) GetScenariosSteered() int64 {
+	if x != nil {
+		return x.ScenariosSteered
+	}
+	return 0
+}
+
+func (x *Stats) GetScenariosResumed() int64 {
+	if x != nil {
+		return x.ScenariosResumed
+	}
+	return 0
+}
+
+func (x *Stats) GetComparisonsCutShort() int64 {
+	if x != nil {
+		return x.ComparisonsCutShort
+	}
+	return 0
+}
+
 // Sums over the commits that the bloom gate traced.
 type GateTrace struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -544,9 +572,15 @@ type Evidence struct {
 	// The step kinds that were tried often and failed every time, so that they tested nothing.
 	StepKindsNeverSucceeded []string `protobuf:"bytes,20,rep,name=step_kinds_never_succeeded,json=stepKindsNeverSucceeded,proto3" json:"step_kinds_never_succeeded,omitempty"`
 	// The files of SQL that scenarios were cut from, in a sentence; empty if there were none.
-	Corpus        string `protobuf:"bytes,21,opt,name=corpus,proto3" json:"corpus,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Corpus string `protobuf:"bytes,21,opt,name=corpus,proto3" json:"corpus,omitempty"`
+	// The settings that only the target has, and that sessions changed as they went.
+	OwnSettingsVaried []string `protobuf:"bytes,22,rep,name=own_settings_varied,json=ownSettingsVaried,proto3" json:"own_settings_varied,omitempty"`
+	// The intended changes that the run never saw, each by its statement.
+	IntendedChangesNotSeen []string `protobuf:"bytes,23,rep,name=intended_changes_not_seen,json=intendedChangesNotSeen,proto3" json:"intended_changes_not_seen,omitempty"`
+	// How many kept scenarios the search started from.
+	StartingCorpus int32 `protobuf:"varint,24,opt,name=starting_corpus,json=startingCorpus,proto3" json:"starting_corpus,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Evidence) Reset() {
@@ -724,6 +758,27 @@ func (x *Evidence) GetCorpus() string {
 		return x.Corpus
 	}
 	return ""
+}
+
+func (x *Evidence) GetOwnSettingsVaried() []string {
+	if x != nil {
+		return x.OwnSettingsVaried
+	}
+	return nil
+}
+
+func (x *Evidence) GetIntendedChangesNotSeen() []string {
+	if x != nil {
+		return x.IntendedChangesNotSeen
+	}
+	return nil
+}
+
+func (x *Evidence) GetStartingCorpus() int32 {
+	if x != nil {
+		return x.StartingCorpus
+	}
+	return 0
 }
 
 // One way in which implementations of global temporary tables differ, and a server's answer.
@@ -1068,7 +1123,7 @@ var File_pgresidue_v1_evidence_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\n" +
-	"\x1bpgresidue/v1/evidence.proto\x12\fpgresidue.v1\"\xc9\x0e\n" +
+	"\x1bpgresidue/v1/evidence.proto\x12\fpgresidue.v1\"\xd7\x0f\n" +
 	"\x05Stats\x12\x1c\n" +
 	"\tscenarios\x18\x01 \x01(\x03R\tscenarios\x12'\n" +
 	"\x0fcommits_checked\x18\x02 \x01(\x03R\x0ecommitsChecked\x12%\n" +
@@ -1099,7 +1154,10 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x12disturbances_tried\x18\x17 \x03(\v2*.pgresidue.v1.Stats.DisturbancesTriedEntryR\x11disturbancesTried\x12\\\n" +
 	"\x13disturbances_landed\x18\x18 \x03(\v2+.pgresidue.v1.Stats.DisturbancesLandedEntryR\x12disturbancesLanded\x12Q\n" +
 	"\x10failures_by_kind\x18\x19 \x03(\v2'.pgresidue.v1.Stats.FailuresByKindEntryR\x0efailuresByKind\x126\n" +
-	"\x17baseline_answers_cached\x18\x1a \x01(\x03R\x15baselineAnswersCached\x1aD\n" +
+	"\x17baseline_answers_cached\x18\x1a \x01(\x03R\x15baselineAnswersCached\x12+\n" +
+	"\x11scenarios_steered\x18\x1b \x01(\x03R\x10scenariosSteered\x12+\n" +
+	"\x11scenarios_resumed\x18\x1c \x01(\x03R\x10scenariosResumed\x122\n" +
+	"\x15comparisons_cut_short\x18\x1d \x01(\x03R\x13comparisonsCutShort\x1aD\n" +
 	"\x16DeletionsObservedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a>\n" +
@@ -1127,8 +1185,7 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\askipped\x18\x03 \x01(\x03R\askipped\x12!\n" +
 	"\fother_tables\x18\x04 \x01(\x03R\votherTables\x12'\n" +
 	"\x0ffalse_positives\x18\x05 \x01(\x03R\x0efalsePositives\x12:\n" +
-	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\xc3\n" +
-	"\n" +
+	"\x19predicted_false_positives\x18\x06 \x01(\x01R\x17predictedFalsePositives\"\xd7\v\n" +
 	"\bEvidence\x122\n" +
 	"\x05skips\x18\x01 \x01(\x0e2\x1c.pgresidue.v1.Evidence.SkipsR\x05skips\x12!\n" +
 	"\fskips_method\x18\x02 \x01(\tR\vskipsMethod\x12\x1f\n" +
@@ -1153,7 +1210,10 @@ const file_pgresidue_v1_evidence_proto_rawDesc = "" +
 	"\x0eglobal_dialect\x18\x12 \x03(\v2\x1b.pgresidue.v1.DialectChoiceR\rglobalDialect\x12\x12\n" +
 	"\x04only\x18\x13 \x03(\tR\x04only\x12;\n" +
 	"\x1astep_kinds_never_succeeded\x18\x14 \x03(\tR\x17stepKindsNeverSucceeded\x12\x16\n" +
-	"\x06corpus\x18\x15 \x01(\tR\x06corpus\x1aE\n" +
+	"\x06corpus\x18\x15 \x01(\tR\x06corpus\x12.\n" +
+	"\x13own_settings_varied\x18\x16 \x03(\tR\x11ownSettingsVaried\x129\n" +
+	"\x19intended_changes_not_seen\x18\x17 \x03(\tR\x16intendedChangesNotSeen\x12'\n" +
+	"\x0fstarting_corpus\x18\x18 \x01(\x05R\x0estartingCorpus\x1aE\n" +
 	"\x17UntestedTableKindsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a;\n" +

@@ -94,7 +94,7 @@ type Finding struct {
 	ReproSql string `protobuf:"bytes,5,opt,name=repro_sql,json=reproSql,proto3" json:"repro_sql,omitempty"`
 	// A spec for PostgreSQL's isolationtester, when the finding needs interleaved connections.
 	IsolationSpec string `protobuf:"bytes,6,opt,name=isolation_spec,json=isolationSpec,proto3" json:"isolation_spec,omitempty"`
-	// Whether a known-findings file lists it.
+	// Whether a known-findings file lists it, or it is intended.
 	Known bool `protobuf:"varint,7,opt,name=known,proto3" json:"known,omitempty"`
 	// Whether it is only a note: space-reclaimed, without `strict`.
 	Note bool `protobuf:"varint,8,opt,name=note,proto3" json:"note,omitempty"`
@@ -148,9 +148,20 @@ type Finding struct {
 	// For a finding of a user's scripts, in place of `scenario`. Unset if they are over 256 KB.
 	Workload *Workload `protobuf:"bytes,31,opt,name=workload,proto3" json:"workload,omitempty"`
 	// For same-as-baseline and same-as-twin: the two results.
-	Difference    *Difference `protobuf:"bytes,32,opt,name=difference,proto3" json:"difference,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Difference *Difference `protobuf:"bytes,32,opt,name=difference,proto3" json:"difference,omitempty"`
+	// Where the server fails, without names or numbers: its error, assertion or crashing function.
+	// Empty for a wrong result.
+	Site string `protobuf:"bytes,33,opt,name=site,proto3" json:"site,omitempty"`
+	// Other findings of the run with the same cause. This one is the plainest.
+	OtherForms []*Finding `protobuf:"bytes,34,rep,name=other_forms,json=otherForms,proto3" json:"other_forms,omitempty"`
+	// What `findings accept --expect` writes for it. Unset if no patch can intend it, as for a crash.
+	Change *IntendedChange `protobuf:"bytes,35,opt,name=change,proto3" json:"change,omitempty"`
+	// The number, from 1, of the run's intended change that allows it; it is then also `known`.
+	Intended int32 `protobuf:"varint,36,opt,name=intended,proto3" json:"intended,omitempty"`
+	// Whether the repro was also run on the baseline as it is printed, and passed there.
+	ReproPassesOnBaseline bool `protobuf:"varint,37,opt,name=repro_passes_on_baseline,json=reproPassesOnBaseline,proto3" json:"repro_passes_on_baseline,omitempty"`
+	unknownFields         protoimpl.UnknownFields
+	sizeCache             protoimpl.SizeCache
 }
 
 func (x *Finding) Reset() {
@@ -407,6 +418,188 @@ func (x *Finding) GetDifference() *Difference {
 	return nil
 }
 
+func (x *Finding) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *Finding) GetOtherForms() []*Finding {
+	if x != nil {
+		return x.OtherForms
+	}
+	return nil
+}
+
+func (x *Finding) GetChange() *IntendedChange {
+	if x != nil {
+		return x.Change
+	}
+	return nil
+}
+
+func (x *Finding) GetIntended() int32 {
+	if x != nil {
+		return x.Intended
+	}
+	return 0
+}
+
+func (x *Finding) GetReproPassesOnBaseline() bool {
+	if x != nil {
+		return x.ReproPassesOnBaseline
+	}
+	return false
+}
+
+// A file for `--expect`, in protobuf's JSON mapping.
+type IntendedChanges struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The version of the format: 1.
+	FormatVersion int32 `protobuf:"varint,1,opt,name=format_version,json=formatVersion,proto3" json:"format_version,omitempty"`
+	// The changes.
+	Changes       []*IntendedChange `protobuf:"bytes,2,rep,name=changes,proto3" json:"changes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IntendedChanges) Reset() {
+	*x = IntendedChanges{}
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IntendedChanges) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IntendedChanges) ProtoMessage() {}
+
+func (x *IntendedChanges) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IntendedChanges.ProtoReflect.Descriptor instead.
+func (*IntendedChanges) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *IntendedChanges) GetFormatVersion() int32 {
+	if x != nil {
+		return x.FormatVersion
+	}
+	return 0
+}
+
+func (x *IntendedChanges) GetChanges() []*IntendedChange {
+	if x != nil {
+		return x.Changes
+	}
+	return nil
+}
+
+// A change of behaviour that a patch means to make. It allows a shrunk finding that fits every
+// field. In the three patterns, "*" stands for any text and all else for itself.
+type IntendedChange struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Why it is intended.
+	Reason string `protobuf:"bytes,1,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The finding's property.
+	Property string `protobuf:"bytes,2,opt,name=property,proto3" json:"property,omitempty"`
+	// A pattern for the statement whose result has changed.
+	Statement string `protobuf:"bytes,3,opt,name=statement,proto3" json:"statement,omitempty"`
+	// A pattern for its result without the patch.
+	Before string `protobuf:"bytes,4,opt,name=before,proto3" json:"before,omitempty"`
+	// A pattern for its result with the patch.
+	After string `protobuf:"bytes,5,opt,name=after,proto3" json:"after,omitempty"`
+	// Step kinds that the finding's repro must have.
+	Needs         []string `protobuf:"bytes,6,rep,name=needs,proto3" json:"needs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IntendedChange) Reset() {
+	*x = IntendedChange{}
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IntendedChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IntendedChange) ProtoMessage() {}
+
+func (x *IntendedChange) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IntendedChange.ProtoReflect.Descriptor instead.
+func (*IntendedChange) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *IntendedChange) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *IntendedChange) GetProperty() string {
+	if x != nil {
+		return x.Property
+	}
+	return ""
+}
+
+func (x *IntendedChange) GetStatement() string {
+	if x != nil {
+		return x.Statement
+	}
+	return ""
+}
+
+func (x *IntendedChange) GetBefore() string {
+	if x != nil {
+		return x.Before
+	}
+	return ""
+}
+
+func (x *IntendedChange) GetAfter() string {
+	if x != nil {
+		return x.After
+	}
+	return ""
+}
+
+func (x *IntendedChange) GetNeeds() []string {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
 // A statement's result on the target, beside the right one.
 type Difference struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -424,7 +617,7 @@ type Difference struct {
 
 func (x *Difference) Reset() {
 	*x = Difference{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +629,7 @@ func (x *Difference) String() string {
 func (*Difference) ProtoMessage() {}
 
 func (x *Difference) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +642,7 @@ func (x *Difference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Difference.ProtoReflect.Descriptor instead.
 func (*Difference) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{1}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Difference) GetReference() string {
@@ -495,7 +688,7 @@ type Workload struct {
 
 func (x *Workload) Reset() {
 	*x = Workload{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +700,7 @@ func (x *Workload) String() string {
 func (*Workload) ProtoMessage() {}
 
 func (x *Workload) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +713,7 @@ func (x *Workload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Workload.ProtoReflect.Descriptor instead.
 func (*Workload) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Workload) GetScripts() []*File {
@@ -557,7 +750,7 @@ type KnownFindings struct {
 
 func (x *KnownFindings) Reset() {
 	*x = KnownFindings{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -569,7 +762,7 @@ func (x *KnownFindings) String() string {
 func (*KnownFindings) ProtoMessage() {}
 
 func (x *KnownFindings) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -582,7 +775,7 @@ func (x *KnownFindings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KnownFindings.ProtoReflect.Descriptor instead.
 func (*KnownFindings) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *KnownFindings) GetFormatVersion() int32 {
@@ -602,7 +795,7 @@ func (x *KnownFindings) GetFindings() []*KnownFinding {
 // An accepted finding.
 type KnownFinding struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The finding's fingerprint; nothing else is matched.
+	// The finding's fingerprint.
 	Fingerprint string `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
 	// Its property, for the reader.
 	Property string `protobuf:"bytes,2,opt,name=property,proto3" json:"property,omitempty"`
@@ -612,14 +805,19 @@ type KnownFinding struct {
 	Reason string `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
 	// Whose bug it was when it was accepted. Unless that is the patch, or is not given, the entry does
 	// not cover a finding that the baseline lacks.
-	Origin        Origin `protobuf:"varint,5,opt,name=origin,proto3,enum=pgresidue.v1.Origin" json:"origin,omitempty"`
+	Origin Origin `protobuf:"varint,5,opt,name=origin,proto3,enum=pgresidue.v1.Origin" json:"origin,omitempty"`
+	// If set, the entry also covers the other forms of the finding: those with this `Finding.site`
+	// that have all of `needs`.
+	Site string `protobuf:"bytes,6,opt,name=site,proto3" json:"site,omitempty"`
+	// The features that all its forms had in common.
+	Needs         []string `protobuf:"bytes,7,rep,name=needs,proto3" json:"needs,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *KnownFinding) Reset() {
 	*x = KnownFinding{}
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +829,7 @@ func (x *KnownFinding) String() string {
 func (*KnownFinding) ProtoMessage() {}
 
 func (x *KnownFinding) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_finding_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_finding_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +842,7 @@ func (x *KnownFinding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KnownFinding.ProtoReflect.Descriptor instead.
 func (*KnownFinding) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{4}
+	return file_pgresidue_v1_finding_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *KnownFinding) GetFingerprint() string {
@@ -682,11 +880,26 @@ func (x *KnownFinding) GetOrigin() Origin {
 	return Origin_ORIGIN_UNSPECIFIED
 }
 
+func (x *KnownFinding) GetSite() string {
+	if x != nil {
+		return x.Site
+	}
+	return ""
+}
+
+func (x *KnownFinding) GetNeeds() []string {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
 var File_pgresidue_v1_finding_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\n" +
-	"\x1apgresidue/v1/finding.proto\x12\fpgresidue.v1\x1a\x1bpgresidue/v1/scenario.proto\x1a\x19pgresidue/v1/target.proto\"\xc7\b\n" +
+	"\x1apgresidue/v1/finding.proto\x12\fpgresidue.v1\x1a\x1bpgresidue/v1/scenario.proto\x1a\x19pgresidue/v1/target.proto\"\x9e\n" +
+	"\n" +
 	"\aFinding\x12\x1a\n" +
 	"\bproperty\x18\x01 \x01(\tR\bproperty\x12,\n" +
 	"\x06origin\x18\x02 \x01(\x0e2\x14.pgresidue.v1.OriginR\x06origin\x12 \n" +
@@ -725,7 +938,23 @@ const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\bworkload\x18\x1f \x01(\v2\x16.pgresidue.v1.WorkloadR\bworkload\x128\n" +
 	"\n" +
 	"difference\x18  \x01(\v2\x18.pgresidue.v1.DifferenceR\n" +
-	"difference\"l\n" +
+	"difference\x12\x12\n" +
+	"\x04site\x18! \x01(\tR\x04site\x126\n" +
+	"\vother_forms\x18\" \x03(\v2\x15.pgresidue.v1.FindingR\n" +
+	"otherForms\x124\n" +
+	"\x06change\x18# \x01(\v2\x1c.pgresidue.v1.IntendedChangeR\x06change\x12\x1a\n" +
+	"\bintended\x18$ \x01(\x05R\bintended\x127\n" +
+	"\x18repro_passes_on_baseline\x18% \x01(\bR\x15reproPassesOnBaseline\"p\n" +
+	"\x0fIntendedChanges\x12%\n" +
+	"\x0eformat_version\x18\x01 \x01(\x05R\rformatVersion\x126\n" +
+	"\achanges\x18\x02 \x03(\v2\x1c.pgresidue.v1.IntendedChangeR\achanges\"\xa6\x01\n" +
+	"\x0eIntendedChange\x12\x16\n" +
+	"\x06reason\x18\x01 \x01(\tR\x06reason\x12\x1a\n" +
+	"\bproperty\x18\x02 \x01(\tR\bproperty\x12\x1c\n" +
+	"\tstatement\x18\x03 \x01(\tR\tstatement\x12\x16\n" +
+	"\x06before\x18\x04 \x01(\tR\x06before\x12\x14\n" +
+	"\x05after\x18\x05 \x01(\tR\x05after\x12\x14\n" +
+	"\x05needs\x18\x06 \x03(\tR\x05needs\"l\n" +
 	"\n" +
 	"Difference\x12\x1c\n" +
 	"\treference\x18\x01 \x01(\tR\treference\x12\x10\n" +
@@ -738,13 +967,15 @@ const file_pgresidue_v1_finding_proto_rawDesc = "" +
 	"\x06folder\x18\x03 \x01(\tR\x06folder\"n\n" +
 	"\rKnownFindings\x12%\n" +
 	"\x0eformat_version\x18\x01 \x01(\x05R\rformatVersion\x126\n" +
-	"\bfindings\x18\x02 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\bfindings\"\xac\x01\n" +
+	"\bfindings\x18\x02 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\bfindings\"\xd6\x01\n" +
 	"\fKnownFinding\x12 \n" +
 	"\vfingerprint\x18\x01 \x01(\tR\vfingerprint\x12\x1a\n" +
 	"\bproperty\x18\x02 \x01(\tR\bproperty\x12\x18\n" +
 	"\asummary\x18\x03 \x01(\tR\asummary\x12\x16\n" +
 	"\x06reason\x18\x04 \x01(\tR\x06reason\x12,\n" +
-	"\x06origin\x18\x05 \x01(\x0e2\x14.pgresidue.v1.OriginR\x06origin*[\n" +
+	"\x06origin\x18\x05 \x01(\x0e2\x14.pgresidue.v1.OriginR\x06origin\x12\x12\n" +
+	"\x04site\x18\x06 \x01(\tR\x04site\x12\x14\n" +
+	"\x05needs\x18\a \x03(\tR\x05needs*[\n" +
 	"\x06Origin\x12\x16\n" +
 	"\x12ORIGIN_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fORIGIN_PATCH\x10\x01\x12\x13\n" +
@@ -764,31 +995,36 @@ func file_pgresidue_v1_finding_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_finding_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_pgresidue_v1_finding_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_pgresidue_v1_finding_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pgresidue_v1_finding_proto_goTypes = []any{
-	(Origin)(0),           // 0: pgresidue.v1.Origin
-	(*Finding)(nil),       // 1: pgresidue.v1.Finding
-	(*Difference)(nil),    // 2: pgresidue.v1.Difference
-	(*Workload)(nil),      // 3: pgresidue.v1.Workload
-	(*KnownFindings)(nil), // 4: pgresidue.v1.KnownFindings
-	(*KnownFinding)(nil),  // 5: pgresidue.v1.KnownFinding
-	(*Scenario)(nil),      // 6: pgresidue.v1.Scenario
-	(*File)(nil),          // 7: pgresidue.v1.File
+	(Origin)(0),             // 0: pgresidue.v1.Origin
+	(*Finding)(nil),         // 1: pgresidue.v1.Finding
+	(*IntendedChanges)(nil), // 2: pgresidue.v1.IntendedChanges
+	(*IntendedChange)(nil),  // 3: pgresidue.v1.IntendedChange
+	(*Difference)(nil),      // 4: pgresidue.v1.Difference
+	(*Workload)(nil),        // 5: pgresidue.v1.Workload
+	(*KnownFindings)(nil),   // 6: pgresidue.v1.KnownFindings
+	(*KnownFinding)(nil),    // 7: pgresidue.v1.KnownFinding
+	(*Scenario)(nil),        // 8: pgresidue.v1.Scenario
+	(*File)(nil),            // 9: pgresidue.v1.File
 }
 var file_pgresidue_v1_finding_proto_depIdxs = []int32{
-	0, // 0: pgresidue.v1.Finding.origin:type_name -> pgresidue.v1.Origin
-	6, // 1: pgresidue.v1.Finding.scenario:type_name -> pgresidue.v1.Scenario
-	3, // 2: pgresidue.v1.Finding.workload:type_name -> pgresidue.v1.Workload
-	2, // 3: pgresidue.v1.Finding.difference:type_name -> pgresidue.v1.Difference
-	7, // 4: pgresidue.v1.Workload.scripts:type_name -> pgresidue.v1.File
-	7, // 5: pgresidue.v1.Workload.included:type_name -> pgresidue.v1.File
-	5, // 6: pgresidue.v1.KnownFindings.findings:type_name -> pgresidue.v1.KnownFinding
-	0, // 7: pgresidue.v1.KnownFinding.origin:type_name -> pgresidue.v1.Origin
-	8, // [8:8] is the sub-list for method output_type
-	8, // [8:8] is the sub-list for method input_type
-	8, // [8:8] is the sub-list for extension type_name
-	8, // [8:8] is the sub-list for extension extendee
-	0, // [0:8] is the sub-list for field type_name
+	0,  // 0: pgresidue.v1.Finding.origin:type_name -> pgresidue.v1.Origin
+	8,  // 1: pgresidue.v1.Finding.scenario:type_name -> pgresidue.v1.Scenario
+	5,  // 2: pgresidue.v1.Finding.workload:type_name -> pgresidue.v1.Workload
+	4,  // 3: pgresidue.v1.Finding.difference:type_name -> pgresidue.v1.Difference
+	1,  // 4: pgresidue.v1.Finding.other_forms:type_name -> pgresidue.v1.Finding
+	3,  // 5: pgresidue.v1.Finding.change:type_name -> pgresidue.v1.IntendedChange
+	3,  // 6: pgresidue.v1.IntendedChanges.changes:type_name -> pgresidue.v1.IntendedChange
+	9,  // 7: pgresidue.v1.Workload.scripts:type_name -> pgresidue.v1.File
+	9,  // 8: pgresidue.v1.Workload.included:type_name -> pgresidue.v1.File
+	7,  // 9: pgresidue.v1.KnownFindings.findings:type_name -> pgresidue.v1.KnownFinding
+	0,  // 10: pgresidue.v1.KnownFinding.origin:type_name -> pgresidue.v1.Origin
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_finding_proto_init() }
@@ -804,7 +1040,7 @@ func file_pgresidue_v1_finding_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_finding_proto_rawDesc), len(file_pgresidue_v1_finding_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   5,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -100,7 +100,10 @@ type RunSpec struct {
 	Job isRunSpec_Job `protobuf_oneof:"job"`
 	// Input only: known-findings files, or the JSON of runs or findings. The service adds what they
 	// list to the `known` of a verification or a replay.
-	KnownFiles    []*File `protobuf:"bytes,9,rep,name=known_files,json=knownFiles,proto3" json:"known_files,omitempty"`
+	KnownFiles []*File `protobuf:"bytes,9,rep,name=known_files,json=knownFiles,proto3" json:"known_files,omitempty"`
+	// Input only: files of IntendedChanges. The service adds what they list to the `intended` of a
+	// verification or of a replay of findings.
+	ExpectFiles   []*File `protobuf:"bytes,13,rep,name=expect_files,json=expectFiles,proto3" json:"expect_files,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -242,6 +245,13 @@ func (x *RunSpec) GetShell() *Shell {
 func (x *RunSpec) GetKnownFiles() []*File {
 	if x != nil {
 		return x.KnownFiles
+	}
+	return nil
+}
+
+func (x *RunSpec) GetExpectFiles() []*File {
+	if x != nil {
+		return x.ExpectFiles
 	}
 	return nil
 }
@@ -610,8 +620,8 @@ type Verification struct {
 	// Searches only these step kinds, with what they need, and checks only these properties, beside
 	// no-crash and same-outcome. A list without one sort leaves that sort as it is.
 	Only []string `protobuf:"bytes,16,rep,name=only,proto3" json:"only,omitempty"`
-	// Counts which of the lines that differ from the baseline's source are executed. The artifact
-	// "coverage.info" has the counts in lcov's format.
+	// The lines that patches or a base ref change are counted without this. With it, the changed lines
+	// are those that differ from the baseline's source, and a run that cannot count them is refused.
 	Coverage bool `protobuf:"varint,17,opt,name=coverage,proto3" json:"coverage,omitempty"`
 	// Implies `coverage`, and makes the run inconclusive below this percentage.
 	RequireCoverage float64 `protobuf:"fixed64,18,opt,name=require_coverage,json=requireCoverage,proto3" json:"require_coverage,omitempty"`
@@ -619,7 +629,14 @@ type Verification struct {
 	CoverFiles []string `protobuf:"bytes,19,rep,name=cover_files,json=coverFiles,proto3" json:"cover_files,omitempty"`
 	// psql scripts whose statements the search cuts into scenarios, as it does with the source's own
 	// tests.
-	Sql           []*File `protobuf:"bytes,20,rep,name=sql,proto3" json:"sql,omitempty"`
+	Sql []*File `protobuf:"bytes,20,rep,name=sql,proto3" json:"sql,omitempty"`
+	// Changes of behaviour that do not fail the run.
+	Intended []*IntendedChange `protobuf:"bytes,21,rep,name=intended,proto3" json:"intended,omitempty"`
+	// The kept scenarios to start from, as the artifact "corpus" of an earlier run has them; an empty
+	// file has none. Unset means those in the cache, or none for a search with `scenarios`.
+	Corpus *File `protobuf:"bytes,22,opt,name=corpus,proto3" json:"corpus,omitempty"`
+	// Keeps coverage from steering the search.
+	NoSteering    bool `protobuf:"varint,23,opt,name=no_steering,json=noSteering,proto3" json:"no_steering,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -805,6 +822,27 @@ func (x *Verification) GetSql() []*File {
 	return nil
 }
 
+func (x *Verification) GetIntended() []*IntendedChange {
+	if x != nil {
+		return x.Intended
+	}
+	return nil
+}
+
+func (x *Verification) GetCorpus() *File {
+	if x != nil {
+		return x.Corpus
+	}
+	return nil
+}
+
+func (x *Verification) GetNoSteering() bool {
+	if x != nil {
+		return x.NoSteering
+	}
+	return false
+}
+
 type isVerification_Limit interface {
 	isVerification_Limit()
 }
@@ -941,7 +979,9 @@ type FindingReplay struct {
 	// Makes space-reclaimed fail the run.
 	Strict bool `protobuf:"varint,2,opt,name=strict,proto3" json:"strict,omitempty"`
 	// Findings that do not fail the run.
-	Known         []*KnownFinding `protobuf:"bytes,3,rep,name=known,proto3" json:"known,omitempty"`
+	Known []*KnownFinding `protobuf:"bytes,3,rep,name=known,proto3" json:"known,omitempty"`
+	// Changes of behaviour that do not fail the run.
+	Intended      []*IntendedChange `protobuf:"bytes,4,rep,name=intended,proto3" json:"intended,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -997,12 +1037,17 @@ func (x *FindingReplay) GetKnown() []*KnownFinding {
 	return nil
 }
 
-// A replay of a user's psql script.
+func (x *FindingReplay) GetIntended() []*IntendedChange {
+	if x != nil {
+		return x.Intended
+	}
+	return nil
+}
+
+// A replay of a user's psql scripts.
 type ScriptReplay struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The script, if there is one and it includes no file.
-	Script *File `protobuf:"bytes,1,opt,name=script,proto3" json:"script,omitempty"`
-	// Otherwise, the scripts and their files.
+	// The scripts and their files.
 	Workload *Workload `protobuf:"bytes,2,opt,name=workload,proto3" json:"workload,omitempty"`
 	// Findings that do not fail the run.
 	Known         []*KnownFinding `protobuf:"bytes,3,rep,name=known,proto3" json:"known,omitempty"`
@@ -1038,13 +1083,6 @@ func (x *ScriptReplay) ProtoReflect() protoreflect.Message {
 // Deprecated: Use ScriptReplay.ProtoReflect.Descriptor instead.
 func (*ScriptReplay) Descriptor() ([]byte, []int) {
 	return file_pgresidue_v1_job_proto_rawDescGZIP(), []int{9}
-}
-
-func (x *ScriptReplay) GetScript() *File {
-	if x != nil {
-		return x.Script
-	}
-	return nil
 }
 
 func (x *ScriptReplay) GetWorkload() *Workload {
@@ -1326,7 +1364,8 @@ type JobResult struct {
 	Benchmark *BenchmarkResult `protobuf:"bytes,10,opt,name=benchmark,proto3" json:"benchmark,omitempty"`
 	// How the seeded faults fared.
 	FaultReport *FaultReport `protobuf:"bytes,11,opt,name=fault_report,json=faultReport,proto3" json:"fault_report,omitempty"`
-	// Which changed lines were executed, if that was asked for.
+	// Which changed lines were executed. The artifact "coverage.info" has the counts in lcov's format,
+	// and "changes.txt" has the lines, marked.
 	Coverage *Coverage `protobuf:"bytes,12,opt,name=coverage,proto3" json:"coverage,omitempty"`
 	// How the mutants fared.
 	Mutation *MutationResult `protobuf:"bytes,13,opt,name=mutation,proto3" json:"mutation,omitempty"`
@@ -1468,7 +1507,7 @@ var File_pgresidue_v1_job_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x16pgresidue/v1/job.proto\x12\fpgresidue.v1\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xc5\x05\n" +
+	"\x16pgresidue/v1/job.proto\x12\fpgresidue.v1\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xfc\x05\n" +
 	"\aRunSpec\x12/\n" +
 	"\asubject\x18\x01 \x01(\v2\x15.pgresidue.v1.SubjectR\asubject\x12@\n" +
 	"\fverification\x18\x02 \x01(\v2\x1a.pgresidue.v1.VerificationH\x00R\fverification\x12D\n" +
@@ -1485,7 +1524,8 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\tbisection\x18\v \x01(\v2\x17.pgresidue.v1.BisectionH\x00R\tbisection\x12+\n" +
 	"\x05shell\x18\f \x01(\v2\x13.pgresidue.v1.ShellH\x00R\x05shell\x123\n" +
 	"\vknown_files\x18\t \x03(\v2\x12.pgresidue.v1.FileR\n" +
-	"knownFilesB\x05\n" +
+	"knownFiles\x125\n" +
+	"\fexpect_files\x18\r \x03(\v2\x12.pgresidue.v1.FileR\vexpectFilesB\x05\n" +
 	"\x03job\"\x89\x01\n" +
 	"\vFaultTrials\x122\n" +
 	"\x06search\x18\x01 \x01(\v2\x1a.pgresidue.v1.VerificationR\x06search\x12\x16\n" +
@@ -1502,7 +1542,7 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\x04good\x18\x02 \x01(\tR\x04good\x12\x10\n" +
 	"\x03bad\x18\x03 \x01(\tR\x03bad\"#\n" +
 	"\x05Shell\x12\x1a\n" +
-	"\bbaseline\x18\x01 \x01(\bR\bbaseline\"\xc9\x05\n" +
+	"\bbaseline\x18\x01 \x01(\bR\bbaseline\"\xd0\x06\n" +
 	"\fVerification\x12+\n" +
 	"\x10duration_seconds\x18\x01 \x01(\x01H\x00R\x0fdurationSeconds\x12\x1e\n" +
 	"\tscenarios\x18\x02 \x01(\x03H\x00R\tscenarios\x12\x17\n" +
@@ -1526,7 +1566,11 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\x10require_coverage\x18\x12 \x01(\x01R\x0frequireCoverage\x12\x1f\n" +
 	"\vcover_files\x18\x13 \x03(\tR\n" +
 	"coverFiles\x12$\n" +
-	"\x03sql\x18\x14 \x03(\v2\x12.pgresidue.v1.FileR\x03sqlB\a\n" +
+	"\x03sql\x18\x14 \x03(\v2\x12.pgresidue.v1.FileR\x03sql\x128\n" +
+	"\bintended\x18\x15 \x03(\v2\x1c.pgresidue.v1.IntendedChangeR\bintended\x12*\n" +
+	"\x06corpus\x18\x16 \x01(\v2\x12.pgresidue.v1.FileR\x06corpus\x12\x1f\n" +
+	"\vno_steering\x18\x17 \x01(\bR\n" +
+	"noSteeringB\a\n" +
 	"\x05limitB\a\n" +
 	"\x05_seed\"3\n" +
 	"\x05Shard\x12\x14\n" +
@@ -1534,15 +1578,15 @@ const file_pgresidue_v1_job_proto_rawDesc = "" +
 	"\x05count\x18\x02 \x01(\x05R\x05count\";\n" +
 	"\rVariedSetting\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06values\x18\x02 \x03(\tR\x06values\"\x8c\x01\n" +
+	"\x06values\x18\x02 \x03(\tR\x06values\"\xc6\x01\n" +
 	"\rFindingReplay\x121\n" +
 	"\bfindings\x18\x01 \x03(\v2\x15.pgresidue.v1.FindingR\bfindings\x12\x16\n" +
 	"\x06strict\x18\x02 \x01(\bR\x06strict\x120\n" +
-	"\x05known\x18\x03 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\x05known\"\xa0\x01\n" +
-	"\fScriptReplay\x12*\n" +
-	"\x06script\x18\x01 \x01(\v2\x12.pgresidue.v1.FileR\x06script\x122\n" +
+	"\x05known\x18\x03 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\x05known\x128\n" +
+	"\bintended\x18\x04 \x03(\v2\x1c.pgresidue.v1.IntendedChangeR\bintended\"\x82\x01\n" +
+	"\fScriptReplay\x122\n" +
 	"\bworkload\x18\x02 \x01(\v2\x16.pgresidue.v1.WorkloadR\bworkload\x120\n" +
-	"\x05known\x18\x03 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\x05known\"\t\n" +
+	"\x05known\x18\x03 \x03(\v2\x1a.pgresidue.v1.KnownFindingR\x05knownJ\x04\b\x01\x10\x02R\x06script\"\t\n" +
 	"\aCleanup\"S\n" +
 	"\n" +
 	"Regression\x12\x14\n" +
@@ -1618,15 +1662,16 @@ var file_pgresidue_v1_job_proto_goTypes = []any{
 	(*Finding)(nil),           // 19: pgresidue.v1.Finding
 	(*KnownFinding)(nil),      // 20: pgresidue.v1.KnownFinding
 	(*Setting)(nil),           // 21: pgresidue.v1.Setting
-	(*Workload)(nil),          // 22: pgresidue.v1.Workload
-	(*Stats)(nil),             // 23: pgresidue.v1.Stats
-	(*Evidence)(nil),          // 24: pgresidue.v1.Evidence
-	(*ServerDescription)(nil), // 25: pgresidue.v1.ServerDescription
-	(*BenchmarkResult)(nil),   // 26: pgresidue.v1.BenchmarkResult
-	(*FaultReport)(nil),       // 27: pgresidue.v1.FaultReport
-	(*Coverage)(nil),          // 28: pgresidue.v1.Coverage
-	(*MutationResult)(nil),    // 29: pgresidue.v1.MutationResult
-	(*BisectionResult)(nil),   // 30: pgresidue.v1.BisectionResult
+	(*IntendedChange)(nil),    // 22: pgresidue.v1.IntendedChange
+	(*Workload)(nil),          // 23: pgresidue.v1.Workload
+	(*Stats)(nil),             // 24: pgresidue.v1.Stats
+	(*Evidence)(nil),          // 25: pgresidue.v1.Evidence
+	(*ServerDescription)(nil), // 26: pgresidue.v1.ServerDescription
+	(*BenchmarkResult)(nil),   // 27: pgresidue.v1.BenchmarkResult
+	(*FaultReport)(nil),       // 28: pgresidue.v1.FaultReport
+	(*Coverage)(nil),          // 29: pgresidue.v1.Coverage
+	(*MutationResult)(nil),    // 30: pgresidue.v1.MutationResult
+	(*BisectionResult)(nil),   // 31: pgresidue.v1.BisectionResult
 }
 var file_pgresidue_v1_job_proto_depIdxs = []int32{
 	16, // 0: pgresidue.v1.RunSpec.subject:type_name -> pgresidue.v1.Subject
@@ -1641,36 +1686,39 @@ var file_pgresidue_v1_job_proto_depIdxs = []int32{
 	4,  // 9: pgresidue.v1.RunSpec.bisection:type_name -> pgresidue.v1.Bisection
 	5,  // 10: pgresidue.v1.RunSpec.shell:type_name -> pgresidue.v1.Shell
 	18, // 11: pgresidue.v1.RunSpec.known_files:type_name -> pgresidue.v1.File
-	6,  // 12: pgresidue.v1.FaultTrials.search:type_name -> pgresidue.v1.Verification
-	6,  // 13: pgresidue.v1.Mutation.search:type_name -> pgresidue.v1.Verification
-	19, // 14: pgresidue.v1.Bisection.finding:type_name -> pgresidue.v1.Finding
-	20, // 15: pgresidue.v1.Verification.known:type_name -> pgresidue.v1.KnownFinding
-	8,  // 16: pgresidue.v1.Verification.vary:type_name -> pgresidue.v1.VariedSetting
-	7,  // 17: pgresidue.v1.Verification.shard:type_name -> pgresidue.v1.Shard
-	21, // 18: pgresidue.v1.Verification.dialect:type_name -> pgresidue.v1.Setting
-	18, // 19: pgresidue.v1.Verification.sql:type_name -> pgresidue.v1.File
-	19, // 20: pgresidue.v1.FindingReplay.findings:type_name -> pgresidue.v1.Finding
-	20, // 21: pgresidue.v1.FindingReplay.known:type_name -> pgresidue.v1.KnownFinding
-	18, // 22: pgresidue.v1.ScriptReplay.script:type_name -> pgresidue.v1.File
-	22, // 23: pgresidue.v1.ScriptReplay.workload:type_name -> pgresidue.v1.Workload
-	20, // 24: pgresidue.v1.ScriptReplay.known:type_name -> pgresidue.v1.KnownFinding
-	0,  // 25: pgresidue.v1.JobResult.verdict:type_name -> pgresidue.v1.Verdict
-	23, // 26: pgresidue.v1.JobResult.stats:type_name -> pgresidue.v1.Stats
-	24, // 27: pgresidue.v1.JobResult.evidence:type_name -> pgresidue.v1.Evidence
-	19, // 28: pgresidue.v1.JobResult.findings:type_name -> pgresidue.v1.Finding
-	25, // 29: pgresidue.v1.JobResult.target:type_name -> pgresidue.v1.ServerDescription
-	25, // 30: pgresidue.v1.JobResult.baseline:type_name -> pgresidue.v1.ServerDescription
-	14, // 31: pgresidue.v1.JobResult.regress:type_name -> pgresidue.v1.RegressResult
-	26, // 32: pgresidue.v1.JobResult.benchmark:type_name -> pgresidue.v1.BenchmarkResult
-	27, // 33: pgresidue.v1.JobResult.fault_report:type_name -> pgresidue.v1.FaultReport
-	28, // 34: pgresidue.v1.JobResult.coverage:type_name -> pgresidue.v1.Coverage
-	29, // 35: pgresidue.v1.JobResult.mutation:type_name -> pgresidue.v1.MutationResult
-	30, // 36: pgresidue.v1.JobResult.bisection:type_name -> pgresidue.v1.BisectionResult
-	37, // [37:37] is the sub-list for method output_type
-	37, // [37:37] is the sub-list for method input_type
-	37, // [37:37] is the sub-list for extension type_name
-	37, // [37:37] is the sub-list for extension extendee
-	0,  // [0:37] is the sub-list for field type_name
+	18, // 12: pgresidue.v1.RunSpec.expect_files:type_name -> pgresidue.v1.File
+	6,  // 13: pgresidue.v1.FaultTrials.search:type_name -> pgresidue.v1.Verification
+	6,  // 14: pgresidue.v1.Mutation.search:type_name -> pgresidue.v1.Verification
+	19, // 15: pgresidue.v1.Bisection.finding:type_name -> pgresidue.v1.Finding
+	20, // 16: pgresidue.v1.Verification.known:type_name -> pgresidue.v1.KnownFinding
+	8,  // 17: pgresidue.v1.Verification.vary:type_name -> pgresidue.v1.VariedSetting
+	7,  // 18: pgresidue.v1.Verification.shard:type_name -> pgresidue.v1.Shard
+	21, // 19: pgresidue.v1.Verification.dialect:type_name -> pgresidue.v1.Setting
+	18, // 20: pgresidue.v1.Verification.sql:type_name -> pgresidue.v1.File
+	22, // 21: pgresidue.v1.Verification.intended:type_name -> pgresidue.v1.IntendedChange
+	18, // 22: pgresidue.v1.Verification.corpus:type_name -> pgresidue.v1.File
+	19, // 23: pgresidue.v1.FindingReplay.findings:type_name -> pgresidue.v1.Finding
+	20, // 24: pgresidue.v1.FindingReplay.known:type_name -> pgresidue.v1.KnownFinding
+	22, // 25: pgresidue.v1.FindingReplay.intended:type_name -> pgresidue.v1.IntendedChange
+	23, // 26: pgresidue.v1.ScriptReplay.workload:type_name -> pgresidue.v1.Workload
+	20, // 27: pgresidue.v1.ScriptReplay.known:type_name -> pgresidue.v1.KnownFinding
+	0,  // 28: pgresidue.v1.JobResult.verdict:type_name -> pgresidue.v1.Verdict
+	24, // 29: pgresidue.v1.JobResult.stats:type_name -> pgresidue.v1.Stats
+	25, // 30: pgresidue.v1.JobResult.evidence:type_name -> pgresidue.v1.Evidence
+	19, // 31: pgresidue.v1.JobResult.findings:type_name -> pgresidue.v1.Finding
+	26, // 32: pgresidue.v1.JobResult.target:type_name -> pgresidue.v1.ServerDescription
+	26, // 33: pgresidue.v1.JobResult.baseline:type_name -> pgresidue.v1.ServerDescription
+	14, // 34: pgresidue.v1.JobResult.regress:type_name -> pgresidue.v1.RegressResult
+	27, // 35: pgresidue.v1.JobResult.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	28, // 36: pgresidue.v1.JobResult.fault_report:type_name -> pgresidue.v1.FaultReport
+	29, // 37: pgresidue.v1.JobResult.coverage:type_name -> pgresidue.v1.Coverage
+	30, // 38: pgresidue.v1.JobResult.mutation:type_name -> pgresidue.v1.MutationResult
+	31, // 39: pgresidue.v1.JobResult.bisection:type_name -> pgresidue.v1.BisectionResult
+	40, // [40:40] is the sub-list for method output_type
+	40, // [40:40] is the sub-list for method input_type
+	40, // [40:40] is the sub-list for extension type_name
+	40, // [40:40] is the sub-list for extension extendee
+	0,  // [0:40] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_job_proto_init() }

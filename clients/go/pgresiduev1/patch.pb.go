@@ -87,7 +87,7 @@ func (x Mutant_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Mutant_Outcome.Descriptor instead.
 func (Mutant_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{3, 0}
+	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // What the replay showed.
@@ -144,7 +144,7 @@ func (x BisectionStep_Outcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BisectionStep_Outcome.Descriptor instead.
 func (BisectionStep_Outcome) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{5, 0}
+	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{6, 0}
 }
 
 // Which lines of the server that a patch adds or changes were executed. Only lines with code count.
@@ -158,8 +158,10 @@ type Coverage struct {
 	Missed []*SourceLine `protobuf:"bytes,3,rep,name=missed,proto3" json:"missed,omitempty"`
 	// Changed files with code that could not be counted, such as those of client programs.
 	FilesNotCounted []string `protobuf:"bytes,4,rep,name=files_not_counted,json=filesNotCounted,proto3" json:"files_not_counted,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// The counts of each file that has such lines.
+	Files         []*FileCoverage `protobuf:"bytes,5,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Coverage) Reset() {
@@ -220,6 +222,86 @@ func (x *Coverage) GetFilesNotCounted() []string {
 	return nil
 }
 
+func (x *Coverage) GetFiles() []*FileCoverage {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// The changed lines of one file.
+type FileCoverage struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The file, from the top of the source.
+	File string `protobuf:"bytes,1,opt,name=file,proto3" json:"file,omitempty"`
+	// How many of its changed lines hold code.
+	ChangedLines int32 `protobuf:"varint,2,opt,name=changed_lines,json=changedLines,proto3" json:"changed_lines,omitempty"`
+	// How many of those ran.
+	ExecutedLines int32 `protobuf:"varint,3,opt,name=executed_lines,json=executedLines,proto3" json:"executed_lines,omitempty"`
+	// The numbers of all the others, in order.
+	MissedLines   []int32 `protobuf:"varint,4,rep,packed,name=missed_lines,json=missedLines,proto3" json:"missed_lines,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FileCoverage) Reset() {
+	*x = FileCoverage{}
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FileCoverage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FileCoverage) ProtoMessage() {}
+
+func (x *FileCoverage) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FileCoverage.ProtoReflect.Descriptor instead.
+func (*FileCoverage) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *FileCoverage) GetFile() string {
+	if x != nil {
+		return x.File
+	}
+	return ""
+}
+
+func (x *FileCoverage) GetChangedLines() int32 {
+	if x != nil {
+		return x.ChangedLines
+	}
+	return 0
+}
+
+func (x *FileCoverage) GetExecutedLines() int32 {
+	if x != nil {
+		return x.ExecutedLines
+	}
+	return 0
+}
+
+func (x *FileCoverage) GetMissedLines() []int32 {
+	if x != nil {
+		return x.MissedLines
+	}
+	return nil
+}
+
 // A line of the target's source.
 type SourceLine struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -235,7 +317,7 @@ type SourceLine struct {
 
 func (x *SourceLine) Reset() {
 	*x = SourceLine{}
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -247,7 +329,7 @@ func (x *SourceLine) String() string {
 func (*SourceLine) ProtoMessage() {}
 
 func (x *SourceLine) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -260,7 +342,7 @@ func (x *SourceLine) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SourceLine.ProtoReflect.Descriptor instead.
 func (*SourceLine) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{1}
+	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SourceLine) GetFile() string {
@@ -301,7 +383,7 @@ type MutationResult struct {
 
 func (x *MutationResult) Reset() {
 	*x = MutationResult{}
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -313,7 +395,7 @@ func (x *MutationResult) String() string {
 func (*MutationResult) ProtoMessage() {}
 
 func (x *MutationResult) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -326,7 +408,7 @@ func (x *MutationResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MutationResult.ProtoReflect.Descriptor instead.
 func (*MutationResult) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *MutationResult) GetMutants() []*Mutant {
@@ -380,7 +462,7 @@ type Mutant struct {
 
 func (x *Mutant) Reset() {
 	*x = Mutant{}
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -392,7 +474,7 @@ func (x *Mutant) String() string {
 func (*Mutant) ProtoMessage() {}
 
 func (x *Mutant) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -405,7 +487,7 @@ func (x *Mutant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Mutant.ProtoReflect.Descriptor instead.
 func (*Mutant) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Mutant) GetFile() string {
@@ -476,7 +558,7 @@ type BisectionResult struct {
 
 func (x *BisectionResult) Reset() {
 	*x = BisectionResult{}
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -488,7 +570,7 @@ func (x *BisectionResult) String() string {
 func (*BisectionResult) ProtoMessage() {}
 
 func (x *BisectionResult) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -501,7 +583,7 @@ func (x *BisectionResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BisectionResult.ProtoReflect.Descriptor instead.
 func (*BisectionResult) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{4}
+	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *BisectionResult) GetFirstBadCommit() string {
@@ -554,7 +636,7 @@ type BisectionStep struct {
 
 func (x *BisectionStep) Reset() {
 	*x = BisectionStep{}
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +648,7 @@ func (x *BisectionStep) String() string {
 func (*BisectionStep) ProtoMessage() {}
 
 func (x *BisectionStep) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_patch_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_patch_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +661,7 @@ func (x *BisectionStep) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BisectionStep.ProtoReflect.Descriptor instead.
 func (*BisectionStep) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{5}
+	return file_pgresidue_v1_patch_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *BisectionStep) GetName() string {
@@ -607,12 +689,18 @@ var File_pgresidue_v1_patch_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_patch_proto_rawDesc = "" +
 	"\n" +
-	"\x18pgresidue/v1/patch.proto\x12\fpgresidue.v1\"\xb4\x01\n" +
+	"\x18pgresidue/v1/patch.proto\x12\fpgresidue.v1\"\xe6\x01\n" +
 	"\bCoverage\x12#\n" +
 	"\rchanged_lines\x18\x01 \x01(\x05R\fchangedLines\x12%\n" +
 	"\x0eexecuted_lines\x18\x02 \x01(\x05R\rexecutedLines\x120\n" +
 	"\x06missed\x18\x03 \x03(\v2\x18.pgresidue.v1.SourceLineR\x06missed\x12*\n" +
-	"\x11files_not_counted\x18\x04 \x03(\tR\x0ffilesNotCounted\"H\n" +
+	"\x11files_not_counted\x18\x04 \x03(\tR\x0ffilesNotCounted\x120\n" +
+	"\x05files\x18\x05 \x03(\v2\x1a.pgresidue.v1.FileCoverageR\x05files\"\x91\x01\n" +
+	"\fFileCoverage\x12\x12\n" +
+	"\x04file\x18\x01 \x01(\tR\x04file\x12#\n" +
+	"\rchanged_lines\x18\x02 \x01(\x05R\fchangedLines\x12%\n" +
+	"\x0eexecuted_lines\x18\x03 \x01(\x05R\rexecutedLines\x12!\n" +
+	"\fmissed_lines\x18\x04 \x03(\x05R\vmissedLines\"H\n" +
 	"\n" +
 	"SourceLine\x12\x12\n" +
 	"\x04file\x18\x01 \x01(\tR\x04file\x12\x12\n" +
@@ -670,28 +758,30 @@ func file_pgresidue_v1_patch_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_patch_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pgresidue_v1_patch_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_pgresidue_v1_patch_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pgresidue_v1_patch_proto_goTypes = []any{
 	(Mutant_Outcome)(0),        // 0: pgresidue.v1.Mutant.Outcome
 	(BisectionStep_Outcome)(0), // 1: pgresidue.v1.BisectionStep.Outcome
 	(*Coverage)(nil),           // 2: pgresidue.v1.Coverage
-	(*SourceLine)(nil),         // 3: pgresidue.v1.SourceLine
-	(*MutationResult)(nil),     // 4: pgresidue.v1.MutationResult
-	(*Mutant)(nil),             // 5: pgresidue.v1.Mutant
-	(*BisectionResult)(nil),    // 6: pgresidue.v1.BisectionResult
-	(*BisectionStep)(nil),      // 7: pgresidue.v1.BisectionStep
+	(*FileCoverage)(nil),       // 3: pgresidue.v1.FileCoverage
+	(*SourceLine)(nil),         // 4: pgresidue.v1.SourceLine
+	(*MutationResult)(nil),     // 5: pgresidue.v1.MutationResult
+	(*Mutant)(nil),             // 6: pgresidue.v1.Mutant
+	(*BisectionResult)(nil),    // 7: pgresidue.v1.BisectionResult
+	(*BisectionStep)(nil),      // 8: pgresidue.v1.BisectionStep
 }
 var file_pgresidue_v1_patch_proto_depIdxs = []int32{
-	3, // 0: pgresidue.v1.Coverage.missed:type_name -> pgresidue.v1.SourceLine
-	5, // 1: pgresidue.v1.MutationResult.mutants:type_name -> pgresidue.v1.Mutant
-	0, // 2: pgresidue.v1.Mutant.outcome:type_name -> pgresidue.v1.Mutant.Outcome
-	7, // 3: pgresidue.v1.BisectionResult.steps:type_name -> pgresidue.v1.BisectionStep
-	1, // 4: pgresidue.v1.BisectionStep.outcome:type_name -> pgresidue.v1.BisectionStep.Outcome
-	5, // [5:5] is the sub-list for method output_type
-	5, // [5:5] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	4, // 0: pgresidue.v1.Coverage.missed:type_name -> pgresidue.v1.SourceLine
+	3, // 1: pgresidue.v1.Coverage.files:type_name -> pgresidue.v1.FileCoverage
+	6, // 2: pgresidue.v1.MutationResult.mutants:type_name -> pgresidue.v1.Mutant
+	0, // 3: pgresidue.v1.Mutant.outcome:type_name -> pgresidue.v1.Mutant.Outcome
+	8, // 4: pgresidue.v1.BisectionResult.steps:type_name -> pgresidue.v1.BisectionStep
+	1, // 5: pgresidue.v1.BisectionStep.outcome:type_name -> pgresidue.v1.BisectionStep.Outcome
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_patch_proto_init() }
@@ -705,7 +795,7 @@ func file_pgresidue_v1_patch_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_patch_proto_rawDesc), len(file_pgresidue_v1_patch_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

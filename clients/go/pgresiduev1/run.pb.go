@@ -278,7 +278,7 @@ type Run struct {
 	SetupSha256 string `protobuf:"bytes,27,opt,name=setup_sha256,json=setupSha256,proto3" json:"setup_sha256,omitempty"`
 	// How the seeded faults fared.
 	FaultReport *FaultReport `protobuf:"bytes,28,opt,name=fault_report,json=faultReport,proto3" json:"fault_report,omitempty"`
-	// Which changed lines were executed, if that was asked for.
+	// Which changed lines were executed, if the run built the target and knows what it changes.
 	Coverage *Coverage `protobuf:"bytes,29,opt,name=coverage,proto3" json:"coverage,omitempty"`
 	// How the mutants fared.
 	Mutation *MutationResult `protobuf:"bytes,30,opt,name=mutation,proto3" json:"mutation,omitempty"`
@@ -854,7 +854,10 @@ type FindingRecord struct {
 	// The commit that `first_run` tested, if its source was git and it is still stored.
 	FirstCommit string `protobuf:"bytes,10,opt,name=first_commit,json=firstCommit,proto3" json:"first_commit,omitempty"`
 	// The same for `last_run`.
-	LastCommit    string `protobuf:"bytes,11,opt,name=last_commit,json=lastCommit,proto3" json:"last_commit,omitempty"`
+	LastCommit string `protobuf:"bytes,11,opt,name=last_commit,json=lastCommit,proto3" json:"last_commit,omitempty"`
+	// Its state on each target where it was seen, the most recent first. `state` is the worst of them,
+	// or with a filter, that on the target of the latest run which the filter selects.
+	Occurrences   []*FindingRecord_Occurrence `protobuf:"bytes,12,rep,name=occurrences,proto3" json:"occurrences,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -966,6 +969,86 @@ func (x *FindingRecord) GetLastCommit() string {
 	return ""
 }
 
+func (x *FindingRecord) GetOccurrences() []*FindingRecord_Occurrence {
+	if x != nil {
+		return x.Occurrences
+	}
+	return nil
+}
+
+// A finding on one target.
+type FindingRecord_Occurrence struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The target: its name, or its source, patches and settings.
+	Target string `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	// Whether it still needs work there.
+	State FindingRecord_State `protobuf:"varint,2,opt,name=state,proto3,enum=pgresidue.v1.FindingRecord_State" json:"state,omitempty"`
+	// The last run that saw it there, which may since have been deleted.
+	LastRun string `protobuf:"bytes,3,opt,name=last_run,json=lastRun,proto3" json:"last_run,omitempty"`
+	// The replay that showed it to be fixed there.
+	FixedRun      string `protobuf:"bytes,4,opt,name=fixed_run,json=fixedRun,proto3" json:"fixed_run,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FindingRecord_Occurrence) Reset() {
+	*x = FindingRecord_Occurrence{}
+	mi := &file_pgresidue_v1_run_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FindingRecord_Occurrence) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FindingRecord_Occurrence) ProtoMessage() {}
+
+func (x *FindingRecord_Occurrence) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_run_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FindingRecord_Occurrence.ProtoReflect.Descriptor instead.
+func (*FindingRecord_Occurrence) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{4, 0}
+}
+
+func (x *FindingRecord_Occurrence) GetTarget() string {
+	if x != nil {
+		return x.Target
+	}
+	return ""
+}
+
+func (x *FindingRecord_Occurrence) GetState() FindingRecord_State {
+	if x != nil {
+		return x.State
+	}
+	return FindingRecord_STATE_UNSPECIFIED
+}
+
+func (x *FindingRecord_Occurrence) GetLastRun() string {
+	if x != nil {
+		return x.LastRun
+	}
+	return ""
+}
+
+func (x *FindingRecord_Occurrence) GetFixedRun() string {
+	if x != nil {
+		return x.FixedRun
+	}
+	return ""
+}
+
 var File_pgresidue_v1_run_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_run_proto_rawDesc = "" +
@@ -1036,7 +1119,7 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\x06notice\x18\x04 \x01(\tH\x00R\x06notice\x121\n" +
 	"\afinding\x18\x05 \x01(\v2\x15.pgresidue.v1.FindingH\x00R\afinding\x12)\n" +
 	"\x05ended\x18\x06 \x01(\v2\x11.pgresidue.v1.RunH\x00R\x05endedB\x06\n" +
-	"\x04kind\"\x89\x04\n" +
+	"\x04kind\"\xeb\x05\n" +
 	"\rFindingRecord\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
 	"\afinding\x18\x02 \x01(\v2\x15.pgresidue.v1.FindingR\afinding\x12\x1b\n" +
@@ -1051,7 +1134,14 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\ffirst_commit\x18\n" +
 	" \x01(\tR\vfirstCommit\x12\x1f\n" +
 	"\vlast_commit\x18\v \x01(\tR\n" +
-	"lastCommit\"P\n" +
+	"lastCommit\x12H\n" +
+	"\voccurrences\x18\f \x03(\v2&.pgresidue.v1.FindingRecord.OccurrenceR\voccurrences\x1a\x95\x01\n" +
+	"\n" +
+	"Occurrence\x12\x16\n" +
+	"\x06target\x18\x01 \x01(\tR\x06target\x127\n" +
+	"\x05state\x18\x02 \x01(\x0e2!.pgresidue.v1.FindingRecord.StateR\x05state\x12\x19\n" +
+	"\blast_run\x18\x03 \x01(\tR\alastRun\x12\x1b\n" +
+	"\tfixed_run\x18\x04 \x01(\tR\bfixedRun\"P\n" +
 	"\x05State\x12\x15\n" +
 	"\x11STATE_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -1082,69 +1172,72 @@ func file_pgresidue_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_pgresidue_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_pgresidue_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_pgresidue_v1_run_proto_goTypes = []any{
-	(ReportFormat)(0),             // 0: pgresidue.v1.ReportFormat
-	(Run_State)(0),                // 1: pgresidue.v1.Run.State
-	(FindingRecord_State)(0),      // 2: pgresidue.v1.FindingRecord.State
-	(*Run)(nil),                   // 3: pgresidue.v1.Run
-	(*MergedShards)(nil),          // 4: pgresidue.v1.MergedShards
-	(*Artifact)(nil),              // 5: pgresidue.v1.Artifact
-	(*RunEvent)(nil),              // 6: pgresidue.v1.RunEvent
-	(*FindingRecord)(nil),         // 7: pgresidue.v1.FindingRecord
-	nil,                           // 8: pgresidue.v1.Run.LabelsEntry
-	(Verdict)(0),                  // 9: pgresidue.v1.Verdict
-	(*Stats)(nil),                 // 10: pgresidue.v1.Stats
-	(*Evidence)(nil),              // 11: pgresidue.v1.Evidence
-	(*Finding)(nil),               // 12: pgresidue.v1.Finding
-	(*ServerDescription)(nil),     // 13: pgresidue.v1.ServerDescription
-	(*RegressResult)(nil),         // 14: pgresidue.v1.RegressResult
-	(*RunSpec)(nil),               // 15: pgresidue.v1.RunSpec
-	(*timestamppb.Timestamp)(nil), // 16: google.protobuf.Timestamp
-	(*Progress)(nil),              // 17: pgresidue.v1.Progress
-	(*BenchmarkResult)(nil),       // 18: pgresidue.v1.BenchmarkResult
-	(*FaultReport)(nil),           // 19: pgresidue.v1.FaultReport
-	(*Coverage)(nil),              // 20: pgresidue.v1.Coverage
-	(*MutationResult)(nil),        // 21: pgresidue.v1.MutationResult
-	(*BisectionResult)(nil),       // 22: pgresidue.v1.BisectionResult
+	(ReportFormat)(0),                // 0: pgresidue.v1.ReportFormat
+	(Run_State)(0),                   // 1: pgresidue.v1.Run.State
+	(FindingRecord_State)(0),         // 2: pgresidue.v1.FindingRecord.State
+	(*Run)(nil),                      // 3: pgresidue.v1.Run
+	(*MergedShards)(nil),             // 4: pgresidue.v1.MergedShards
+	(*Artifact)(nil),                 // 5: pgresidue.v1.Artifact
+	(*RunEvent)(nil),                 // 6: pgresidue.v1.RunEvent
+	(*FindingRecord)(nil),            // 7: pgresidue.v1.FindingRecord
+	nil,                              // 8: pgresidue.v1.Run.LabelsEntry
+	(*FindingRecord_Occurrence)(nil), // 9: pgresidue.v1.FindingRecord.Occurrence
+	(Verdict)(0),                     // 10: pgresidue.v1.Verdict
+	(*Stats)(nil),                    // 11: pgresidue.v1.Stats
+	(*Evidence)(nil),                 // 12: pgresidue.v1.Evidence
+	(*Finding)(nil),                  // 13: pgresidue.v1.Finding
+	(*ServerDescription)(nil),        // 14: pgresidue.v1.ServerDescription
+	(*RegressResult)(nil),            // 15: pgresidue.v1.RegressResult
+	(*RunSpec)(nil),                  // 16: pgresidue.v1.RunSpec
+	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
+	(*Progress)(nil),                 // 18: pgresidue.v1.Progress
+	(*BenchmarkResult)(nil),          // 19: pgresidue.v1.BenchmarkResult
+	(*FaultReport)(nil),              // 20: pgresidue.v1.FaultReport
+	(*Coverage)(nil),                 // 21: pgresidue.v1.Coverage
+	(*MutationResult)(nil),           // 22: pgresidue.v1.MutationResult
+	(*BisectionResult)(nil),          // 23: pgresidue.v1.BisectionResult
 }
 var file_pgresidue_v1_run_proto_depIdxs = []int32{
 	1,  // 0: pgresidue.v1.Run.state:type_name -> pgresidue.v1.Run.State
-	9,  // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
-	10, // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
-	11, // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
-	12, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
-	13, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
-	13, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
-	14, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
-	15, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
+	10, // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
+	11, // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
+	12, // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
+	13, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
+	14, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
+	14, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
+	15, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
+	16, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
 	8,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
-	16, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	16, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	16, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	17, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
+	17, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	17, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	17, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	18, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
 	5,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
-	18, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	19, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
 	4,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
-	19, // 17: pgresidue.v1.Run.fault_report:type_name -> pgresidue.v1.FaultReport
-	20, // 18: pgresidue.v1.Run.coverage:type_name -> pgresidue.v1.Coverage
-	21, // 19: pgresidue.v1.Run.mutation:type_name -> pgresidue.v1.MutationResult
-	22, // 20: pgresidue.v1.Run.bisection:type_name -> pgresidue.v1.BisectionResult
-	10, // 21: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
-	10, // 22: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
-	16, // 23: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
-	17, // 24: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
-	12, // 25: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
+	20, // 17: pgresidue.v1.Run.fault_report:type_name -> pgresidue.v1.FaultReport
+	21, // 18: pgresidue.v1.Run.coverage:type_name -> pgresidue.v1.Coverage
+	22, // 19: pgresidue.v1.Run.mutation:type_name -> pgresidue.v1.MutationResult
+	23, // 20: pgresidue.v1.Run.bisection:type_name -> pgresidue.v1.BisectionResult
+	11, // 21: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
+	11, // 22: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
+	17, // 23: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
+	18, // 24: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
+	13, // 25: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
 	3,  // 26: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
-	12, // 27: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
-	16, // 28: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
-	16, // 29: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
+	13, // 27: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
+	17, // 28: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
+	17, // 29: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
 	2,  // 30: pgresidue.v1.FindingRecord.state:type_name -> pgresidue.v1.FindingRecord.State
-	31, // [31:31] is the sub-list for method output_type
-	31, // [31:31] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	9,  // 31: pgresidue.v1.FindingRecord.occurrences:type_name -> pgresidue.v1.FindingRecord.Occurrence
+	2,  // 32: pgresidue.v1.FindingRecord.Occurrence.state:type_name -> pgresidue.v1.FindingRecord.State
+	33, // [33:33] is the sub-list for method output_type
+	33, // [33:33] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_run_proto_init() }
@@ -1171,7 +1264,7 @@ func file_pgresidue_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_run_proto_rawDesc), len(file_pgresidue_v1_run_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,8 +33,10 @@ const (
 	Step_FORM_EXTENDED Step_Form = 1
 	// PL/pgSQL statements in a DO block.
 	Step_FORM_BLOCK Step_Form = 2
-	// One-column queries sent in one message, so that no commit comes between them.
+	// The released name of FORM_CHECK, which JSON still has.
 	Step_FORM_LOOK Step_Form = 3
+	// One-column queries sent in one message, so that no commit comes between them.
+	Step_FORM_CHECK Step_Form = 3
 	// Closes the connection; it has no SQL.
 	Step_FORM_DISCONNECT Step_Form = 4
 )
@@ -47,6 +49,7 @@ var (
 		1: "FORM_EXTENDED",
 		2: "FORM_BLOCK",
 		3: "FORM_LOOK",
+		// Duplicate value: 3: "FORM_CHECK",
 		4: "FORM_DISCONNECT",
 	}
 	Step_Form_value = map[string]int32{
@@ -55,6 +58,7 @@ var (
 		"FORM_EXTENDED":    1,
 		"FORM_BLOCK":       2,
 		"FORM_LOOK":        3,
+		"FORM_CHECK":       3,
 		"FORM_DISCONNECT":  4,
 	}
 )
@@ -201,7 +205,7 @@ func (x Part_Comparison) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Part_Comparison.Descriptor instead.
 func (Part_Comparison) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{3, 0}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // Who sees the definition and the rows.
@@ -262,7 +266,7 @@ func (x Table_Scope) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Table_Scope.Descriptor instead.
 func (Table_Scope) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{6, 0}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{8, 0}
 }
 
 // What a commit does to it.
@@ -319,7 +323,7 @@ func (x Table_OnCommit) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Table_OnCommit.Descriptor instead.
 func (Table_OnCommit) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{6, 1}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{8, 1}
 }
 
 // What must hold.
@@ -420,7 +424,7 @@ func (x Need_Condition) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Need_Condition.Descriptor instead.
 func (Need_Condition) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{10, 0}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{12, 0}
 }
 
 // The command.
@@ -493,7 +497,7 @@ func (x Control_Command) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Control_Command.Descriptor instead.
 func (Control_Command) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{14, 0}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{16, 0}
 }
 
 // A sequence of steps that starts with no session and no table. It holds the SQL, and the
@@ -574,7 +578,9 @@ type Step struct {
 	// Whether such an error may be FATAL or a PANIC, which ends the scenario.
 	MayEndSession bool `protobuf:"varint,11,opt,name=may_end_session,json=mayEndSession,proto3" json:"may_end_session,omitempty"`
 	// Where its connection goes.
-	Server        Step_Server `protobuf:"varint,12,opt,name=server,proto3,enum=pgresidue.v1.Step_Server" json:"server,omitempty"`
+	Server Step_Server `protobuf:"varint,12,opt,name=server,proto3,enum=pgresidue.v1.Step_Server" json:"server,omitempty"`
+	// Whether nothing is under way after it, in any session, so that a scenario can be cut here.
+	Settled       bool `protobuf:"varint,13,opt,name=settled,proto3" json:"settled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -693,6 +699,124 @@ func (x *Step) GetServer() Step_Server {
 	return Step_SERVER_UNSPECIFIED
 }
 
+func (x *Step) GetSettled() bool {
+	if x != nil {
+		return x.Settled
+	}
+	return false
+}
+
+// The scenarios that reached new code, from which a search makes others. A corpus file holds this
+// message in protobuf's binary form.
+type KeptScenarios struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A digest of what the server could do. They are used only on a server with the same one.
+	Abilities string `protobuf:"bytes,1,opt,name=abilities,proto3" json:"abilities,omitempty"`
+	// The scenarios, those that reached the rarest code first.
+	Scenarios     []*KeptScenario `protobuf:"bytes,2,rep,name=scenarios,proto3" json:"scenarios,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptScenarios) Reset() {
+	*x = KeptScenarios{}
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptScenarios) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptScenarios) ProtoMessage() {}
+
+func (x *KeptScenarios) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptScenarios.ProtoReflect.Descriptor instead.
+func (*KeptScenarios) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *KeptScenarios) GetAbilities() string {
+	if x != nil {
+		return x.Abilities
+	}
+	return ""
+}
+
+func (x *KeptScenarios) GetScenarios() []*KeptScenario {
+	if x != nil {
+		return x.Scenarios
+	}
+	return nil
+}
+
+// A scenario that reached new code.
+type KeptScenario struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its steps, up to a settled one.
+	Scenario *Scenario `protobuf:"bytes,1,opt,name=scenario,proto3" json:"scenario,omitempty"`
+	// The step that reached the code.
+	Step          int32 `protobuf:"varint,2,opt,name=step,proto3" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeptScenario) Reset() {
+	*x = KeptScenario{}
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeptScenario) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeptScenario) ProtoMessage() {}
+
+func (x *KeptScenario) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeptScenario.ProtoReflect.Descriptor instead.
+func (*KeptScenario) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *KeptScenario) GetScenario() *Scenario {
+	if x != nil {
+		return x.Scenario
+	}
+	return nil
+}
+
+func (x *KeptScenario) GetStep() int32 {
+	if x != nil {
+		return x.Step
+	}
+	return 0
+}
+
 // Something that any statement can run within, such as a trigger.
 type Place struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -711,7 +835,7 @@ type Place struct {
 
 func (x *Place) Reset() {
 	*x = Place{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -723,7 +847,7 @@ func (x *Place) String() string {
 func (*Place) ProtoMessage() {}
 
 func (x *Place) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -736,7 +860,7 @@ func (x *Place) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Place.ProtoReflect.Descriptor instead.
 func (*Place) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Place) GetKind() string {
@@ -791,7 +915,7 @@ type Part struct {
 
 func (x *Part) Reset() {
 	*x = Part{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -803,7 +927,7 @@ func (x *Part) String() string {
 func (*Part) ProtoMessage() {}
 
 func (x *Part) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -816,7 +940,7 @@ func (x *Part) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Part.ProtoReflect.Descriptor instead.
 func (*Part) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Part) GetKind() string {
@@ -881,7 +1005,7 @@ type Range struct {
 
 func (x *Range) Reset() {
 	*x = Range{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -893,7 +1017,7 @@ func (x *Range) String() string {
 func (*Range) ProtoMessage() {}
 
 func (x *Range) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -906,7 +1030,7 @@ func (x *Range) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Range.ProtoReflect.Descriptor instead.
 func (*Range) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{4}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Range) GetFirst() int32 {
@@ -954,7 +1078,7 @@ type Effect struct {
 
 func (x *Effect) Reset() {
 	*x = Effect{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -966,7 +1090,7 @@ func (x *Effect) String() string {
 func (*Effect) ProtoMessage() {}
 
 func (x *Effect) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[5]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -979,7 +1103,7 @@ func (x *Effect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Effect.ProtoReflect.Descriptor instead.
 func (*Effect) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{5}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Effect) GetKind() isEffect_Kind {
@@ -1307,7 +1431,7 @@ type Table struct {
 
 func (x *Table) Reset() {
 	*x = Table{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1319,7 +1443,7 @@ func (x *Table) String() string {
 func (*Table) ProtoMessage() {}
 
 func (x *Table) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1332,7 +1456,7 @@ func (x *Table) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Table.ProtoReflect.Descriptor instead.
 func (*Table) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{6}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Table) GetName() string {
@@ -1467,7 +1591,7 @@ type Shape struct {
 
 func (x *Shape) Reset() {
 	*x = Shape{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1479,7 +1603,7 @@ func (x *Shape) String() string {
 func (*Shape) ProtoMessage() {}
 
 func (x *Shape) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[7]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1492,7 +1616,7 @@ func (x *Shape) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Shape.ProtoReflect.Descriptor instead.
 func (*Shape) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{7}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Shape) GetKind() string {
@@ -1594,7 +1718,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1730,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[8]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1743,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{8}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Link) GetTable() string {
@@ -1663,7 +1787,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1675,7 +1799,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[9]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1688,7 +1812,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{9}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Object) GetName() string {
@@ -1722,7 +1846,7 @@ type Need struct {
 
 func (x *Need) Reset() {
 	*x = Need{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[10]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1734,7 +1858,7 @@ func (x *Need) String() string {
 func (*Need) ProtoMessage() {}
 
 func (x *Need) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[10]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1747,7 +1871,7 @@ func (x *Need) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Need.ProtoReflect.Descriptor instead.
 func (*Need) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{10}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Need) GetCondition() Need_Condition {
@@ -1793,7 +1917,7 @@ type Rows struct {
 
 func (x *Rows) Reset() {
 	*x = Rows{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[11]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1805,7 +1929,7 @@ func (x *Rows) String() string {
 func (*Rows) ProtoMessage() {}
 
 func (x *Rows) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[11]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1818,7 +1942,7 @@ func (x *Rows) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rows.ProtoReflect.Descriptor instead.
 func (*Rows) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{11}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Rows) GetTable() string {
@@ -1855,7 +1979,7 @@ type Read struct {
 
 func (x *Read) Reset() {
 	*x = Read{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[12]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1867,7 +1991,7 @@ func (x *Read) String() string {
 func (*Read) ProtoMessage() {}
 
 func (x *Read) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[12]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1880,7 +2004,7 @@ func (x *Read) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Read.ProtoReflect.Descriptor instead.
 func (*Read) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{12}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Read) GetTable() string {
@@ -1912,7 +2036,7 @@ type Measure struct {
 
 func (x *Measure) Reset() {
 	*x = Measure{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[13]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1924,7 +2048,7 @@ func (x *Measure) String() string {
 func (*Measure) ProtoMessage() {}
 
 func (x *Measure) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[13]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1937,7 +2061,7 @@ func (x *Measure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Measure.ProtoReflect.Descriptor instead.
 func (*Measure) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{13}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Measure) GetTable() string {
@@ -1980,7 +2104,7 @@ type Control struct {
 
 func (x *Control) Reset() {
 	*x = Control{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[14]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1992,7 +2116,7 @@ func (x *Control) String() string {
 func (*Control) ProtoMessage() {}
 
 func (x *Control) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[14]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2005,7 +2129,7 @@ func (x *Control) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Control.ProtoReflect.Descriptor instead.
 func (*Control) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{14}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Control) GetCommand() Control_Command {
@@ -2058,7 +2182,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[15]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2070,7 +2194,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_scenario_proto_msgTypes[15]
+	mi := &file_pgresidue_v1_scenario_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2083,7 +2207,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{15}
+	return file_pgresidue_v1_scenario_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Failure) GetSqlstate() string {
@@ -2113,7 +2237,7 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\n" +
 	"\x1bpgresidue/v1/scenario.proto\x12\fpgresidue.v1\"4\n" +
 	"\bScenario\x12(\n" +
-	"\x05steps\x18\x01 \x03(\v2\x12.pgresidue.v1.StepR\x05steps\"\x83\x05\n" +
+	"\x05steps\x18\x01 \x03(\v2\x12.pgresidue.v1.StepR\x05steps\"\xae\x05\n" +
 	"\x04Step\x12\x1e\n" +
 	"\n" +
 	"connection\x18\x01 \x01(\x05R\n" +
@@ -2131,7 +2255,8 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\vdisturbance\x18\n" +
 	" \x01(\tR\vdisturbance\x12&\n" +
 	"\x0fmay_end_session\x18\v \x01(\bR\rmayEndSession\x121\n" +
-	"\x06server\x18\f \x01(\x0e2\x19.pgresidue.v1.Step.ServerR\x06server\"w\n" +
+	"\x06server\x18\f \x01(\x0e2\x19.pgresidue.v1.Step.ServerR\x06server\x12\x18\n" +
+	"\asettled\x18\r \x01(\bR\asettled\"\x87\x01\n" +
 	"\x04Form\x12\x14\n" +
 	"\x10FORM_UNSPECIFIED\x10\x00\x12\x0e\n" +
 	"\n" +
@@ -2139,13 +2264,21 @@ const file_pgresidue_v1_scenario_proto_rawDesc = "" +
 	"\rFORM_EXTENDED\x10\x01\x12\x0e\n" +
 	"\n" +
 	"FORM_BLOCK\x10\x02\x12\r\n" +
-	"\tFORM_LOOK\x10\x03\x12\x13\n" +
+	"\tFORM_LOOK\x10\x03\x12\x0e\n" +
+	"\n" +
+	"FORM_CHECK\x10\x03\x12\x13\n" +
 	"\x0fFORM_DISCONNECT\x10\x04\x1a\x02\x10\x01\"\\\n" +
 	"\x06Server\x12\x16\n" +
 	"\x12SERVER_UNSPECIFIED\x10\x00\x12\x12\n" +
 	"\x0eSERVER_STANDBY\x10\x01\x12\x15\n" +
 	"\x11SERVER_SUBSCRIBER\x10\x02\x12\x0f\n" +
-	"\vSERVER_DUMP\x10\x03\"e\n" +
+	"\vSERVER_DUMP\x10\x03\"g\n" +
+	"\rKeptScenarios\x12\x1c\n" +
+	"\tabilities\x18\x01 \x01(\tR\tabilities\x128\n" +
+	"\tscenarios\x18\x02 \x03(\v2\x1a.pgresidue.v1.KeptScenarioR\tscenarios\"V\n" +
+	"\fKeptScenario\x122\n" +
+	"\bscenario\x18\x01 \x01(\v2\x16.pgresidue.v1.ScenarioR\bscenario\x12\x12\n" +
+	"\x04step\x18\x02 \x01(\x05R\x04step\"e\n" +
 	"\x05Place\x12\x12\n" +
 	"\x04kind\x18\x01 \x01(\tR\x04kind\x12\x16\n" +
 	"\x06before\x18\x02 \x01(\tR\x06before\x12\x14\n" +
@@ -2309,63 +2442,67 @@ func file_pgresidue_v1_scenario_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_scenario_proto_enumTypes = make([]protoimpl.EnumInfo, 7)
-var file_pgresidue_v1_scenario_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_pgresidue_v1_scenario_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_pgresidue_v1_scenario_proto_goTypes = []any{
-	(Step_Form)(0),       // 0: pgresidue.v1.Step.Form
-	(Step_Server)(0),     // 1: pgresidue.v1.Step.Server
-	(Part_Comparison)(0), // 2: pgresidue.v1.Part.Comparison
-	(Table_Scope)(0),     // 3: pgresidue.v1.Table.Scope
-	(Table_OnCommit)(0),  // 4: pgresidue.v1.Table.OnCommit
-	(Need_Condition)(0),  // 5: pgresidue.v1.Need.Condition
-	(Control_Command)(0), // 6: pgresidue.v1.Control.Command
-	(*Scenario)(nil),     // 7: pgresidue.v1.Scenario
-	(*Step)(nil),         // 8: pgresidue.v1.Step
-	(*Place)(nil),        // 9: pgresidue.v1.Place
-	(*Part)(nil),         // 10: pgresidue.v1.Part
-	(*Range)(nil),        // 11: pgresidue.v1.Range
-	(*Effect)(nil),       // 12: pgresidue.v1.Effect
-	(*Table)(nil),        // 13: pgresidue.v1.Table
-	(*Shape)(nil),        // 14: pgresidue.v1.Shape
-	(*Link)(nil),         // 15: pgresidue.v1.Link
-	(*Object)(nil),       // 16: pgresidue.v1.Object
-	(*Need)(nil),         // 17: pgresidue.v1.Need
-	(*Rows)(nil),         // 18: pgresidue.v1.Rows
-	(*Read)(nil),         // 19: pgresidue.v1.Read
-	(*Measure)(nil),      // 20: pgresidue.v1.Measure
-	(*Control)(nil),      // 21: pgresidue.v1.Control
-	(*Failure)(nil),      // 22: pgresidue.v1.Failure
+	(Step_Form)(0),        // 0: pgresidue.v1.Step.Form
+	(Step_Server)(0),      // 1: pgresidue.v1.Step.Server
+	(Part_Comparison)(0),  // 2: pgresidue.v1.Part.Comparison
+	(Table_Scope)(0),      // 3: pgresidue.v1.Table.Scope
+	(Table_OnCommit)(0),   // 4: pgresidue.v1.Table.OnCommit
+	(Need_Condition)(0),   // 5: pgresidue.v1.Need.Condition
+	(Control_Command)(0),  // 6: pgresidue.v1.Control.Command
+	(*Scenario)(nil),      // 7: pgresidue.v1.Scenario
+	(*Step)(nil),          // 8: pgresidue.v1.Step
+	(*KeptScenarios)(nil), // 9: pgresidue.v1.KeptScenarios
+	(*KeptScenario)(nil),  // 10: pgresidue.v1.KeptScenario
+	(*Place)(nil),         // 11: pgresidue.v1.Place
+	(*Part)(nil),          // 12: pgresidue.v1.Part
+	(*Range)(nil),         // 13: pgresidue.v1.Range
+	(*Effect)(nil),        // 14: pgresidue.v1.Effect
+	(*Table)(nil),         // 15: pgresidue.v1.Table
+	(*Shape)(nil),         // 16: pgresidue.v1.Shape
+	(*Link)(nil),          // 17: pgresidue.v1.Link
+	(*Object)(nil),        // 18: pgresidue.v1.Object
+	(*Need)(nil),          // 19: pgresidue.v1.Need
+	(*Rows)(nil),          // 20: pgresidue.v1.Rows
+	(*Read)(nil),          // 21: pgresidue.v1.Read
+	(*Measure)(nil),       // 22: pgresidue.v1.Measure
+	(*Control)(nil),       // 23: pgresidue.v1.Control
+	(*Failure)(nil),       // 24: pgresidue.v1.Failure
 }
 var file_pgresidue_v1_scenario_proto_depIdxs = []int32{
 	8,  // 0: pgresidue.v1.Scenario.steps:type_name -> pgresidue.v1.Step
 	0,  // 1: pgresidue.v1.Step.form:type_name -> pgresidue.v1.Step.Form
-	10, // 2: pgresidue.v1.Step.parts:type_name -> pgresidue.v1.Part
-	9,  // 3: pgresidue.v1.Step.places:type_name -> pgresidue.v1.Place
+	12, // 2: pgresidue.v1.Step.parts:type_name -> pgresidue.v1.Part
+	11, // 3: pgresidue.v1.Step.places:type_name -> pgresidue.v1.Place
 	1,  // 4: pgresidue.v1.Step.server:type_name -> pgresidue.v1.Step.Server
-	12, // 5: pgresidue.v1.Part.effects:type_name -> pgresidue.v1.Effect
-	11, // 6: pgresidue.v1.Part.loop:type_name -> pgresidue.v1.Range
-	2,  // 7: pgresidue.v1.Part.comparison:type_name -> pgresidue.v1.Part.Comparison
-	13, // 8: pgresidue.v1.Effect.create_table:type_name -> pgresidue.v1.Table
-	16, // 9: pgresidue.v1.Effect.create_object:type_name -> pgresidue.v1.Object
-	17, // 10: pgresidue.v1.Effect.need:type_name -> pgresidue.v1.Need
-	18, // 11: pgresidue.v1.Effect.add:type_name -> pgresidue.v1.Rows
-	18, // 12: pgresidue.v1.Effect.remove:type_name -> pgresidue.v1.Rows
-	19, // 13: pgresidue.v1.Effect.read:type_name -> pgresidue.v1.Read
-	20, // 14: pgresidue.v1.Effect.measure:type_name -> pgresidue.v1.Measure
-	21, // 15: pgresidue.v1.Effect.control:type_name -> pgresidue.v1.Control
-	22, // 16: pgresidue.v1.Effect.fail:type_name -> pgresidue.v1.Failure
-	15, // 17: pgresidue.v1.Effect.link:type_name -> pgresidue.v1.Link
-	3,  // 18: pgresidue.v1.Table.scope:type_name -> pgresidue.v1.Table.Scope
-	4,  // 19: pgresidue.v1.Table.on_commit:type_name -> pgresidue.v1.Table.OnCommit
-	11, // 20: pgresidue.v1.Table.bounds:type_name -> pgresidue.v1.Range
-	14, // 21: pgresidue.v1.Table.shapes:type_name -> pgresidue.v1.Shape
-	5,  // 22: pgresidue.v1.Need.condition:type_name -> pgresidue.v1.Need.Condition
-	11, // 23: pgresidue.v1.Rows.tags:type_name -> pgresidue.v1.Range
-	6,  // 24: pgresidue.v1.Control.command:type_name -> pgresidue.v1.Control.Command
-	25, // [25:25] is the sub-list for method output_type
-	25, // [25:25] is the sub-list for method input_type
-	25, // [25:25] is the sub-list for extension type_name
-	25, // [25:25] is the sub-list for extension extendee
-	0,  // [0:25] is the sub-list for field type_name
+	10, // 5: pgresidue.v1.KeptScenarios.scenarios:type_name -> pgresidue.v1.KeptScenario
+	7,  // 6: pgresidue.v1.KeptScenario.scenario:type_name -> pgresidue.v1.Scenario
+	14, // 7: pgresidue.v1.Part.effects:type_name -> pgresidue.v1.Effect
+	13, // 8: pgresidue.v1.Part.loop:type_name -> pgresidue.v1.Range
+	2,  // 9: pgresidue.v1.Part.comparison:type_name -> pgresidue.v1.Part.Comparison
+	15, // 10: pgresidue.v1.Effect.create_table:type_name -> pgresidue.v1.Table
+	18, // 11: pgresidue.v1.Effect.create_object:type_name -> pgresidue.v1.Object
+	19, // 12: pgresidue.v1.Effect.need:type_name -> pgresidue.v1.Need
+	20, // 13: pgresidue.v1.Effect.add:type_name -> pgresidue.v1.Rows
+	20, // 14: pgresidue.v1.Effect.remove:type_name -> pgresidue.v1.Rows
+	21, // 15: pgresidue.v1.Effect.read:type_name -> pgresidue.v1.Read
+	22, // 16: pgresidue.v1.Effect.measure:type_name -> pgresidue.v1.Measure
+	23, // 17: pgresidue.v1.Effect.control:type_name -> pgresidue.v1.Control
+	24, // 18: pgresidue.v1.Effect.fail:type_name -> pgresidue.v1.Failure
+	17, // 19: pgresidue.v1.Effect.link:type_name -> pgresidue.v1.Link
+	3,  // 20: pgresidue.v1.Table.scope:type_name -> pgresidue.v1.Table.Scope
+	4,  // 21: pgresidue.v1.Table.on_commit:type_name -> pgresidue.v1.Table.OnCommit
+	13, // 22: pgresidue.v1.Table.bounds:type_name -> pgresidue.v1.Range
+	16, // 23: pgresidue.v1.Table.shapes:type_name -> pgresidue.v1.Shape
+	5,  // 24: pgresidue.v1.Need.condition:type_name -> pgresidue.v1.Need.Condition
+	13, // 25: pgresidue.v1.Rows.tags:type_name -> pgresidue.v1.Range
+	6,  // 26: pgresidue.v1.Control.command:type_name -> pgresidue.v1.Control.Command
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_scenario_proto_init() }
@@ -2373,7 +2510,7 @@ func file_pgresidue_v1_scenario_proto_init() {
 	if File_pgresidue_v1_scenario_proto != nil {
 		return
 	}
-	file_pgresidue_v1_scenario_proto_msgTypes[5].OneofWrappers = []any{
+	file_pgresidue_v1_scenario_proto_msgTypes[7].OneofWrappers = []any{
 		(*Effect_CreateTable)(nil),
 		(*Effect_CreateObject)(nil),
 		(*Effect_Drop)(nil),
@@ -2392,7 +2529,7 @@ func file_pgresidue_v1_scenario_proto_init() {
 		(*Effect_Repair)(nil),
 		(*Effect_Arm)(nil),
 	}
-	file_pgresidue_v1_scenario_proto_msgTypes[7].OneofWrappers = []any{
+	file_pgresidue_v1_scenario_proto_msgTypes[9].OneofWrappers = []any{
 		(*Shape_Element)(nil),
 		(*Shape_Parameter)(nil),
 		(*Shape_Tablespace)(nil),
@@ -2404,7 +2541,7 @@ func file_pgresidue_v1_scenario_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_scenario_proto_rawDesc), len(file_pgresidue_v1_scenario_proto_rawDesc)),
 			NumEnums:      7,
-			NumMessages:   16,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

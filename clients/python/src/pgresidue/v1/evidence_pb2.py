@@ -24,7 +24,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpgresidue/v1/evidence.proto\x12\x0cpgresidue.v1\"\xd9\n\n\x05Stats\x12\x11\n\tscenarios\x18\x01 \x01(\x03\x12\x17\n\x0f\x63ommits_checked\x18\x02 \x01(\x03\x12\x16\n\x0esearch_seconds\x18\x03 \x01(\x01\x12\r\n\x05steps\x18\x04 \x01(\x03\x12\x46\n\x12\x64\x65letions_observed\x18\x05 \x03(\x0b\x32*.pgresidue.v1.Stats.DeletionsObservedEntry\x12;\n\rsteps_by_kind\x18\x06 \x03(\x0b\x32$.pgresidue.v1.Stats.StepsByKindEntry\x12=\n\x0etables_by_kind\x18\x07 \x03(\x0b\x32%.pgresidue.v1.Stats.TablesByKindEntry\x12\x45\n\x12\x63hecks_by_property\x18\x08 \x03(\x0b\x32).pgresidue.v1.Stats.ChecksByPropertyEntry\x12\x1a\n\x12most_tables_listed\x18\t \x01(\x03\x12\x1b\n\x13most_tables_touched\x18\n \x01(\x03\x12\x17\n\x0fscenario_digest\x18\x0b \x01(\x06\x12\x12\n\nviolations\x18\x0c \x01(\x03\x12\x1d\n\x15violations_not_shrunk\x18\r \x01(\x03\x12\x16\n\x0etriage_seconds\x18\x0e \x01(\x01\x12+\n\ngate_trace\x18\x0f \x01(\x0b\x32\x17.pgresidue.v1.GateTrace\x12\x19\n\x11peak_memory_bytes\x18\x10 \x01(\x03\x12\x1d\n\x15scenarios_ended_early\x18\x11 \x01(\x03\x12\x11\n\tincidents\x18\x12 \x01(\x03\x12\r\n\x05waits\x18\x13 \x01(\x03\x12\x11\n\tdeadlocks\x18\x14 \x01(\x03\x12\x1e\n\x16global_commits_checked\x18\x15 \x01(\x03\x12\x1b\n\x13statements_compared\x18\x16 \x01(\x03\x12\x46\n\x12\x64isturbances_tried\x18\x17 \x03(\x0b\x32*.pgresidue.v1.Stats.DisturbancesTriedEntry\x12H\n\x13\x64isturbances_landed\x18\x18 \x03(\x0b\x32+.pgresidue.v1.Stats.DisturbancesLandedEntry\x12\x41\n\x10\x66\x61ilures_by_kind\x18\x19 \x03(\x0b\x32\'.pgresidue.v1.Stats.FailuresByKindEntry\x12\x1f\n\x17\x62\x61seline_answers_cached\x18\x1a \x01(\x03\x1a\x38\n\x16\x44\x65letionsObservedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x32\n\x10StepsByKindEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x33\n\x11TablesByKindEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x37\n\x15\x43hecksByPropertyEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x38\n\x16\x44isturbancesTriedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x39\n\x17\x44isturbancesLandedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x35\n\x13\x46\x61iluresByKindEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\x8f\x01\n\tGateTrace\x12\x0f\n\x07\x63ommits\x18\x01 \x01(\x03\x12\x0e\n\x06listed\x18\x02 \x01(\x03\x12\x0f\n\x07skipped\x18\x03 \x01(\x03\x12\x14\n\x0cother_tables\x18\x04 \x01(\x03\x12\x17\n\x0f\x66\x61lse_positives\x18\x05 \x01(\x03\x12!\n\x19predicted_false_positives\x18\x06 \x01(\x01\"\x9b\x08\n\x08\x45vidence\x12+\n\x05skips\x18\x01 \x01(\x0e\x32\x1c.pgresidue.v1.Evidence.Skips\x12\x14\n\x0cskips_method\x18\x02 \x01(\t\x12\x13\n\x0btable_kinds\x18\x03 \x03(\t\x12L\n\x14untested_table_kinds\x18\x04 \x03(\x0b\x32..pgresidue.v1.Evidence.UntestedTableKindsEntry\x12\x0f\n\x07skipped\x18\x05 \x03(\t\x12\x37\n\truled_out\x18\x06 \x03(\x0b\x32$.pgresidue.v1.Evidence.RuledOutEntry\x12\x0f\n\x07minimum\x18\x07 \x01(\t\x12\x15\n\rglobal_tables\x18\x08 \x01(\t\x12\x11\n\tshortfall\x18\t \x01(\t\x12\x12\n\nstep_kinds\x18\n \x03(\t\x12\x1a\n\x12step_kinds_not_run\x18\x0b \x03(\t\x12.\n\x04lost\x18\x0c \x03(\x0b\x32 .pgresidue.v1.Evidence.LostEntry\x12&\n\x06let_go\x18\r \x03(\x0b\x32\x16.pgresidue.v1.Incident\x12,\n\x06script\x18\x0e \x01(\x0b\x32\x1c.pgresidue.v1.ScriptEvidence\x12\x19\n\x11\x66indings_replayed\x18\x0f \x01(\x05\x12\x19\n\x11leftovers_removed\x18\x10 \x01(\x05\x12\x35\n\x0fshortfall_cause\x18\x11 \x01(\x0e\x32\x1c.pgresidue.v1.Evidence.Cause\x12\x33\n\x0eglobal_dialect\x18\x12 \x03(\x0b\x32\x1b.pgresidue.v1.DialectChoice\x12\x0c\n\x04only\x18\x13 \x03(\t\x12\"\n\x1astep_kinds_never_succeeded\x18\x14 \x03(\t\x12\x0e\n\x06\x63orpus\x18\x15 \x01(\t\x1a\x39\n\x17UntestedTableKindsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rRuledOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a+\n\tLostEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\x05Skips\x12\x15\n\x11SKIPS_UNSPECIFIED\x10\x00\x12\x0e\n\nSKIPS_SEEN\x10\x01\x12\x12\n\x0eSKIPS_NOT_SEEN\x10\x02\"m\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x11\n\rCAUSE_STOPPED\x10\x01\x12\x11\n\rCAUSE_TROUBLE\x10\x02\x12\x15\n\x11\x43\x41USE_UNSUPPORTED\x10\x03\x12\x10\n\x0c\x43\x41USE_SHARDS\x10\x04\"d\n\rDialectChoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12\x16\n\x0eimplementation\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\t\"8\n\x08Incident\x12\x17\n\x0fscenario_number\x18\x01 \x01(\x03\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"\xc3\x03\n\x0eScriptEvidence\x12\x12\n\nstatements\x18\x01 \x01(\x05\x12\x10\n\x08\x63ompared\x18\x02 \x01(\x05\x12\x15\n\rshared_errors\x18\x03 \x01(\x05\x12\x1a\n\x12\x66irst_shared_error\x18\x04 \x01(\t\x12\x15\n\rstopped_early\x18\x05 \x01(\x08\x12<\n\x08\x61ttempts\x18\x06 \x03(\x0b\x32*.pgresidue.v1.ScriptEvidence.AttemptsEntry\x12 \n\x18global_tables_made_local\x18\x07 \x03(\t\x12\x17\n\x0f\x63ommits_checked\x18\x08 \x01(\x05\x12\x18\n\x10without_baseline\x18\t \x01(\x08\x12)\n!statements_with_unchecked_commits\x18\n \x01(\x05\x12\x1e\n\x16\x66irst_unchecked_commit\x18\x0b \x01(\t\x12\x1a\n\x12\x62\x61seline_violation\x18\x0c \x01(\t\x1aG\n\rAttemptsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.pgresidue.v1.Attempts:\x02\x38\x01\"\'\n\x08\x41ttempts\x12\x0b\n\x03run\x18\x01 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1bpgresidue/v1/evidence.proto\x12\x0cpgresidue.v1\"\xae\x0b\n\x05Stats\x12\x11\n\tscenarios\x18\x01 \x01(\x03\x12\x17\n\x0f\x63ommits_checked\x18\x02 \x01(\x03\x12\x16\n\x0esearch_seconds\x18\x03 \x01(\x01\x12\r\n\x05steps\x18\x04 \x01(\x03\x12\x46\n\x12\x64\x65letions_observed\x18\x05 \x03(\x0b\x32*.pgresidue.v1.Stats.DeletionsObservedEntry\x12;\n\rsteps_by_kind\x18\x06 \x03(\x0b\x32$.pgresidue.v1.Stats.StepsByKindEntry\x12=\n\x0etables_by_kind\x18\x07 \x03(\x0b\x32%.pgresidue.v1.Stats.TablesByKindEntry\x12\x45\n\x12\x63hecks_by_property\x18\x08 \x03(\x0b\x32).pgresidue.v1.Stats.ChecksByPropertyEntry\x12\x1a\n\x12most_tables_listed\x18\t \x01(\x03\x12\x1b\n\x13most_tables_touched\x18\n \x01(\x03\x12\x17\n\x0fscenario_digest\x18\x0b \x01(\x06\x12\x12\n\nviolations\x18\x0c \x01(\x03\x12\x1d\n\x15violations_not_shrunk\x18\r \x01(\x03\x12\x16\n\x0etriage_seconds\x18\x0e \x01(\x01\x12+\n\ngate_trace\x18\x0f \x01(\x0b\x32\x17.pgresidue.v1.GateTrace\x12\x19\n\x11peak_memory_bytes\x18\x10 \x01(\x03\x12\x1d\n\x15scenarios_ended_early\x18\x11 \x01(\x03\x12\x11\n\tincidents\x18\x12 \x01(\x03\x12\r\n\x05waits\x18\x13 \x01(\x03\x12\x11\n\tdeadlocks\x18\x14 \x01(\x03\x12\x1e\n\x16global_commits_checked\x18\x15 \x01(\x03\x12\x1b\n\x13statements_compared\x18\x16 \x01(\x03\x12\x46\n\x12\x64isturbances_tried\x18\x17 \x03(\x0b\x32*.pgresidue.v1.Stats.DisturbancesTriedEntry\x12H\n\x13\x64isturbances_landed\x18\x18 \x03(\x0b\x32+.pgresidue.v1.Stats.DisturbancesLandedEntry\x12\x41\n\x10\x66\x61ilures_by_kind\x18\x19 \x03(\x0b\x32\'.pgresidue.v1.Stats.FailuresByKindEntry\x12\x1f\n\x17\x62\x61seline_answers_cached\x18\x1a \x01(\x03\x12\x19\n\x11scenarios_steered\x18\x1b \x01(\x03\x12\x19\n\x11scenarios_resumed\x18\x1c \x01(\x03\x12\x1d\n\x15\x63omparisons_cut_short\x18\x1d \x01(\x03\x1a\x38\n\x16\x44\x65letionsObservedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x32\n\x10StepsByKindEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x33\n\x11TablesByKindEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x37\n\x15\x43hecksByPropertyEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x38\n\x16\x44isturbancesTriedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x39\n\x17\x44isturbancesLandedEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\x1a\x35\n\x13\x46\x61iluresByKindEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x03:\x02\x38\x01\"\x8f\x01\n\tGateTrace\x12\x0f\n\x07\x63ommits\x18\x01 \x01(\x03\x12\x0e\n\x06listed\x18\x02 \x01(\x03\x12\x0f\n\x07skipped\x18\x03 \x01(\x03\x12\x14\n\x0cother_tables\x18\x04 \x01(\x03\x12\x17\n\x0f\x66\x61lse_positives\x18\x05 \x01(\x03\x12!\n\x19predicted_false_positives\x18\x06 \x01(\x01\"\xf4\x08\n\x08\x45vidence\x12+\n\x05skips\x18\x01 \x01(\x0e\x32\x1c.pgresidue.v1.Evidence.Skips\x12\x14\n\x0cskips_method\x18\x02 \x01(\t\x12\x13\n\x0btable_kinds\x18\x03 \x03(\t\x12L\n\x14untested_table_kinds\x18\x04 \x03(\x0b\x32..pgresidue.v1.Evidence.UntestedTableKindsEntry\x12\x0f\n\x07skipped\x18\x05 \x03(\t\x12\x37\n\truled_out\x18\x06 \x03(\x0b\x32$.pgresidue.v1.Evidence.RuledOutEntry\x12\x0f\n\x07minimum\x18\x07 \x01(\t\x12\x15\n\rglobal_tables\x18\x08 \x01(\t\x12\x11\n\tshortfall\x18\t \x01(\t\x12\x12\n\nstep_kinds\x18\n \x03(\t\x12\x1a\n\x12step_kinds_not_run\x18\x0b \x03(\t\x12.\n\x04lost\x18\x0c \x03(\x0b\x32 .pgresidue.v1.Evidence.LostEntry\x12&\n\x06let_go\x18\r \x03(\x0b\x32\x16.pgresidue.v1.Incident\x12,\n\x06script\x18\x0e \x01(\x0b\x32\x1c.pgresidue.v1.ScriptEvidence\x12\x19\n\x11\x66indings_replayed\x18\x0f \x01(\x05\x12\x19\n\x11leftovers_removed\x18\x10 \x01(\x05\x12\x35\n\x0fshortfall_cause\x18\x11 \x01(\x0e\x32\x1c.pgresidue.v1.Evidence.Cause\x12\x33\n\x0eglobal_dialect\x18\x12 \x03(\x0b\x32\x1b.pgresidue.v1.DialectChoice\x12\x0c\n\x04only\x18\x13 \x03(\t\x12\"\n\x1astep_kinds_never_succeeded\x18\x14 \x03(\t\x12\x0e\n\x06\x63orpus\x18\x15 \x01(\t\x12\x1b\n\x13own_settings_varied\x18\x16 \x03(\t\x12!\n\x19intended_changes_not_seen\x18\x17 \x03(\t\x12\x17\n\x0fstarting_corpus\x18\x18 \x01(\x05\x1a\x39\n\x17UntestedTableKindsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a/\n\rRuledOutEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a+\n\tLostEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\"B\n\x05Skips\x12\x15\n\x11SKIPS_UNSPECIFIED\x10\x00\x12\x0e\n\nSKIPS_SEEN\x10\x01\x12\x12\n\x0eSKIPS_NOT_SEEN\x10\x02\"m\n\x05\x43\x61use\x12\x15\n\x11\x43\x41USE_UNSPECIFIED\x10\x00\x12\x11\n\rCAUSE_STOPPED\x10\x01\x12\x11\n\rCAUSE_TROUBLE\x10\x02\x12\x15\n\x11\x43\x41USE_UNSUPPORTED\x10\x03\x12\x10\n\x0c\x43\x41USE_SHARDS\x10\x04\"d\n\rDialectChoice\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t\x12\x16\n\x0eimplementation\x18\x03 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x04 \x01(\t\x12\x0e\n\x06pinned\x18\x05 \x01(\t\"8\n\x08Incident\x12\x17\n\x0fscenario_number\x18\x01 \x01(\x03\x12\x13\n\x0b\x64\x65scription\x18\x02 \x01(\t\"\xc3\x03\n\x0eScriptEvidence\x12\x12\n\nstatements\x18\x01 \x01(\x05\x12\x10\n\x08\x63ompared\x18\x02 \x01(\x05\x12\x15\n\rshared_errors\x18\x03 \x01(\x05\x12\x1a\n\x12\x66irst_shared_error\x18\x04 \x01(\t\x12\x15\n\rstopped_early\x18\x05 \x01(\x08\x12<\n\x08\x61ttempts\x18\x06 \x03(\x0b\x32*.pgresidue.v1.ScriptEvidence.AttemptsEntry\x12 \n\x18global_tables_made_local\x18\x07 \x03(\t\x12\x17\n\x0f\x63ommits_checked\x18\x08 \x01(\x05\x12\x18\n\x10without_baseline\x18\t \x01(\x08\x12)\n!statements_with_unchecked_commits\x18\n \x01(\x05\x12\x1e\n\x16\x66irst_unchecked_commit\x18\x0b \x01(\t\x12\x1a\n\x12\x62\x61seline_violation\x18\x0c \x01(\t\x1aG\n\rAttemptsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.pgresidue.v1.Attempts:\x02\x38\x01\"\'\n\x08\x41ttempts\x12\x0b\n\x03run\x18\x01 \x01(\x05\x12\x0e\n\x06\x66\x61iled\x18\x02 \x01(\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -54,43 +54,43 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_SCRIPTEVIDENCE_ATTEMPTSENTRY']._loaded_options = None
   _globals['_SCRIPTEVIDENCE_ATTEMPTSENTRY']._serialized_options = b'8\001'
   _globals['_STATS']._serialized_start=46
-  _globals['_STATS']._serialized_end=1415
-  _globals['_STATS_DELETIONSOBSERVEDENTRY']._serialized_start=1025
-  _globals['_STATS_DELETIONSOBSERVEDENTRY']._serialized_end=1081
-  _globals['_STATS_STEPSBYKINDENTRY']._serialized_start=1083
-  _globals['_STATS_STEPSBYKINDENTRY']._serialized_end=1133
-  _globals['_STATS_TABLESBYKINDENTRY']._serialized_start=1135
-  _globals['_STATS_TABLESBYKINDENTRY']._serialized_end=1186
-  _globals['_STATS_CHECKSBYPROPERTYENTRY']._serialized_start=1188
-  _globals['_STATS_CHECKSBYPROPERTYENTRY']._serialized_end=1243
-  _globals['_STATS_DISTURBANCESTRIEDENTRY']._serialized_start=1245
-  _globals['_STATS_DISTURBANCESTRIEDENTRY']._serialized_end=1301
-  _globals['_STATS_DISTURBANCESLANDEDENTRY']._serialized_start=1303
-  _globals['_STATS_DISTURBANCESLANDEDENTRY']._serialized_end=1360
-  _globals['_STATS_FAILURESBYKINDENTRY']._serialized_start=1362
-  _globals['_STATS_FAILURESBYKINDENTRY']._serialized_end=1415
-  _globals['_GATETRACE']._serialized_start=1418
-  _globals['_GATETRACE']._serialized_end=1561
-  _globals['_EVIDENCE']._serialized_start=1564
-  _globals['_EVIDENCE']._serialized_end=2615
-  _globals['_EVIDENCE_UNTESTEDTABLEKINDSENTRY']._serialized_start=2285
-  _globals['_EVIDENCE_UNTESTEDTABLEKINDSENTRY']._serialized_end=2342
-  _globals['_EVIDENCE_RULEDOUTENTRY']._serialized_start=2344
-  _globals['_EVIDENCE_RULEDOUTENTRY']._serialized_end=2391
-  _globals['_EVIDENCE_LOSTENTRY']._serialized_start=2393
-  _globals['_EVIDENCE_LOSTENTRY']._serialized_end=2436
-  _globals['_EVIDENCE_SKIPS']._serialized_start=2438
-  _globals['_EVIDENCE_SKIPS']._serialized_end=2504
-  _globals['_EVIDENCE_CAUSE']._serialized_start=2506
-  _globals['_EVIDENCE_CAUSE']._serialized_end=2615
-  _globals['_DIALECTCHOICE']._serialized_start=2617
-  _globals['_DIALECTCHOICE']._serialized_end=2717
-  _globals['_INCIDENT']._serialized_start=2719
-  _globals['_INCIDENT']._serialized_end=2775
-  _globals['_SCRIPTEVIDENCE']._serialized_start=2778
-  _globals['_SCRIPTEVIDENCE']._serialized_end=3229
-  _globals['_SCRIPTEVIDENCE_ATTEMPTSENTRY']._serialized_start=3158
-  _globals['_SCRIPTEVIDENCE_ATTEMPTSENTRY']._serialized_end=3229
-  _globals['_ATTEMPTS']._serialized_start=3231
-  _globals['_ATTEMPTS']._serialized_end=3270
+  _globals['_STATS']._serialized_end=1500
+  _globals['_STATS_DELETIONSOBSERVEDENTRY']._serialized_start=1110
+  _globals['_STATS_DELETIONSOBSERVEDENTRY']._serialized_end=1166
+  _globals['_STATS_STEPSBYKINDENTRY']._serialized_start=1168
+  _globals['_STATS_STEPSBYKINDENTRY']._serialized_end=1218
+  _globals['_STATS_TABLESBYKINDENTRY']._serialized_start=1220
+  _globals['_STATS_TABLESBYKINDENTRY']._serialized_end=1271
+  _globals['_STATS_CHECKSBYPROPERTYENTRY']._serialized_start=1273
+  _globals['_STATS_CHECKSBYPROPERTYENTRY']._serialized_end=1328
+  _globals['_STATS_DISTURBANCESTRIEDENTRY']._serialized_start=1330
+  _globals['_STATS_DISTURBANCESTRIEDENTRY']._serialized_end=1386
+  _globals['_STATS_DISTURBANCESLANDEDENTRY']._serialized_start=1388
+  _globals['_STATS_DISTURBANCESLANDEDENTRY']._serialized_end=1445
+  _globals['_STATS_FAILURESBYKINDENTRY']._serialized_start=1447
+  _globals['_STATS_FAILURESBYKINDENTRY']._serialized_end=1500
+  _globals['_GATETRACE']._serialized_start=1503
+  _globals['_GATETRACE']._serialized_end=1646
+  _globals['_EVIDENCE']._serialized_start=1649
+  _globals['_EVIDENCE']._serialized_end=2789
+  _globals['_EVIDENCE_UNTESTEDTABLEKINDSENTRY']._serialized_start=2459
+  _globals['_EVIDENCE_UNTESTEDTABLEKINDSENTRY']._serialized_end=2516
+  _globals['_EVIDENCE_RULEDOUTENTRY']._serialized_start=2518
+  _globals['_EVIDENCE_RULEDOUTENTRY']._serialized_end=2565
+  _globals['_EVIDENCE_LOSTENTRY']._serialized_start=2567
+  _globals['_EVIDENCE_LOSTENTRY']._serialized_end=2610
+  _globals['_EVIDENCE_SKIPS']._serialized_start=2612
+  _globals['_EVIDENCE_SKIPS']._serialized_end=2678
+  _globals['_EVIDENCE_CAUSE']._serialized_start=2680
+  _globals['_EVIDENCE_CAUSE']._serialized_end=2789
+  _globals['_DIALECTCHOICE']._serialized_start=2791
+  _globals['_DIALECTCHOICE']._serialized_end=2891
+  _globals['_INCIDENT']._serialized_start=2893
+  _globals['_INCIDENT']._serialized_end=2949
+  _globals['_SCRIPTEVIDENCE']._serialized_start=2952
+  _globals['_SCRIPTEVIDENCE']._serialized_end=3403
+  _globals['_SCRIPTEVIDENCE_ATTEMPTSENTRY']._serialized_start=3332
+  _globals['_SCRIPTEVIDENCE_ATTEMPTSENTRY']._serialized_end=3403
+  _globals['_ATTEMPTS']._serialized_start=3405
+  _globals['_ATTEMPTS']._serialized_end=3444
 # @@protoc_insertion_point(module_scope)

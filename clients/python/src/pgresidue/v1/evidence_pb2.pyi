@@ -191,6 +191,9 @@ class Stats(_message.Message):
     DISTURBANCES_LANDED_FIELD_NUMBER: _builtins.int
     FAILURES_BY_KIND_FIELD_NUMBER: _builtins.int
     BASELINE_ANSWERS_CACHED_FIELD_NUMBER: _builtins.int
+    SCENARIOS_STEERED_FIELD_NUMBER: _builtins.int
+    SCENARIOS_RESUMED_FIELD_NUMBER: _builtins.int
+    COMPARISONS_CUT_SHORT_FIELD_NUMBER: _builtins.int
     scenarios: _builtins.int
     """Scenarios run."""
     commits_checked: _builtins.int
@@ -229,6 +232,14 @@ class Stats(_message.Message):
     """Statements whose results were compared with the baseline's or the twin's, and found equal."""
     baseline_answers_cached: _builtins.int
     """Scenarios whose baseline's answers came from the cache."""
+    scenarios_steered: _builtins.int
+    """Those of `scenarios` that were made from one that had reached new code."""
+    scenarios_resumed: _builtins.int
+    """Scenarios that ended at a wrong result, and whose other steps were then run without its cause.
+    They are not among `scenarios_ended_early` if those were judged to their end.
+    """
+    comparisons_cut_short: _builtins.int
+    """Runs of the baseline or the twin that crashed or hung, so that the rest was not compared."""
     @_builtins.property
     def deletions_observed(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """Times that a commit had rows to delete from a table, and the session saw that table empty
@@ -292,10 +303,13 @@ class Stats(_message.Message):
         disturbances_landed: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         failures_by_kind: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         baseline_answers_cached: _builtins.int = ...,
+        scenarios_steered: _builtins.int = ...,
+        scenarios_resumed: _builtins.int = ...,
+        comparisons_cut_short: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["gate_trace", b"gate_trace"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_answers_cached", b"baseline_answers_cached", "checks_by_property", b"checks_by_property", "commits_checked", b"commits_checked", "deadlocks", b"deadlocks", "deletions_observed", b"deletions_observed", "disturbances_landed", b"disturbances_landed", "disturbances_tried", b"disturbances_tried", "failures_by_kind", b"failures_by_kind", "gate_trace", b"gate_trace", "global_commits_checked", b"global_commits_checked", "incidents", b"incidents", "most_tables_listed", b"most_tables_listed", "most_tables_touched", b"most_tables_touched", "peak_memory_bytes", b"peak_memory_bytes", "scenario_digest", b"scenario_digest", "scenarios", b"scenarios", "scenarios_ended_early", b"scenarios_ended_early", "search_seconds", b"search_seconds", "statements_compared", b"statements_compared", "steps", b"steps", "steps_by_kind", b"steps_by_kind", "tables_by_kind", b"tables_by_kind", "triage_seconds", b"triage_seconds", "violations", b"violations", "violations_not_shrunk", b"violations_not_shrunk", "waits", b"waits"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["baseline_answers_cached", b"baseline_answers_cached", "checks_by_property", b"checks_by_property", "commits_checked", b"commits_checked", "comparisons_cut_short", b"comparisons_cut_short", "deadlocks", b"deadlocks", "deletions_observed", b"deletions_observed", "disturbances_landed", b"disturbances_landed", "disturbances_tried", b"disturbances_tried", "failures_by_kind", b"failures_by_kind", "gate_trace", b"gate_trace", "global_commits_checked", b"global_commits_checked", "incidents", b"incidents", "most_tables_listed", b"most_tables_listed", "most_tables_touched", b"most_tables_touched", "peak_memory_bytes", b"peak_memory_bytes", "scenario_digest", b"scenario_digest", "scenarios", b"scenarios", "scenarios_ended_early", b"scenarios_ended_early", "scenarios_resumed", b"scenarios_resumed", "scenarios_steered", b"scenarios_steered", "search_seconds", b"search_seconds", "statements_compared", b"statements_compared", "steps", b"steps", "steps_by_kind", b"steps_by_kind", "tables_by_kind", b"tables_by_kind", "triage_seconds", b"triage_seconds", "violations", b"violations", "violations_not_shrunk", b"violations_not_shrunk", "waits", b"waits"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -484,6 +498,9 @@ class Evidence(_message.Message):
     ONLY_FIELD_NUMBER: _builtins.int
     STEP_KINDS_NEVER_SUCCEEDED_FIELD_NUMBER: _builtins.int
     CORPUS_FIELD_NUMBER: _builtins.int
+    OWN_SETTINGS_VARIED_FIELD_NUMBER: _builtins.int
+    INTENDED_CHANGES_NOT_SEEN_FIELD_NUMBER: _builtins.int
+    STARTING_CORPUS_FIELD_NUMBER: _builtins.int
     skips: Global___Evidence.Skips.ValueType
     """Whether commits skip tables that the transaction did not touch."""
     skips_method: _builtins.str
@@ -502,6 +519,8 @@ class Evidence(_message.Message):
     """The kind of `shortfall`."""
     corpus: _builtins.str
     """The files of SQL that scenarios were cut from, in a sentence; empty if there were none."""
+    starting_corpus: _builtins.int
+    """How many kept scenarios the search started from."""
     @_builtins.property
     def table_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The table kinds that were searched: "local", "global"."""
@@ -552,6 +571,14 @@ class Evidence(_message.Message):
     def step_kinds_never_succeeded(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The step kinds that were tried often and failed every time, so that they tested nothing."""
 
+    @_builtins.property
+    def own_settings_varied(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The settings that only the target has, and that sessions changed as they went."""
+
+    @_builtins.property
+    def intended_changes_not_seen(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The intended changes that the run never saw, each by its statement."""
+
     def __init__(
         self,
         *,
@@ -576,10 +603,13 @@ class Evidence(_message.Message):
         only: _abc.Iterable[_builtins.str] | None = ...,
         step_kinds_never_succeeded: _abc.Iterable[_builtins.str] | None = ...,
         corpus: _builtins.str = ...,
+        own_settings_varied: _abc.Iterable[_builtins.str] | None = ...,
+        intended_changes_not_seen: _abc.Iterable[_builtins.str] | None = ...,
+        starting_corpus: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["corpus", b"corpus", "findings_replayed", b"findings_replayed", "global_dialect", b"global_dialect", "global_tables", b"global_tables", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "only", b"only", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "shortfall_cause", b"shortfall_cause", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "step_kinds", b"step_kinds", "step_kinds_never_succeeded", b"step_kinds_never_succeeded", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["corpus", b"corpus", "findings_replayed", b"findings_replayed", "global_dialect", b"global_dialect", "global_tables", b"global_tables", "intended_changes_not_seen", b"intended_changes_not_seen", "leftovers_removed", b"leftovers_removed", "let_go", b"let_go", "lost", b"lost", "minimum", b"minimum", "only", b"only", "own_settings_varied", b"own_settings_varied", "ruled_out", b"ruled_out", "script", b"script", "shortfall", b"shortfall", "shortfall_cause", b"shortfall_cause", "skipped", b"skipped", "skips", b"skips", "skips_method", b"skips_method", "starting_corpus", b"starting_corpus", "step_kinds", b"step_kinds", "step_kinds_never_succeeded", b"step_kinds_never_succeeded", "step_kinds_not_run", b"step_kinds_not_run", "table_kinds", b"table_kinds", "untested_table_kinds", b"untested_table_kinds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -87,6 +87,11 @@ class Finding(_message.Message):
     BACKTRACE_FIELD_NUMBER: _builtins.int
     WORKLOAD_FIELD_NUMBER: _builtins.int
     DIFFERENCE_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
+    OTHER_FORMS_FIELD_NUMBER: _builtins.int
+    CHANGE_FIELD_NUMBER: _builtins.int
+    INTENDED_FIELD_NUMBER: _builtins.int
+    REPRO_PASSES_ON_BASELINE_FIELD_NUMBER: _builtins.int
     property: _builtins.str
     """The property, such as "empty-after-commit"."""
     origin: Global___Origin.ValueType
@@ -102,7 +107,7 @@ class Finding(_message.Message):
     isolation_spec: _builtins.str
     """A spec for PostgreSQL's isolationtester, when the finding needs interleaved connections."""
     known: _builtins.bool
-    """Whether a known-findings file lists it."""
+    """Whether a known-findings file lists it, or it is intended."""
     note: _builtins.bool
     """Whether it is only a note: space-reclaimed, without `strict`."""
     fails_run: _builtins.bool
@@ -147,6 +152,14 @@ class Finding(_message.Message):
     """A script for pgbench, in place of the other repros, when sessions must run at once. Its first
     lines say how to run it.
     """
+    site: _builtins.str
+    """Where the server fails, without names or numbers: its error, assertion or crashing function.
+    Empty for a wrong result.
+    """
+    intended: _builtins.int
+    """The number, from 1, of the run's intended change that allows it; it is then also `known`."""
+    repro_passes_on_baseline: _builtins.bool
+    """Whether the repro was also run on the baseline as it is printed, and passed there."""
     @_builtins.property
     def features(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """What the repro needs, such as "foreign-key". The fingerprint covers these."""
@@ -170,6 +183,14 @@ class Finding(_message.Message):
     @_builtins.property
     def difference(self) -> Global___Difference:
         """For same-as-baseline and same-as-twin: the two results."""
+
+    @_builtins.property
+    def other_forms(self) -> _containers.RepeatedCompositeFieldContainer[Global___Finding]:
+        """Other findings of the run with the same cause. This one is the plainest."""
+
+    @_builtins.property
+    def change(self) -> Global___IntendedChange:
+        """What `findings accept --expect` writes for it. Unset if no patch can intend it, as for a crash."""
 
     def __init__(
         self,
@@ -206,14 +227,93 @@ class Finding(_message.Message):
         backtrace: _abc.Iterable[_builtins.str] | None = ...,
         workload: Global___Workload | None = ...,
         difference: Global___Difference | None = ...,
+        site: _builtins.str = ...,
+        other_forms: _abc.Iterable[Global___Finding] | None = ...,
+        change: Global___IntendedChange | None = ...,
+        intended: _builtins.int = ...,
+        repro_passes_on_baseline: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["difference", b"difference", "scenario", b"scenario", "workload", b"workload"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["change", b"change", "difference", b"difference", "scenario", b"scenario", "workload", b"workload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "backtrace", b"backtrace", "difference", b"difference", "expected", b"expected", "fails_run", b"fails_run", "features", b"features", "fingerprint", b"fingerprint", "former_fingerprints", b"former_fingerprints", "found_after_seconds", b"found_after_seconds", "isolation_spec", b"isolation_spec", "known", b"known", "known_reason", b"known_reason", "minimal", b"minimal", "note", b"note", "occurrences", b"occurrences", "origin", b"origin", "origin_reason", b"origin_reason", "pgbench_script", b"pgbench_script", "property", b"property", "rate", b"rate", "repro_sql", b"repro_sql", "repro_statements", b"repro_statements", "reproduced", b"reproduced", "rounds", b"rounds", "scenario", b"scenario", "scenario_number", b"scenario_number", "seen", b"seen", "server_log", b"server_log", "sqlstate", b"sqlstate", "summary", b"summary", "undecided", b"undecided", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempts", b"attempts", "backtrace", b"backtrace", "change", b"change", "difference", b"difference", "expected", b"expected", "fails_run", b"fails_run", "features", b"features", "fingerprint", b"fingerprint", "former_fingerprints", b"former_fingerprints", "found_after_seconds", b"found_after_seconds", "intended", b"intended", "isolation_spec", b"isolation_spec", "known", b"known", "known_reason", b"known_reason", "minimal", b"minimal", "note", b"note", "occurrences", b"occurrences", "origin", b"origin", "origin_reason", b"origin_reason", "other_forms", b"other_forms", "pgbench_script", b"pgbench_script", "property", b"property", "rate", b"rate", "repro_passes_on_baseline", b"repro_passes_on_baseline", "repro_sql", b"repro_sql", "repro_statements", b"repro_statements", "reproduced", b"reproduced", "rounds", b"rounds", "scenario", b"scenario", "scenario_number", b"scenario_number", "seen", b"seen", "server_log", b"server_log", "site", b"site", "sqlstate", b"sqlstate", "summary", b"summary", "undecided", b"undecided", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Finding: _TypeAlias = Finding  # noqa: Y015
+
+@_typing.final
+class IntendedChanges(_message.Message):
+    """A file for `--expect`, in protobuf's JSON mapping."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORMAT_VERSION_FIELD_NUMBER: _builtins.int
+    CHANGES_FIELD_NUMBER: _builtins.int
+    format_version: _builtins.int
+    """The version of the format: 1."""
+    @_builtins.property
+    def changes(self) -> _containers.RepeatedCompositeFieldContainer[Global___IntendedChange]:
+        """The changes."""
+
+    def __init__(
+        self,
+        *,
+        format_version: _builtins.int = ...,
+        changes: _abc.Iterable[Global___IntendedChange] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changes", b"changes", "format_version", b"format_version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___IntendedChanges: _TypeAlias = IntendedChanges  # noqa: Y015
+
+@_typing.final
+class IntendedChange(_message.Message):
+    """A change of behaviour that a patch means to make. It allows a shrunk finding that fits every
+    field. In the three patterns, "*" stands for any text and all else for itself.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REASON_FIELD_NUMBER: _builtins.int
+    PROPERTY_FIELD_NUMBER: _builtins.int
+    STATEMENT_FIELD_NUMBER: _builtins.int
+    BEFORE_FIELD_NUMBER: _builtins.int
+    AFTER_FIELD_NUMBER: _builtins.int
+    NEEDS_FIELD_NUMBER: _builtins.int
+    reason: _builtins.str
+    """Why it is intended."""
+    property: _builtins.str
+    """The finding's property."""
+    statement: _builtins.str
+    """A pattern for the statement whose result has changed."""
+    before: _builtins.str
+    """A pattern for its result without the patch."""
+    after: _builtins.str
+    """A pattern for its result with the patch."""
+    @_builtins.property
+    def needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Step kinds that the finding's repro must have."""
+
+    def __init__(
+        self,
+        *,
+        reason: _builtins.str = ...,
+        property: _builtins.str = ...,
+        statement: _builtins.str = ...,
+        before: _builtins.str = ...,
+        after: _builtins.str = ...,
+        needs: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["after", b"after", "before", b"before", "needs", b"needs", "property", b"property", "reason", b"reason", "statement", b"statement"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___IntendedChange: _TypeAlias = IntendedChange  # noqa: Y015
 
 @_typing.final
 class Difference(_message.Message):
@@ -326,8 +426,10 @@ class KnownFinding(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     REASON_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    SITE_FIELD_NUMBER: _builtins.int
+    NEEDS_FIELD_NUMBER: _builtins.int
     fingerprint: _builtins.str
-    """The finding's fingerprint; nothing else is matched."""
+    """The finding's fingerprint."""
     property: _builtins.str
     """Its property, for the reader."""
     summary: _builtins.str
@@ -338,6 +440,14 @@ class KnownFinding(_message.Message):
     """Whose bug it was when it was accepted. Unless that is the patch, or is not given, the entry does
     not cover a finding that the baseline lacks.
     """
+    site: _builtins.str
+    """If set, the entry also covers the other forms of the finding: those with this `Finding.site`
+    that have all of `needs`.
+    """
+    @_builtins.property
+    def needs(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """The features that all its forms had in common."""
+
     def __init__(
         self,
         *,
@@ -346,10 +456,12 @@ class KnownFinding(_message.Message):
         summary: _builtins.str = ...,
         reason: _builtins.str = ...,
         origin: Global___Origin.ValueType = ...,
+        site: _builtins.str = ...,
+        needs: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "origin", b"origin", "property", b"property", "reason", b"reason", "summary", b"summary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fingerprint", b"fingerprint", "needs", b"needs", "origin", b"origin", "property", b"property", "reason", b"reason", "site", b"site", "summary", b"summary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

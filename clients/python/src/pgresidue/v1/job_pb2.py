@@ -30,43 +30,43 @@ from pgresidue.v1 import patch_pb2 as pgresidue_dot_v1_dot_patch__pb2
 from pgresidue.v1 import target_pb2 as pgresidue_dot_v1_dot_target__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16pgresidue/v1/job.proto\x12\x0cpgresidue.v1\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xbc\x04\n\x07RunSpec\x12&\n\x07subject\x18\x01 \x01(\x0b\x32\x15.pgresidue.v1.Subject\x12\x32\n\x0cverification\x18\x02 \x01(\x0b\x32\x1a.pgresidue.v1.VerificationH\x00\x12\x35\n\x0e\x66inding_replay\x18\x03 \x01(\x0b\x32\x1b.pgresidue.v1.FindingReplayH\x00\x12\x33\n\rscript_replay\x18\x04 \x01(\x0b\x32\x1a.pgresidue.v1.ScriptReplayH\x00\x12(\n\x07\x63leanup\x18\x05 \x01(\x0b\x32\x15.pgresidue.v1.CleanupH\x00\x12.\n\nregression\x18\x06 \x01(\x0b\x32\x18.pgresidue.v1.RegressionH\x00\x12,\n\tbenchmark\x18\x07 \x01(\x0b\x32\x17.pgresidue.v1.BenchmarkH\x00\x12\x31\n\x0c\x66\x61ult_trials\x18\x08 \x01(\x0b\x32\x19.pgresidue.v1.FaultTrialsH\x00\x12*\n\x08mutation\x18\n \x01(\x0b\x32\x16.pgresidue.v1.MutationH\x00\x12,\n\tbisection\x18\x0b \x01(\x0b\x32\x17.pgresidue.v1.BisectionH\x00\x12$\n\x05shell\x18\x0c \x01(\x0b\x32\x13.pgresidue.v1.ShellH\x00\x12\'\n\x0bknown_files\x18\t \x03(\x0b\x32\x12.pgresidue.v1.FileB\x05\n\x03job\"i\n\x0b\x46\x61ultTrials\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.pgresidue.v1.Verification\x12\x0e\n\x06\x66\x61ults\x18\x02 \x03(\t\x12\r\n\x05seeds\x18\x03 \x01(\x05\x12\x0f\n\x07regress\x18\x04 \x01(\t\"b\n\x08Mutation\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.pgresidue.v1.Verification\x12\x16\n\x0e\x62udget_seconds\x18\x02 \x01(\x01\x12\x12\n\nfail_below\x18\x03 \x01(\x01\"N\n\tBisection\x12&\n\x07\x66inding\x18\x01 \x01(\x0b\x32\x15.pgresidue.v1.Finding\x12\x0c\n\x04good\x18\x02 \x01(\t\x12\x0b\n\x03\x62\x61\x64\x18\x03 \x01(\t\"\x19\n\x05Shell\x12\x10\n\x08\x62\x61seline\x18\x01 \x01(\x08\"\x89\x04\n\x0cVerification\x12\x1a\n\x10\x64uration_seconds\x18\x01 \x01(\x01H\x00\x12\x13\n\tscenarios\x18\x02 \x01(\x03H\x00\x12\x11\n\x04seed\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12\x0c\n\x04jobs\x18\x04 \x01(\x05\x12\x13\n\x0btable_kinds\x18\x05 \x03(\t\x12\x11\n\tfail_fast\x18\x06 \x01(\x08\x12\x0e\n\x06strict\x18\x07 \x01(\x08\x12\x0c\n\x04skip\x18\x08 \x03(\t\x12)\n\x05known\x18\t \x03(\x0b\x32\x1a.pgresidue.v1.KnownFinding\x12\x15\n\rrequire_skips\x18\n \x01(\x08\x12)\n\x04vary\x18\x0b \x03(\x0b\x32\x1b.pgresidue.v1.VariedSetting\x12\x0f\n\x07regress\x18\x0c \x01(\x08\x12\"\n\x05shard\x18\r \x01(\x0b\x32\x13.pgresidue.v1.Shard\x12\x15\n\rglobal_tables\x18\x0e \x01(\t\x12&\n\x07\x64ialect\x18\x0f \x03(\x0b\x32\x15.pgresidue.v1.Setting\x12\x0c\n\x04only\x18\x10 \x03(\t\x12\x10\n\x08\x63overage\x18\x11 \x01(\x08\x12\x18\n\x10require_coverage\x18\x12 \x01(\x01\x12\x13\n\x0b\x63over_files\x18\x13 \x03(\t\x12\x1f\n\x03sql\x18\x14 \x03(\x0b\x32\x12.pgresidue.v1.FileB\x07\n\x05limitB\x07\n\x05_seed\"%\n\x05Shard\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\"-\n\rVariedSetting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\"s\n\rFindingReplay\x12\'\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12\x0e\n\x06strict\x18\x02 \x01(\x08\x12)\n\x05known\x18\x03 \x03(\x0b\x32\x1a.pgresidue.v1.KnownFinding\"\x87\x01\n\x0cScriptReplay\x12\"\n\x06script\x18\x01 \x01(\x0b\x32\x12.pgresidue.v1.File\x12(\n\x08workload\x18\x02 \x01(\x0b\x32\x16.pgresidue.v1.Workload\x12)\n\x05known\x18\x03 \x03(\x0b\x32\x1a.pgresidue.v1.KnownFinding\"\t\n\x07\x43leanup\"9\n\nRegression\x12\r\n\x05tests\x18\x01 \x03(\t\x12\x1c\n\x14on_commit_tests_only\x18\x02 \x01(\x08\"\x80\x01\n\x08Progress\x12\r\n\x05phase\x18\x01 \x01(\t\x12\x15\n\x08\x66raction\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tscenarios\x18\x03 \x01(\x03\x12\x17\n\x0f\x63ommits_checked\x18\x04 \x01(\x03\x12\x15\n\rsocket_folder\x18\x05 \x01(\tB\x0b\n\t_fraction\"R\n\rRegressResult\x12\r\n\x05tests\x18\x01 \x01(\x05\x12\x17\n\x0ftarget_failures\x18\x02 \x03(\t\x12\x19\n\x11\x62\x61seline_failures\x18\x03 \x03(\t\"\xcc\x04\n\tJobResult\x12&\n\x07verdict\x18\x01 \x01(\x0e\x32\x15.pgresidue.v1.Verdict\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\"\n\x05stats\x18\x03 \x01(\x0b\x32\x13.pgresidue.v1.Stats\x12(\n\x08\x65vidence\x18\x04 \x01(\x0b\x32\x16.pgresidue.v1.Evidence\x12\'\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12/\n\x06target\x18\x06 \x01(\x0b\x32\x1f.pgresidue.v1.ServerDescription\x12\x31\n\x08\x62\x61seline\x18\x07 \x01(\x0b\x32\x1f.pgresidue.v1.ServerDescription\x12\x0f\n\x07notices\x18\x08 \x03(\t\x12,\n\x07regress\x18\t \x01(\x0b\x32\x1b.pgresidue.v1.RegressResult\x12\x30\n\tbenchmark\x18\n \x01(\x0b\x32\x1d.pgresidue.v1.BenchmarkResult\x12/\n\x0c\x66\x61ult_report\x18\x0b \x01(\x0b\x32\x19.pgresidue.v1.FaultReport\x12(\n\x08\x63overage\x18\x0c \x01(\x0b\x32\x16.pgresidue.v1.Coverage\x12.\n\x08mutation\x18\r \x01(\x0b\x32\x1c.pgresidue.v1.MutationResult\x12\x30\n\tbisection\x18\x0e \x01(\x0b\x32\x1d.pgresidue.v1.BisectionResult*`\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n\x0cVERDICT_PASS\x10\x01\x12\x10\n\x0cVERDICT_FAIL\x10\x02\x12\x18\n\x14VERDICT_INCONCLUSIVE\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16pgresidue/v1/job.proto\x12\x0cpgresidue.v1\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xe6\x04\n\x07RunSpec\x12&\n\x07subject\x18\x01 \x01(\x0b\x32\x15.pgresidue.v1.Subject\x12\x32\n\x0cverification\x18\x02 \x01(\x0b\x32\x1a.pgresidue.v1.VerificationH\x00\x12\x35\n\x0e\x66inding_replay\x18\x03 \x01(\x0b\x32\x1b.pgresidue.v1.FindingReplayH\x00\x12\x33\n\rscript_replay\x18\x04 \x01(\x0b\x32\x1a.pgresidue.v1.ScriptReplayH\x00\x12(\n\x07\x63leanup\x18\x05 \x01(\x0b\x32\x15.pgresidue.v1.CleanupH\x00\x12.\n\nregression\x18\x06 \x01(\x0b\x32\x18.pgresidue.v1.RegressionH\x00\x12,\n\tbenchmark\x18\x07 \x01(\x0b\x32\x17.pgresidue.v1.BenchmarkH\x00\x12\x31\n\x0c\x66\x61ult_trials\x18\x08 \x01(\x0b\x32\x19.pgresidue.v1.FaultTrialsH\x00\x12*\n\x08mutation\x18\n \x01(\x0b\x32\x16.pgresidue.v1.MutationH\x00\x12,\n\tbisection\x18\x0b \x01(\x0b\x32\x17.pgresidue.v1.BisectionH\x00\x12$\n\x05shell\x18\x0c \x01(\x0b\x32\x13.pgresidue.v1.ShellH\x00\x12\'\n\x0bknown_files\x18\t \x03(\x0b\x32\x12.pgresidue.v1.File\x12(\n\x0c\x65xpect_files\x18\r \x03(\x0b\x32\x12.pgresidue.v1.FileB\x05\n\x03job\"i\n\x0b\x46\x61ultTrials\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.pgresidue.v1.Verification\x12\x0e\n\x06\x66\x61ults\x18\x02 \x03(\t\x12\r\n\x05seeds\x18\x03 \x01(\x05\x12\x0f\n\x07regress\x18\x04 \x01(\t\"b\n\x08Mutation\x12*\n\x06search\x18\x01 \x01(\x0b\x32\x1a.pgresidue.v1.Verification\x12\x16\n\x0e\x62udget_seconds\x18\x02 \x01(\x01\x12\x12\n\nfail_below\x18\x03 \x01(\x01\"N\n\tBisection\x12&\n\x07\x66inding\x18\x01 \x01(\x0b\x32\x15.pgresidue.v1.Finding\x12\x0c\n\x04good\x18\x02 \x01(\t\x12\x0b\n\x03\x62\x61\x64\x18\x03 \x01(\t\"\x19\n\x05Shell\x12\x10\n\x08\x62\x61seline\x18\x01 \x01(\x08\"\xf2\x04\n\x0cVerification\x12\x1a\n\x10\x64uration_seconds\x18\x01 \x01(\x01H\x00\x12\x13\n\tscenarios\x18\x02 \x01(\x03H\x00\x12\x11\n\x04seed\x18\x03 \x01(\x04H\x01\x88\x01\x01\x12\x0c\n\x04jobs\x18\x04 \x01(\x05\x12\x13\n\x0btable_kinds\x18\x05 \x03(\t\x12\x11\n\tfail_fast\x18\x06 \x01(\x08\x12\x0e\n\x06strict\x18\x07 \x01(\x08\x12\x0c\n\x04skip\x18\x08 \x03(\t\x12)\n\x05known\x18\t \x03(\x0b\x32\x1a.pgresidue.v1.KnownFinding\x12\x15\n\rrequire_skips\x18\n \x01(\x08\x12)\n\x04vary\x18\x0b \x03(\x0b\x32\x1b.pgresidue.v1.VariedSetting\x12\x0f\n\x07regress\x18\x0c \x01(\x08\x12\"\n\x05shard\x18\r \x01(\x0b\x32\x13.pgresidue.v1.Shard\x12\x15\n\rglobal_tables\x18\x0e \x01(\t\x12&\n\x07\x64ialect\x18\x0f \x03(\x0b\x32\x15.pgresidue.v1.Setting\x12\x0c\n\x04only\x18\x10 \x03(\t\x12\x10\n\x08\x63overage\x18\x11 \x01(\x08\x12\x18\n\x10require_coverage\x18\x12 \x01(\x01\x12\x13\n\x0b\x63over_files\x18\x13 \x03(\t\x12\x1f\n\x03sql\x18\x14 \x03(\x0b\x32\x12.pgresidue.v1.File\x12.\n\x08intended\x18\x15 \x03(\x0b\x32\x1c.pgresidue.v1.IntendedChange\x12\"\n\x06\x63orpus\x18\x16 \x01(\x0b\x32\x12.pgresidue.v1.File\x12\x13\n\x0bno_steering\x18\x17 \x01(\x08\x42\x07\n\x05limitB\x07\n\x05_seed\"%\n\x05Shard\x12\r\n\x05index\x18\x01 \x01(\x05\x12\r\n\x05\x63ount\x18\x02 \x01(\x05\"-\n\rVariedSetting\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06values\x18\x02 \x03(\t\"\xa3\x01\n\rFindingReplay\x12\'\n\x08\x66indings\x18\x01 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12\x0e\n\x06strict\x18\x02 \x01(\x08\x12)\n\x05known\x18\x03 \x03(\x0b\x32\x1a.pgresidue.v1.KnownFinding\x12.\n\x08intended\x18\x04 \x03(\x0b\x32\x1c.pgresidue.v1.IntendedChange\"q\n\x0cScriptReplay\x12(\n\x08workload\x18\x02 \x01(\x0b\x32\x16.pgresidue.v1.Workload\x12)\n\x05known\x18\x03 \x03(\x0b\x32\x1a.pgresidue.v1.KnownFindingJ\x04\x08\x01\x10\x02R\x06script\"\t\n\x07\x43leanup\"9\n\nRegression\x12\r\n\x05tests\x18\x01 \x03(\t\x12\x1c\n\x14on_commit_tests_only\x18\x02 \x01(\x08\"\x80\x01\n\x08Progress\x12\r\n\x05phase\x18\x01 \x01(\t\x12\x15\n\x08\x66raction\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12\x11\n\tscenarios\x18\x03 \x01(\x03\x12\x17\n\x0f\x63ommits_checked\x18\x04 \x01(\x03\x12\x15\n\rsocket_folder\x18\x05 \x01(\tB\x0b\n\t_fraction\"R\n\rRegressResult\x12\r\n\x05tests\x18\x01 \x01(\x05\x12\x17\n\x0ftarget_failures\x18\x02 \x03(\t\x12\x19\n\x11\x62\x61seline_failures\x18\x03 \x03(\t\"\xcc\x04\n\tJobResult\x12&\n\x07verdict\x18\x01 \x01(\x0e\x32\x15.pgresidue.v1.Verdict\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\"\n\x05stats\x18\x03 \x01(\x0b\x32\x13.pgresidue.v1.Stats\x12(\n\x08\x65vidence\x18\x04 \x01(\x0b\x32\x16.pgresidue.v1.Evidence\x12\'\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x15.pgresidue.v1.Finding\x12/\n\x06target\x18\x06 \x01(\x0b\x32\x1f.pgresidue.v1.ServerDescription\x12\x31\n\x08\x62\x61seline\x18\x07 \x01(\x0b\x32\x1f.pgresidue.v1.ServerDescription\x12\x0f\n\x07notices\x18\x08 \x03(\t\x12,\n\x07regress\x18\t \x01(\x0b\x32\x1b.pgresidue.v1.RegressResult\x12\x30\n\tbenchmark\x18\n \x01(\x0b\x32\x1d.pgresidue.v1.BenchmarkResult\x12/\n\x0c\x66\x61ult_report\x18\x0b \x01(\x0b\x32\x19.pgresidue.v1.FaultReport\x12(\n\x08\x63overage\x18\x0c \x01(\x0b\x32\x16.pgresidue.v1.Coverage\x12.\n\x08mutation\x18\r \x01(\x0b\x32\x1c.pgresidue.v1.MutationResult\x12\x30\n\tbisection\x18\x0e \x01(\x0b\x32\x1d.pgresidue.v1.BisectionResult*`\n\x07Verdict\x12\x17\n\x13VERDICT_UNSPECIFIED\x10\x00\x12\x10\n\x0cVERDICT_PASS\x10\x01\x12\x10\n\x0cVERDICT_FAIL\x10\x02\x12\x18\n\x14VERDICT_INCONCLUSIVE\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pgresidue.v1.job_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_VERDICT']._serialized_start=2833
-  _globals['_VERDICT']._serialized_end=2929
+  _globals['_VERDICT']._serialized_start=3006
+  _globals['_VERDICT']._serialized_end=3102
   _globals['_RUNSPEC']._serialized_start=204
-  _globals['_RUNSPEC']._serialized_end=776
-  _globals['_FAULTTRIALS']._serialized_start=778
-  _globals['_FAULTTRIALS']._serialized_end=883
-  _globals['_MUTATION']._serialized_start=885
-  _globals['_MUTATION']._serialized_end=983
-  _globals['_BISECTION']._serialized_start=985
-  _globals['_BISECTION']._serialized_end=1063
-  _globals['_SHELL']._serialized_start=1065
-  _globals['_SHELL']._serialized_end=1090
-  _globals['_VERIFICATION']._serialized_start=1093
-  _globals['_VERIFICATION']._serialized_end=1614
-  _globals['_SHARD']._serialized_start=1616
-  _globals['_SHARD']._serialized_end=1653
-  _globals['_VARIEDSETTING']._serialized_start=1655
-  _globals['_VARIEDSETTING']._serialized_end=1700
-  _globals['_FINDINGREPLAY']._serialized_start=1702
-  _globals['_FINDINGREPLAY']._serialized_end=1817
-  _globals['_SCRIPTREPLAY']._serialized_start=1820
-  _globals['_SCRIPTREPLAY']._serialized_end=1955
-  _globals['_CLEANUP']._serialized_start=1957
-  _globals['_CLEANUP']._serialized_end=1966
-  _globals['_REGRESSION']._serialized_start=1968
-  _globals['_REGRESSION']._serialized_end=2025
-  _globals['_PROGRESS']._serialized_start=2028
-  _globals['_PROGRESS']._serialized_end=2156
-  _globals['_REGRESSRESULT']._serialized_start=2158
-  _globals['_REGRESSRESULT']._serialized_end=2240
-  _globals['_JOBRESULT']._serialized_start=2243
-  _globals['_JOBRESULT']._serialized_end=2831
+  _globals['_RUNSPEC']._serialized_end=818
+  _globals['_FAULTTRIALS']._serialized_start=820
+  _globals['_FAULTTRIALS']._serialized_end=925
+  _globals['_MUTATION']._serialized_start=927
+  _globals['_MUTATION']._serialized_end=1025
+  _globals['_BISECTION']._serialized_start=1027
+  _globals['_BISECTION']._serialized_end=1105
+  _globals['_SHELL']._serialized_start=1107
+  _globals['_SHELL']._serialized_end=1132
+  _globals['_VERIFICATION']._serialized_start=1135
+  _globals['_VERIFICATION']._serialized_end=1761
+  _globals['_SHARD']._serialized_start=1763
+  _globals['_SHARD']._serialized_end=1800
+  _globals['_VARIEDSETTING']._serialized_start=1802
+  _globals['_VARIEDSETTING']._serialized_end=1847
+  _globals['_FINDINGREPLAY']._serialized_start=1850
+  _globals['_FINDINGREPLAY']._serialized_end=2013
+  _globals['_SCRIPTREPLAY']._serialized_start=2015
+  _globals['_SCRIPTREPLAY']._serialized_end=2128
+  _globals['_CLEANUP']._serialized_start=2130
+  _globals['_CLEANUP']._serialized_end=2139
+  _globals['_REGRESSION']._serialized_start=2141
+  _globals['_REGRESSION']._serialized_end=2198
+  _globals['_PROGRESS']._serialized_start=2201
+  _globals['_PROGRESS']._serialized_end=2329
+  _globals['_REGRESSRESULT']._serialized_start=2331
+  _globals['_REGRESSRESULT']._serialized_end=2413
+  _globals['_JOBRESULT']._serialized_start=2416
+  _globals['_JOBRESULT']._serialized_end=3004
 # @@protoc_insertion_point(module_scope)

@@ -71,6 +71,7 @@ class RunSpec(_message.Message):
     BISECTION_FIELD_NUMBER: _builtins.int
     SHELL_FIELD_NUMBER: _builtins.int
     KNOWN_FILES_FIELD_NUMBER: _builtins.int
+    EXPECT_FILES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def subject(self) -> _target_pb2.Subject:
         """The servers."""
@@ -121,6 +122,12 @@ class RunSpec(_message.Message):
         list to the `known` of a verification or a replay.
         """
 
+    @_builtins.property
+    def expect_files(self) -> _containers.RepeatedCompositeFieldContainer[_target_pb2.File]:
+        """Input only: files of IntendedChanges. The service adds what they list to the `intended` of a
+        verification or of a replay of findings.
+        """
+
     def __init__(
         self,
         *,
@@ -136,10 +143,11 @@ class RunSpec(_message.Message):
         bisection: Global___Bisection | None = ...,
         shell: Global___Shell | None = ...,
         known_files: _abc.Iterable[_target_pb2.File] | None = ...,
+        expect_files: _abc.Iterable[_target_pb2.File] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "bisection", b"bisection", "cleanup", b"cleanup", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "mutation", b"mutation", "regression", b"regression", "script_replay", b"script_replay", "shell", b"shell", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "bisection", b"bisection", "cleanup", b"cleanup", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "known_files", b"known_files", "mutation", b"mutation", "regression", b"regression", "script_replay", b"script_replay", "shell", b"shell", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["benchmark", b"benchmark", "bisection", b"bisection", "cleanup", b"cleanup", "expect_files", b"expect_files", "fault_trials", b"fault_trials", "finding_replay", b"finding_replay", "job", b"job", "known_files", b"known_files", "mutation", b"mutation", "regression", b"regression", "script_replay", b"script_replay", "shell", b"shell", "subject", b"subject", "verification", b"verification"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_job: _TypeAlias = _typing.Literal["verification", "finding_replay", "script_replay", "cleanup", "regression", "benchmark", "fault_trials", "mutation", "bisection", "shell"]  # noqa: Y015
     _WhichOneofArgType_job: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
@@ -303,6 +311,9 @@ class Verification(_message.Message):
     REQUIRE_COVERAGE_FIELD_NUMBER: _builtins.int
     COVER_FILES_FIELD_NUMBER: _builtins.int
     SQL_FIELD_NUMBER: _builtins.int
+    INTENDED_FIELD_NUMBER: _builtins.int
+    CORPUS_FIELD_NUMBER: _builtins.int
+    NO_STEERING_FIELD_NUMBER: _builtins.int
     duration_seconds: _builtins.float
     """After this much search time; building is not counted."""
     scenarios: _builtins.int
@@ -324,11 +335,13 @@ class Verification(_message.Message):
     "pgtt". Empty means all that the target has.
     """
     coverage: _builtins.bool
-    """Counts which of the lines that differ from the baseline's source are executed. The artifact
-    "coverage.info" has the counts in lcov's format.
+    """The lines that patches or a base ref change are counted without this. With it, the changed lines
+    are those that differ from the baseline's source, and a run that cannot count them is refused.
     """
     require_coverage: _builtins.float
     """Implies `coverage`, and makes the run inconclusive below this percentage."""
+    no_steering: _builtins.bool
+    """Keeps coverage from steering the search."""
     @_builtins.property
     def table_kinds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """"local", "global" or both. Empty means all that the target supports."""
@@ -369,6 +382,16 @@ class Verification(_message.Message):
         tests.
         """
 
+    @_builtins.property
+    def intended(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.IntendedChange]:
+        """Changes of behaviour that do not fail the run."""
+
+    @_builtins.property
+    def corpus(self) -> _target_pb2.File:
+        """The kept scenarios to start from, as the artifact "corpus" of an earlier run has them; an empty
+        file has none. Unset means those in the cache, or none for a search with `scenarios`.
+        """
+
     def __init__(
         self,
         *,
@@ -392,10 +415,13 @@ class Verification(_message.Message):
         require_coverage: _builtins.float = ...,
         cover_files: _abc.Iterable[_builtins.str] | None = ...,
         sql: _abc.Iterable[_target_pb2.File] | None = ...,
+        intended: _abc.Iterable[_finding_pb2.IntendedChange] | None = ...,
+        corpus: _target_pb2.File | None = ...,
+        no_steering: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "duration_seconds", b"duration_seconds", "limit", b"limit", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "corpus", b"corpus", "duration_seconds", b"duration_seconds", "limit", b"limit", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "cover_files", b"cover_files", "coverage", b"coverage", "dialect", b"dialect", "duration_seconds", b"duration_seconds", "fail_fast", b"fail_fast", "global_tables", b"global_tables", "jobs", b"jobs", "known", b"known", "limit", b"limit", "only", b"only", "regress", b"regress", "require_coverage", b"require_coverage", "require_skips", b"require_skips", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard", "skip", b"skip", "sql", b"sql", "strict", b"strict", "table_kinds", b"table_kinds", "vary", b"vary"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "corpus", b"corpus", "cover_files", b"cover_files", "coverage", b"coverage", "dialect", b"dialect", "duration_seconds", b"duration_seconds", "fail_fast", b"fail_fast", "global_tables", b"global_tables", "intended", b"intended", "jobs", b"jobs", "known", b"known", "limit", b"limit", "no_steering", b"no_steering", "only", b"only", "regress", b"regress", "require_coverage", b"require_coverage", "require_skips", b"require_skips", "scenarios", b"scenarios", "seed", b"seed", "shard", b"shard", "skip", b"skip", "sql", b"sql", "strict", b"strict", "table_kinds", b"table_kinds", "vary", b"vary"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
@@ -471,6 +497,7 @@ class FindingReplay(_message.Message):
     FINDINGS_FIELD_NUMBER: _builtins.int
     STRICT_FIELD_NUMBER: _builtins.int
     KNOWN_FIELD_NUMBER: _builtins.int
+    INTENDED_FIELD_NUMBER: _builtins.int
     strict: _builtins.bool
     """Makes space-reclaimed fail the run."""
     @_builtins.property
@@ -481,16 +508,21 @@ class FindingReplay(_message.Message):
     def known(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.KnownFinding]:
         """Findings that do not fail the run."""
 
+    @_builtins.property
+    def intended(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.IntendedChange]:
+        """Changes of behaviour that do not fail the run."""
+
     def __init__(
         self,
         *,
         findings: _abc.Iterable[_finding_pb2.Finding] | None = ...,
         strict: _builtins.bool = ...,
         known: _abc.Iterable[_finding_pb2.KnownFinding] | None = ...,
+        intended: _abc.Iterable[_finding_pb2.IntendedChange] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "known", b"known", "strict", b"strict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["findings", b"findings", "intended", b"intended", "known", b"known", "strict", b"strict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -498,20 +530,15 @@ Global___FindingReplay: _TypeAlias = FindingReplay  # noqa: Y015
 
 @_typing.final
 class ScriptReplay(_message.Message):
-    """A replay of a user's psql script."""
+    """A replay of a user's psql scripts."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
-    SCRIPT_FIELD_NUMBER: _builtins.int
     WORKLOAD_FIELD_NUMBER: _builtins.int
     KNOWN_FIELD_NUMBER: _builtins.int
     @_builtins.property
-    def script(self) -> _target_pb2.File:
-        """The script, if there is one and it includes no file."""
-
-    @_builtins.property
     def workload(self) -> _finding_pb2.Workload:
-        """Otherwise, the scripts and their files."""
+        """The scripts and their files."""
 
     @_builtins.property
     def known(self) -> _containers.RepeatedCompositeFieldContainer[_finding_pb2.KnownFinding]:
@@ -520,13 +547,12 @@ class ScriptReplay(_message.Message):
     def __init__(
         self,
         *,
-        script: _target_pb2.File | None = ...,
         workload: _finding_pb2.Workload | None = ...,
         known: _abc.Iterable[_finding_pb2.KnownFinding] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["script", b"script", "workload", b"workload"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["workload", b"workload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["known", b"known", "script", b"script", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["known", b"known", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -717,7 +743,9 @@ class JobResult(_message.Message):
 
     @_builtins.property
     def coverage(self) -> _patch_pb2.Coverage:
-        """Which changed lines were executed, if that was asked for."""
+        """Which changed lines were executed. The artifact "coverage.info" has the counts in lcov's format,
+        and "changes.txt" has the lines, marked.
+        """
 
     @_builtins.property
     def mutation(self) -> _patch_pb2.MutationResult:

@@ -24,27 +24,29 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18pgresidue/v1/patch.proto\x12\x0cpgresidue.v1\"~\n\x08\x43overage\x12\x15\n\rchanged_lines\x18\x01 \x01(\x05\x12\x16\n\x0e\x65xecuted_lines\x18\x02 \x01(\x05\x12(\n\x06missed\x18\x03 \x03(\x0b\x32\x18.pgresidue.v1.SourceLine\x12\x19\n\x11\x66iles_not_counted\x18\x04 \x03(\t\"6\n\nSourceLine\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0c\n\x04text\x18\x03 \x01(\t\"o\n\x0eMutationResult\x12%\n\x07mutants\x18\x01 \x03(\x0b\x32\x14.pgresidue.v1.Mutant\x12\x0e\n\x06killed\x18\x02 \x01(\x05\x12\x10\n\x08survived\x18\x03 \x01(\x05\x12\x14\n\x0cmean_seconds\x18\x04 \x01(\x01\"\xc8\x02\n\x06Mutant\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0c\n\x04\x64iff\x18\x03 \x01(\t\x12-\n\x07outcome\x18\x04 \x01(\x0e\x32\x1c.pgresidue.v1.Mutant.Outcome\x12\x0f\n\x07mistake\x18\x05 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x06 \x01(\t\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\"\xb2\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x12\n\x0eOUTCOME_KILLED\x10\x01\x12\x14\n\x10OUTCOME_SURVIVED\x10\x02\x12\x18\n\x14OUTCOME_NOT_EXECUTED\x10\x03\x12\x1c\n\x18OUTCOME_DOES_NOT_COMPILE\x10\x04\x12\x17\n\x13OUTCOME_OUT_OF_TIME\x10\x05\x12\x13\n\x0fOUTCOME_TROUBLE\x10\x06\"\x95\x01\n\x0f\x42isectionResult\x12\x18\n\x10\x66irst_bad_commit\x18\x01 \x01(\t\x12\x17\n\x0f\x66irst_bad_patch\x18\x02 \x01(\t\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x12\n\ncandidates\x18\x04 \x03(\t\x12*\n\x05steps\x18\x05 \x03(\x0b\x32\x1b.pgresidue.v1.BisectionStep\"\xbf\x01\n\rBisectionStep\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x34\n\x07outcome\x18\x02 \x01(\x0e\x32#.pgresidue.v1.BisectionStep.Outcome\x12\x0e\n\x06reason\x18\x03 \x01(\t\"Z\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTCOME_GOOD\x10\x01\x12\x0f\n\x0bOUTCOME_BAD\x10\x02\x12\x13\n\x0fOUTCOME_SKIPPED\x10\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18pgresidue/v1/patch.proto\x12\x0cpgresidue.v1\"\xa9\x01\n\x08\x43overage\x12\x15\n\rchanged_lines\x18\x01 \x01(\x05\x12\x16\n\x0e\x65xecuted_lines\x18\x02 \x01(\x05\x12(\n\x06missed\x18\x03 \x03(\x0b\x32\x18.pgresidue.v1.SourceLine\x12\x19\n\x11\x66iles_not_counted\x18\x04 \x03(\t\x12)\n\x05\x66iles\x18\x05 \x03(\x0b\x32\x1a.pgresidue.v1.FileCoverage\"a\n\x0c\x46ileCoverage\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x15\n\rchanged_lines\x18\x02 \x01(\x05\x12\x16\n\x0e\x65xecuted_lines\x18\x03 \x01(\x05\x12\x14\n\x0cmissed_lines\x18\x04 \x03(\x05\"6\n\nSourceLine\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0c\n\x04text\x18\x03 \x01(\t\"o\n\x0eMutationResult\x12%\n\x07mutants\x18\x01 \x03(\x0b\x32\x14.pgresidue.v1.Mutant\x12\x0e\n\x06killed\x18\x02 \x01(\x05\x12\x10\n\x08survived\x18\x03 \x01(\x05\x12\x14\n\x0cmean_seconds\x18\x04 \x01(\x01\"\xc8\x02\n\x06Mutant\x12\x0c\n\x04\x66ile\x18\x01 \x01(\t\x12\x0c\n\x04line\x18\x02 \x01(\x05\x12\x0c\n\x04\x64iff\x18\x03 \x01(\t\x12-\n\x07outcome\x18\x04 \x01(\x0e\x32\x1c.pgresidue.v1.Mutant.Outcome\x12\x0f\n\x07mistake\x18\x05 \x01(\t\x12\x0e\n\x06\x64\x65tail\x18\x06 \x01(\t\x12\x0f\n\x07seconds\x18\x07 \x01(\x01\"\xb2\x01\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x12\n\x0eOUTCOME_KILLED\x10\x01\x12\x14\n\x10OUTCOME_SURVIVED\x10\x02\x12\x18\n\x14OUTCOME_NOT_EXECUTED\x10\x03\x12\x1c\n\x18OUTCOME_DOES_NOT_COMPILE\x10\x04\x12\x17\n\x13OUTCOME_OUT_OF_TIME\x10\x05\x12\x13\n\x0fOUTCOME_TROUBLE\x10\x06\"\x95\x01\n\x0f\x42isectionResult\x12\x18\n\x10\x66irst_bad_commit\x18\x01 \x01(\t\x12\x17\n\x0f\x66irst_bad_patch\x18\x02 \x01(\t\x12\x0f\n\x07subject\x18\x03 \x01(\t\x12\x12\n\ncandidates\x18\x04 \x03(\t\x12*\n\x05steps\x18\x05 \x03(\x0b\x32\x1b.pgresidue.v1.BisectionStep\"\xbf\x01\n\rBisectionStep\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x34\n\x07outcome\x18\x02 \x01(\x0e\x32#.pgresidue.v1.BisectionStep.Outcome\x12\x0e\n\x06reason\x18\x03 \x01(\t\"Z\n\x07Outcome\x12\x17\n\x13OUTCOME_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTCOME_GOOD\x10\x01\x12\x0f\n\x0bOUTCOME_BAD\x10\x02\x12\x13\n\x0fOUTCOME_SKIPPED\x10\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'pgresidue.v1.patch_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_COVERAGE']._serialized_start=42
-  _globals['_COVERAGE']._serialized_end=168
-  _globals['_SOURCELINE']._serialized_start=170
-  _globals['_SOURCELINE']._serialized_end=224
-  _globals['_MUTATIONRESULT']._serialized_start=226
-  _globals['_MUTATIONRESULT']._serialized_end=337
-  _globals['_MUTANT']._serialized_start=340
-  _globals['_MUTANT']._serialized_end=668
-  _globals['_MUTANT_OUTCOME']._serialized_start=490
-  _globals['_MUTANT_OUTCOME']._serialized_end=668
-  _globals['_BISECTIONRESULT']._serialized_start=671
-  _globals['_BISECTIONRESULT']._serialized_end=820
-  _globals['_BISECTIONSTEP']._serialized_start=823
-  _globals['_BISECTIONSTEP']._serialized_end=1014
-  _globals['_BISECTIONSTEP_OUTCOME']._serialized_start=924
-  _globals['_BISECTIONSTEP_OUTCOME']._serialized_end=1014
+  _globals['_COVERAGE']._serialized_start=43
+  _globals['_COVERAGE']._serialized_end=212
+  _globals['_FILECOVERAGE']._serialized_start=214
+  _globals['_FILECOVERAGE']._serialized_end=311
+  _globals['_SOURCELINE']._serialized_start=313
+  _globals['_SOURCELINE']._serialized_end=367
+  _globals['_MUTATIONRESULT']._serialized_start=369
+  _globals['_MUTATIONRESULT']._serialized_end=480
+  _globals['_MUTANT']._serialized_start=483
+  _globals['_MUTANT']._serialized_end=811
+  _globals['_MUTANT_OUTCOME']._serialized_start=633
+  _globals['_MUTANT_OUTCOME']._serialized_end=811
+  _globals['_BISECTIONRESULT']._serialized_start=814
+  _globals['_BISECTIONRESULT']._serialized_end=963
+  _globals['_BISECTIONSTEP']._serialized_start=966
+  _globals['_BISECTIONSTEP']._serialized_end=1157
+  _globals['_BISECTIONSTEP_OUTCOME']._serialized_start=1067
+  _globals['_BISECTIONSTEP_OUTCOME']._serialized_end=1157
 # @@protoc_insertion_point(module_scope)

@@ -29,6 +29,7 @@ class Coverage(_message.Message):
     EXECUTED_LINES_FIELD_NUMBER: _builtins.int
     MISSED_FIELD_NUMBER: _builtins.int
     FILES_NOT_COUNTED_FIELD_NUMBER: _builtins.int
+    FILES_FIELD_NUMBER: _builtins.int
     changed_lines: _builtins.int
     """How many there are."""
     executed_lines: _builtins.int
@@ -41,6 +42,10 @@ class Coverage(_message.Message):
     def files_not_counted(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """Changed files with code that could not be counted, such as those of client programs."""
 
+    @_builtins.property
+    def files(self) -> _containers.RepeatedCompositeFieldContainer[Global___FileCoverage]:
+        """The counts of each file that has such lines."""
+
     def __init__(
         self,
         *,
@@ -48,14 +53,51 @@ class Coverage(_message.Message):
         executed_lines: _builtins.int = ...,
         missed: _abc.Iterable[Global___SourceLine] | None = ...,
         files_not_counted: _abc.Iterable[_builtins.str] | None = ...,
+        files: _abc.Iterable[Global___FileCoverage] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed_lines", b"changed_lines", "executed_lines", b"executed_lines", "files_not_counted", b"files_not_counted", "missed", b"missed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed_lines", b"changed_lines", "executed_lines", b"executed_lines", "files", b"files", "files_not_counted", b"files_not_counted", "missed", b"missed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Coverage: _TypeAlias = Coverage  # noqa: Y015
+
+@_typing.final
+class FileCoverage(_message.Message):
+    """The changed lines of one file."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FILE_FIELD_NUMBER: _builtins.int
+    CHANGED_LINES_FIELD_NUMBER: _builtins.int
+    EXECUTED_LINES_FIELD_NUMBER: _builtins.int
+    MISSED_LINES_FIELD_NUMBER: _builtins.int
+    file: _builtins.str
+    """The file, from the top of the source."""
+    changed_lines: _builtins.int
+    """How many of its changed lines hold code."""
+    executed_lines: _builtins.int
+    """How many of those ran."""
+    @_builtins.property
+    def missed_lines(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The numbers of all the others, in order."""
+
+    def __init__(
+        self,
+        *,
+        file: _builtins.str = ...,
+        changed_lines: _builtins.int = ...,
+        executed_lines: _builtins.int = ...,
+        missed_lines: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["changed_lines", b"changed_lines", "executed_lines", b"executed_lines", "file", b"file", "missed_lines", b"missed_lines"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FileCoverage: _TypeAlias = FileCoverage  # noqa: Y015
 
 @_typing.final
 class SourceLine(_message.Message):

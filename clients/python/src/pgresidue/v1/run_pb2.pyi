@@ -264,7 +264,7 @@ class Run(_message.Message):
 
     @_builtins.property
     def coverage(self) -> _patch_pb2.Coverage:
-        """Which changed lines were executed, if that was asked for."""
+        """Which changed lines were executed, if the run built the target and knows what it changes."""
 
     @_builtins.property
     def mutation(self) -> _patch_pb2.MutationResult:
@@ -479,6 +479,38 @@ class FindingRecord(_message.Message):
     STATE_FIXED: FindingRecord.State.ValueType  # 3
     """A replay on a later build no longer showed it, and no build from that one on has since."""
 
+    @_typing.final
+    class Occurrence(_message.Message):
+        """A finding on one target."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        TARGET_FIELD_NUMBER: _builtins.int
+        STATE_FIELD_NUMBER: _builtins.int
+        LAST_RUN_FIELD_NUMBER: _builtins.int
+        FIXED_RUN_FIELD_NUMBER: _builtins.int
+        target: _builtins.str
+        """The target: its name, or its source, patches and settings."""
+        state: Global___FindingRecord.State.ValueType
+        """Whether it still needs work there."""
+        last_run: _builtins.str
+        """The last run that saw it there, which may since have been deleted."""
+        fixed_run: _builtins.str
+        """The replay that showed it to be fixed there."""
+        def __init__(
+            self,
+            *,
+            target: _builtins.str = ...,
+            state: Global___FindingRecord.State.ValueType = ...,
+            last_run: _builtins.str = ...,
+            fixed_run: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["fixed_run", b"fixed_run", "last_run", b"last_run", "state", b"state", "target", b"target"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     FINDING_FIELD_NUMBER: _builtins.int
     FIRST_RUN_FIELD_NUMBER: _builtins.int
@@ -490,6 +522,7 @@ class FindingRecord(_message.Message):
     FIXED_RUN_FIELD_NUMBER: _builtins.int
     FIRST_COMMIT_FIELD_NUMBER: _builtins.int
     LAST_COMMIT_FIELD_NUMBER: _builtins.int
+    OCCURRENCES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"findings/" and the fingerprint."""
     first_run: _builtins.str
@@ -518,6 +551,12 @@ class FindingRecord(_message.Message):
     def last_time(self) -> _timestamp_pb2.Timestamp:
         """When it was last seen."""
 
+    @_builtins.property
+    def occurrences(self) -> _containers.RepeatedCompositeFieldContainer[Global___FindingRecord.Occurrence]:
+        """Its state on each target where it was seen, the most recent first. `state` is the worst of them,
+        or with a filter, that on the target of the latest run which the filter selects.
+        """
+
     def __init__(
         self,
         *,
@@ -532,10 +571,11 @@ class FindingRecord(_message.Message):
         fixed_run: _builtins.str = ...,
         first_commit: _builtins.str = ...,
         last_commit: _builtins.str = ...,
+        occurrences: _abc.Iterable[Global___FindingRecord.Occurrence] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["finding", b"finding", "first_time", b"first_time", "last_time", b"last_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["finding", b"finding", "first_commit", b"first_commit", "first_run", b"first_run", "first_time", b"first_time", "fixed_run", b"fixed_run", "last_commit", b"last_commit", "last_run", b"last_run", "last_time", b"last_time", "name", b"name", "run_count", b"run_count", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["finding", b"finding", "first_commit", b"first_commit", "first_run", b"first_run", "first_time", b"first_time", "fixed_run", b"fixed_run", "last_commit", b"last_commit", "last_run", b"last_run", "last_time", b"last_time", "name", b"name", "occurrences", b"occurrences", "run_count", b"run_count", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

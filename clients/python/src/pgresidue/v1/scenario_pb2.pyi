@@ -68,6 +68,8 @@ class Step(_message.Message):
         FORM_BLOCK: Step._Form.ValueType  # 2
         """PL/pgSQL statements in a DO block."""
         FORM_LOOK: Step._Form.ValueType  # 3
+        """The released name of FORM_CHECK, which JSON still has."""
+        FORM_CHECK: Step._Form.ValueType  # 3
         """One-column queries sent in one message, so that no commit comes between them."""
         FORM_DISCONNECT: Step._Form.ValueType  # 4
         """Closes the connection; it has no SQL."""
@@ -84,6 +86,8 @@ class Step(_message.Message):
     FORM_BLOCK: Step.Form.ValueType  # 2
     """PL/pgSQL statements in a DO block."""
     FORM_LOOK: Step.Form.ValueType  # 3
+    """The released name of FORM_CHECK, which JSON still has."""
+    FORM_CHECK: Step.Form.ValueType  # 3
     """One-column queries sent in one message, so that no commit comes between them."""
     FORM_DISCONNECT: Step.Form.ValueType  # 4
     """Closes the connection; it has no SQL."""
@@ -127,6 +131,7 @@ class Step(_message.Message):
     DISTURBANCE_FIELD_NUMBER: _builtins.int
     MAY_END_SESSION_FIELD_NUMBER: _builtins.int
     SERVER_FIELD_NUMBER: _builtins.int
+    SETTLED_FIELD_NUMBER: _builtins.int
     connection: _builtins.int
     """The connection, opened at its first step."""
     form: Global___Step.Form.ValueType
@@ -151,6 +156,8 @@ class Step(_message.Message):
     """Whether such an error may be FATAL or a PANIC, which ends the scenario."""
     server: Global___Step.Server.ValueType
     """Where its connection goes."""
+    settled: _builtins.bool
+    """Whether nothing is under way after it, in any session, so that a scenario can be cut here."""
     @_builtins.property
     def parts(self) -> _containers.RepeatedCompositeFieldContainer[Global___Part]:
         """The parts, in order."""
@@ -180,14 +187,73 @@ class Step(_message.Message):
         disturbance: _builtins.str = ...,
         may_end_session: _builtins.bool = ...,
         server: Global___Step.Server.ValueType = ...,
+        settled: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrent", b"concurrent", "connection", b"connection", "disturbance", b"disturbance", "form", b"form", "group", b"group", "guarded", b"guarded", "may_end_session", b"may_end_session", "may_fail", b"may_fail", "parts", b"parts", "places", b"places", "restart", b"restart", "server", b"server"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["concurrent", b"concurrent", "connection", b"connection", "disturbance", b"disturbance", "form", b"form", "group", b"group", "guarded", b"guarded", "may_end_session", b"may_end_session", "may_fail", b"may_fail", "parts", b"parts", "places", b"places", "restart", b"restart", "server", b"server", "settled", b"settled"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Step: _TypeAlias = Step  # noqa: Y015
+
+@_typing.final
+class KeptScenarios(_message.Message):
+    """The scenarios that reached new code, from which a search makes others. A corpus file holds this
+    message in protobuf's binary form.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ABILITIES_FIELD_NUMBER: _builtins.int
+    SCENARIOS_FIELD_NUMBER: _builtins.int
+    abilities: _builtins.str
+    """A digest of what the server could do. They are used only on a server with the same one."""
+    @_builtins.property
+    def scenarios(self) -> _containers.RepeatedCompositeFieldContainer[Global___KeptScenario]:
+        """The scenarios, those that reached the rarest code first."""
+
+    def __init__(
+        self,
+        *,
+        abilities: _builtins.str = ...,
+        scenarios: _abc.Iterable[Global___KeptScenario] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["abilities", b"abilities", "scenarios", b"scenarios"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeptScenarios: _TypeAlias = KeptScenarios  # noqa: Y015
+
+@_typing.final
+class KeptScenario(_message.Message):
+    """A scenario that reached new code."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCENARIO_FIELD_NUMBER: _builtins.int
+    STEP_FIELD_NUMBER: _builtins.int
+    step: _builtins.int
+    """The step that reached the code."""
+    @_builtins.property
+    def scenario(self) -> Global___Scenario:
+        """Its steps, up to a settled one."""
+
+    def __init__(
+        self,
+        *,
+        scenario: Global___Scenario | None = ...,
+        step: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["scenario", b"scenario"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["scenario", b"scenario", "step", b"step"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___KeptScenario: _TypeAlias = KeptScenario  # noqa: Y015
 
 @_typing.final
 class Place(_message.Message):

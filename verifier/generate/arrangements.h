@@ -1,0 +1,14 @@
+#pragma once
+
+#include <functional>
+
+#include "verifier/generate/builder.h"
+
+namespace pgresidue {
+
+// Prepares the table, makes a change within up to two savepoints that each end either way, and
+// observes the table at each stage. Then it uses the table again. Without `change`, any is drawn.
+void Surround(Builder& builder, const std::optional<v1::Table>& table,
+              const std::function<void()>& change = nullptr);
+
+}  // namespace pgresidue
