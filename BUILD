@@ -1,1 +1,3 @@
 # bazel/folder.bzl says which folder may use which.
+
+exports_files(["docs/names.md"])

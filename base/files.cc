@@ -50,15 +50,15 @@ absl::Status WriteAll(int descriptor, std::string_view bytes) {
 }
 
 absl::Status WriteFile(const std::filesystem::path& path, std::string_view content) {
-  const std::string draft = absl::StrCat(path.string(), ".", syscall(SYS_gettid), ".new");
-  const int descriptor = open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
+  const std::string temporary = absl::StrCat(path.string(), ".", syscall(SYS_gettid), ".new");
+  const int descriptor = open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666);
   if (descriptor < 0) return absl::UnavailableError(Cannot("write", path));
   const bool written = WriteAll(descriptor, content).ok();
-  if (close(descriptor) == 0 && written && rename(draft.c_str(), path.c_str()) == 0) {
+  if (close(descriptor) == 0 && written && rename(temporary.c_str(), path.c_str()) == 0) {
     return absl::OkStatus();
   }
   const std::string message = Cannot("write", path);
-  unlink(draft.c_str());
+  unlink(temporary.c_str());
   return absl::UnavailableError(message);
 }
 

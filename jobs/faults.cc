@@ -15,14 +15,12 @@ namespace {
 
 constexpr int kMostSeeds = 1000;
 
-const Profile::Series& Series() { return *PartsOf(&Profile::series).front(); }
-
 v1::RunSpec SpecWith(std::string_view fault, const v1::RunSpec& outer) {
   v1::RunSpec spec;
   v1::Subject& subject = *spec.mutable_subject() = outer.subject();
   subject.set_seeded_faults(true);
   v1::Setting& setting = *subject.add_target_settings();
-  setting.set_name(Series().fault_setting);
+  setting.set_name(DefaultSeries().fault_setting);
   setting.set_value(fault);
   (*spec.mutable_verification() = outer.fault_trials().search()).set_fail_fast(true);
   return spec;
@@ -133,7 +131,7 @@ class Trials {
       report_.set_incomplete(
           absl::StrCat("the regression tests with ", result.fault().name(), ": ", last_.reason()));
     }
-    const std::set<std::string_view> own_tests = absl::StrSplit(Series().own_test, ' ');
+    const std::set<std::string_view> own_tests = absl::StrSplit(DefaultSeries().own_test, ' ');
     result.set_regress_tests(last_.regress().tests());
     for (const std::string& test : last_.regress().target_failures()) {
       if (absl::c_linear_search(last_.regress().baseline_failures(), test)) continue;
@@ -234,7 +232,7 @@ void NameInnerJobs(const std::vector<std::string>& names, v1::JobResult& result)
 
 std::vector<v1::SeededFault> SeededFaults() {
   const std::string_view table =
-      EmbeddedFiles().at(absl::StrCat(Series().folder, "/faults/faults.tsv"));
+      EmbeddedFiles().at(absl::StrCat(DefaultSeries().folder, "/faults/faults.tsv"));
   std::vector<v1::SeededFault> faults;
   for (const std::string_view line :
        absl::StrSplit(table.substr(table.find('\n')), '\n', absl::SkipEmpty())) {

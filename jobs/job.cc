@@ -26,6 +26,10 @@ std::string FieldWithOwnCode(const v1::RunSpec& spec) {
   return kind.own_code == nullptr ? "this kind of run.spec.job" : kind.own_code(spec);
 }
 
+bool MeasuresTime(const v1::RunSpec& spec) {
+  return KindOf(spec).builds == JobKind::Builds::kForSpeed;
+}
+
 absl::StatusOr<v1::JobResult> RunJob(const v1::RunSpec& spec, const std::filesystem::path& cache,
                                      Reporter& reporter) {
   RETURN_IF_ERROR(ValidateJob(spec));

@@ -18,6 +18,9 @@ absl::Status ValidateJob(const v1::RunSpec& spec);
 // none.
 std::string FieldWithOwnCode(const v1::RunSpec& spec);
 
+// Whether the job needs a build without assertions, and the machine to itself.
+bool MeasuresTime(const v1::RunSpec& spec);
+
 // Builds or attaches the servers and does the job. It forks, so the process must have one thread
 // and no gRPC. A verification must have its seed.
 //

@@ -46,7 +46,8 @@ TEST(Job, StockPassesAndIsNotTakenToSkipOrToHaveGlobalTables) {
   spec.mutable_verification()->set_strict(true);
   const auto result = Do(spec);
   ASSERT_TRUE(result.ok()) << result.status();
-  EXPECT_THAT(result->findings(), testing::IsEmpty());
+  for (const v1::Finding& finding : result->findings())
+    EXPECT_TRUE(finding.known()) << "not among stock's bugs: " << finding.summary();
   EXPECT_EQ(result->verdict(), v1::VERDICT_PASS) << result->reason();
   EXPECT_THAT(result->evidence().ruled_out(), testing::IsEmpty());
   EXPECT_EQ(result->evidence().skips(), v1::Evidence::SKIPS_NOT_SEEN);

@@ -95,7 +95,8 @@ TEST(Decide, Search) {
           {"verification { require_coverage: 75 }",
            "coverage { changed_lines: 4 executed_lines: 3 }", kPass, "3 of 4 changed lines ran"},
           {"verification { require_coverage: 75.1 }",
-           "coverage { changed_lines: 4 executed_lines: 3 }", kInconclusive, "only 3 of 4"},
+           "coverage { changed_lines: 4 executed_lines: 3 }", kInconclusive,
+           "required to run; 3 of 4"},
           {"verification { require_coverage: 1 }", "coverage {}", kInconclusive, "no changed line"},
       });
 }

@@ -48,8 +48,7 @@ absl::Status ValidateVary(const v1::VariedSetting& varied, const v1::Subject& su
 
 absl::Status ValidateDialect(const v1::Verification& options) {
   std::set<std::string> implementations = {"native"};
-  for (const auto* extension : PartsOf(&Profile::extension))
-    implementations.insert(extension->name);
+  for (const auto* extension : ShippedExtensions()) implementations.insert(extension->name);
   if (!options.global_tables().empty() && !implementations.contains(options.global_tables())) {
     return Refuse("verification.global_tables must be $0", absl::StrJoin(implementations, " or "));
   }

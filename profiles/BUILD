@@ -1,12 +1,15 @@
 load("@rules_cc//cc:defs.bzl", "cc_library")
 
-package(default_visibility = ["//visibility:public"])
+package(default_visibility = [
+    "//jobs:__subpackages__",
+    "//verifier:__subpackages__",
+])
 
 # The engine depends on these two alone.
 cc_library(
     name = "profile",
     hdrs = ["profile.h"],
-    deps = ["//base"],
+    deps = ["//postgres/build:shipped"],
 )
 
 cc_library(
@@ -40,6 +43,7 @@ cc_library(
     ],
     deps = [
         ":cell_group",
+        ":profile",
         "//postgres/cluster",
         "//proto:evidence",
         "@conda//:re2",

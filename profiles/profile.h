@@ -3,19 +3,16 @@
 // All that the engine knows of particular patches and extensions. Each has a folder here, and a
 // line in profiles.cc. A profile applies to a server by what that server has, never by its name.
 
-#include <filesystem>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
 
-#include "base/reporter.h"
-#include "base/status.h"
+#include "postgres/build/shipped.h"
 
 namespace pgresidue {
 
-class CacheEntry;
 struct CellGroup;
 struct Notice;
 namespace v1 {
@@ -26,19 +23,6 @@ class Stats;
 
 // Every part may be absent.
 struct Profile {
-  // Patches of our own. A version that is given no others gets those of the first profile.
-  struct Series {
-    std::string_view title;
-    // Among the embedded files: MAJOR/*.patch, and faults/ with its patch and faults.tsv. A major
-    // after `newest` gets that one's patches, less the patches and hunks of later/omit.tsv, and
-    // later/*.patch.
-    std::string_view folder;
-    int newest = 0;
-    std::string_view fault_setting;
-    // The tests that it adds to the regression suite, separated by spaces.
-    std::string_view own_test;
-  };
-
   // A setting that makes the server report on each commit.
   struct Trace {
     std::string_view step_kind;
@@ -49,20 +33,6 @@ struct Profile {
     void (*count)(const Notice& notice, v1::Stats& stats);
     // In a clause, how the stats show that tables were skipped; empty if they do not.
     std::string (*skips)(const v1::Stats& stats);
-  };
-
-  // Gives global temporary tables to a database that creates it, in the sessions that LOAD it.
-  struct Extension {
-    std::string name;
-    // The release that our builds of one major version get, and its bugs as a known-findings file.
-    int major = 0;
-    std::string_view title;
-    std::string_view known_findings;
-    // An entry whose "install" is that of `build` with the extension added. With `must_work`, it
-    // has been seen to work there.
-    absl::StatusOr<CacheEntry> (*install)(const CacheEntry& build, bool must_work,
-                                          const std::vector<std::string>& initdb_args,
-                                          const std::filesystem::path& cache, Reporter& reporter);
   };
 
   // A benchmark with fixed cells.
@@ -77,9 +47,9 @@ struct Profile {
 
   // Settings that scenarios draw values for, and that benchmarks report.
   std::map<std::string, std::vector<std::string>> settings;
-  std::optional<Series> series;
+  std::optional<PatchSeries> series;
   std::optional<Trace> trace;
-  std::optional<Extension> extension;
+  std::optional<ShippedExtension> extension;
   std::optional<Preset> preset;
 };
 
@@ -94,8 +64,5 @@ std::vector<const Part*> PartsOf(std::optional<Part> Profile::* part) {
   }
   return parts;
 }
-
-// The data of this folder by their paths below it, and the files of patches/, compiled in.
-const std::map<std::string_view, std::string_view>& EmbeddedFiles();
 
 }  // namespace pgresidue

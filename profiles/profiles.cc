@@ -10,4 +10,8 @@ const std::vector<Profile>& AllProfiles() {
   return *profiles;
 }
 
+const PatchSeries& DefaultSeries() { return *PartsOf(&Profile::series).front(); }
+
+std::vector<const ShippedExtension*> ShippedExtensions() { return PartsOf(&Profile::extension); }
+
 }  // namespace pgresidue

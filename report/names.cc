@@ -8,16 +8,6 @@
 
 namespace pgresidue::report {
 
-std::string JobName(const v1::RunSpec& spec) {
-  if (spec.has_verification()) return "verify";
-  if (spec.has_finding_replay() || spec.has_script_replay()) return "replay";
-  if (spec.has_fault_trials()) return "faults";
-  if (spec.has_mutation()) return "mutate";
-  if (spec.has_bisection()) return "bisect";
-  const auto* job = v1::RunSpec::descriptor()->FindFieldByNumber(spec.job_case());
-  return job == nullptr ? "other" : std::string(job->name());
-}
-
 std::string AtCommit(const v1::Run& run) {
   return run.target().commit().empty() ? "" : " at " + run.target().commit().substr(0, 10);
 }

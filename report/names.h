@@ -8,9 +8,6 @@
 
 namespace pgresidue::report {
 
-// The command that makes such a run.
-std::string JobName(const v1::RunSpec& spec);
-
 // " at " and the start of the target's commit; empty if it has none.
 std::string AtCommit(const v1::Run& run);
 

@@ -242,6 +242,16 @@ absl::Status ParseRunStrictly(std::string_view json, v1::Run& run) {
   return google::protobuf::json::JsonStringToMessage(ToJson(object), &run);
 }
 
+void KeepFindings(std::string_view prefix, v1::Run& run) {
+  const auto others =
+      std::ranges::remove_if(*run.mutable_findings(), [&](const v1::Finding& finding) {
+        const auto matches = [&](const std::string& each) { return each.starts_with(prefix); };
+        return !matches(finding.fingerprint()) &&
+               std::ranges::none_of(finding.former_fingerprints(), matches);
+      });
+  run.mutable_findings()->erase(others.begin(), others.end());
+}
+
 std::optional<v1::Run> ParseRun(std::string_view json) {
   v1::Run run;
   const absl::Status parsed =

@@ -48,4 +48,7 @@ absl::Status ParseRunStrictly(std::string_view json, v1::Run& run);
 // The run in such JSON, if it is a run's.
 std::optional<v1::Run> ParseRun(std::string_view json);
 
+// Drops the findings that never had a fingerprint that starts with `prefix`.
+void KeepFindings(std::string_view prefix, v1::Run& run);
+
 }  // namespace pgresidue::report

@@ -14,6 +14,7 @@
 #include "report/faults.h"
 #include "report/finding.h"
 #include "report/format.h"
+#include "report/kinds.h"
 #include "report/patch.h"
 
 namespace pgresidue::report {
@@ -68,9 +69,7 @@ std::string Servers(const v1::Run& run, bool verbose) {
     text += Indented(absl::StrCat(setting.name(), " = ", setting.value()), 11);
   }
   if (run.has_baseline()) return text + ServerLines("Baseline", run.baseline(), verbose);
-  return run.spec().has_cleanup() || run.spec().has_bisection()
-             ? text
-             : text + Labelled("Baseline", "none");
+  return TraitsOf(run.spec()).uses_baseline ? text + Labelled("Baseline", "none") : text;
 }
 
 std::string Skips(const v1::Evidence& evidence, bool verbose) {
@@ -217,8 +216,7 @@ std::string Identity(const v1::Run& run, const SummaryOptions& options) {
                                 out->append(artifact.name());
                               }) + " (see `runs show --artifact`)");
   }
-  if (run.spec().has_mutation() ||
-      (run.spec().has_verification() && (options.verbose || options.rerun.empty())))
+  if (TraitsOf(run.spec()).has_seed && (options.verbose || options.rerun.empty()))
     text += Labelled("Seed", absl::StrCat(run.seed()));
   if (const std::string shards = Shards(run); !shards.empty()) text += Labelled("Shards", shards);
   if (!options.rerun.empty()) absl::StrAppend(&text, "Rerun      ", options.rerun, "\n");
@@ -300,16 +298,7 @@ std::string VerdictLine(const v1::Run& run) {
 
 std::string Outcome(const v1::Run& run) {
   const bool finished = run.state() == v1::Run::STATE_FINISHED;
-  // With no bar to clear, a benchmark has passed nothing.
-  if (run.verdict() == v1::VERDICT_PASS && run.spec().has_benchmark() &&
-      !run.spec().benchmark().has_fail_below()) {
-    return "MEASURED";
-  }
-  if (run.verdict() == v1::VERDICT_PASS) {
-    if (run.spec().has_mutation() && run.spec().mutation().fail_below() == 0) return "MEASURED";
-    if (run.spec().has_bisection()) return "FOUND";
-    if (run.spec().has_shell()) return "ENDED";
-  }
+  if (run.verdict() == v1::VERDICT_PASS) return std::string(TraitsOf(run.spec()).passed);
   return absl::AsciiStrToUpper(
       EnumWord(finished ? v1::Verdict_Name(run.verdict()) : v1::Run::State_Name(run.state())));
 }

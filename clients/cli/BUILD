@@ -4,19 +4,22 @@ load("//bazel:folder.bzl", "cc_folder")
 # The client only waits for the service, so optimizing it would only slow the build.
 cc_folder(
     name = "cli",
-    also_for = ["server/testing"],
     apart = ["main.cc"],
     copts = ["-O0"],
-    test_deps = ["//server/testing"],
+    test_deps = [
+        "//base/testing",
+        "//server/testing",
+    ],
     deps = [
         "//postgres/patch",
         "//postgres/scripts",
         "//postgres/source",
         "//proto:host",
         "//report",
+        "//server/channel",
         "@conda//:cli11",
-        "@conda//:grpc++",
         "@conda//:libpq",
+        "@conda//:toml++",
     ],
 )
 

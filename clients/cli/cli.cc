@@ -67,8 +67,7 @@ absl::StatusOr<Output> ChosenOutput(const Arguments& arguments) {
 }
 
 Exit PrintRequest(const Arguments& arguments) {
-  ASSIGN_OR_RETURN(v1::Run run, MakeRun(arguments, Host::kAny));
-  run.clear_notices();
+  ASSIGN_OR_RETURN(const v1::Run run, MakeRun(arguments, Host::kAny));
   const v1::Subject& subject = run.spec().subject();
   if (subject.target().has_dsn() || subject.baseline().has_dsn()) {
     return absl::InvalidArgumentError(

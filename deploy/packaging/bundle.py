@@ -13,7 +13,7 @@ HERE = Path(__file__).parent
 TOOLCHAIN = Path(os.environ["PGRESIDUE_TOOLCHAIN"])
 # With these, a build of PostgreSQL and its sandbox need only a C compiler and Perl of the machine.
 TOOLS = ("psql", "pgbench", "pg_restore", "make", "patch", "bison", "flex", "m4", "bwrap")
-HEADER_ONLY = ("cli11", "cpp-httplib")
+HEADER_ONLY = ("cli11", "cpp-httplib", "tomlplusplus")
 GLIBC = re.compile(r"lib(c|m|dl|rt|pthread|resolv|util)\.so\.\d+")
 
 # conda writes its prefix into programs and libraries. These paths get the machine's own

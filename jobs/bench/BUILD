@@ -7,6 +7,7 @@ cc_folder(
     deps = [
         "//postgres/cluster",
         "//profiles:cell_group",
+        "//profiles:profile",
         "//verifier/verdict",
         "@conda//:re2",
     ],

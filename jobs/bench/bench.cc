@@ -13,6 +13,7 @@
 #include "jobs/bench/host.h"
 #include "jobs/bench/measure.h"
 #include "postgres/client/psql.h"
+#include "profiles/profile.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {

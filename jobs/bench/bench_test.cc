@@ -16,6 +16,7 @@
 #include "jobs/bench/workload.h"
 #include "postgres/client/psql.h"
 #include "postgres/testing/testing.h"
+#include "profiles/profile.h"
 #include "verifier/verdict/verdict.h"
 
 namespace pgresidue::bench {

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "jobs/bench/bench.h"
 #include "jobs/bench/workload.h"
+#include "profiles/profile.h"
 
 namespace pgresidue {
 namespace bench {

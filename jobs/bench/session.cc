@@ -35,7 +35,7 @@ absl::StatusOr<std::unique_ptr<Session>> Session::Open(const Setup& setup, const
   if (global) {
     workload.global_prefix =
         absl::StrCat("pgresidue_bench_", absl::Hex(std::random_device()(), absl::kZeroPad8), "_");
-    if (const Profile::Extension* extension = plan != nullptr ? plan->extension : nullptr) {
+    if (const ShippedExtension* extension = plan != nullptr ? plan->extension : nullptr) {
       workload.session_sql.insert(workload.session_sql.begin(), "LOAD '" + extension->name + "'");
     }
   }

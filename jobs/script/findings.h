@@ -7,7 +7,7 @@
 
 #include "jobs/script/plays.h"
 #include "jobs/script/watch.h"
-#include "verifier/triage/known.h"
+#include "verifier/verdict/known.h"
 
 namespace pgresidue {
 

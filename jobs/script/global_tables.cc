@@ -12,7 +12,7 @@ namespace pgresidue {
 absl::StatusOr<GlobalSupport> ProbeGlobalSupport(Server& server, Player::Options player) {
   GlobalSupport support;
   ASSIGN_OR_RETURN(const std::unique_ptr<Connection> connection, server.Connect());
-  ASSIGN_OR_RETURN(const Profile::Extension* extension,
+  ASSIGN_OR_RETURN(const ShippedExtension* extension,
                    FindExtension(*connection, "SELECT extname FROM pg_extension"));
   if (extension != nullptr && server.is_private()) {
     support.connection_options = "-c session_preload_libraries=" + extension->name;

@@ -7,7 +7,7 @@
 #include "base/status.h"
 #include "pgresidue/v1/job.pb.h"
 #include "postgres/cluster/provision.h"
-#include "verifier/triage/known.h"
+#include "verifier/verdict/known.h"
 
 namespace pgresidue {
 

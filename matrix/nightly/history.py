@@ -91,12 +91,12 @@ class History:
             raise BadInput(f"cannot read {file}, and left it as it is: {error}") from error
 
     def save(self, file: Path) -> None:
-        draft = file.with_suffix(".new")
-        with draft.open("w") as output:
+        temporary = file.with_suffix(".new")
+        with temporary.open("w") as output:
             json.dump({"format": _FORMAT, **dataclasses.asdict(self)}, output)
             output.flush()
             os.fsync(output.fileno())
-        draft.replace(file)
+        temporary.replace(file)
 
     def add(
         self, entry: str, finding: Json, night: str, known: Container[str], commit: str = ""

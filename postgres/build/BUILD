@@ -1,4 +1,12 @@
+load("@rules_cc//cc:defs.bzl", "cc_library")
 load("//bazel:folder.bzl", "cc_folder")
+
+cc_library(
+    name = "shipped",
+    hdrs = ["shipped.h"],
+    visibility = ["//profiles:__pkg__"],
+    deps = ["//base"],
+)
 
 cc_folder(
     name = "build",
@@ -6,7 +14,6 @@ cc_folder(
     test_deps = ["//postgres/testing"],
     deps = [
         "//postgres/patch",
-        "//profiles:profile",
         "//proto:target",
         "@conda//:re2",
     ],

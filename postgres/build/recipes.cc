@@ -6,7 +6,7 @@
 #include "base/files.h"
 #include "base/tools.h"
 #include "postgres/build/meson.h"
-#include "profiles/profile.h"
+#include "postgres/build/shipped.h"
 #include "re2/re2.h"
 
 namespace pgresidue {
@@ -52,14 +52,12 @@ std::string Without(std::string_view table, std::string_view diff) {
   return kept;
 }
 
-const Profile::Series& OurSeries() { return *PartsOf(&Profile::series).front(); }
-
 absl::StatusOr<std::vector<PatchFile>> OurPatches(int major, bool seeded_faults) {
-  const fs::path folder(OurSeries().folder);
+  const fs::path folder(DefaultSeries().folder);
   PatchSet set;
   std::vector<PatchFile>& patches = set.patches;
-  RETURN_IF_ERROR(AddEmbedded(folder / absl::StrCat(std::min(major, OurSeries().newest)), set));
-  if (major > OurSeries().newest) {
+  RETURN_IF_ERROR(AddEmbedded(folder / absl::StrCat(std::min(major, DefaultSeries().newest)), set));
+  if (major > DefaultSeries().newest) {
     const std::string_view omitted = EmbeddedFiles().at((folder / "later/omit.tsv").string());
     std::erase_if(patches,
                   [&](const PatchFile& patch) { return absl::StrContains(omitted, patch.name); });
@@ -69,7 +67,7 @@ absl::StatusOr<std::vector<PatchFile>> OurPatches(int major, bool seeded_faults)
     RETURN_IF_ERROR(AddEmbedded(folder / "later", set));
   }
   if (patches.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(OurSeries().title,
+    return absl::InvalidArgumentError(absl::StrCat(DefaultSeries().title,
                                                    " does not exist for PostgreSQL ", major,
                                                    "; give --patch or --no-patch"));
   }
@@ -139,7 +137,7 @@ absl::StatusOr<Recipes> ChooseRecipes(const v1::Subject& subject, bool assertion
       ASSIGN_OR_RETURN(
           const std::vector<PatchFile> ours,
           OurPatches(LeadingNumber(VersionOf(source).c_str()), subject.seeded_faults()));
-      absl::StrAppend(&target.title, patches.empty() ? " with " : " and ", OurSeries().title,
+      absl::StrAppend(&target.title, patches.empty() ? " with " : " and ", DefaultSeries().title,
                       subject.seeded_faults() ? " and its seeded faults" : "");
       patches.insert(patches.end(), ours.begin(), ours.end());
     }

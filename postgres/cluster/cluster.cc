@@ -358,7 +358,7 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
   ClusterPlan plan;
   ASSIGN_OR_RETURN(plan.install, MakeRunnable(install, cache));
   plan.psql = Exists(install.bin / "psql") ? install.bin / "psql" : FindTool("psql").value_or("");
-  for (const Profile::Extension* extension : PartsOf(&Profile::extension)) {
+  for (const ShippedExtension* extension : ShippedExtensions()) {
     if (Exists(plan.install.share / "extension" / (extension->name + ".control")))
       plan.extension = extension;
   }

@@ -9,9 +9,9 @@
 #include "base/guarded_folder.h"
 #include "base/status.h"
 #include "postgres/build/install.h"
+#include "postgres/build/shipped.h"
 #include "postgres/client/server.h"
 #include "postgres/source/cache.h"
-#include "profiles/profile.h"
 
 namespace pgresidue {
 
@@ -37,7 +37,7 @@ struct ClusterPlan {
   std::vector<std::pair<std::string, std::string>> setup_scripts;  // Names and contents.
   std::string table_am;
   // A profile's extension that the install has. Each new cluster creates it.
-  const Profile::Extension* extension = nullptr;
+  const ShippedExtension* extension = nullptr;
   // If set, an empty folder of the install's account that takes the data. It stays the caller's.
   std::filesystem::path data_folder;
   // If the install has counters: where all clusters of this plan and its copies add to them.

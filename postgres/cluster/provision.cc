@@ -29,7 +29,7 @@ struct PendingSide {
   std::optional<Build> build;
   std::optional<CacheEntry> built;
   std::optional<CacheEntry> extended;
-  const Profile::Extension* pinned = nullptr;
+  const ShippedExtension* pinned = nullptr;
   std::optional<v1::BrokenExtension> broken;
 };
 
@@ -38,14 +38,14 @@ class PrivateSide final : public Side {
   struct Parts {
     v1::ServerDescription description;
     ClusterPlan plan;
-    const Profile::Extension* pinned = nullptr;
+    const ShippedExtension* pinned = nullptr;
     fs::path suite;
     std::optional<std::vector<ChangedFile>> changes;
   };
   explicit PrivateSide(Parts parts) : parts_(std::move(parts)) {}
 
   const v1::ServerDescription& description() const override { return parts_.description; }
-  const Profile::Extension* pinned_extension() const override { return parts_.pinned; }
+  const ShippedExtension* pinned_extension() const override { return parts_.pinned; }
   absl::StatusOr<std::unique_ptr<Server>> Start() const override {
     return StartCluster(parts_.plan);
   }
@@ -205,7 +205,7 @@ absl::StatusOr<std::unique_ptr<Side>> MakeSide(const PendingSide& side, const v1
 
 // Gives the extension to every side that can have it, or to none. If it works on the baseline, the
 // target gets it untried: a patch that breaks it must be found out, not spared.
-absl::Status AddPinned(const Profile::Extension& extension, std::array<PendingSide, 2>& pending,
+absl::Status AddPinned(const ShippedExtension& extension, std::array<PendingSide, 2>& pending,
                        const v1::Subject& subject, const fs::path& cache, Reporter& reporter) {
   for (PendingSide& side : pending) {
     if (side.release != extension.major || side.pinned != nullptr) continue;
@@ -304,7 +304,7 @@ absl::StatusOr<Sides> Provision(const v1::Subject& subject, bool assertions, con
     if (!side.build) continue;
     ASSIGN_OR_RETURN(side.built, side.build->Finish(reporter));
   }
-  for (const Profile::Extension* extension : PartsOf(&Profile::extension)) {
+  for (const ShippedExtension* extension : ShippedExtensions()) {
     RETURN_IF_ERROR(AddPinned(*extension, pending, subject, cache, reporter));
   }
 

@@ -11,8 +11,8 @@
 #include "base/status.h"
 #include "pgresidue/v1/target.pb.h"
 #include "postgres/build/build.h"
+#include "postgres/build/shipped.h"
 #include "postgres/client/server.h"
-#include "profiles/profile.h"
 
 namespace pgresidue {
 
@@ -44,7 +44,7 @@ class Side {
   virtual const v1::ServerDescription& description() const = 0;
 
   // The extension that it has in the release that its profile pins, or null.
-  virtual const Profile::Extension* pinned_extension() const { return nullptr; }
+  virtual const ShippedExtension* pinned_extension() const { return nullptr; }
 
   // Starts a private cluster with the subject's settings and set-up SQL, or attaches. May be
   // called in a forked child. INVALID_ARGUMENT if the server refuses a setting or the set-up SQL.

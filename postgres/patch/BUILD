@@ -5,7 +5,10 @@ cc_folder(
     name = "patch",
     also_for = ["clients"],
     copts = ["-O0"],
-    test_deps = ["//postgres/testing"],
+    test_deps = [
+        "//base/testing",
+        "//postgres/testing",
+    ],
     deps = [
         "//postgres/source",
         "//proto:target",

@@ -3,8 +3,10 @@
 #include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
+#include "base/testing/for_all.h"
 #include "base/text.h"
 #include "postgres/patch/diff.h"
+#include "postgres/patch/mail.h"
 #include "postgres/testing/test_support.h"
 
 namespace pgresidue {
@@ -247,6 +249,21 @@ TEST(TextTest, DecodesAndRepairsUnicode) {
   EXPECT_EQ(ValidUtf8("ééé", 3), "éé...");
   EXPECT_EQ(WithUnixLineEnds("a\nb\r\n"), "a\nb\r\n");
   EXPECT_EQ(WithUnixLineEnds("a\rb\r"), "a\nb\n");
+}
+
+TEST(ParseMails, GivesBackAnyAttachment) {
+  ForAll(rc::gen::arbitrary<std::string>(), [](const std::string& bytes) {
+    const bool is_base64 = *rc::gen::arbitrary<bool>();
+    std::string encoded = is_base64 ? absl::Base64Escape(bytes) : "";
+    for (const char byte : is_base64 ? "" : bytes)
+      encoded +=
+          "=" + absl::BytesToHexString({&byte, 1}) + *rc::gen::element<std::string>("", "=\n");
+    const auto mails = ParseMails(absl::StrCat(
+        "Content-Type: multipart/mixed; boundary=b\n\n--b\nContent-Type: text/x-patch; name=a\n",
+        "Content-Transfer-Encoding: ", is_base64 ? "base64" : "quoted-printable", "\n\n", encoded,
+        "\n--b--\n"));
+    RC_ASSERT(mails.value().at(0).attachments.at(0).bytes == bytes);
+  });
 }
 
 }  // namespace

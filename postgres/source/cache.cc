@@ -22,13 +22,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// An entry is KIND/KEY, and KIND/KEY.draft while it is being made or removed. Its lock files stay
+// An entry is KIND/KEY, and KIND/KEY.partial while it is being made or removed. Its lock files stay
 // for good, since removing one would let two processes lock different files of one name.
 fs::path LockPath(const fs::path& entry, std::string_view purpose) {
   return entry.parent_path() / ".locks" / absl::StrCat(entry.stem().string(), ".", purpose);
 }
 
-fs::path DraftPath(fs::path entry) { return entry.replace_extension("draft"); }
+fs::path PartialPath(fs::path entry) { return entry.replace_extension("partial"); }
 
 absl::StatusOr<std::shared_ptr<FileLock>> OpenLock(const fs::path& path) {
   RETURN_IF_ERROR(MakeFolders(path.parent_path()));
@@ -69,12 +69,12 @@ std::vector<CacheItem> Entries(const fs::path& cache) {
 
 // Renames it first, so that an interruption leaves nothing that looks whole.
 absl::Status RemoveEntry(const fs::path& entry) {
-  const fs::path draft = DraftPath(entry);
-  RemoveAll(draft);
-  if (Exists(entry)) RETURN_IF_ERROR(Rename(entry, draft));
-  RemoveAll(draft);
-  if (!Exists(draft)) return absl::OkStatus();
-  return absl::UnavailableError("cannot remove " + draft.string());
+  const fs::path partial = PartialPath(entry);
+  RemoveAll(partial);
+  if (Exists(entry)) RETURN_IF_ERROR(Rename(entry, partial));
+  RemoveAll(partial);
+  if (!Exists(partial)) return absl::OkStatus();
+  return absl::UnavailableError("cannot remove " + partial.string());
 }
 
 }  // namespace
@@ -101,7 +101,7 @@ std::vector<CacheItem> ListCache(const fs::path& cache) {
     std::ranges::move(Entries(layer), std::back_inserter(items));
   for (CacheItem& item : items) {
     const fs::path& path = item.path;
-    item.title = path == DraftPath(path) ? "unfinished" : ReadFile(path / "title").value_or("");
+    item.title = path == PartialPath(path) ? "unfinished" : ReadFile(path / "title").value_or("");
     item.bytes = BytesIn(path);
     item.in_use = LockIfUnused(path) == nullptr;
   }
@@ -161,7 +161,7 @@ std::vector<CacheEntry> CacheEntry::HoldRecent(const fs::path& cache, int of_eac
   std::vector<CacheEntry> held;
   std::map<std::string, int> counts;
   for (const CacheItem& item : Entries(cache)) {
-    if (item.path == DraftPath(item.path) || ++counts[item.kind] > of_each_kind) continue;
+    if (item.path == PartialPath(item.path) || ++counts[item.kind] > of_each_kind) continue;
     CacheEntry entry;
     entry.path_ = item.path;
     entry.in_use_ =
@@ -197,13 +197,13 @@ absl::Status CacheEntry::Fill(std::string_view title,
   if (exists()) return absl::OkStatus();
   ASSIGN_OR_RETURN(const std::shared_ptr<FileLock> lock, LockForWriting(on_wait));
   if (exists()) return absl::OkStatus();
-  const fs::path draft = DraftPath(path_);
-  RemoveAll(draft);
-  RETURN_IF_ERROR(MakeFolders(draft));
-  absl::Status status = make(draft);
-  if (status.ok()) status = WriteFile(draft / "title", title);
-  if (status.ok()) status = Rename(draft, path_);
-  if (!status.ok()) RemoveAll(draft);
+  const fs::path partial = PartialPath(path_);
+  RemoveAll(partial);
+  RETURN_IF_ERROR(MakeFolders(partial));
+  absl::Status status = make(partial);
+  if (status.ok()) status = WriteFile(partial / "title", title);
+  if (status.ok()) status = Rename(partial, path_);
+  if (!status.ok()) RemoveAll(partial);
   return status;
 }
 

@@ -3,6 +3,8 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "base/testing/for_all.h"
+
 namespace pgresidue {
 namespace {
 
@@ -47,6 +49,20 @@ TEST(Tokenize, TellsKeywordsFromNames) {
   EXPECT_EQ(tokens[2].text, "table");
   EXPECT_EQ(FindWords(tokens, {"int"}), tokens.size());
   EXPECT_EQ(FindWords(tokens, {"as"}), 7);
+}
+
+TEST(SplitScript, GivesBackAnyStatementsWhateverStandsBetweenThem) {
+  const auto value = rc::gen::element<std::string>("1", "';'", "E'\\';'", "$a$ $$; $a$", "\"x;\"",
+                                                   "(SELECT 2 /* ; */ + 3)", "'\\gset'");
+  const auto statement =
+      rc::gen::map(value, [](const std::string& each) { return "SELECT " + each; });
+  const auto gap = rc::gen::element<std::string>(";", ";\n\n", " ; -- a; 'b\n", ";\r\n/* ' */");
+  ForAll(rc::gen::container<std::vector<std::string>>(statement),
+         [&](const std::vector<std::string>& statements) {
+           std::string script;
+           for (const std::string& each : statements) script += each + *gap;
+           RC_ASSERT(Split(script) == statements);
+         });
 }
 
 }  // namespace

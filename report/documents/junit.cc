@@ -10,6 +10,7 @@
 #include "report/documents/report.h"
 #include "report/finding.h"
 #include "report/format.h"
+#include "report/kinds.h"
 #include "report/summary.h"
 
 namespace pgresidue::report {
@@ -117,7 +118,7 @@ Element Properties(const v1::Run& run) {
   add("run", run.name());
   add("target", run.target().title());
   add("baseline", run.baseline().title());
-  if (run.spec().has_verification()) add("seed", absl::StrCat(run.seed()));
+  if (TraitsOf(run.spec()).has_seed) add("seed", absl::StrCat(run.seed()));
   add("shards", Shards(run));
   for (const auto& [key, value] : std::map(run.labels().begin(), run.labels().end())) {
     add("label." + key, value);

@@ -10,6 +10,7 @@
 #include "absl/time/time.h"
 #include "report/finding.h"
 #include "report/format.h"
+#include "report/kinds.h"
 #include "report/patch.h"
 #include "report/summary.h"
 
@@ -157,7 +158,7 @@ void DescribeIdentity(const v1::Run& run, const std::string& rerun, Page& page) 
                                         absl::FromUnixSeconds(run.end_time().seconds()),
                                         absl::UTCTimeZone()));
   }
-  if (run.spec().has_verification()) facts.Add("Seed", run.seed());
+  if (TraitsOf(run.spec()).has_seed) facts.Add("Seed", run.seed());
   for (const auto& [key, value] : InOrder(run.labels())) facts.Add("Label", key, "=", value);
   AddServer("Target", run.target(), facts);
   for (const v1::Setting& setting : run.spec().subject().target_settings()) {
@@ -216,8 +217,7 @@ void Page::Difference(const v1::Difference& difference) {
 }
 
 void DescribeForMail(const v1::Run& run, const std::string& rerun, Page& page) {
-  if (run.spec().has_benchmark() || run.spec().has_mutation() || run.spec().has_bisection())
-    return Describe(run, rerun, Detail::kBrief, page);
+  if (TraitsOf(run.spec()).measures) return Describe(run, rerun, Detail::kBrief, page);
   DescribeVerdict(run, page);
   int number = 0;
   Facts others;

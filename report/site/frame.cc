@@ -5,6 +5,7 @@
 #include "absl/time/time.h"
 #include "report/documents/html.h"
 #include "report/format.h"
+#include "report/kinds.h"
 #include "report/summary.h"
 
 namespace pgresidue::report {
@@ -137,8 +138,7 @@ bool SpeaksForItsTarget(const v1::Run& run) {
   // A trial of a seeded fault is meant to fail.
   const bool is_trial = spec.subject().seeded_faults() && run.labels().contains("fault");
   const bool is_part = spec.verification().has_shard() || run.labels().contains("campaign-part");
-  return run.has_end_time() && !is_trial && !is_part && !spec.has_shell() && !spec.has_cleanup() &&
-         !spec.has_bisection();
+  return run.has_end_time() && !is_trial && !is_part && TraitsOf(spec).judges_target;
 }
 
 }  // namespace pgresidue::report

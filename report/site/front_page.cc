@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/time/time.h"
+#include "report/kinds.h"
 #include "report/names.h"
 #include "report/site/frame.h"
 #include "report/summary.h"
@@ -102,7 +103,7 @@ std::string FrontPage(const std::vector<v1::Run>& open, const std::vector<v1::Ru
   rows.reserve(open.size());
   for (const v1::Run& run : open) {
     rows.push_back({OutcomeLink(run), Link("/" + run.name(), run.name()),
-                    Words(JobName(run.spec())), Words(TargetName(run)),
+                    Words(TraitsOf(run.spec()).command), Words(TargetName(run)),
                     run.has_progress() ? ProgressBar(run.progress()) : Words("")});
   }
   const bool by_commits = ParameterOf(query, "by") == "commits";

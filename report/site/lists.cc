@@ -4,6 +4,7 @@
 
 #include "absl/strings/str_format.h"
 #include "report/format.h"
+#include "report/kinds.h"
 #include "report/names.h"
 #include "report/site/frame.h"
 
@@ -45,7 +46,7 @@ std::string RunListPage(const std::vector<v1::Run>& runs, const Query& query,
   rows.reserve(runs.size());
   for (const v1::Run& run : runs) {
     rows.push_back({Link("/" + run.name(), run.name()), OutcomeLink(run),
-                    Words(UtcTime(run.create_time())), Words(JobName(run.spec())),
+                    Words(UtcTime(run.create_time())), Words(TraitsOf(run.spec()).command),
                     Words(TargetName(run)), Words(Labels(run))});
   }
   return Frame("Runs", {Element("h1").Text("Runs"),

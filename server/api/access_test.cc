@@ -15,7 +15,7 @@ namespace fs = std::filesystem;
 using absl::StatusCode;
 using testing::HasSubstr;
 
-absl::Status Send(cli::Client& client, std::string_view method, std::string_view bytes) {
+absl::Status Send(Client& client, std::string_view method, std::string_view bytes) {
   return client.Exchange(method, bytes, std::chrono::seconds(60),
                          {[](std::string_view) { return absl::OkStatus(); }});
 }
@@ -36,11 +36,11 @@ class AccessTest : public testing::Test, protected TestService {
     Start(options);
   }
 
-  std::unique_ptr<cli::Client> As(const std::string& name, const std::string& role) {
-    return cli::Client::To({tcp_address(), CreateToken(name, role)}).value();
+  std::unique_ptr<Client> As(const std::string& name, const std::string& role) {
+    return Client::To({tcp_address(), CreateToken(name, role)}).value();
   }
 
-  static absl::Status Submit(cli::Client& client, const v1::Run& run) {
+  static absl::Status Submit(Client& client, const v1::Run& run) {
     v1::CreateRunRequest request;
     *request.mutable_run() = run;
     return client.Call<v1::Run>("CreateRun", request).status();
@@ -49,8 +49,8 @@ class AccessTest : public testing::Test, protected TestService {
 
 TEST_F(AccessTest, EveryRpcRefusesUnauthorizedMalformedAndOversizedRequests) {
   StartWithTarget();
-  const auto anonymous = cli::Client::To({tcp_address()}).value();
-  const auto mistaken = cli::Client::To({tcp_address(), "pgr_wrong"}).value();
+  const auto anonymous = Client::To({tcp_address()}).value();
+  const auto mistaken = Client::To({tcp_address(), "pgr_wrong"}).value();
   const auto admin = As("admin", "admin");
   const std::string oversized((16 << 20) + 1, 'x');
   ASSERT_GE(Methods().size(), 15);
@@ -146,7 +146,7 @@ TEST_F(AccessTest, ATokenHasItsQuotaAndItsWatchEndsWithIt) {
   const std::string running = Create(LongRun());
   AwaitSearching(running);
   const std::string token = CreateToken("runner", "runner");
-  const auto runner = cli::Client::To({tcp_address(), token}).value();
+  const auto runner = Client::To({tcp_address(), token}).value();
   v1::Run named;
   named.set_named_target("stock");
   v1::Run wordy = named;
@@ -234,7 +234,7 @@ TEST_F(AccessTest, ServesTlsAndKeepsNoToken) {
   EXPECT_EQ(info.Wait(), 0) << info.errors();
   EXPECT_THAT(info.output(), testing::AllOf(HasSubstr("runner"), HasSubstr("stock")));
   for (const std::string& address : {tcp_address(), "tls://" + tcp_address()}) {
-    EXPECT_EQ(Send(*cli::Client::To({address, token}).value(), "ListRuns", "").code(),
+    EXPECT_EQ(Send(*Client::To({address, token}).value(), "ListRuns", "").code(),
               StatusCode::kUnavailable);
   }
   EXPECT_FALSE(absl::StrContains(process().errors(), token));

@@ -7,11 +7,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 #include "base/sha256.h"
 #include "base/text.h"
+#include "google/protobuf/reflection.h"
 #include "jobs/job.h"
 #include "re2/re2.h"
 #include "report/saved_findings.h"
@@ -163,19 +165,41 @@ absl::Status CheckSandbox(const Caller& caller, const v1::Run& run, const v1::Su
       "beside it must be on a Unix socket; or run the command without --server");
 }
 
+// The job's first field of that type, if it has one; and so a new kind of run needs no line here.
+const google::protobuf::FieldDescriptor* FieldOfType(const google::protobuf::Message& job,
+                                                     const google::protobuf::Descriptor* type) {
+  for (int i = 0; i < job.GetDescriptor()->field_count(); ++i) {
+    if (job.GetDescriptor()->field(i)->message_type() == type) return job.GetDescriptor()->field(i);
+  }
+  return nullptr;
+}
+
+google::protobuf::Message& JobOf(v1::RunSpec& spec) {
+  return *v1::RunSpec::GetReflection()->MutableMessage(
+      &spec, v1::RunSpec::descriptor()->FindFieldByNumber(spec.job_case()));
+}
+
 // Null for a kind of run that has none.
 v1::Verification* SearchOf(v1::RunSpec& spec) {
-  if (spec.has_fault_trials()) return spec.mutable_fault_trials()->mutable_search();
-  if (spec.has_mutation()) return spec.mutable_mutation()->mutable_search();
-  return spec.has_verification() ? spec.mutable_verification() : nullptr;
+  google::protobuf::Message* job = &JobOf(spec);
+  if (const auto* field = FieldOfType(*job, v1::Verification::descriptor()))
+    job = job->GetReflection()->MutableMessage(job, field);
+  return google::protobuf::DynamicCastMessage<v1::Verification>(job);
+}
+
+// The list of such items in the run's search, or else in its job. Nothing if there is none.
+template <typename Item>
+std::optional<google::protobuf::MutableRepeatedFieldRef<Item>> ListOf(v1::RunSpec& spec) {
+  google::protobuf::Message& job = SearchOf(spec) != nullptr ? *SearchOf(spec) : JobOf(spec);
+  const auto* field = FieldOfType(job, Item::descriptor());
+  if (field == nullptr) return std::nullopt;
+  return job.GetReflection()->GetMutableRepeatedFieldRef<Item>(&job, field);
 }
 
 absl::Status ReadKnownFiles(v1::RunSpec& spec) {
-  auto* list = SearchOf(spec) == nullptr ? nullptr : SearchOf(spec)->mutable_known();
-  if (spec.has_finding_replay()) list = spec.mutable_finding_replay()->mutable_known();
-  if (spec.has_script_replay()) list = spec.mutable_script_replay()->mutable_known();
+  const auto list = ListOf<v1::KnownFinding>(spec);
   for (const v1::File& file : std::exchange(*spec.mutable_known_files(), {})) {
-    if (list == nullptr)
+    if (!list)
       return absl::InvalidArgumentError(
           "run.spec.known_files: this kind of run has no use for them");
     ASSIGN_OR_RETURN(const std::string json, DecodeText(file.content()));
@@ -186,10 +210,9 @@ absl::Status ReadKnownFiles(v1::RunSpec& spec) {
 }
 
 absl::Status ReadExpectFiles(v1::RunSpec& spec) {
-  auto* list = SearchOf(spec) == nullptr ? nullptr : SearchOf(spec)->mutable_intended();
-  if (spec.has_finding_replay()) list = spec.mutable_finding_replay()->mutable_intended();
+  const auto list = ListOf<v1::IntendedChange>(spec);
   for (const v1::File& file : std::exchange(*spec.mutable_expect_files(), {})) {
-    if (list == nullptr)
+    if (!list)
       return absl::InvalidArgumentError(
           "run.spec.expect_files (--expect): this kind of run has no use for them");
     ASSIGN_OR_RETURN(const std::string json, DecodeText(file.content()));
@@ -217,6 +240,14 @@ absl::Status CheckName(std::string_view field, std::string_view name) {
   }
   return absl::InvalidArgumentError(
       absl::StrCat(field, ": a name must be 1 to ", kMaxNameBytes, " letters, digits and _-./"));
+}
+
+absl::StatusOr<RunId> ParseRunName(std::string_view field, std::string_view name) {
+  RunId id = 0;
+  if (absl::SimpleAtoi(absl::StripPrefix(name, "runs/"), &id) && id > 0 && RunName(id) == name) {
+    return id;
+  }
+  return absl::InvalidArgumentError(absl::StrCat(field, ": a run's name is like runs/7"));
 }
 
 absl::Status CheckRequestId(std::string_view id) {
@@ -279,8 +310,9 @@ absl::StatusOr<Admitted> Admit(const Caller& caller, const v1::CreateRunRequest&
   run.set_seed(search == nullptr ? 0 : search->seed());
   run.set_named_target(asked.named_target());
   *run.mutable_labels() = asked.labels();
-  run.set_exclusive(asked.exclusive() || asked.spec().has_benchmark());
+  run.set_exclusive(asked.exclusive() || MeasuresTime(spec));
   run.set_ref(asked.ref());
+  *run.mutable_notices() = asked.notices();
   ASSIGN_OR_RETURN(NewRun stored, Bounded(caller, std::move(run), config));
   Admitted admitted = {std::move(stored), std::move(spec)};
   if (!request.request_id().empty()) {

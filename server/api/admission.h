@@ -24,6 +24,9 @@ absl::Status CheckName(std::string_view field, std::string_view name);
 absl::Status CheckLabels(std::string_view field,
                          const google::protobuf::Map<std::string, std::string>& labels);
 
+// INVALID_ARGUMENT unless it is like "runs/7".
+absl::StatusOr<RunId> ParseRunName(std::string_view field, std::string_view name);
+
 // INVALID_ARGUMENT if it is too long to store.
 absl::Status CheckRequestId(std::string_view id);
 

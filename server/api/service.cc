@@ -13,6 +13,7 @@
 #include "base/tools.h"
 #include "google/protobuf/util/time_util.h"
 #include "report/render.h"
+#include "server/api/earlier.h"
 #include "server/history/comparison.h"
 
 namespace pgresidue {
@@ -25,14 +26,6 @@ constexpr int kMaxPageSize = 500;
 constexpr std::size_t kChunkBytes = 64 << 10;
 constexpr std::int64_t kRequestBytes = 16 << 20;
 constexpr int kWatchers = 500;
-
-absl::StatusOr<RunId> ParseRunName(std::string_view field, std::string_view name) {
-  RunId id = 0;
-  if (absl::SimpleAtoi(absl::StripPrefix(name, "runs/"), &id) && id > 0 && RunName(id) == name) {
-    return id;
-  }
-  return absl::InvalidArgumentError(absl::StrCat(field, ": a run's name is like runs/7"));
-}
 
 template <typename Chunk>
 absl::Status SendInChunks(std::string_view content, const Service::Stream<Chunk>& stream) {
@@ -129,7 +122,9 @@ absl::StatusOr<std::unique_ptr<Service>> Service::Open(v1::ServiceConfig config)
 
 Service::Answer<v1::Run> Service::CreateRun(const Caller& caller,
                                             const v1::CreateRunRequest& request) {
-  ASSIGN_OR_RETURN(const Admitted admitted, Admit(caller, request, config_));
+  v1::CreateRunRequest whole = request;
+  ASSIGN_OR_RETURN(*whole.mutable_run(), WithEarlierRuns(caller, request.run(), *store_));
+  ASSIGN_OR_RETURN(const Admitted admitted, Admit(caller, whole, config_));
   ASSIGN_OR_RETURN(const RunId id, scheduler_->Submit(admitted.run, admitted.with_secrets));
   return store_->Get(id);
 }

@@ -194,7 +194,7 @@ TEST_F(ServiceTest, GoesOnAfterItsStoreCouldNotGrow) {
   watch.set_name(name);
   v1::RunEvent event;
   const auto until_searching = [&](std::string_view bytes) -> absl::Status {
-    RETURN_IF_ERROR(cli::Client::Parse(bytes, event));
+    RETURN_IF_ERROR(Client::Parse(bytes, event));
     return event.progress().scenarios() > 0 ? absl::CancelledError("") : absl::OkStatus();
   };
   client()
@@ -246,6 +246,34 @@ TEST_F(ServiceTest, GrpcurlWorksByReflectionAlone) {
               HasSubstr("runs/1"));
   EXPECT_THAT(call(service + "WatchRun", R"({"name": "runs/1"})"), HasSubstr("STATE_FINISHED"));
   EXPECT_THAT(call(service + "ListRuns", "{}"), HasSubstr("runs/1"));
+}
+
+TEST_F(ServiceTest, AFileGivesFindingsButNeverChoosesTheServers) {
+  Start();
+  v1::CreateRunRequest request;
+  v1::Run& run = *request.mutable_run();
+  run.mutable_spec()->mutable_finding_replay();
+  v1::EarlierRun& earlier = *run.add_earlier();
+  for (const char* fingerprint : {"aa", "bb"}) {
+    v1::Finding& finding = *earlier.mutable_saved()->add_findings();
+    finding.set_fingerprint(fingerprint);
+    finding.mutable_scenario()->add_steps()->add_parts()->set_sql("SELECT 1");
+  }
+  const auto problem = [&] {
+    return std::string(client().Call<v1::Run>("CreateRun", request).status().message());
+  };
+  EXPECT_THAT(problem(), HasSubstr("does not say where"));
+  earlier.mutable_saved()->mutable_spec()->mutable_subject()->set_no_patch(true);
+  EXPECT_THAT(problem(), HasSubstr("made with: --no-patch"));
+
+  *run.mutable_spec()->mutable_subject() = ShortRun().spec().subject();
+  earlier.set_fingerprint_prefix("c");
+  EXPECT_THAT(problem(), HasSubstr("no finding with the fingerprint c"));
+  earlier.set_fingerprint_prefix("b");
+  const v1::Run created = client().Call<v1::Run>("CreateRun", request).value();
+  ASSERT_EQ(created.spec().finding_replay().findings_size(), 1);
+  EXPECT_EQ(created.spec().finding_replay().findings(0).fingerprint(), "bb");
+  EXPECT_EQ(created.earlier_size(), 0);
 }
 
 }  // namespace

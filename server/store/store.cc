@@ -28,20 +28,20 @@ void AddNotice(const std::string& notice, v1::Run& run) {
 
 void SetResult(const Ending& ending, v1::Run& run) {
   const v1::JobResult& result = ending.result;
-  *run.mutable_stats() = result.stats();
   if (!result.has_stats()) {
+    run.clear_stats();
     run.mutable_stats()->set_scenarios(run.progress().scenarios());
     run.mutable_stats()->set_commits_checked(run.progress().commits_checked());
   }
-  if (result.has_evidence()) *run.mutable_evidence() = result.evidence();
-  if (result.has_target()) *run.mutable_target() = result.target();
-  if (result.has_baseline()) *run.mutable_baseline() = result.baseline();
-  if (result.has_benchmark()) *run.mutable_benchmark() = result.benchmark();
-  if (result.has_fault_report()) *run.mutable_fault_report() = result.fault_report();
-  if (result.has_coverage()) *run.mutable_coverage() = result.coverage();
-  if (result.has_mutation()) *run.mutable_mutation() = result.mutation();
-  if (result.has_bisection()) *run.mutable_bisection() = result.bisection();
-  if (result.has_regress()) *run.mutable_regress() = result.regress();
+  // A run has each part of a result under the same name.
+  std::vector<const google::protobuf::FieldDescriptor*> parts;
+  v1::JobResult::GetReflection()->ListFields(result, &parts);
+  for (const auto* part : parts) {
+    const auto* own = v1::Run::descriptor()->FindFieldByName(part->name());
+    if (own == nullptr || own->is_repeated() || own->message_type() == nullptr) continue;
+    v1::Run::GetReflection()->MutableMessage(&run, own)->CopyFrom(
+        v1::JobResult::GetReflection()->GetMessage(result, part));
+  }
   for (const std::string& notice : result.notices()) AddNotice(notice, run);
   run.clear_progress();
   *run.mutable_end_time() = TimeAt(NowMicros());

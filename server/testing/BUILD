@@ -9,7 +9,9 @@ cc_folder(
     copts = ["-O0"],
     data = ["//clients/cli:pgresidue"],
     deps = [
-        "//clients/cli",
+        "//proto:host",
+        "//proto:service",
+        "//server/channel",
         "//server/scheduler",
     ],
 )

@@ -38,14 +38,14 @@ double Median(std::vector<double> values) {
 }
 
 // Passes each event to `on_event`, until the run ends or the call does.
-absl::Status Watch(cli::Client& client, const std::string& name,
+absl::Status Watch(Client& client, const std::string& name,
                    const std::function<void(const v1::RunEvent&)>& on_event,
                    const std::function<bool()>& keep_waiting = {}) {
   v1::WatchRunRequest request;
   request.set_name(name);
   const auto on_message = [&](std::string_view bytes) {
     v1::RunEvent event;
-    CHECK_OK(cli::Client::Parse(bytes, event));
+    CHECK_OK(Client::Parse(bytes, event));
     on_event(event);
     return absl::OkStatus();
   };
@@ -57,7 +57,7 @@ using Acknowledged = std::map<std::string, std::map<std::int64_t, v1::RunEvent>>
 
 // Until the service dies: starts a run that finds something, watches it, and meanwhile creates and
 // cancels others, so that the kill often falls within a write.
-void Load(cli::Client& client, Acknowledged& seen, std::atomic<bool>& found) {
+void Load(Client& client, Acknowledged& seen, std::atomic<bool>& found) {
   v1::CreateRunRequest create;
   *create.mutable_run() = LongFailingRun();
   const absl::StatusOr<v1::Run> first = client.Call<v1::Run>("CreateRun", create);
@@ -216,8 +216,8 @@ int Watchers(int count) {
   run.mutable_spec()->mutable_verification()->set_duration_seconds(6);
   const std::int64_t scenarios = service.Await(service.Create(run)).stats().scenarios();
   run.mutable_spec()->mutable_verification()->set_scenarios(scenarios);
-  std::vector<std::unique_ptr<cli::Client>> clients(count);
-  for (auto& client : clients) client = cli::Client::To({service.address()}).value();
+  std::vector<std::unique_ptr<Client>> clients(count);
+  for (auto& client : clients) client = Client::To({service.address()}).value();
   std::array<std::vector<double>, 2> seconds;
   std::array<std::vector<double>, 2> cpu;
   for (const int many : {0, 1, 1, 0, 0, 1, 1, 0, 0, 1}) {

@@ -149,7 +149,7 @@ void TestService::Start(const Words& options) {
   const auto listens = [this] { return absl::StrContains(process_->errors(), "\"started\""); };
   CHECK(Eventually([&] { return listens() || process_->HasEnded(); }) && listens())
       << process_->errors();
-  client_ = cli::Client::To({address()}).value();
+  client_ = Client::To({address()}).value();
 }
 
 void TestService::Kill() {
@@ -188,7 +188,7 @@ std::vector<v1::RunEvent> TestService::Watch(const std::string& name, std::int64
   std::vector<v1::RunEvent> events;
   CHECK_OK(client_->Exchange(
       "WatchRun", request.SerializeAsString(), 300s,
-      {[&](std::string_view bytes) { return cli::Client::Parse(bytes, events.emplace_back()); }}));
+      {[&](std::string_view bytes) { return Client::Parse(bytes, events.emplace_back()); }}));
   return events;
 }
 

@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "base/files.h"
-#include "clients/cli/client.h"
 #include "pgresidue/v1/service.pb.h"
+#include "server/channel/client.h"
 
 namespace pgresidue {
 
@@ -83,7 +83,7 @@ class TestService {
   // The address of its listener on 127.0.0.1.
   std::string tcp_address() const;
   Child& process() { return *process_; }
-  cli::Client& client() { return *client_; }
+  Client& client() { return *client_; }
 
   std::string Create(const v1::Run& run);
   v1::Run Get(const std::string& name);
@@ -99,7 +99,7 @@ class TestService {
  private:
   TemporaryFolder folder_;
   std::optional<Child> process_;
-  std::unique_ptr<cli::Client> client_;
+  std::unique_ptr<Client> client_;
 };
 
 // Verifications of InstalledPostgres with one job: a short one, one that lasts an hour,

@@ -68,13 +68,13 @@ void ReplaceAliases(const Aliases& aliases, google::protobuf::Message& message) 
 
 absl::Status BuildServers(const v1::RunSpec& spec, const fs::path& cache, Reporter& reporter) {
   ProgressOnly progress(reporter);
-  return Provision(spec.subject(), /*assertions=*/!spec.has_benchmark(), cache, progress).status();
+  return Provision(spec.subject(), /*assertions=*/!MeasuresTime(spec), cache, progress).status();
 }
 
 // A spec that builds the source alone, with the options that the run would give it.
 v1::RunSpec Unchanged(const std::string& source, const v1::RunSpec& run) {
   v1::RunSpec spec;
-  if (run.has_benchmark()) spec.mutable_benchmark();
+  if (MeasuresTime(run)) spec.mutable_benchmark();
   v1::Subject& subject = *spec.mutable_subject();
   subject.mutable_target()->set_source(source);
   subject.set_no_patch(MajorVersion(source) != 0);
@@ -163,7 +163,7 @@ class SandboxedJob {
       // the extensions that come with it.
       const bool has_arguments = !asked_.subject().configure_args().empty();
       if (!has_arguments) return BuildServers(Unchanged(name, asked_), cache_, reporter_);
-      if (std::ranges::count(PartsOf(&Profile::extension), major, &Profile::Extension::major) > 0)
+      if (std::ranges::count(ShippedExtensions(), major, &ShippedExtension::major) > 0)
         RETURN_IF_ERROR(BuildServers(Unchanged(name, {}), cache_, reporter_));
     }
     const std::string options = Unchanged("", asked_).subject().SerializeAsString();

@@ -74,8 +74,8 @@ def test_the_pages_show_the_store(team):
         assert ("runs/1" in failures, "runs/2" in failures) == (True, False)
         assert "pgresidue: fixed" in get(url + "/badge.svg?target=18")[1]
         assert "pgresidue: no runs" in get(url + "/badge.svg?target=other")[1]
-        cell = get(url + "/runs/3")[1].split('href="/benchmarks')[1].split('"')[0]
-        assert get(url + "/benchmarks" + cell.replace("&amp;", "&"))[1].count("<circle") == 2
+        cell = get(url + "/runs/3")[1].split('href="/benchmarks?')[1].split('"')[0]
+        assert get(url + "/benchmarks?" + cell.replace("&amp;", "&"))[1].count("<circle") == 2
         for path, status in {
             "/runs/99": 404,
             "/runs/1/artifacts/none": 404,

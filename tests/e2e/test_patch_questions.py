@@ -17,7 +17,7 @@ def test_coverage_shows_the_changed_line_that_never_ran(cli, tmp_path):
     reports = ["--lcov=my.info", "--html=my.html", "--require-coverage=90"]
     result = cli("verify", *SMALL, "--scenarios=20", *reports, expect=3)
     coverage = result.run["coverage"]
-    assert (coverage["changedLines"], coverage["executedLines"]) == (4, 3)
+    assert (coverage["changedLines"], coverage["executedLines"]) == (3, 2)
     assert [line["text"].strip() for line in coverage["missed"]] == ["pg_usleep(1);"]
     assert "pg_usleep(1);" in result.output
     assert "pg_usleep(1);" in (tmp_path / "my.html").read_text()

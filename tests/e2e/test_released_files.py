@@ -62,7 +62,10 @@ def test_retention_takes_from_an_old_store_only_what_tokens_put_there(tmp_path):
             time.sleep(0.02)
         kept = [run["name"] for run in service("runs", "list")[1]["runs"]]
     assert kept == ["runs/5", "runs/4", "runs/1"]
-    assert_holds(service.cli("runs", "show", "4").run, saved("shared-store/run.json"))
+    then = saved("shared-store/run.json")
+    replay = then["spec"]["scriptReplay"]
+    replay["workload"] = {"scripts": [replay.pop("script")]}
+    assert_holds(service.cli("runs", "show", "4").run, then)
 
 
 @pytest.mark.parametrize("file", ["run.json", "finding.json"])

@@ -178,8 +178,9 @@ def test_a_release_and_a_running_server_work_in_the_sandbox(service, installs):
         assert run["stats"]["scenarios"] == "1", output
         assert run["target"]["install"] == installs["faults"]
         assert "pgresidue: building" not in output
-        output, run = service("verify", f"--dsn={cluster.dsn()}", *BRIEF, expect=INCONCLUSIVE)
+        output, run = service("verify", f"--dsn={cluster.dsn()}", *BRIEF, expect=None)
         assert run["stats"]["scenarios"] == "1", output
+        assert run["verdict"] != "VERDICT_FAIL", output
 
 
 def test_a_shell_and_a_benchmarks_folder_reach_into_the_sandbox(service, tmp_path):

@@ -56,7 +56,7 @@ def test_without_a_baseline_only_a_refusal_rules_a_kind_out(cli, mistaken):
 def test_a_bug_that_both_sides_have_everywhere_is_inconclusive(cli, mistaken):
     sides = ["--install", mistaken, "--baseline-install", mistaken]
     run = cli("verify", *sides, "--set-both=test.mistake=never_truncates", *LOCAL, expect=3).run
-    assert "ended early" in run["reason"]
+    assert "commits were checked" in run["reason"]
     assert {finding["origin"] for finding in run["findings"]} == {"ORIGIN_BASELINE"}
     assert int(run["stats"]["deletionsObserved"].get("local", 0)) == 0
 
@@ -71,7 +71,7 @@ def test_a_crash_in_our_own_tidying_is_a_finding(cli):
 
 def test_a_short_search_runs_every_kind_and_a_shorter_one_says_what_it_missed(cli, installs):
     options = ["verify", "--install", installs["stock"], "--seed=5", "--table-kinds=local"]
-    assert cli(*options, "--scenarios=32").run["evidence"]["stepKindsNotRun"] == []
+    assert cli(*options, "--scenarios=44").run["evidence"]["stepKindsNotRun"] == []
     skipped = cli(*options, "--scenarios=1", expect=None)
     assert len(skipped.run["evidence"]["stepKindsNotRun"]) > 5
     assert "never ran: " + skipped.run["evidence"]["stepKindsNotRun"][0] in skipped.output

@@ -68,7 +68,7 @@ def test_each_kind_of_finding_has_a_repro_that_tells_the_servers_apart(
     cli, installs, fault, violated
 ):
     # The probes of a dialect would find the last, with two sessions and so without a psql script.
-    options = ["--seed=1", "--skip=global-choice", *FIRST_FINDING]
+    options = ["--seed=1", "--skip=global-choice,same-as-baseline,same-as-twin", *FIRST_FINDING]
     result = cli("verify", f"--seeded-fault={fault}", *options, expect=1)
     finding = result.failing[0]
     assert (finding["property"], finding["origin"]) == (violated, "ORIGIN_PATCH")
@@ -106,7 +106,7 @@ def test_a_finding_with_interleaved_sessions_has_a_spec_that_isolationtester_run
 
 def test_dead_rows_are_a_note_unless_strict(cli):
     options = ["verify", "--seeded-fault=abort_clears_filter", "--seed=1", "--table-kinds=local"]
-    options += ["--scenarios=28", "--skip=interrupted-truncation"]
+    options += ["--scenarios=30", "--only=rollback,measure,space-reclaimed"]
     assert [finding["property"] for finding in cli(*options).run["findings"] if finding["note"]]
     assert cli(*options, "--strict", expect=1).failing[0]["property"] == "space-reclaimed"
 

@@ -18,8 +18,8 @@ Property StorageReset();
 Property SpaceReclaimed();
 
 const std::vector<Property>& AllProperties() {
-  const auto compared = [](std::string_view name) -> Property {
-    return {name, [](const StepTrial&) { return std::optional<Violation>(); },
+  const auto compared = [](std::string_view name, std::string_view rule) -> Property {
+    return {name, rule, [](const StepTrial&) { return std::optional<Violation>(); },
             [](const StepTrial&) { return 0; }};
   };
   static const auto* const properties = new std::vector<Property>{
@@ -34,8 +34,8 @@ const std::vector<Property>& AllProperties() {
       NoWarning(),
       StorageReset(),
       SpaceReclaimed(),
-      compared(kSameAsBaseline),
-      compared(kSameAsTwin),
+      compared(kSameAsBaseline, "Each statement gives the same result as on the baseline."),
+      compared(kSameAsTwin, "Each statement gives the same result as on plainer tables."),
   };
   return *properties;
 }

@@ -84,6 +84,8 @@ struct StepTrial {
 
 struct Property {
   std::string_view name;
+  // What must hold, in Markdown, for the manual.
+  std::string_view rule;
   // Sets all of the violation but its property and step.
   std::optional<Violation> (*check)(const StepTrial& trial);
   // How many results of this step it compares.

@@ -55,7 +55,8 @@ std::optional<Violation> CheckAnswered(const StepTrial& trial) {
 }  // namespace
 
 Property NoCrash() {
-  return {"no-crash", CheckAnswered, [](const StepTrial&) { return 1; }};
+  return {"no-crash", "There is no crash, failed assertion, sanitizer's report or hang.",
+          CheckAnswered, [](const StepTrial&) { return 1; }};
 }
 
 }  // namespace pgresidue

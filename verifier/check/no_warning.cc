@@ -22,7 +22,10 @@ std::optional<Violation> CheckWarning(const StepTrial& trial) {
 }  // namespace
 
 Property NoWarning() {
-  return {kNoWarning, CheckWarning, [](const StepTrial&) { return 1; }};
+  return {kNoWarning,
+          "No session gets an unexpected WARNING, and a private cluster's log has no warning or "
+          "error that no session was told of.",
+          CheckWarning, [](const StepTrial&) { return 1; }};
 }
 
 }  // namespace pgresidue

@@ -6,6 +6,8 @@ namespace pgresidue {
 
 Property NoWraparound() {
   return {"no-wraparound",
+          "No local table holds a transaction ID older than its `relfrozenxid`, and none is older "
+          "than its database's `datfrozenxid`.",
           [](const StepTrial& trial) -> std::optional<Violation> {
             const Outcome& outcome = trial.outcome;
             if (outcome.sqlstate != kWraparoundSqlstate) return std::nullopt;

@@ -7,6 +7,8 @@ namespace pgresidue {
 
 Property ReplicasAgree() {
   return {kReplicasAgree,
+          "A standby and a subscriber keep up, and answer as the baseline's do. Neither they nor "
+          "`pg_dump` see a temporary row.",
           [](const StepTrial& trial) -> std::optional<Violation> {
             const Outcome& outcome = trial.outcome;
             if (outcome.sqlstate != kReplicaSqlstate) return std::nullopt;

@@ -32,19 +32,23 @@ std::optional<Violation> CheckIsolation(const StepTrial& trial) {
 
 }  // namespace
 
-// No DELETE ROWS table holds a row after a commit.
-Property EmptyAfterCommit() { return {"empty-after-commit", CheckEmpty, CountReads}; }
+Property EmptyAfterCommit() {
+  return {"empty-after-commit", "No `DELETE ROWS` table holds a row after a commit.", CheckEmpty,
+          CountReads};
+}
 
-// Rows are all there until the commit, and other tables keep theirs after it.
 Property NoLostRows() {
   return {"no-lost-rows",
+          "A `DELETE ROWS` table keeps all its rows until the commit, and other tables keep theirs "
+          "after it.",
           [](const StepTrial& trial) { return FindRowFault(trial, RowFault::kLost, "lost rows"); },
           CountReads};
 }
 
-// Nobody sees another session's rows, or changes its tables.
 Property SessionIsolation() {
-  return {"session-isolation", CheckIsolation, [](const StepTrial& trial) {
+  return {"session-isolation",
+          "No session sees another's rows, or changes another's temporary tables.", CheckIsolation,
+          [](const StepTrial& trial) {
             return CountParts(trial, {"foreign-access", "foreign-ddl"}) +
                    static_cast<int>(std::ranges::count_if(
                        trial.expectation.observations,

@@ -34,7 +34,10 @@ std::optional<Violation> CheckOutcome(const StepTrial& trial) {
 }  // namespace
 
 Property SameOutcome() {
-  return {"same-outcome", CheckOutcome, [](const StepTrial&) { return 1; }};
+  return {"same-outcome",
+          "Each statement succeeds, or fails with the SQLSTATE that the model expects. It returns "
+          "no stray row.",
+          CheckOutcome, [](const StepTrial&) { return 1; }};
 }
 
 }  // namespace pgresidue

@@ -42,17 +42,23 @@ int Count(const StepTrial& trial) {
 
 }  // namespace
 
-// The heap, indexes and TOAST table of a written table are as new after the commit.
-Property StorageReset() { return {"storage-reset", CheckSizes<false>, Count<false>}; }
-
-// Rolled-back rows go when they do on stock: at the next commit that uses any temporary table.
-Property SpaceReclaimed() {
-  return {"space-reclaimed", CheckSizes<true>, Count<true>, /*only_when_strict=*/true};
+Property StorageReset() {
+  return {"storage-reset",
+          "After the commit, a written table's heap, forks, indexes and TOAST table are as they "
+          "were when new.",
+          CheckSizes<false>, Count<false>};
 }
 
-// A table that is dropped, and a session that ends, leave no files or catalog rows.
+Property SpaceReclaimed() {
+  return {"space-reclaimed",
+          "Rolled-back rows are removed when stock PostgreSQL removes them, at the next commit "
+          "that uses any temporary table.",
+          CheckSizes<true>, Count<true>, /*only_when_strict=*/true};
+}
+
 Property NothingLeftBehind() {
   return {"nothing-left-behind",
+          "A dropped table or an ended session leaves no file or catalog row.",
           [](const StepTrial& trial) -> std::optional<Violation> {
             const Outcome& outcome = trial.outcome;
             if (outcome.sqlstate != kLeftBehindSqlstate) return std::nullopt;

@@ -42,11 +42,11 @@ absl::Status Require(const Reply& reply, std::string_view doing) {
       " failed: ", reply.end == Reply::End::kNoAnswer ? "no answer in time" : reply.message));
 }
 
-absl::StatusOr<const Profile::Extension*> FindExtension(Connection& connection,
-                                                        const std::string& sql) {
+absl::StatusOr<const ShippedExtension*> FindExtension(Connection& connection,
+                                                      const std::string& sql) {
   const Reply names = connection.Query(sql);
   RETURN_IF_ERROR(Require(names, "listing the extensions"));
-  for (const Profile::Extension* extension : PartsOf(&Profile::extension)) {
+  for (const ShippedExtension* extension : ShippedExtensions()) {
     if (absl::c_linear_search(names.rows, extension->name)) return extension;
   }
   return nullptr;

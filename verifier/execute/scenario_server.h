@@ -37,7 +37,7 @@ class ScenarioServer final : public ServerWrapper {
     return subject_.disposable() ? Access::kDisposable : Access::kShared;
   }
   // The profile's extension that the database has created, or null.
-  const Profile::Extension* extension() const { return extension_; }
+  const ShippedExtension* extension() const { return extension_; }
 
   // The statements that start a session, as a repro shows them.
   std::vector<std::string> Prelude(bool loads_extension) const;
@@ -91,7 +91,7 @@ class ScenarioServer final : public ServerWrapper {
   bool copies_files_ = true;  // Until the server proves too old to be told how.
   std::unique_ptr<Replicas> replicas_;
   std::unique_ptr<Connection> janitor_;
-  const Profile::Extension* extension_ = nullptr;
+  const ShippedExtension* extension_ = nullptr;
 };
 
 // Why a server of this access must not get such steps; empty if it may.
@@ -103,7 +103,7 @@ std::string WhyForbidden(const v1::Scenario& scenario, Access access);
 absl::Status Require(const Reply& reply, std::string_view doing);
 
 // The first profile's extension among the names that the SQL returns, or null.
-absl::StatusOr<const Profile::Extension*> FindExtension(Connection& connection,
-                                                        const std::string& sql);
+absl::StatusOr<const ShippedExtension*> FindExtension(Connection& connection,
+                                                      const std::string& sql);
 
 }  // namespace pgresidue

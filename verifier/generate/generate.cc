@@ -1,12 +1,11 @@
 #include "verifier/generate/generate.h"
 
-#include <rapidcheck.h>
-
 #include <algorithm>
 
 #include "absl/algorithm/container.h"
 #include "verifier/generate/families.h"
 #include "verifier/generate/from_corpus.h"
+#include "verifier/generate/generators.h"
 #include "verifier/generate/global_tables.h"
 #include "verifier/generate/instantiate.h"
 #include "verifier/generate/kinds.h"
@@ -175,45 +174,44 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
 
 }  // namespace
 
-v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream,
-                      const std::function<v1::Scenario()>& make) {
-  const rc::Random random(rc::Random::Key{{seed, static_cast<uint64_t>(number), stream, 0}});
-  return rc::gen::exec([&] { return make(); })(random, rc::kNominalSize).value();
+rc::Gen<v1::Scenario> ScenariosAt(int64_t number, const SearchSpace& space) {
+  const bool global =
+      !space.dialects.empty() && (!space.local_tables || IsGlobalTurn(number, space));
+  return rc::gen::resize(
+      rc::kNominalSize, rc::gen::exec([=, &space] {
+        const Size size = DrawSize(number);
+        if (size.tables == 0 && IsReplicatedTurn(number, space))
+          return Build({size, global, {}, false, true}, space);
+        const std::string_view corpus = size.tables == 0 ? CorpusKindOf(number, space) : "";
+        if (!corpus.empty()) return BuildFromCorpus(corpus, global, space);
+        const bool sweeps = size.tables == 0 && number % 3 == 0 && space.favoured.empty() &&
+                            space.kinds.contains("surrounded-change");
+        return Build({sweeps ? Size{0, 220} : size,
+                      global,
+                      {},
+                      size.tables == 0 && number % 7 < (sweeps ? 1 : 2),
+                      false,
+                      sweeps},
+                     space);
+      }));
 }
 
 v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& space) {
-  const bool global =
-      !space.dialects.empty() && (!space.local_tables || IsGlobalTurn(number, space));
-  return WithDice(seed, number, 0, [&] {
-    const Size size = DrawSize(number);
-    if (size.tables == 0 && IsReplicatedTurn(number, space))
-      return Build({size, global, {}, false, true}, space);
-    const std::string_view corpus = size.tables == 0 ? CorpusKindOf(number, space) : "";
-    if (!corpus.empty()) return BuildFromCorpus(corpus, global, space);
-    const bool sweeps = size.tables == 0 && number % 3 == 0 && space.favoured.empty() &&
-                        space.kinds.contains("surrounded-change");
-    return Build({sweeps ? Size{0, 220} : size,
-                  global,
-                  {},
-                  size.tables == 0 && number % 7 < (sweeps ? 1 : 2),
-                  false,
-                  sweeps},
-                 space);
-  });
+  return Sample(ScenariosAt(number, space), seed, number, 0);
 }
 
 v1::Scenario GenerateWith(const Wish& wish, uint64_t seed, int64_t attempt,
                           const SearchSpace& space) {
   const bool global = !space.dialects.empty() && (!space.local_tables || wish.global);
-  for (const std::string_view kind : kCorpusKinds) {
-    if (wish.kinds == KindNames{std::string(kind)})
-      return WithDice(seed, attempt, 1, [&] { return BuildFromCorpus(kind, global, space); });
-  }
-  return WithDice(seed, attempt, 1, [&] {
+  const auto scenarios = rc::gen::exec([&] {
+    for (const std::string_view kind : kCorpusKinds) {
+      if (wish.kinds == KindNames{std::string(kind)}) return BuildFromCorpus(kind, global, space);
+    }
     return Build(
         {{0, wish.steps}, global, wish.kinds, false, FindKind(*wish.kinds.begin())->replicated},
         space);
   });
+  return Sample(scenarios, seed, attempt, 1);
 }
 
 }  // namespace pgresidue

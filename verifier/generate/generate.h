@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 
 #include "verifier/generate/space.h"
 
@@ -10,10 +9,6 @@ namespace pgresidue {
 // Scenario `number` of a seed. It depends on nothing but the arguments, and the model finds it
 // valid. Not thread-safe, because RapidCheck is not.
 v1::Scenario GenerateScenario(uint64_t seed, int64_t number, const SearchSpace& space);
-
-// Calls `make` with dice (dice.h) that depend on the three numbers alone.
-v1::Scenario WithDice(uint64_t seed, int64_t number, uint64_t stream,
-                      const std::function<v1::Scenario()>& make);
 
 using KindNames = std::set<std::string, std::less<>>;
 

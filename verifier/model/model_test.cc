@@ -226,7 +226,7 @@ TEST_F(OpenStepTest, WithoutAGuardTheBlockMayBeAbortedUntilARollback) {
   EXPECT_THAT(Rows("kept"), ElementsAre(2));
 }
 
-TEST_F(OpenStepTest, ItMayNotLeaveInDoubtWhatExistsOrWhetherABlockIsOpen) {
+TEST_F(OpenStepTest, ItMayNotLeaveUnknownWhatExistsOrWhetherABlockIsOpen) {
   for (const v1::Part& part : {plain::CreateTable(TableOf("new", v1::Table::ON_COMMIT_DELETE_ROWS)),
                                plain::DropTable("kept"), plain::Control(kBegin)}) {
     EXPECT_FALSE(Refuses(part)) << part.sql();

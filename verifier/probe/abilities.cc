@@ -4,6 +4,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/substitute.h"
+#include "profiles/profile.h"
 #include "verifier/generate/narrow.h"
 #include "verifier/probe/dialect.h"
 #include "verifier/probe/kept_storage.h"
@@ -21,7 +22,7 @@ constexpr char kGlobalTable[] = "global-table";
 
 // Tables are global if a second connection has the definition. Stock PostgreSQL accepts the keyword
 // and makes a local table.
-std::vector<v1::Step> GlobalTableProbe(bool native, const Profile::Extension* to_create) {
+std::vector<v1::Step> GlobalTableProbe(bool native, const ShippedExtension* to_create) {
   v1::Table table;
   table.set_name("pgr_probe_global");
   table.set_scope(v1::Table::SCOPE_GLOBAL);
@@ -209,7 +210,7 @@ class Survey {
   }
 
   // Why an implementation is left out of the search; empty if it is not. Null is the server's own.
-  absl::StatusOr<std::string> Try(const Profile::Extension* extension) {
+  absl::StatusOr<std::string> Try(const ShippedExtension* extension) {
     const bool native = extension == nullptr;
     const std::string name = native ? "native" : extension->name;
     ASSIGN_OR_RETURN(const Answer answer,
@@ -245,7 +246,7 @@ class Survey {
   // Why global tables are left out of the search; empty if they are not.
   absl::StatusOr<std::string> WhyNoGlobalTables() {
     // Our own clusters create the extension if they have it and can.
-    const Profile::Extension* extension = server_.extension();
+    const ShippedExtension* extension = server_.extension();
     if (extension == nullptr && server_.is_private()) {
       extension = FindExtension(server_.janitor(), "SELECT name FROM pg_available_extensions")
                       .value_or(nullptr);

@@ -3,7 +3,7 @@
 #include "absl/log/check.h"
 #include "absl/strings/str_cat.h"
 #include "google/protobuf/json/json.h"
-#include "profiles/profile.h"
+#include "postgres/build/shipped.h"
 #include "verifier/search/load_corpus.h"
 
 namespace pgresidue {
@@ -55,7 +55,7 @@ absl::StatusOr<Prepared> Prepare(const v1::Verification& options, const v1::Subj
       (*plan.target.evidence.mutable_ruled_out())[kSameAsBaseline] =
           "results are not compared, since " + why_not;
   }
-  const Profile::Extension* pinned = sides.target->pinned_extension();
+  const ShippedExtension* pinned = sides.target->pinned_extension();
   if (pinned == nullptr) return prepared;
   CHECK_OK(google::protobuf::json::JsonStringToMessage(pinned->known_findings, &plan.shipped));
   if (plan.baseline.ok() && plan.baseline->shown.contains("global-table") &&

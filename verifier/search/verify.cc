@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "base/stop.h"
+#include "profiles/profile.h"
 #include "verifier/probe/skips.h"
 #include "verifier/search/corpus_keeper.h"
 #include "verifier/search/pool.h"

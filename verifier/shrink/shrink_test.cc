@@ -3,13 +3,16 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "base/testing/for_all.h"
 #include "verifier/generate/generate.h"
+#include "verifier/generate/generators.h"
 #include "verifier/generate/testing.h"
 #include "verifier/model/model.h"
 #include "verifier/repro/repro.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/shrink/edits.h"
 #include "verifier/shrink/features.h"
+#include "verifier/shrink/normal_form.h"
 
 namespace pgresidue {
 namespace {
@@ -199,6 +202,41 @@ TEST_F(ReproOfSessions, PsqlCanDisconnectInATransaction) {
   Add(0, MakeStep({}, v1::Step::FORM_DISCONNECT));
   Add(1, plain::CreateTable(Emptied("pgr_t1")));
   EXPECT_THAT(Write().psql, testing::HasSubstr("BEGIN;\n\\connect\nCREATE"));
+}
+
+TEST(Model, APrefixOfAValidScenarioIsValidAndExpectsTheSame) {
+  const SearchSpace space = FullSpace();
+  ForAll(
+      AnyScenario(space),
+      [](const v1::Scenario& scenario) {
+        const int length = *rc::gen::inRange(1, scenario.steps_size() + 1);
+        const std::optional<Prediction> part =
+            Predict(Splice(scenario, length, scenario.steps_size()));
+        RC_ASSERT(part.has_value());
+        const Expectation whole = Predict(scenario)->steps[length - 1];
+        RC_ASSERT(part->steps.back().tables_touched == whole.tables_touched);
+        RC_ASSERT(part->steps.back().observations.size() == whole.observations.size());
+      },
+      30);
+}
+
+TEST(Fingerprint, DoesNotDependOnTheNamesOfTablesOrSessions) {
+  const SearchSpace space = FullSpace();
+  ForAll(
+      AnyScenario(space),
+      [](const v1::Scenario& scenario) {
+        const int step = *rc::gen::inRange(0, scenario.steps_size());
+        const auto name_of = [&](const v1::Scenario& each) {
+          const std::optional<Prediction> prediction = Predict(each);
+          RC_ASSERT(prediction.has_value());
+          return Fingerprint(
+              MakeCounterexample(each, *prediction, {.property = "no-crash", .step = step}, ""));
+        };
+        const v1::Scenario renamed = WithCanonicalNames(scenario);
+        RC_ASSERT(name_of(renamed) == name_of(scenario));
+        RC_ASSERT(WithCanonicalNames(renamed).SerializeAsString() == renamed.SerializeAsString());
+      },
+      30);
 }
 
 }  // namespace

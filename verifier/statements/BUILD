@@ -11,7 +11,10 @@ cc_folder(
     name = "statements",
     copts = ["-O0"],
     generated = ["templates.inc"],
-    test_deps = ["//profiles"],
+    test_deps = [
+        "//base/testing",
+        "//profiles",
+    ],
     deps = [
         "//profiles:profile",
         "//verifier/scenario",

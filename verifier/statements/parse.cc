@@ -117,8 +117,8 @@ absl::Status SetAttributes(const TemplateLine& line, std::string_view words, Ste
 
 absl::Status ReadKind(const Section& section, StepKind& kind) {
   static const std::set<std::string_view> describing = {
-      "probe",   "element", "parameter", "tablespace", "index",
-      "matches", "options", "before",    "after",      "fails"};
+      "probe",   "element", "parameter", "tablespace", "index", "matches",
+      "options", "before",  "after",     "fails",      "about"};
   const auto [name, attributes] = std::pair<std::string, std::string>(
       absl::StrSplit(section.head.text, absl::MaxSplits(' ', 1)));
   kind.name = name;

@@ -1,6 +1,9 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "base/testing/for_all.h"
 #include "verifier/statements/catalog.h"
 
 namespace pgresidue {
@@ -95,6 +98,19 @@ TEST(BuiltInCatalog, KindsBuildOnKindsThatExist) {
     for (const std::string& other : kind.builds_on)
       EXPECT_NE(FindKind(other), nullptr) << kind.name << " builds on " << other;
   }
+}
+
+TEST(ParseTemplates, AnyLinesAreReadOrRefusedWithTheirPlace) {
+  const auto line = rc::gen::element<std::string>(
+      "kind a", "kind b weight=2", "kind c weight=x", "", "  case 2", "  run SELECT", "    1",
+      "list l", "# c", "  item", "defaults twin", "snippet s", "what");
+  ForAll(rc::gen::container<std::vector<std::string>>(line), [](const auto& lines) {
+    Catalog catalog;
+    const absl::Status status = ParseTemplates("a.templates", absl::StrJoin(lines, "\n"), catalog);
+    RC_ASSERT(status.ok() || absl::StrContains(status.message(), "a.templates:"));
+    const auto is_kind = [](const std::string& each) { return each.starts_with("kind"); };
+    RC_ASSERT(!status.ok() || std::ssize(catalog.kinds) == std::ranges::count_if(lines, is_kind));
+  });
 }
 
 }  // namespace

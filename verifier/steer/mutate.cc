@@ -5,6 +5,7 @@
 
 #include "verifier/generate/arrangements.h"
 #include "verifier/generate/from_corpus.h"
+#include "verifier/generate/generators.h"
 #include "verifier/generate/kinds.h"
 #include "verifier/generate/reads.h"
 #include "verifier/generate/shapes.h"
@@ -238,12 +239,13 @@ v1::Scenario Extend(const v1::KeptScenario& parent, const v1::KeptScenario& othe
 v1::Scenario Mutate(const v1::KeptScenario& parent, const v1::KeptScenario& other, uint64_t seed,
                     int64_t number, const SearchSpace& space) {
   constexpr int kStream = 2;
-  return WithDice(seed, number, kStream, [&] {
+  const auto mutants = rc::gen::exec([&] {
     if (const v1::Part* near = NearestOfCorpus(parent))
       return BuildFromCorpus(near->kind(), HasOthersGlobalTables(parent.scenario()), space,
                              near->source());
     return Extend(parent, NearestOfCorpus(other) != nullptr ? parent : other, space);
   });
+  return Sample(mutants, seed, number, kStream);
 }
 
 }  // namespace pgresidue

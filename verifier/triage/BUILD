@@ -9,5 +9,6 @@ cc_folder(
         "//verifier/probe",
         "//verifier/repro",
         "//verifier/shrink",
+        "//verifier/verdict",
     ],
 )

@@ -3,7 +3,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
-#include "verifier/triage/known.h"
+#include "verifier/verdict/known.h"
 
 namespace pgresidue {
 namespace {

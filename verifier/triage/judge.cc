@@ -13,10 +13,10 @@
 #include "verifier/shrink/features.h"
 #include "verifier/shrink/normal_form.h"
 #include "verifier/triage/intended.h"
-#include "verifier/triage/known.h"
 #include "verifier/triage/repro_context.h"
 #include "verifier/triage/site.h"
 #include "verifier/triage/stock_bugs.h"
+#include "verifier/verdict/known.h"
 
 namespace pgresidue {
 namespace {

@@ -4,13 +4,10 @@
 #include <set>
 #include <vector>
 
-#include "absl/strings/str_cat.h"
-#include "base/sha256.h"
+#include "verifier/verdict/known.h"
 
 namespace pgresidue {
 namespace {
-
-constexpr std::string_view kNamedBySite = "v3-";
 
 // Without those that say only where a bug lives or where its statements came from, or that almost
 // every repro has.
@@ -88,7 +85,7 @@ void GroupByCause(Findings& findings, const Findings& saved) {
         std::ranges::count(saved, finding.fingerprint(), &v1::Finding::fingerprint) > 0)
       continue;
     finding.add_former_fingerprints(finding.fingerprint());
-    finding.set_fingerprint(absl::StrCat(kNamedBySite, Sha256(finding.site()).substr(0, 12)));
+    finding.set_fingerprint(NameOfSite(finding.site()));
   }
 }
 

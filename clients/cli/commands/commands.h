@@ -3,10 +3,10 @@
 // The commands that call a service. Each returns its exit code, or an error to show.
 
 #include "base/status.h"
-#include "clients/cli/client.h"
 #include "clients/cli/input/arguments.h"
 #include "clients/cli/input/request.h"
 #include "clients/cli/output.h"
+#include "server/channel/client.h"
 
 namespace pgresidue::cli {
 
@@ -30,7 +30,6 @@ Exit MergeRuns(const Context& context);
 Exit OpenShell(const Context& context);
 
 // stored_commands.cc
-StoredRuns StoredRunsOf(const Context& context);
 Exit ListRuns(const Context& context);
 Exit CancelRuns(const Context& context);
 Exit DeleteRuns(const Context& context);

@@ -1,8 +1,8 @@
 #pragma once
 
-#include "clients/cli/client.h"
 #include "clients/cli/input/arguments.h"
 #include "pgresidue/v1/run.pb.h"
+#include "server/channel/client.h"
 
 namespace pgresidue::cli {
 

@@ -92,10 +92,9 @@ Exit RunAndReport(const Context& context) {
   if (detach && context.is_private) {
     return context.arguments.Find("detach")->Error("it needs --server");
   }
-  ASSIGN_OR_RETURN(v1::Run wanted, MakeRun(context.arguments, context.host, StoredRunsOf(context)));
-  const auto notices = std::exchange(*wanted.mutable_notices(), {});
-  for (const std::string& notice : notices) Say(notice);
+  ASSIGN_OR_RETURN(const v1::Run wanted, MakeRun(context.arguments, context.host));
   ASSIGN_OR_RETURN(v1::Run run, Submit(context.client, wanted));
+  for (const std::string& notice : run.notices()) Say(notice);
   if (detach) {
     RETURN_IF_ERROR(context.output.Report(run.name() + "\n", run));
     return 0;
@@ -111,7 +110,6 @@ Exit RunAndReport(const Context& context) {
                                                });
   display.Clear();
   run = ended.ok() ? *ended : Unfinished(run, ended.status());
-  run.mutable_notices()->MergeFrom(notices);
   return ReportEnd(context, run);
 }
 

@@ -5,9 +5,9 @@
 #include <functional>
 #include <string>
 
-#include "clients/cli/client.h"
 #include "clients/cli/progress.h"
 #include "pgresidue/v1/run.pb.h"
+#include "server/channel/client.h"
 
 namespace pgresidue::cli {
 

@@ -62,8 +62,7 @@ absl::Status RunPsql(const v1::Run& run) {
 }  // namespace
 
 Exit OpenShell(const Context& context) {
-  ASSIGN_OR_RETURN(const v1::Run wanted,
-                   MakeRun(context.arguments, context.host, StoredRunsOf(context)));
+  ASSIGN_OR_RETURN(const v1::Run wanted, MakeRun(context.arguments, context.host));
   ASSIGN_OR_RETURN(v1::Run run, Submit(context.client, wanted));
   ASSIGN_OR_RETURN(run, AwaitServer(context.client, run.name()));
   if (run.has_end_time()) {

@@ -11,6 +11,7 @@
 #include "pgresidue/v1/service.pb.h"
 #include "report/finding.h"
 #include "report/format.h"
+#include "report/kinds.h"
 #include "report/names.h"
 #include "report/render.h"
 #include "report/saved_findings.h"
@@ -93,6 +94,12 @@ absl::StatusOr<v1::FindingRecord> FindFinding(const Context& context, std::strin
                    " fingerprint starts with '", request.fingerprint_prefix(), "'"));
 }
 
+absl::StatusOr<v1::Run> GetRun(const Context& context, const std::string& name) {
+  v1::GetRunRequest request;
+  request.set_name(name);
+  return context.client.Call<v1::Run>("GetRun", request);
+}
+
 std::string Section(std::string_view title,
                     const google::protobuf::RepeatedPtrField<v1::Finding>& findings) {
   std::string text = absl::StrCat(title, ": ", findings.size(), "\n");
@@ -103,21 +110,6 @@ std::string Section(std::string_view title,
 
 }  // namespace
 
-StoredRuns StoredRunsOf(const Context& context) {
-  return [&context](const std::string& operand) -> absl::StatusOr<v1::Run> {
-    v1::GetRunRequest request;
-    request.set_name(FullRunName(operand));
-    if (std::ranges::all_of(absl::StripPrefix(operand, "runs/"), absl::ascii_isdigit))
-      return context.client.Call<v1::Run>("GetRun", request);
-    ASSIGN_OR_RETURN(const v1::FindingRecord record, FindFinding(context, operand));
-    request.set_name(record.last_run());
-    ASSIGN_OR_RETURN(v1::Run run, context.client.Call<v1::Run>("GetRun", request));
-    run.clear_findings();
-    *run.add_findings() = record.finding();
-    return run;
-  };
-}
-
 Exit ListRuns(const Context& context) {
   ASSIGN_OR_RETURN(const auto list, ListPages(context, "ListRuns", v1::ListRunsRequest(),
                                               &v1::ListRunsResponse::runs_size));
@@ -125,11 +117,12 @@ Exit ListRuns(const Context& context) {
       {"RUN", "CREATED", "JOB", "RESULT", "FINDINGS", "COMMITS", "SEED", "TARGET", "LABELS"}};
   for (const v1::Run& run : list.runs()) {
     rows.push_back(
-        {run.name(), report::LocalTime(run.create_time().seconds()), report::JobName(run.spec()),
-         report::Outcome(run), report::Grouped(run.findings_size()),
+        {run.name(), report::LocalTime(run.create_time().seconds()),
+         report::TraitsOf(run.spec()).command, report::Outcome(run),
+         report::Grouped(run.findings_size()),
          report::Grouped(std::max(run.stats().commits_checked(), run.progress().commits_checked())),
-         run.spec().has_verification() ? absl::StrCat(run.seed()) : "-", report::TargetName(run),
-         report::Labels(run)});
+         report::TraitsOf(run.spec()).has_seed ? absl::StrCat(run.seed()) : "-",
+         report::TargetName(run), report::Labels(run)});
   }
   RETURN_IF_ERROR(context.output.Report(report::Table(rows), list));
   return 0;
@@ -175,8 +168,8 @@ Exit CompareRuns(const Context& context) {
   request.set_run(FullRunName(context.arguments.operands[1]));
   ASSIGN_OR_RETURN(const auto changes,
                    context.client.Call<v1::CompareRunsResponse>("CompareRuns", request));
-  ASSIGN_OR_RETURN(const v1::Run before, StoredRunsOf(context)(request.base_run()));
-  ASSIGN_OR_RETURN(const v1::Run after, StoredRunsOf(context)(request.run()));
+  ASSIGN_OR_RETURN(const v1::Run before, GetRun(context, request.base_run()));
+  ASSIGN_OR_RETURN(const v1::Run after, GetRun(context, request.run()));
   std::string text = absl::StrCat(
       "From ", request.base_run(), report::AtCommit(before), " to ", request.run(),
       report::AtCommit(after), "\n", Section("New", changes.new_findings()),

@@ -1,14 +1,20 @@
 #include "clients/cli/input/config_file.h"
 
+#define TOML_EXCEPTIONS 0
+#define TOML_ENABLE_FORMATTERS 0
+#include <toml++/toml.h>
+
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
 #include "base/text.h"
+#include "re2/re2.h"
 #include "utf8_validity.h"
 
 namespace pgresidue::cli {
@@ -19,142 +25,81 @@ struct Entry {
   Value value;
 };
 
-// Errors never quote a value, which may be a password.
-class Parser {
- public:
-  Parser(const std::filesystem::path& file, std::string_view text)
-      : file_(file), text_(text), rest_(text) {}
-
-  absl::StatusOr<std::vector<Entry>> Parse() {
-    if (const std::size_t valid = utf8_range::SpanStructurallyValid(text_); valid < text_.size()) {
-      rest_.remove_prefix(valid);
-      return Error("it is not UTF-8");
-    }
-    while (SkipBlankLines(), !rest_.empty()) {
-      RETURN_IF_ERROR(ParseOption());
-      SkipToEndOfLine();
-      if (!rest_.empty() && !Take('\n')) return Error("there is more after the value");
-    }
-    return entries_;
-  }
-
- private:
-  std::string Place() {
-    const std::string_view passed = text_.substr(counted_, text_.size() - rest_.size() - counted_);
-    line_ += std::ranges::count(passed, '\n');
-    counted_ += passed.size();
-    return absl::StrCat(file_.string(), ":", line_);
-  }
-  absl::Status Error(std::string_view problem) {
-    return absl::InvalidArgumentError(absl::StrCat(Place(), ": ", problem));
-  }
-
-  bool Take(char c) {
-    if (!rest_.starts_with(c)) return false;
-    rest_.remove_prefix(1);
-    return true;
-  }
-  std::string_view TakeUpTo(std::size_t end) {
-    const std::string_view taken = rest_.substr(0, end);
-    rest_.remove_prefix(taken.size());
-    return taken;
-  }
+// Our files are TOML, except that quotes are optional and a name may be repeated. This adds the
+// quotes, puts a number before each name, and keeps every line where it is.
+std::string AsToml(std::string_view rest) {
   // Text pasted from a web page may have no-break spaces.
-  void SkipSpaces() {
-    while (Take(' ') || Take('\t') || absl::ConsumePrefix(&rest_, "\u00A0")) {
-    }
-  }
-  void SkipToEndOfLine() {
-    SkipSpaces();
-    if (rest_.starts_with('#')) TakeUpTo(rest_.find('\n'));
-  }
-  void SkipBlankLines() {
-    do {
-      SkipToEndOfLine();
-    } while (Take('\n'));
-  }
-
-  absl::Status ParseOption() {
-    if (rest_.starts_with('[')) return Error("the file has no sections");
-    const std::string_view name =
-        TakeUpTo(std::ranges::find_if_not(
-                     rest_, [](char c) { return absl::ascii_isalnum(c) || c == '-' || c == '_'; }) -
-                 rest_.begin());
-    SkipSpaces();
-    if (name.empty() || !Take('=')) return Error("expected NAME = VALUE");
-    name_ = absl::StrReplaceAll(name.substr(name.starts_with("--") ? 2 : 0), {{"_", "-"}});
-    SkipSpaces();
-    if (!Take('[')) return ParseValue("\n");
-    while (SkipBlankLines(), !Take(']')) {
-      if (rest_.empty()) return Error(absl::StrCat("the list of ", name_, " lacks its ]"));
-      RETURN_IF_ERROR(ParseValue(",]\n"));
-      SkipBlankLines();
-      if (!Take(',') && !rest_.starts_with(']')) return Error("expected , or ] in the list");
-    }
-    return absl::OkStatus();
-  }
-
-  absl::Status ParseValue(std::string_view ends) {
-    if (rest_.starts_with('{')) {
-      return Error(absl::StrCat("a value cannot be a table; write a list, such as ", name_,
-                                R"( = ["a=1", "b=2"])"));
-    }
-    Value value = {"", absl::StrCat(Place(), ": ", name_), file_.parent_path()};
-    if (rest_.starts_with('"') || rest_.starts_with('\'')) {
-      ASSIGN_OR_RETURN(value.text, ParseQuoted());
-    } else {
-      value.text = ParseBare(ends);
-    }
-    entries_.push_back({name_, value});
-    return absl::OkStatus();
-  }
-
-  absl::StatusOr<std::string> ParseQuoted() {
-    const bool is_long = rest_.starts_with(std::string(3, rest_[0]));
-    const std::string_view quote = TakeUpTo(is_long ? 3 : 1);
-    if (is_long) Take('\n');
-    std::string text;
-    while (!absl::ConsumePrefix(&rest_, quote)) {
-      if (rest_.empty() || (rest_[0] == '\n' && !is_long))
-        return Error("the closing quote is missing");
-      if (quote[0] == '"' && Take('\\')) {
-        const std::size_t escape = std::string_view("\\\"nt").find(rest_.substr(0, 1));
-        if (rest_.empty() || escape == std::string_view::npos) {
-          return Error(R"(in double quotes, \ must be followed by \, ", n or t)");
-        }
-        text += "\\\"\n\t"[escape];
-        rest_.remove_prefix(1);
-      } else {
-        text += TakeUpTo(1);
-      }
-    }
-    return text;
-  }
-
+  static const RE2 start(R"([ \t\xA0]*(?:--)?([\w-]+)[ \t\xA0]*=[ \t\xA0]*)");
+  static const RE2 quoted(
+      R"re(("""(?s:\\.|[^\\])*?"""|'''(?s:.)*?'''|"(?:\\.|[^"\n])*"|'[^'\n]*'))re");
+  static const RE2 between_items(R"(((?:[\s,]|#.*)*))");
   // A comment starts at a # that follows a space outside quotes, so GIT_URL#REF stays whole.
-  std::string ParseBare(std::string_view ends) {
-    char quote = 0;
-    std::size_t end = 0;
-    for (; end < rest_.size() && !absl::StrContains(ends, rest_[end]); ++end) {
-      const char c = rest_[end];
-      if (quote == 0 && c == '#' && (end == 0 || absl::ascii_isblank(rest_[end - 1]))) break;
-      if (quote == c) {
-        quote = 0;
-      } else if (quote == 0 && (c == '"' || c == '\'')) {
-        quote = c;
+  static const RE2 bare(R"re(((?:"[^"\n]*"|'[^'\n]*'|[^\s#]#+|[^\n#])*))re");
+  static const RE2 bare_item(R"re(((?:"[^"\n]*"|'[^'\n]*'|[^\s#,\]]#+|[^\n#,\]])+))re");
+  std::string toml;
+  std::string piece;
+  const auto add_value = [&](const RE2& unquoted) {
+    if (RE2::Consume(&rest, quoted, &piece)) {
+      toml += piece;
+    } else if (rest.find_first_of("\"'{") != 0 && RE2::Consume(&rest, unquoted, &piece)) {
+      absl::StripAsciiWhitespace(&piece);
+      absl::StrAppend(&toml, "\"", absl::StrReplaceAll(piece, {{"\\", "\\\\"}, {"\"", "\\\""}}),
+                      "\"");
+    } else {
+      return false;
+    }
+    return true;
+  };
+  for (std::string name; !rest.empty();) {
+    if (RE2::Consume(&rest, start, &name)) {
+      absl::StrAppendFormat(&toml, "\"%09d %s\" = ", toml.size(), name);
+      if (absl::ConsumePrefix(&rest, "[")) {
+        toml += '[';
+        while (RE2::Consume(&rest, between_items, &piece) &&
+               (toml += piece, add_value(bare_item))) {
+        }
+      } else {
+        add_value(bare);
       }
     }
-    return std::string(absl::StripAsciiWhitespace(TakeUpTo(end)));
+    const std::size_t end = std::min(rest.find('\n'), rest.size() - 1) + 1;
+    toml += absl::StrReplaceAll(rest.substr(0, end), {{"\u00A0", " "}});
+    rest.remove_prefix(std::min(end, rest.size()));
   }
+  return toml;
+}
 
-  const std::filesystem::path& file_;
-  const std::string_view text_;
-  std::string_view rest_;
-  std::size_t counted_ = 0;  // Where line_ was last worked out.
-  std::ptrdiff_t line_ = 1;
-  std::string name_;
-  std::vector<Entry> entries_;
-};
+// Errors never quote a value, which may be a password.
+absl::StatusOr<std::vector<Entry>> ParseEntries(const std::filesystem::path& file,
+                                                std::string_view text) {
+  const auto error = [&](std::size_t line, std::string_view problem) {
+    return absl::InvalidArgumentError(absl::StrCat(file.string(), ":", line, ": ", problem));
+  };
+  if (const std::size_t valid = utf8_range::SpanStructurallyValid(text); valid < text.size())
+    return error(std::ranges::count(text.substr(0, valid), '\n') + 1, "it is not UTF-8");
+  const toml::parse_result parsed = toml::parse(AsToml(text));
+  if (!parsed) return error(parsed.error().source().begin.line, parsed.error().description());
+  std::vector<Entry> entries;
+  for (const auto& [key, node] : parsed.table()) {
+    std::string name;
+    if (!RE2::FullMatch(key.str(), R"(\d{9} (.*))", &name))
+      return error(key.source().begin.line, "expected NAME = VALUE; the file has no sections");
+    std::ranges::replace(name, '_', '-');
+    const toml::array* list = node.as_array();
+    for (std::size_t i = 0; i < (list == nullptr ? 1 : list->size()); ++i) {
+      const toml::node& item = list == nullptr ? node : (*list)[i];
+      const std::size_t line = item.source().begin.line;
+      if (!item.is_string()) {
+        return error(line, absl::StrCat("a value cannot be a table; write a list, such as ", name,
+                                        R"( = ["a=1", "b=2"])"));
+      }
+      entries.push_back({name,
+                         {item.as_string()->get(),
+                          absl::StrCat(file.string(), ":", line, ": ", name), file.parent_path()}});
+    }
+  }
+  return entries;
+}
 
 bool IsOptionOfAnyCommand(std::string_view name) {
   return std::ranges::any_of(Commands(),
@@ -198,7 +143,7 @@ bool IsOverridden(const Entry& entry, const Arguments& flags) {
 absl::Status AddConfigFile(const std::filesystem::path& file, Arguments& arguments) {
   ASSIGN_OR_RETURN(std::string text, ReadText(file));
   text = absl::StrReplaceAll(text, {{"\r\n", "\n"}, {"\r", "\n"}});
-  ASSIGN_OR_RETURN(std::vector<Entry> entries, Parser(file, text).Parse());
+  ASSIGN_OR_RETURN(std::vector<Entry> entries, ParseEntries(file, text));
   Arguments from_file;
   for (Entry& entry : entries) {
     Value& value = entry.value;

@@ -4,8 +4,11 @@
 #include <gtest/gtest.h>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
+#include "absl/strings/substitute.h"
 #include "base/files.h"
+#include "base/testing/for_all.h"
 #include "clients/cli/input/command_line.h"
 #include "clients/cli/input/config_file.h"
 #include "clients/cli/input/dsn.h"
@@ -50,12 +53,16 @@ class InputTest : public testing::Test {
     return file;
   }
 
-  static absl::StatusOr<v1::RunSpec> Spec(const Words& words, Host host = Host::kThisOne) {
+  static absl::StatusOr<v1::Run> Request(const Words& words, Host host = Host::kThisOne) {
     ASSIGN_OR_RETURN(std::optional<Arguments> arguments, ParseCommandLine(words, ""));
     if (const Value* file = arguments->Find("config")) {
       RETURN_IF_ERROR(AddConfigFile(file->text, *arguments));
     }
-    ASSIGN_OR_RETURN(const v1::Run run, MakeRun(*arguments, host));
+    return MakeRun(*arguments, host);
+  }
+
+  static absl::StatusOr<v1::RunSpec> Spec(const Words& words, Host host = Host::kThisOne) {
+    ASSIGN_OR_RETURN(const v1::Run run, Request(words, host));
     return run.spec();
   }
 
@@ -156,6 +163,19 @@ TEST_F(InputTest, AConfigFilesValueMayTakeSeveralLines) {
               ElementsAre("SET a = \"b\";\nSET c = 1", "SET d = 'e\\n';"));
 }
 
+TEST_F(InputTest, AConfigFileGivesBackAnyTextHoweverItIsQuoted) {
+  const auto pieces = rc::gen::element<std::string>("a", " ", "#", "=", ",", "]", "\\", "\"", "é");
+  ForAll(rc::gen::container<std::vector<std::string>>(pieces), [&](const Words& words) {
+    const std::string text = "x" + absl::StrJoin(words, "") + "y";
+    const std::string escaped = absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}});
+    Put("c.conf", absl::Substitute("session-sql = '$0' # one\n--session_sql=[bare, \"$1\", # two\n"
+                                   "  \"\"\"\n$1\"\"\",\n]\n",
+                                   text, escaped));
+    RC_ASSERT(absl::StrJoin(Spec({"verify", "--config", "c.conf"}).value().subject().session_sql(),
+                            "\n") == absl::StrJoin({text, std::string("bare"), text, text}, "\n"));
+  });
+}
+
 TEST_F(InputTest, AConfigFilesErrorsNameTheLine) {
   for (const char* line : {"durration = 1s", "duration = soon", "strict = maybe", "seed = 2",
                            "jobs", "patch = missing", "skip = 'a", "skip = \"\\q\"", "skip = 'a' b",
@@ -222,18 +242,12 @@ TEST_F(InputTest, ReplayTellsFindingsFromAScript) {
   const std::string scenario = R"("scenario": {"steps": [{"connection": 1}]})";
   Put("run", absl::StrCat(R"({"findings": [{"fingerprint": "aa", )", scenario,
                           R"(}, {"fingerprint": "bb", )", scenario, "}]}"));
-  EXPECT_EQ(Spec({"replay", "run", "--gate"}).value().finding_replay().findings_size(), 2);
-  EXPECT_THAT(Problem({"replay", "run"}), HasSubstr("name the target"));
-  EXPECT_THAT(Problem({"bisect", "run", "--set", "jit=on"}), HasSubstr("name the target"));
-  Put("theirs", absl::StrCat(R"({"spec": {"subject": {"noPatch": true}}, "findings": [{)",
-                             R"("fingerprint": "aa", )", scenario, "}]}"));
-  EXPECT_THAT(Problem({"replay", "theirs"}), HasSubstr("made with: --no-patch"));
-  EXPECT_EQ(Spec({"replay", "run", "--gate", "--fingerprint", "b"})
-                ->finding_replay()
-                .findings(0)
-                .fingerprint(),
-            "bb");
-  EXPECT_THAT(Problem({"replay", "run", "--fingerprint", "c"}), HasSubstr("no finding"));
+  const v1::Run run = Request({"replay", "run", "7", "v2-ab", "--fingerprint", "b"}).value();
+  ASSERT_EQ(run.earlier_size(), 3);
+  ASSERT_EQ(run.earlier(0).saved().findings_size(), 1);
+  EXPECT_EQ(run.earlier(0).saved().findings(0).fingerprint(), "bb");
+  EXPECT_EQ(run.earlier(1).name(), "runs/7");
+  EXPECT_EQ(run.earlier(2).name(), "findings/v2-ab");
   EXPECT_EQ(
       Spec({"replay", Put("a.sql", "SELECT 1;")})->script_replay().workload().scripts(0).content(),
       "SELECT 1;");

@@ -1,15 +1,14 @@
 #include "clients/cli/input/operands.h"
 
-#include <algorithm>
 #include <set>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/strip.h"
 #include "base/tools.h"
 #include "clients/cli/input/files.h"
 #include "postgres/scripts/dump.h"
 #include "postgres/scripts/includes.h"
 #include "re2/re2.h"
-#include "report/rerun.h"
 
 namespace pgresidue::cli {
 namespace {
@@ -20,47 +19,35 @@ constexpr int kMostIncluded = 256;
 
 // What the operands hold.
 struct Given {
-  std::vector<v1::Finding> findings;
-  // The run of the last findings, if they came with one, and whether it is from the store.
-  std::optional<v1::Run> origin;
-  bool is_stored = false;
+  std::vector<v1::EarlierRun> earlier;
   std::vector<v1::File> scripts;
   std::vector<v1::File> dumps;
 };
 
-absl::Status AddFindings(const Arguments& arguments, const std::string& name,
-                         std::vector<v1::Finding> findings, Given& given) {
-  const std::string prefix = arguments.Text("fingerprint");
-  std::erase_if(findings, [&](const v1::Finding& finding) {
-    const auto matches = [&](const std::string& each) { return each.starts_with(prefix); };
-    return !matches(finding.fingerprint()) &&
-           std::ranges::none_of(finding.former_fingerprints(), matches);
-  });
-  if (findings.empty()) {
-    return absl::InvalidArgumentError(absl::StrCat(
-        name, " has no finding", prefix.empty() ? "" : " with the fingerprint ", prefix));
-  }
-  for (const v1::Finding& finding : findings) {
-    if (finding.scenario().steps().empty() && !finding.has_workload()) {
-      return absl::InvalidArgumentError(absl::StrCat(name, ": the finding ", finding.fingerprint(),
-                                                     " has no scenario to replay"));
-    }
-    given.findings.push_back(finding);
-  }
-  return absl::OkStatus();
+// In the store, where a number is a run and other digits start a fingerprint.
+v1::EarlierRun Stored(std::string_view operand) {
+  v1::EarlierRun earlier;
+  const bool is_run = RE2::FullMatch(operand, R"((runs/)?\d+)");
+  const std::string_view folder = is_run ? "runs/" : "findings/";
+  earlier.set_name(absl::StrCat(folder, absl::StripPrefix(operand, folder)));
+  return earlier;
 }
 
-absl::StatusOr<Given> ReadOperands(const Arguments& arguments, const StoredRuns& stored) {
+absl::StatusOr<v1::EarlierRun> Saved(const std::string& name, std::string_view json) {
+  ASSIGN_OR_RETURN(const std::vector<v1::Finding> findings, report::ParseFindings(name, json));
+  v1::EarlierRun earlier;
+  earlier.set_file_name(name);
+  *earlier.mutable_saved() = report::ParseRun(json).value_or(v1::Run());
+  earlier.mutable_saved()->mutable_findings()->Assign(findings.begin(), findings.end());
+  return earlier;
+}
+
+absl::StatusOr<Given> ReadOperands(const Arguments& arguments) {
   Given given;
   for (const std::string& operand : arguments.operands) {
     const fs::path path = Value{operand == "-" ? "/dev/stdin" : operand}.Path();
-    if (stored && !Exists(path) &&
-        RE2::FullMatch(operand, R"((runs/)?\d+|(findings/)?(v\d+-)?[0-9a-f]+)")) {
-      ASSIGN_OR_RETURN(given.origin, stored(operand));
-      given.is_stored = true;
-      RETURN_IF_ERROR(
-          AddFindings(arguments, operand,
-                      {given.origin->findings().begin(), given.origin->findings().end()}, given));
+    if (!Exists(path) && RE2::FullMatch(operand, R"((runs/)?\d+|(findings/)?(v\d+-)?[0-9a-f]+)")) {
+      given.earlier.push_back(Stored(operand));
       continue;
     }
     ASSIGN_OR_RETURN(v1::File file, Upload(path, kMaxTextFileBytes));
@@ -73,56 +60,19 @@ absl::StatusOr<Given> ReadOperands(const Arguments& arguments, const StoredRuns&
           path.string() + " is a folder; replay takes one only as a dump, before a script");
     }
     ASSIGN_OR_RETURN(const std::string text, At({"", file.name()}, DecodeText(file.content())));
-    if (!report::LooksLikeJson(text) && !operand.ends_with(".json")) {
+    if (report::LooksLikeJson(text) || operand.ends_with(".json")) {
+      ASSIGN_OR_RETURN(given.earlier.emplace_back(), Saved(file.name(), text));
+    } else {
       given.scripts.push_back(std::move(file));
-      continue;
     }
-    ASSIGN_OR_RETURN(std::vector<v1::Finding> findings, report::ParseFindings(file.name(), text));
-    RETURN_IF_ERROR(AddFindings(arguments, file.name(), std::move(findings), given));
-    given.origin = report::ParseRun(text);
-    given.is_stored = false;
+  }
+  for (v1::EarlierRun& earlier : given.earlier) {
+    earlier.set_fingerprint_prefix(arguments.Text("fingerprint"));
+    // A file may be larger than a request.
+    if (earlier.has_saved())
+      report::KeepFindings(earlier.fingerprint_prefix(), *earlier.mutable_saved());
   }
   return given;
-}
-
-bool NamesServers(const v1::Run& run) {
-  return !run.named_target().empty() || run.spec().subject().ByteSizeLong() > 0;
-}
-
-// The store keeps neither secrets nor the contents of files. Whether it has all else.
-bool TakeServers(const v1::Run& origin, v1::Run& run) {
-  const v1::Subject& subject = origin.spec().subject();
-  if (origin.named_target().empty() &&
-      (subject.target().has_dsn() || subject.baseline().has_dsn() || !subject.setup_sql().empty() ||
-       std::ranges::any_of(subject.patches(), &v1::Patch::has_file))) {
-    return false;
-  }
-  run.set_named_target(origin.named_target());
-  if (run.ref().empty()) run.set_ref(origin.ref());
-  if (origin.named_target().empty()) *run.mutable_spec()->mutable_subject() = subject;
-  return true;
-}
-
-bool NamesTarget(const v1::Run& run) {
-  const v1::Subject& subject = run.spec().subject();
-  return !run.named_target().empty() || subject.has_target() || !subject.patches().empty() ||
-         subject.no_patch() || subject.gate() || subject.seeded_faults();
-}
-
-// Without flags, the servers are those of a stored run. A file must not choose code to build and
-// run, and the default target stands in only for itself.
-absl::Status ChooseServers(const Given& given, v1::Run& run) {
-  if (NamesTarget(run) ||
-      (!NamesServers(run) && given.is_stored && TakeServers(*given.origin, run))) {
-    return absl::OkStatus();
-  }
-  const std::string flags = given.origin ? report::TargetFlags(*given.origin) : "";
-  if (given.origin && !NamesTarget(*given.origin) && (NamesServers(run) || flags.empty()))
-    return absl::OkStatus();
-  return absl::InvalidArgumentError(
-      absl::StrCat("name the target, with --patch, --postgres, --install or --dsn; ",
-                   given.origin ? "the findings were made with:" + flags
-                                : "the file does not say where its findings were made"));
 }
 
 // A file that is not here may be on the service's host, or in a branch that the script never takes.
@@ -166,73 +116,36 @@ absl::Status SetScripts(const Arguments& arguments, const std::vector<v1::File>&
 
 }  // namespace
 
-absl::Status SetReplay(const Arguments& arguments, const StoredRuns& stored, v1::Run& run) {
-  ASSIGN_OR_RETURN(const Given given, ReadOperands(arguments, stored));
-  if (given.findings.empty() == given.scripts.empty()) {
+absl::Status SetReplay(const Arguments& arguments, v1::Run& run) {
+  ASSIGN_OR_RETURN(const Given given, ReadOperands(arguments));
+  if (given.earlier.empty() == given.scripts.empty()) {
     return absl::InvalidArgumentError(
         "replay takes either findings or psql scripts, beside any dumps");
   }
-  if (!given.findings.empty()) RETURN_IF_ERROR(ChooseServers(given, run));
   v1::RunSpec& spec = *run.mutable_spec();
   for (const v1::File& dump : given.dumps) *spec.mutable_subject()->add_setup_sql() = dump;
-  if (given.findings.empty())
+  if (given.earlier.empty())
     return SetScripts(arguments, given.scripts, *spec.mutable_script_replay());
-  v1::FindingReplay& replay = *spec.mutable_finding_replay();
-  replay.mutable_findings()->Add(given.findings.begin(), given.findings.end());
-  replay.set_strict(arguments.IsOn("strict"));
-  return AddKnown(arguments, *replay.mutable_known());
+  run.mutable_earlier()->Assign(given.earlier.begin(), given.earlier.end());
+  spec.mutable_finding_replay()->set_strict(arguments.IsOn("strict"));
+  return AddKnown(arguments, *spec.mutable_finding_replay()->mutable_known());
 }
 
-absl::Status SetBisection(const Arguments& arguments, const StoredRuns& stored, v1::Run& run) {
-  ASSIGN_OR_RETURN(const Given given, ReadOperands(arguments, stored));
-  if (given.findings.empty())
+absl::Status SetBisection(const Arguments& arguments, v1::Run& run) {
+  ASSIGN_OR_RETURN(const Given given, ReadOperands(arguments));
+  if (given.earlier.empty())
     return absl::InvalidArgumentError(
         "bisect takes a finding; `replay --json` gives those of a script");
-  RETURN_IF_ERROR(ChooseServers(given, run));
-  // A run has those that fail it first.
-  if (given.findings.size() > 1) {
-    run.add_notices(absl::StrCat("Of ", given.findings.size(), " findings, this bisects ",
-                                 given.findings[0].fingerprint(),
-                                 "; --fingerprint chooses another."));
-  }
+  run.mutable_earlier()->Assign(given.earlier.begin(), given.earlier.end());
   v1::Bisection& bisection = *run.mutable_spec()->mutable_bisection();
-  *bisection.mutable_finding() = given.findings[0];
   bisection.set_good(arguments.Text("good"));
   bisection.set_bad(arguments.Text("bad"));
   return absl::OkStatus();
 }
 
-absl::Status SetShell(const Arguments& arguments, const StoredRuns& stored, v1::Run& run) {
-  const bool of_baseline = arguments.IsOn("baseline");
-  run.mutable_spec()->mutable_shell()->set_baseline(of_baseline);
-  if (arguments.operands.empty()) return absl::OkStatus();
-  if (NamesServers(run))
-    return absl::InvalidArgumentError("shell takes a run or target flags, not both");
-  ASSIGN_OR_RETURN(const v1::Run origin, stored(arguments.operands[0]));
-  // The source may have changed since, and the run's own build has not.
-  const std::string& install = (of_baseline ? origin.baseline() : origin.target()).install();
-  if (install.empty())
-    return absl::InvalidArgumentError(
-        absl::StrCat(origin.name(), " did not start a ", of_baseline ? "baseline" : "target"));
-  if (!Exists(install)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("the build of ", origin.name(),
-                     " is gone; to make it again, give:", report::TargetFlags(origin)));
-  }
-  const v1::Subject& theirs = origin.spec().subject();
-  v1::Subject& subject = *run.mutable_spec()->mutable_subject();
-  subject.mutable_target()->set_install(install);
-  if (!of_baseline) *subject.mutable_target_settings() = theirs.target_settings();
-  *subject.mutable_shared_settings() = theirs.shared_settings();
-  *subject.mutable_initdb_args() = theirs.initdb_args();
-  *subject.mutable_session_sql() = theirs.session_sql();
-  *subject.mutable_extensions() = theirs.extensions();
-  subject.set_table_am(theirs.table_am());
-  for (const v1::File& file : theirs.setup_sql()) {
-    ASSIGN_OR_RETURN(*subject.add_setup_sql(), Upload(file.name()));
-  }
-  run.mutable_spec()->mutable_shell()->clear_baseline();
-  return absl::OkStatus();
+void SetShell(const Arguments& arguments, v1::Run& run) {
+  run.mutable_spec()->mutable_shell()->set_baseline(arguments.IsOn("baseline"));
+  for (const std::string& operand : arguments.operands) *run.add_earlier() = Stored(operand);
 }
 
 }  // namespace pgresidue::cli

@@ -12,6 +12,7 @@
 #include "clients/cli/input/benchmark.h"
 #include "clients/cli/input/dsn.h"
 #include "clients/cli/input/files.h"
+#include "clients/cli/input/operands.h"
 #include "postgres/patch/patch.h"
 
 namespace pgresidue::cli {
@@ -296,7 +297,7 @@ absl::Status AddLabels(const Arguments& arguments,
   return absl::OkStatus();
 }
 
-absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host, const StoredRuns& stored) {
+absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host) {
   v1::Run run;
   v1::RunSpec& spec = *run.mutable_spec();
   for (const Option& option : SubjectOptions().options) {
@@ -311,11 +312,11 @@ absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host, const Sto
     RETURN_IF_ERROR(SetVerification(arguments, *spec.mutable_verification()));
     RETURN_IF_ERROR(SetCoverage(arguments, *spec.mutable_verification()));
   } else if (arguments.command->name == "replay") {
-    RETURN_IF_ERROR(SetReplay(arguments, stored, run));
+    RETURN_IF_ERROR(SetReplay(arguments, run));
   } else if (arguments.command->name == "bisect") {
-    RETURN_IF_ERROR(SetBisection(arguments, stored, run));
+    RETURN_IF_ERROR(SetBisection(arguments, run));
   } else if (arguments.command->name == "shell") {
-    RETURN_IF_ERROR(SetShell(arguments, stored, run));
+    SetShell(arguments, run);
   } else if (arguments.command->name == "mutate") {
     RETURN_IF_ERROR(SetMutation(arguments, *spec.mutable_mutation()));
   } else if (arguments.command->name == "bench") {

@@ -7,7 +7,6 @@
 
 #include "base/status.h"
 #include "clients/cli/input/arguments.h"
-#include "clients/cli/input/operands.h"
 #include "pgresidue/v1/run.pb.h"
 
 namespace pgresidue::cli {
@@ -18,9 +17,8 @@ enum class Host { kThisOne, kAnother, kAny };
 
 absl::StatusOr<v1::Subject> MakeSubject(const Arguments& arguments, Host host);
 
-// The run of a command that makes one. Its notices are for the user, not the service.
-absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host,
-                                const StoredRuns& stored = nullptr);
+// The run of a command that makes one.
+absl::StatusOr<v1::Run> MakeRun(const Arguments& arguments, Host host);
 
 absl::Status AddLabels(const Arguments& arguments,
                        google::protobuf::Map<std::string, std::string>& labels);

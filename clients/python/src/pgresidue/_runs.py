@@ -90,19 +90,36 @@ def mutation(
     return request(v1.RunSpec(mutation=job), servers)
 
 
+def _from_stored(name: str, run: v1.Run) -> v1.Run:
+    run.earlier.add(name=name)
+    return run
+
+
 def bisection(
-    finding: v1.Finding, *, good: str = "", bad: str = "", **servers: Unpack[Servers]
+    finding: v1.Finding | str, *, good: str = "", bad: str = "", **servers: Unpack[Servers]
 ) -> v1.Run:
-    """Where a finding first shows: between two commits or, without them, among the patches."""
-    job = v1.Bisection(finding=finding, good=good, bad=bad)
+    """Where a finding first shows: between two commits or, without them, among the patches.
+
+    A name, such as "runs/7", stands for that run's first finding, and by default its servers.
+    """
+    job = v1.Bisection(good=good, bad=bad)
+    if isinstance(finding, str):
+        return _from_stored(finding, request(v1.RunSpec(bisection=job), servers))
+    job.finding.CopyFrom(finding)
     return request(v1.RunSpec(bisection=job), servers)
 
 
 def finding_replay(
-    findings: Iterable[v1.Finding], *, strict: bool = False, **servers: Unpack[Servers]
+    findings: Iterable[v1.Finding] | str, *, strict: bool = False, **servers: Unpack[Servers]
 ) -> v1.Run:
-    """The findings of an earlier run, again."""
-    job = v1.FindingReplay(findings=findings, strict=strict)
+    """The findings of an earlier run, again.
+
+    A name, such as "runs/7", stands for that run's findings, and by default its servers.
+    """
+    job = v1.FindingReplay(strict=strict)
+    if isinstance(findings, str):
+        return _from_stored(findings, request(v1.RunSpec(finding_replay=job), servers))
+    job.findings.extend(findings)
     return request(v1.RunSpec(finding_replay=job), servers)
 
 
@@ -178,9 +195,13 @@ def cleanup(**servers: Unpack[Servers]) -> v1.Run:
     return request(v1.RunSpec(cleanup=v1.Cleanup()), servers)
 
 
-def shell(*, baseline: bool = False, **servers: Unpack[Servers]) -> v1.Run:
-    """A server that runs until the run is cancelled. `progress.socket_folder` says where."""
-    return request(v1.RunSpec(shell=v1.Shell(baseline=baseline)), servers)
+def shell(run: str = "", *, baseline: bool = False, **servers: Unpack[Servers]) -> v1.Run:
+    """A server that runs until the run is cancelled. `progress.socket_folder` says where.
+
+    With the name of a stored run, it is that run's very build.
+    """
+    wanted = request(v1.RunSpec(shell=v1.Shell(baseline=baseline)), servers)
+    return _from_stored(run, wanted) if run else wanted
 
 
 def assert_pass(run: v1.Run) -> None:

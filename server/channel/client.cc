@@ -1,4 +1,4 @@
-#include "clients/cli/client.h"
+#include "server/channel/client.h"
 
 #include <arpa/inet.h>
 #include <grpcpp/client_context.h>
@@ -15,7 +15,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 
-namespace pgresidue::cli {
+namespace pgresidue {
 namespace {
 
 using namespace std::chrono_literals;
@@ -139,4 +139,4 @@ absl::Status Client::Parse(std::string_view bytes, google::protobuf::Message& me
   return absl::InternalError(absl::StrCat("the service sent a malformed ", message.GetTypeName()));
 }
 
-}  // namespace pgresidue::cli
+}  // namespace pgresidue

@@ -9,7 +9,7 @@
 #include "base/status.h"
 #include "google/protobuf/message.h"
 
-namespace pgresidue::cli {
+namespace pgresidue {
 
 // How to reach a service that listens.
 struct Endpoint {
@@ -50,4 +50,4 @@ class Client {
   static absl::Status Parse(std::string_view bytes, google::protobuf::Message& message);
 };
 
-}  // namespace pgresidue::cli
+}  // namespace pgresidue
