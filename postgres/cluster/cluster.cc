@@ -357,7 +357,9 @@ absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
                                         const fs::path& cache) {
   ClusterPlan plan;
   ASSIGN_OR_RETURN(plan.install, MakeRunnable(install, cache));
-  plan.psql = Exists(install.bin / "psql") ? install.bin / "psql" : FindTool("psql").value_or("");
+  // Repros need psql 11.
+  plan.psql = install.major >= 11 && Exists(install.bin / "psql") ? install.bin / "psql"
+                                                                  : FindTool("psql").value_or("");
   for (const ShippedExtension* extension : ShippedExtensions()) {
     if (Exists(plan.install.share / "extension" / (extension->name + ".control")))
       plan.extension = extension;

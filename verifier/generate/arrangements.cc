@@ -5,6 +5,7 @@
 
 #include <ranges>
 
+#include "verifier/generate/disturb.h"
 #include "verifier/generate/instantiate.h"
 #include "verifier/generate/reads.h"
 
@@ -172,6 +173,18 @@ void AppendAnyChange(Builder& builder) {
   if (!kinds.empty()) AppendKind(builder, *dice::Among(kinds));
 }
 
+// Half of the time, one that makes nothing fail and so can follow every change. What a server
+// remembers of a page or a table is then lost at each point where it might rely on it.
+const StepKind* DrawConstantDisturbance(Builder& builder) {
+  std::vector<const StepKind*> kinds;
+  for (const StepKind* kind : builder.kinds()) {
+    if (kind->form == StepKind::Form::kDisturbance && !kind->Fails() && kind->most > 0 &&
+        builder.Uses(*kind) + 2 <= kind->most)
+      kinds.push_back(kind);
+  }
+  return kinds.empty() || dice::Percent(50) ? nullptr : dice::Among(kinds);
+}
+
 void SurroundChange(Builder& builder) {
   if (const int before = builder.scenario().steps_size(); dice::Percent(20)) {
     EnterBlock(builder);
@@ -192,18 +205,27 @@ void SurroundChange(Builder& builder) {
 void Surround(Builder& builder, const std::optional<v1::Table>& table,
               const std::function<void()>& change) {
   const std::string name = table ? table->name() : "";
+  const StepKind* const constant = DrawConstantDisturbance(builder);
+  const auto disturb = [&] {
+    if (constant != nullptr) DisturbNow(builder, *constant, name);
+  };
   const auto write = [&] {
     builder.Focus(name, 95);
-    if (!table || !table->opaque()) return builder.AppendWriteInBlock();
-    EnterBlock(builder);
-    AppendByName(builder,
-                 dice::OneOf({"insert-values", "insert-values", "update-values", "copy-rows"}));
-    return true;
+    if (table && table->opaque()) {
+      EnterBlock(builder);
+      AppendByName(builder,
+                   dice::OneOf({"insert-values", "insert-values", "update-values", "copy-rows"}));
+    } else {
+      builder.AppendWriteInBlock();
+    }
+    disturb();
   };
   builder.Focus(name, 95);
   if (dice::Percent(20)) AppendByName(builder, "create-index");
   if (dice::Percent(90)) EnterBlock(builder);
-  for (int writes = builder.Idle() ? 0 : dice::OneOf({0, 1, 1, 2, 3}); writes > 0; --writes)
+  const int least_writes = constant != nullptr ? 2 : 0;
+  for (int writes = builder.Idle() ? 0 : std::max(least_writes, dice::OneOf({0, 1, 1, 2, 3}));
+       writes > 0; --writes)
     write();
   if (dice::Percent(25))
     AppendByName(builder, dice::OneOf({"analyze", "analyze", "index-scan", "evicted-buffers"}));
@@ -218,6 +240,7 @@ void Surround(Builder& builder, const std::optional<v1::Table>& table,
   std::set<std::string> changed = builder.scenario().steps_size() > before
                                       ? TablesChanged(builder.scenario(), before)
                                       : Change(builder, AppendAnyChange, 12);
+  disturb();
   if (dice::Percent(35)) changed.merge(Change(builder, AppendAnyChange, 0));
   if (dice::Percent(30)) write();
   Observe(builder, name, depth == 0 ? 90 : 40);

@@ -124,6 +124,8 @@ class Builder {
 
   // The helpers of this kind that the session still has.
   std::vector<Helper> Helpers(std::string_view kind) const;
+  // For when a step that the model cannot see into may have dropped them.
+  void ForgetHelpers() { helpers_.clear(); }
   void Remember(std::string_view kind, Helper helper);
   // Most often an earlier helper for `table`, since a second use may take another path through the
   // server. Otherwise appends `create(name)`, which must define that name.

@@ -111,6 +111,13 @@ void DisturbedStep::Recover() {
   builder_.AppendWriteInBlock();
 }
 
+void DisturbNow(Builder& builder, const StepKind& kind, const std::string& name) {
+  if (!builder.world().Exists(name)) return;
+  const v1::Table table = *builder.world().Find(name);
+  if (Applies(builder, kind, On(builder.connection(), plain::Select(name)), &table, false))
+    Instantiate(builder, kind, {.table = &table});
+}
+
 bool Disturb(Builder& builder, const v1::Step& step) {
   if (!CanBeDisturbed(step)) return false;
   // A commit is where a patch of ours acts, and it comes seldom.

@@ -35,4 +35,7 @@ class DisturbedStep {
 // that has taken the step's place; otherwise the step is still to be appended.
 bool Disturb(Builder& builder, const v1::Step& step);
 
+// Appends a disturbance that makes nothing fail, if it applies to that table here.
+void DisturbNow(Builder& builder, const StepKind& kind, const std::string& name);
+
 }  // namespace pgresidue

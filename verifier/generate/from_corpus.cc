@@ -52,6 +52,7 @@ class Cutter {
     step.add_may_fail("");
     step.set_guarded(guards_ && !part.source().empty());
     builder_.Append(std::move(step));
+    builder_.ForgetHelpers();
   }
 
   Builder& builder_;

@@ -93,6 +93,16 @@ void CommitToGlobalTables(Builder& builder) {
   }
 }
 
+// A session's end costs least, and has most to clean up, when all else has been checked.
+void EndSession(Builder& builder) {
+  const int before = builder.scenario().steps_size();
+  for (const StepKind& kind : AllStepKinds()) {
+    if (builder.scenario().steps_size() == before && kind.percent_ending > 0 &&
+        builder.space().kinds.contains(kind.name) && dice::Percent(kind.percent_ending))
+      AppendKind(builder, kind);
+  }
+}
+
 int TablesCreated(const Builder& builder) {
   size_t tables = builder.model().globals().relations().size();
   for (const int connection : builder.OpenConnections()) {
@@ -169,6 +179,7 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
   builder.Settle();
   if (sweeps) VaryEachSetting(builder);
   AppendEnding(builder, size.tables == 0 ? "" : all_first ? "write-many" : "write-all");
+  if (size.tables == 0 && wanted.empty() && !replicated) EndSession(builder);
   return builder.scenario();
 }
 

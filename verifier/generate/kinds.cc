@@ -28,6 +28,8 @@ std::vector<const StepKind*> DrawKinds(const SearchSpace& space, const Order& or
     if (order.sweeps && !kind.opaque && !kind.disturbs && percent >= 10 &&
         (kind.role == StepKind::Role::kDefinition || kind.form == StepKind::Form::kShape))
       percent = std::max(percent, kind.form == StepKind::Form::kShape ? 25 : 50);
+    if (order.sweeps && kind.form == StepKind::Form::kDisturbance && !kind.Fails())
+      percent = 2 * kind.percent_on;
     if (extends && !kind.opaque && !kind.disturbs && percent >= 10 &&
         kind.role == StepKind::Role::kDefinition)
       percent = 85;

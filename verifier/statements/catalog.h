@@ -50,6 +50,8 @@ struct StepKind {
   int percent_on = 30;
   // The most times that one scenario has it, for a kind that is slow; 0 is no limit.
   int most = 0;
+  // The share of scenarios that end with it, whether or not it is on.
+  int percent_ending = 0;
   // A setting that it changes. The kind is ruled out if the user has fixed that setting.
   std::string sets;
   // A SQLSTATE with which servers refuse its probe, beside those that always mean a refusal.

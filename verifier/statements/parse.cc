@@ -60,6 +60,7 @@ bool SetAttribute(std::string_view word, StepKind& kind) {
       std::pair<std::string_view, std::string_view>(absl::StrSplit(word, absl::MaxSplits('=', 1)));
   if (key == "weight") return absl::SimpleAtoi(value, &kind.weight);
   if (key == "most") return absl::SimpleAtoi(value, &kind.most);
+  if (key == "ends") return absl::SimpleAtoi(value, &kind.percent_ending);
   if (key == "on") return absl::SimpleAtoi(value, &kind.percent_on);
   if (key == "sets") return !(kind.sets = value).empty();
   if (key == "refusal") return (kind.refusal = value).size() == 5;

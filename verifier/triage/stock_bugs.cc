@@ -32,7 +32,8 @@ constexpr auto kStockBugs = std::to_array<StockBug>({
 
 constexpr StockBug kCrashOnBrokenIndex = {.words =
                                               "PostgreSQL can crash on an index that a failed "
-                                              "commit has left out of step with its table"};
+                                              "commit has left out of step with its table",
+                                          .undefined = true};
 
 bool FollowsFailedCommit(const v1::Scenario& scenario) {
   Model model;

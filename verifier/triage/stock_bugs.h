@@ -14,6 +14,9 @@ struct StockBug {
   std::string_view words;
   // It depends on the cluster's past, so that the same steps on the baseline tell nothing.
   bool erratic = false;
+  // What it does depends on all that a page held, so that only a shrunk scenario can show that the
+  // baseline lacks it.
+  bool undefined = false;
 };
 
 // Null if it is none that we know.
