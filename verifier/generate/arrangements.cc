@@ -179,7 +179,7 @@ const StepKind* DrawConstantDisturbance(Builder& builder) {
   std::vector<const StepKind*> kinds;
   for (const StepKind* kind : builder.kinds()) {
     if (kind->form == StepKind::Form::kDisturbance && !kind->Fails() && kind->most > 0 &&
-        builder.Uses(*kind) + 2 <= kind->most)
+        builder.Uses(*kind) + 3 <= kind->most)
       kinds.push_back(kind);
   }
   return kinds.empty() || dice::Percent(50) ? nullptr : dice::Among(kinds);
@@ -223,7 +223,7 @@ void Surround(Builder& builder, const std::optional<v1::Table>& table,
   builder.Focus(name, 95);
   if (dice::Percent(20)) AppendByName(builder, "create-index");
   if (dice::Percent(90)) EnterBlock(builder);
-  const int least_writes = constant != nullptr ? 2 : 0;
+  const int least_writes = constant != nullptr ? 3 : 0;
   for (int writes = builder.Idle() ? 0 : std::max(least_writes, dice::OneOf({0, 1, 1, 2, 3}));
        writes > 0; --writes)
     write();

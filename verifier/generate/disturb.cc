@@ -135,8 +135,10 @@ bool Disturb(Builder& builder, const v1::Step& step) {
   const std::optional<v1::Table> table = TableOf(builder, step);
   const v1::Table* const given = table ? &*table : nullptr;
   const bool commits = builder.Idle() ? dice::Percent(60) : IsCommit(step);
-  std::erase_if(
-      drawn, [&](const StepKind* each) { return !Applies(builder, *each, step, given, commits); });
+  std::erase_if(drawn, [&](const StepKind* each) {
+    // One that is rationed is kept for steps that use a table.
+    return (each->most > 0 && !table) || !Applies(builder, *each, step, given, commits);
+  });
   if (drawn.empty()) return false;
   const StepKind* const kind = dice::Among(drawn);
   if (!kind->Fails()) {
