@@ -5,6 +5,8 @@
 
 #include "google/protobuf/text_format.h"
 #include "jobs/kind.h"
+#include "verifier/verdict/causes.h"
+#include "verifier/verdict/known.h"
 #include "verifier/verdict/sum.h"
 
 namespace pgresidue {
@@ -257,6 +259,53 @@ TEST(SumOfShards, ShardsMeetTheMinimumTogetherButOnlyIfAllFinished) {
   EXPECT_THAT(Decide({}, SumOfShards(shards, {3})).reason, HasSubstr("no result: 3"));
   shards.emplace_back().set_reason("the disk is full");
   EXPECT_THAT(Decide({}, SumOfShards(shards, {})).reason, HasSubstr("the disk is full"));
+}
+
+v1::Finding FindingAt(const std::string& site, const std::string& name,
+                      const std::vector<std::string>& features) {
+  v1::Finding finding;
+  finding.set_site(site);
+  finding.set_fingerprint(name);
+  finding.set_minimal(true);
+  finding.mutable_features()->Add(features.begin(), features.end());
+  return finding;
+}
+
+Findings Grouped(const std::vector<v1::Finding>& all) {
+  Findings findings(all.begin(), all.end());
+  GroupByCause(findings);
+  return findings;
+}
+
+TEST(GroupByCause, FormsOfOneCauseGetOneNameWhicheverASeedMeets) {
+  const v1::Finding plain = FindingAt("assertion", "v2-a", {"merge"});
+  const v1::Finding ornate = FindingAt("assertion", "v2-b", {"merge", "savepoint"});
+  const Findings both = Grouped({ornate, plain});
+  ASSERT_EQ(both.size(), 1);
+  EXPECT_EQ(both[0].features_size(), 1);
+  EXPECT_EQ(both[0].other_forms(0).fingerprint(), "v2-b");
+  EXPECT_EQ(Grouped({ornate})[0].fingerprint(), both[0].fingerprint());
+  EXPECT_THAT(both[0].former_fingerprints(), testing::Contains("v2-a"));
+
+  KnownList known;
+  known.Add()->set_fingerprint(both[0].fingerprint());
+  EXPECT_NE(FindKnown(known, ornate), nullptr);
+  EXPECT_EQ(FindKnown(known, FindingAt("another", "v2-c", {"merge"})), nullptr);
+}
+
+TEST(GroupByCause, CausesThatNeedOtherStepsStayApartUnlessTheyCrashAlike) {
+  v1::Finding merge = FindingAt("assertion", "v2-a", {"merge"});
+  v1::Finding copy = FindingAt("assertion", "v2-b", {"copy"});
+  const Findings apart = Grouped({merge, copy});
+  ASSERT_EQ(apart.size(), 2);
+  EXPECT_NE(apart[0].fingerprint(), apart[1].fingerprint());
+  EXPECT_EQ(
+      Grouped({FindingAt("", "v2-a", {"copy"}), FindingAt("", "v2-b", {"copy", "merge"})}).size(),
+      2);
+
+  merge.add_backtrace("flush at a.c:1");
+  copy.add_backtrace("flush at a.c:1");
+  EXPECT_EQ(Grouped({merge, copy}).size(), 1);
 }
 
 }  // namespace

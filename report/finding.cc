@@ -109,7 +109,7 @@ std::string FindingInFull(const v1::Finding& finding) {
                     Indented(finding.repro_sql(), 0), "-- End of repro\n");
   }
   if (!finding.isolation_spec().empty()) {
-    absl::StrAppend(&text, "\n# Repro, for PostgreSQL's isolationtester\n",
+    absl::StrAppend(&text, "\n# Repro, for PostgreSQL's isolationtester CONNINFO <FILE\n",
                     Indented(finding.isolation_spec(), 0), "# End of repro\n");
   }
   if (!finding.pgbench_script().empty()) {

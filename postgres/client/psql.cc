@@ -44,6 +44,24 @@ absl::StatusOr<ProcessResult> RunPsql(const Server& server, std::string_view scr
                      {.input = script, .timeout = timeout}, options);
 }
 
+absl::StatusOr<ProcessResult> RunClient(const std::vector<std::string>& argv,
+                                        const ConnectionParameters& parameters,
+                                        const ProcessOptions& process) {
+  ASSIGN_OR_RETURN(const GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
+  Program client = {argv, CleanEnvironment(), folder.path()};
+  if (const char* libraries = std::getenv("LD_LIBRARY_PATH")) {
+    client.environment["LD_LIBRARY_PATH"] = libraries;
+  }
+  RETURN_IF_ERROR(HandOver(parameters, client));
+  return RunProcess(client, process);
+}
+
+std::filesystem::path FindIsolationTester() {
+  const std::filesystem::path tester = FindTool("psql").value_or("").parent_path() /
+                                       "../lib/pgxs/src/test/isolation/isolationtester";
+  return tester.is_absolute() && Exists(tester) ? tester : "";
+}
+
 absl::StatusOr<ProcessResult> RunPsqlWith(const std::filesystem::path& program,
                                           ConnectionParameters parameters,
                                           const std::vector<std::string>& arguments,
@@ -51,16 +69,10 @@ absl::StatusOr<ProcessResult> RunPsqlWith(const std::filesystem::path& program,
   if (program.empty()) {
     return absl::FailedPreconditionError("the program psql is needed, and is not on PATH");
   }
-  ASSIGN_OR_RETURN(const GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
-  Program psql = {{program, "-X", "--no-password"}, CleanEnvironment(), folder.path()};
-  psql.argv.insert(psql.argv.end(), arguments.begin(), arguments.end());
-  if (const char* libraries = std::getenv("LD_LIBRARY_PATH")) {
-    psql.environment["LD_LIBRARY_PATH"] = libraries;
-  }
-
+  std::vector<std::string> argv = {program, "-X", "--no-password"};
+  argv.insert(argv.end(), arguments.begin(), arguments.end());
   if (!options.empty()) absl::StrAppend(&parameters["options"], " ", options);
-  RETURN_IF_ERROR(HandOver(parameters, psql));
-  return RunProcess(psql, process);
+  return RunClient(argv, parameters, process);
 }
 
 }  // namespace pgresidue

@@ -15,6 +15,15 @@ namespace pgresidue {
 // certificates, with nothing on its command line. It needs a folder of its own.
 absl::Status HandOver(const ConnectionParameters& parameters, Program& program);
 
+// Runs a program that uses libpq, in an empty folder. No parameter of the connection is on its
+// command line.
+absl::StatusOr<ProcessResult> RunClient(const std::vector<std::string>& argv,
+                                        const ConnectionParameters& parameters,
+                                        const ProcessOptions& process);
+
+// The one that is installed with our psql; empty if there is none.
+std::filesystem::path FindIsolationTester();
+
 // Runs a script as `psql -X -v ON_ERROR_STOP=1 -f`. The exit code is psql's: 0 for success, 2 for
 // a lost or refused connection, 3 for an error in the script. The output has both streams.
 // `options` is added to libpq's parameter of that name, as in "-c work_mem=1MB".
@@ -23,8 +32,7 @@ absl::StatusOr<ProcessResult> RunPsql(const Server& server, std::string_view scr
                                       std::chrono::milliseconds timeout,
                                       std::string_view options = "");
 
-// Runs a psql with -X and these arguments, in an empty folder. No parameter of the
-// connection is on its command line.
+// RunClient() of a psql with -X and these arguments.
 absl::StatusOr<ProcessResult> RunPsqlWith(const std::filesystem::path& program,
                                           ConnectionParameters parameters,
                                           const std::vector<std::string>& arguments,

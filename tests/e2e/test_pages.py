@@ -4,9 +4,7 @@ import base64
 import contextlib
 import html
 import json
-import os
 import re
-import shutil
 import ssl
 import subprocess
 import time
@@ -14,6 +12,7 @@ import urllib.error
 import urllib.request
 
 import pytest
+from browser import chromium
 from harness import BINARY, TOOLCHAIN, Cli
 
 MARKUP = "<script>document.title='hacked'</script>\"><img src=x>"
@@ -137,18 +136,33 @@ def test_a_page_needs_a_token_and_tls_beyond_loopback(team):
     assert (refused.returncode, "--tls-cert" in refused.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("path", ["/", "/runs/1", "/runs?target=%22%3E%3Cimg%20src=x%3E&page="])
-def test_in_a_browser_text_stays_text(team, tmp_path, path):
-    assert shutil.which("chromium"), "install Chromium, as .ci/run does"
-    quiet = ["background-networking", "component-update", "sync", "quic", "gpu"]
-    chromium = ["chromium", "--headless", "--no-first-run", f"--user-data-dir={tmp_path}"]
-    chromium += [f"--disable-{each}" for each in quiet] + ["--no-sandbox"] * (os.geteuid() == 0)
-    with serving(team, "--http-public") as url:
-        command = [*chromium, "--enable-logging=stderr", "--dump-dom", url + path]
-        done = subprocess.run(command, capture_output=True, text=True, timeout=120)
-    assert "- pgresidue</title>" in done.stdout
-    assert "<script" not in done.stdout
-    assert '<img src="x"' not in done.stdout
-    assert ("&lt;script&gt;" in done.stdout) == (path == "/runs/1")
-    assert "Content Security Policy" not in done.stderr
-    assert '"/style.css"' in (team.folder / "serve.log").read_text()
+@pytest.mark.parametrize(("width", "scheme"), [(360, "dark"), (1200, "light")])
+def test_in_a_browser_every_page_fits_and_text_stays_text(team, tmp_path, width, scheme):
+    with serving(team, "--http-public") as url, chromium(tmp_path) as browser:
+        screen = {"width": width, "height": 800, "deviceScaleFactor": 1, "mobile": False}
+        browser.call("Emulation.setDeviceMetricsOverride", **screen)
+        wish = {"name": "prefers-color-scheme", "value": scheme}
+        browser.call("Emulation.setEmulatedMedia", features=[wish])
+        seen, waiting = set(), [url + "/", url + "/runs?target=%22%3E%3Cimg%20src=x%3E&page="]
+        while waiting:
+            page = waiting.pop()
+            if page in seen or not get(page)[2]["Content-Type"].startswith("text/html"):
+                continue
+            seen.add(page)
+            browser.visit(page)
+            assert "Content Security Policy" not in json.dumps(browser.events), page
+            assert browser.value("document.title").endswith("pgresidue"), page
+            assert browser.value("document.querySelector('script, img[src=x]') === null"), page
+            assert browser.value("document.documentElement.scrollWidth") <= width, page
+            colour = browser.value("getComputedStyle(document.body).color")
+            assert (int(re.findall(r"\d+", colour)[0]) > 127) == (scheme == "dark"), page
+            labels = "[...document.querySelectorAll('svg text')]"
+            heights = browser.value(labels + ".map(text => text.getBoundingClientRect().height)")
+            assert min(heights, default=10) >= 10, page
+            if page == url + "/runs/1":
+                assert MARKUP in browser.value("document.body.innerText")
+            links = browser.value(
+                "[...document.querySelectorAll('a')].map(a => a.href.baseVal ?? a.href)"
+            )
+            waiting += [link.split("#")[0] for link in links if link.startswith(url)]
+    assert {url + "/runs/1", url + "/runs/1/changes", url + "/benchmarks"} <= seen

@@ -29,7 +29,16 @@ def test_a_search_starts_from_the_last_ones_corpus_and_then_repeats(cli):
 
 def test_an_intended_change_is_allowed_and_no_other(cli):
     fault = "--seeded-fault=foreign_keys_ignored"
-    found = cli("verify", fault, *LOCAL, "--only=foreign-key", "--fail-fast", "--jobs=1", "--scenarios=9", expect=1)
+    found = cli(
+        "verify",
+        fault,
+        *LOCAL,
+        "--only=foreign-key",
+        "--fail-fast",
+        "--jobs=1",
+        "--scenarios=9",
+        expect=1,
+    )
     finding = found.failing[0]
     assert finding["reproPassesOnBaseline"]
     cli("findings", "accept", finding["fingerprint"], "--expect=meant.json", "--reason=by design")

@@ -94,6 +94,7 @@ def test_a_finding_with_interleaved_sessions_has_a_spec_that_isolationtester_run
     options = ["verify", "--install", installs["stock"], "--seed=1", "--table-kinds=global"]
     options += ["--only=late-definition", "--skip=session-isolation", "--skip=global-choice"]
     finding = cli(*options, *FIRST_FINDING, expect=1).failing[0]
+    assert "does not show this" not in finding["isolationSpec"]
     last_step = re.search(r"Step (s\d+) must give no rows", finding["isolationSpec"])[1]
     with Cluster(installs["stock"]) as server:
         output = subprocess.check_output(

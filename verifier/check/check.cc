@@ -101,6 +101,11 @@ std::vector<Violation> Check(const v1::Scenario& scenario, const Prediction& pre
   std::optional<Violation> first = first_of(/*lesser=*/false);
   // After a wrong outcome anything may follow, but for a crash.
   if (!first && EndedRightly(last)) first = CheckStep(ending, skipped, /*lesser=*/false);
+  // What an ended session has left is explained by the error that it logged on its way out.
+  if (first && has_aftermath && first->sqlstate == kLeftBehindSqlstate) {
+    const std::optional<Violation> logged = CheckStep(ending, skipped, /*lesser=*/false);
+    if (logged && logged->property == kNoWarning) first = logged;
+  }
   std::vector<Violation> found;
   if (first) found.push_back(*first);
   if (!history.crash.empty() && !(first && first->IsCrashOrHang())) {

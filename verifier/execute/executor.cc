@@ -99,13 +99,16 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
 }
 
 absl::StatusOr<PsqlRun> Executor::RunRepro(const v1::Scenario& scenario, const std::string& repro,
-                                           Patience patience) {
+                                           Patience patience, bool is_spec) {
   const std::string script = server_->ToServerNames(repro);
   if (NeedsOwnDatabase(scenario)) RETURN_IF_ERROR(server_->EnterOwnDatabase());
+  const ProcessOptions process = {
+      .input = script, .timeout = patience, .separate_errors = !is_spec};
   ASSIGN_OR_RETURN(
       ProcessResult psql,
-      RunPsqlWith(*server_, {"-q", "-vON_ERROR_STOP=1", "-vVERBOSITY=verbose", "-f", "-"},
-                  {.input = script, .timeout = patience, .separate_errors = true}));
+      is_spec ? RunClient({FindIsolationTester(), ""}, server_->parameters(), process)
+              : RunPsqlWith(*server_, {"-q", "-vON_ERROR_STOP=1", "-vVERBOSITY=verbose", "-f", "-"},
+                            process));
   constexpr int kConnectionLost = 2;
   End end = psql.exit_code == kConnectionLost ? End::kConnectionLost : End::kAnswered;
   if (psql.timed_out) end = End::kNoAnswer;

@@ -39,7 +39,7 @@ class Executor {
 
   // Runs the scenario's repro under psql.
   absl::StatusOr<PsqlRun> RunRepro(const v1::Scenario& scenario, const std::string& repro,
-                                   Patience patience);
+                                   Patience patience, bool is_spec = false);
 
  private:
   void ReadTrouble(Outcome::End end, const Sessions& sessions, History& history);

@@ -95,6 +95,8 @@ void CommitToGlobalTables(Builder& builder) {
 
 // A session's end costs least, and has most to clean up, when all else has been checked.
 void EndSession(Builder& builder) {
+  if (builder.space().kinds.contains("keep-object") && dice::Percent(30))
+    AppendKind(builder, *FindKind("keep-object"));
   const int before = builder.scenario().steps_size();
   for (const StepKind& kind : AllStepKinds()) {
     if (builder.scenario().steps_size() == before && kind.percent_ending > 0 &&

@@ -46,7 +46,6 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
   };
   for (const std::string& sql : context.setup) add(example.scenario.steps(0).connection(), sql);
   const int last = example.scenario.steps_size() - 1;
-  int wrong = 0;
   Model model;
   for (int turn = 0; turn < std::max<int>(last + 1, example.order.size()); ++turn) {
     const int index = example.order.empty() ? turn : example.order[turn];
@@ -73,7 +72,7 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
               absl::StrJoin(StatementsOf(step), "; "),
               {{" TO STDOUT", " TO PROGRAM 'cat >pgr_copy'; SELECT pg_read_file('pgr_copy')"}}));
     }
-    if (index == last) wrong = number;
+    if (index == last) repro.wrong_step = number;
     if (guards) add(step.connection(), "ROLLBACK TO guard");
   }
   // The last step may be waiting for them.
@@ -84,10 +83,9 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
     }
   }
   std::string& spec = repro.isolation_spec = Comment(context.remarks, "# ");
-  absl::StrAppend(
-      &spec,
-      Comment({absl::Substitute("Step s$0 must give $1.", wrong, example.violation.expected)},
-              "# "));
+  absl::StrAppend(&spec, Comment({absl::Substitute("Step s$0 must give $1.", repro.wrong_step,
+                                                   example.violation.expected)},
+                                 "# "));
   std::string drops;
   for (const v1::Table& table : SharedTables(example.scenario)) {
     absl::StrAppend(&drops, "DROP TABLE IF EXISTS ", table.name(), " CASCADE; ");
@@ -101,6 +99,25 @@ Repro WriteIsolationSpec(const Counterexample& example, const ReproContext& cont
   }
   absl::StrAppend(&spec, "\n", permutation, "\n");
   return repro;
+}
+
+std::optional<std::string> OutputOfWrongStep(const PsqlRun& run, const Repro& repro) {
+  // A step that waits is printed again when it ends.
+  const std::string& output = run.psql.output;
+  const size_t start = output.rfind(absl::StrCat("\nstep s", repro.wrong_step, ": "));
+  if (start == std::string::npos) return std::nullopt;
+  const size_t results = std::min(output.find('\n', start + 1), output.size());
+  return output.substr(results, output.find("\nstep s", results) - results);
+}
+
+bool SpecShows(const PsqlRun& run, const Repro& repro, const Violation& violation) {
+  if (violation.IsCrashOrHang())
+    return violation.IsHang() ? run.psql.timed_out : !run.crash.empty();
+  const std::optional<std::string> output = OutputOfWrongStep(run, repro);
+  if (!output) return false;
+  if (violation.property == kNoWarning) return absl::StrContains(*output, "WARNING:");
+  const bool saw_error = !violation.sqlstate.empty() && violation.sqlstate != "00000";
+  return absl::StrContains(*output, "\nERROR:") == saw_error;
 }
 
 }  // namespace pgresidue

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -24,6 +25,8 @@ struct Repro {
   std::string psql;
   // For isolationtester, when connections interleave.
   std::string isolation_spec;
+  // The number of its step that goes wrong.
+  int wrong_step = 0;
   // For pgbench, when they must run at once.
   std::string pgbench;
   int statements = 0;
@@ -39,6 +42,12 @@ Repro WriteRepro(const Counterexample& example, const ReproContext& context);
 
 // Whether psql showed the violation itself, and did not fail for some other reason.
 bool Shows(const PsqlRun& run, const Repro& repro, const Violation& violation);
+
+// What isolationtester printed for the step that goes wrong; nothing if it did not get there.
+std::optional<std::string> OutputOfWrongStep(const PsqlRun& run, const Repro& repro);
+
+// As Shows(), as far as isolationtester's output tells: it has no SQLSTATEs.
+bool SpecShows(const PsqlRun& run, const Repro& repro, const Violation& violation);
 
 // One step as psql would send it, with a final newline.
 std::string PsqlText(const v1::Step& step);

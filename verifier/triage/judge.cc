@@ -5,6 +5,7 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
+#include "postgres/client/psql.h"
 #include "postgres/cluster/backtrace.h"
 #include "verifier/model/model.h"
 #include "verifier/repro/repro.h"
@@ -210,6 +211,35 @@ bool Judge::MightBeKnown(const v1::Finding& finding) const {
           absl::c_any_of(plan_.shipped.findings(), fits));
 }
 
+absl::Status Judge::ConfirmSpec(const Counterexample& example, const Repro& repro,
+                                v1::Finding& finding) {
+  const auto run_on = [&](Executor& side) -> absl::StatusOr<PsqlRun> {
+    RETURN_IF_ERROR(side.server().Recover());
+    return side.RunRepro(example.scenario, repro.isolation_spec, PatienceFor(example.scenario),
+                         /*is_spec=*/true);
+  };
+  bool shows = !NeedsReplicas(example.scenario) && !Restarts(example.scenario);
+  if (shows) {
+    ASSIGN_OR_RETURN(const PsqlRun ours, run_on(target_));
+    shows = SpecShows(ours, repro, example.violation);
+    Executor* baseline = nullptr;
+    if (shows && finding.origin() == v1::ORIGIN_PATCH) {
+      ASSIGN_OR_RETURN(baseline, references_.Baseline());
+    }
+    if (baseline != nullptr && baseline->server().is_private()) {
+      ASSIGN_OR_RETURN(const PsqlRun theirs, run_on(*baseline));
+      shows = ours.crash != theirs.crash ||
+              OutputOfWrongStep(ours, repro) != OutputOfWrongStep(theirs, repro);
+      finding.set_repro_passes_on_baseline(shows && theirs.psql.exit_code == 0);
+    }
+  }
+  if (!shows) {
+    finding.mutable_isolation_spec()->insert(
+        0, "# isolationtester alone does not show this; `pgresidue replay` does\n");
+  }
+  return absl::OkStatus();
+}
+
 absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding) {
   const Repetition& repetition = example.repetition;
   const Repro repro = WriteRepro(example, ContextOf(example, plan_.subject, target_.server()));
@@ -244,6 +274,9 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
     finding.set_attempts(finding.attempts() + 1);
     finding.set_reproduced(finding.reproduced() + (shown ? 1 : 0));
   }
+  if (!repro.isolation_spec.empty() && finding.fails_run() && !dear && repetition.times == 1 &&
+      target_.server().is_private() && !FindIsolationTester().empty())
+    return ConfirmSpec(example, repro, finding);
   if (!afresh || finding.origin() != v1::ORIGIN_PATCH) return absl::OkStatus();
   ASSIGN_OR_RETURN(Executor* const baseline, references_.Baseline());
   if (!baseline->server().is_private()) return absl::OkStatus();

@@ -2,6 +2,7 @@
 
 #include <optional>
 
+#include "verifier/repro/repro.h"
 #include "verifier/triage/attribution.h"
 #include "verifier/triage/references.h"
 
@@ -44,6 +45,8 @@ class Judge {
   absl::Status Confirm(const Counterexample& example, v1::Finding& finding);
 
  private:
+  // Runs the isolationtester spec as printed on new clusters, and says in it if that shows nothing.
+  absl::Status ConfirmSpec(const Counterexample& example, const Repro& repro, v1::Finding& finding);
   const Plan& plan_;
   Executor& target_;
   References references_;

@@ -32,7 +32,9 @@ bool ShareCause(const v1::Finding& one, const v1::Finding& other) {
            one.property() == other.property() && one.sqlstate() == other.sqlstate() &&
            std::ranges::equal(one.features(), other.features());
   }
-  return ours.empty() || theirs.empty() ||
+  const bool same_stack =
+      !one.backtrace().empty() && std::ranges::equal(one.backtrace(), other.backtrace());
+  return same_stack || ours.empty() || theirs.empty() ||
          std::ranges::any_of(ours, [&](const std::string& each) { return theirs.contains(each); });
 }
 
