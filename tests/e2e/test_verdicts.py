@@ -53,6 +53,14 @@ def test_without_a_baseline_only_a_refusal_rules_a_kind_out(cli, mistaken):
     assert broken.failing[0]["sqlstate"] == "XX000"
 
 
+def test_a_patch_that_fixes_the_baseline_is_not_blamed_for_the_difference(cli, installs, mistaken):
+    sides = ["--install", installs["stock"], "--baseline-install", mistaken]
+    options = ["--set-both=test.mistake=never_truncates", "--session-sql=SHOW test.mistake"]
+    run = cli("verify", *sides, *options, "--seed=1", "--table-kinds=local", "--scenarios=8", expect=None).run
+    assert not [finding for finding in run["findings"] if finding["failsRun"]]
+    assert any("may fix it" in notice and "kept rows" in notice for notice in run["notices"])
+
+
 def test_a_bug_that_both_sides_have_everywhere_is_inconclusive(cli, mistaken):
     sides = ["--install", mistaken, "--baseline-install", mistaken]
     run = cli("verify", *sides, "--set-both=test.mistake=never_truncates", *LOCAL, expect=3).run

@@ -169,7 +169,7 @@ v1::Table Builder::NewTable() {
   v1::Table table;
   table.set_name(NewName("t"));
   table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
-  if (On("preserve-rows") && dice::Percent(25)) table.clear_on_commit();
+  if (On("preserve-rows") && dice::Percent(percent_kept_)) table.clear_on_commit();
   if (On("on-commit-drop") && dice::Percent(Idle() ? 8 : 40)) {
     table.set_on_commit(v1::Table::ON_COMMIT_DROP);
   }

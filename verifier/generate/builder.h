@@ -48,6 +48,8 @@ class Builder {
   // scenarios.
   int Intensity(const StepKind& kind) const { return &kind == frequent_ ? 12 : 1; }
   void set_frequent(const StepKind* kind) { frequent_ = kind; }
+  // The share of new tables that keep their rows, if any may.
+  void set_percent_kept(int percent) { percent_kept_ = percent; }
   // Makes these kinds come up soon: each is favoured until the scenario has it.
   void Want(std::set<std::string, std::less<>> kinds) { wanted_ = std::move(kinds); }
   bool Wants(std::string_view kind) const { return wanted_.contains(kind); }
@@ -153,6 +155,7 @@ class Builder {
   std::vector<const StepKind*> kinds_;
   const Dialect* dialect_;
   const StepKind* frequent_ = nullptr;
+  int percent_kept_ = 25;
   bool racing_ = false;
   bool disturbing_ = false;
   v1::Scenario scenario_;

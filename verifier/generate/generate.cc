@@ -139,9 +139,18 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
   builder.Want(wanted);
   if (builder.On("evicted-buffers") && size.tables == 0 && !sweeps && dice::Percent(50))
     builder.set_frequent(FindKind("evicted-buffers"));
+  // A session without any ON COMMIT action takes paths of its own.
+  if (size.tables == 0 && wanted.empty() && !global && dice::Percent(15))
+    builder.set_percent_kept(100);
   // Room for the most tables that one step kind creates.
   const int table_limit = space.max_tables - 15;
   SetUp(builder, std::min(size.tables, table_limit - 15), global);
+
+  // Whatever is cut off its end, the scenario must still ask for the replicas that it ran beside.
+  for (int tries = 0; replicated && tries < 5 && !NeedsReplicas(builder.scenario()); ++tries) {
+    if (!builder.PickTarget()) AppendByName(builder, "create-table");
+    AppendByName(builder, "replicated-write");
+  }
 
   // Having paid for many tables, write them all: before the other steps, or after them.
   const bool all_first = size.tables > 0 && dice::Percent(50);

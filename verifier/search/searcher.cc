@@ -80,6 +80,8 @@ class Searcher {
     stats_.set_peak_memory_bytes(PeakMemory());
     v1::SearcherMessage message;
     AddResult(own_, *message.mutable_result() = triage_.result());
+    for (const auto& [symptom, sentence] : triage_.references().fixes())
+      message.mutable_result()->add_notices(sentence);
     return message;
   }
 

@@ -103,7 +103,7 @@ TEST(BuiltInCatalog, KindsBuildOnKindsThatExist) {
 TEST(ParseTemplates, AnyLinesAreReadOrRefusedWithTheirPlace) {
   const auto line = rc::gen::element<std::string>(
       "kind a", "kind b weight=2", "kind c weight=x", "", "  case 2", "  run SELECT", "    1",
-      "list l", "# c", "  item", "defaults twin", "snippet s", "what");
+      "list l", "# c", "  item", "defaults twin", "lines s", "what");
   ForAll(rc::gen::container<std::vector<std::string>>(line), [](const auto& lines) {
     Catalog catalog;
     const absl::Status status = ParseTemplates("a.templates", absl::StrJoin(lines, "\n"), catalog);

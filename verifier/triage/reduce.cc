@@ -20,6 +20,12 @@ constexpr int kRunsWhenFlaky = 5;
 // The most that the rounds of one candidate may take.
 constexpr auto kTimeForRounds = std::chrono::seconds(2);
 
+// The baseline's bugs fail no run, and an old release has enough of them to use up a search.
+std::chrono::seconds TimeToShrink(const Case& found) {
+  const bool is_baselines = found.attribution && found.attribution->origin == v1::ORIGIN_BASELINE;
+  return std::chrono::seconds(is_baselines ? 5 : 30);
+}
+
 class Reduction {
  public:
   Reduction(Case& found, const Plan& plan, Judge& judge,
@@ -28,7 +34,7 @@ class Reduction {
         judge_(judge),
         is_familiar_(is_familiar),
         has_baseline_(plan.sides.baseline != nullptr),
-        deadline_(std::min(plan.wrap_up, Clock::now() + std::chrono::seconds(30) +
+        deadline_(std::min(plan.wrap_up, Clock::now() + TimeToShrink(found) +
                                              std::chrono::milliseconds(20) *
                                                  CountTables(found.example.scenario))) {}
 

@@ -3,6 +3,7 @@
 #include "absl/strings/str_cat.h"
 #include "postgres/cluster/cluster.h"
 #include "verifier/compare/twin.h"
+#include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/scenario/sql_text.h"
 
@@ -128,14 +129,39 @@ References::Found References::WithBaseline(const v1::Scenario& whole, const Hist
     return Compare(scenario, ours, reference, [&](int) -> const Outcomes& { return ours; }, stats);
   }
   ASSIGN_OR_RETURN(Executor* const baseline, Baseline());
+  bool ended_early = false;
   const auto run = [&](int nth) {
     absl::StatusOr<Outcomes> theirs =
         RunFreely(*baseline, scenario, std::vector(steps, true), nth, stats);
-    if (theirs.ok() && nth == 0 && stats != nullptr)
-      answers_->Add(scenario, DigestOf(scenario, *theirs));
+    if (!theirs.ok() || nth > 0 || stats == nullptr) return theirs;
+    answers_->Add(scenario, DigestOf(scenario, *theirs));
+    ended_early = std::ssize(*theirs) < steps;
     return theirs;
   };
-  return Compare(scenario, ours, reference, run, stats);
+  ASSIGN_OR_RETURN(const std::optional<Violation> difference,
+                   Compare(scenario, ours, reference, run, stats));
+  if (stats == nullptr || (!difference && !ended_early)) return difference;
+  // Where the baseline is wrong, it is right to differ from it.
+  ASSIGN_OR_RETURN(const std::optional<Violation> bug, BaselinesOwnBug(scenario));
+  if (!bug || (difference && difference->step < bug->step)) return difference;
+  fixes_.try_emplace(
+      absl::StrCat(bug->property, bug->symptom),
+      "The target lacks a bug of the baseline, so the change may fix it: " + bug->summary);
+  return std::nullopt;
+}
+
+References::Found References::BaselinesOwnBug(const v1::Scenario& scenario) {
+  ASSIGN_OR_RETURN(Executor* const baseline, Baseline());
+  std::optional<Violation> bug;
+  for (int run = 0; run < 2; ++run) {
+    ASSIGN_OR_RETURN(const Trial trial, RunTrial(*baseline, scenario, *Predict(scenario),
+                                                 {.skipped = plan_.skipped()}));
+    if (trial.violations.empty()) return std::nullopt;
+    bug = trial.violations[0].violation;
+    if (FindProperty(bug->property)->only_when_strict || bug->other_cause != OtherCause::kNone)
+      return std::nullopt;
+  }
+  return bug;
 }
 
 References::Found References::WithTwin(Executor& executor, const v1::Scenario& scenario,

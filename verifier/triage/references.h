@@ -29,6 +29,9 @@ class References {
     return Comparing(wanted.IsAgainstBaseline(), wanted.property == kSameAsTwin);
   }
 
+  // By symptom, a sentence for each bug of the baseline that the search has seen the target lack.
+  const std::map<std::string, std::string>& fixes() const { return fixes_; }
+
  private:
   // Runs the reference once, in the nth of the ways that should make no difference.
   using Run = std::function<absl::StatusOr<Outcomes>(int nth)>;
@@ -37,6 +40,8 @@ class References {
   Found Compare(const v1::Scenario& scenario, const Outcomes& ours, Reference reference,
                 const Run& run, v1::Stats* stats);
   Found WithBaseline(const v1::Scenario& whole, const History& history, v1::Stats* stats);
+  // What the baseline itself violates, every time, in a scenario that the target has passed.
+  Found BaselinesOwnBug(const v1::Scenario& scenario);
   Found WithTwin(Executor& executor, const v1::Scenario& scenario, const History& history,
                  v1::Stats* stats);
   Found OfDeadlock(const v1::Scenario& scenario, const Prediction& prediction);
@@ -44,6 +49,7 @@ class References {
   const Plan& plan_;
   std::optional<Executor> baseline_;
   std::optional<Answers> answers_;
+  std::map<std::string, std::string> fixes_;
 };
 
 }  // namespace pgresidue
