@@ -16,8 +16,8 @@ void ForAll(const rc::Gen<Value>& values, const Property& property, int cases = 
   parameters.seed = 1;
   parameters.maxSuccess = cases;
   rc::detail::TestListenerAdapter silent;
-  const rc::detail::TestResult result =
-      rc::detail::checkTestable([&] { property(*values); }, {}, parameters, silent);
+  const rc::detail::TestResult result = rc::detail::checkTestable(
+      [&] { property(*values); }, rc::detail::TestMetadata(), parameters, silent);
   std::ostringstream message;
   rc::detail::printResultMessage(result, message);
   EXPECT_TRUE(result.is<rc::detail::SuccessResult>()) << message.str();

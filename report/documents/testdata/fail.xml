@@ -36,7 +36,7 @@ INSERT INTO t1 VALUES ('
   Met        in 1 scenario, first after 0.0 s
   Repro      0 statements, not fully shrunk; reproduced 3 of 5 times
 
-# Repro, for PostgreSQL's isolationtester
+# Repro, for PostgreSQL's isolationtester CONNINFO &lt;FILE
 session s1
 step a { COMMIT; }
 permutation a
@@ -110,7 +110,7 @@ Finding 2: no-crash (not in the baseline) 5e6f7a8b
   Met        in 1 scenario, first after 0.0 s
   Repro      0 statements, not fully shrunk; reproduced 3 of 5 times
 
-# Repro, for PostgreSQL's isolationtester
+# Repro, for PostgreSQL's isolationtester CONNINFO &lt;FILE
 session s1
 step a { COMMIT; }
 permutation a
