@@ -148,6 +148,7 @@ def test_pgtt_that_is_not_active_is_inconclusive_until_it_is(cli, installs):
         assert server.query("SELECT count(*) FROM pgtt_schema.pg_global_temp_tables") == "0"
 
 
+@pytest.mark.nightly
 def test_a_slow_first_answer_is_not_taken_for_a_wait(cli, installs):
     with shared_server(installs["stock"]) as server:
         # As over a network: each session's first question takes a while.

@@ -156,6 +156,7 @@ def test_a_baseline_that_cannot_run_the_scenario_leaves_the_origin_unknown(cli, 
     assert "the baseline cannot run it" in finding["originReason"]
 
 
+@pytest.mark.nightly
 def test_the_repro_of_a_rare_bug_repeats_until_it_shows(cli, installs):
     options = [*making("forgets_one_in_300"), "--seed=1", "--table-kinds=local", "--jobs=1"]
     # The rate is then that of one commit, not of a loop of them.

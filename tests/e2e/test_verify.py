@@ -81,6 +81,7 @@ def test_each_kind_of_finding_has_a_repro_that_tells_the_servers_apart(
         assert right.query("SELECT count(*) FROM pg_tables WHERE tablename ~ '^pgr_'") == "0"
 
 
+@pytest.mark.nightly
 def test_a_fault_on_global_tables_alone_fails_beside_the_bugs_of_pgtt(cli, installs):
     options = ["verify", "--install", installs["faults"], "--seed=3", "--table-kinds=global"]
     options += ["--scenarios=30", "--known", ROOT / "profiles/pgtt/known.json"]

@@ -186,12 +186,8 @@ v1::Finding Judge::Describe(const Counterexample& example, const Attribution& at
     finding.set_known_reason(
         absl::StrCat("the patch intends it", reason.empty() ? "" : ": ", reason));
   }
-  // Before shrinking, a scenario has the features of many bugs by chance.
   if (const StockBug* bug = FindStockBug(example);
-      bug != nullptr &&
-      (attribution.origin == v1::ORIGIN_PATCH ? bug->undefined && !minimal
-                                              : minimal || bug->erratic || bug->undefined ||
-                                                    attribution.origin == v1::ORIGIN_BASELINE)) {
+      bug != nullptr && (attribution.origin != v1::ORIGIN_PATCH || (bug->undefined && !minimal))) {
     finding.set_known(true);
     finding.set_known_reason(bug->words);
   }

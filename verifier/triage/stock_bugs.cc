@@ -3,7 +3,6 @@
 #include <array>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_split.h"
 #include "verifier/model/model.h"
 
 namespace pgresidue {
@@ -47,9 +46,7 @@ const StockBug* FindStockBug(const Counterexample& example) {
   const Violation& violation = example.violation;
   const Features features = FeaturesOf(example.scenario, example.prediction);
   for (const StockBug& bug : kStockBugs) {
-    if (absl::StrContains(violation.seen, bug.seen) &&
-        std::ranges::includes(features,
-                              Features(absl::StrSplit(bug.features, ' ', absl::SkipEmpty()))))
+    if (absl::StrContains(violation.seen, bug.seen) && std::ranges::includes(features, bug.Needs()))
       return &bug;
   }
   return violation.IsCrashOrHang() && FollowsFailedCommit(example.scenario) ? &kCrashOnBrokenIndex

@@ -2,6 +2,7 @@
 
 #include <string_view>
 
+#include "absl/strings/str_split.h"
 #include "verifier/shrink/features.h"
 
 namespace pgresidue {
@@ -17,6 +18,8 @@ struct StockBug {
   // What it does depends on all that a page held, so that only a shrunk scenario can show that the
   // baseline lacks it.
   bool undefined = false;
+
+  Features Needs() const { return absl::StrSplit(features, ' ', absl::SkipEmpty()); }
 };
 
 // Null if it is none that we know.

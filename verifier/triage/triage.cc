@@ -103,6 +103,15 @@ absl::Status Triage::Investigate(Case& found, Fate& fate) {
       bug != nullptr && (bug->erratic || found.attribution->origin == v1::ORIGIN_BASELINE)) {
     return absl::OkStatus();
   }
+  // Without a baseline to say so, it is that bug if it goes away with a step that the bug needs.
+  while (found.attribution->origin != v1::ORIGIN_PATCH) {
+    const StockBug* bug = FindStockBug(found.example);
+    const std::string needed =
+        bug == nullptr ? "" : RarestKind(bug->Needs(), found.example.scenario);
+    if (needed.empty()) break;
+    ASSIGN_OR_RETURN(const bool shows, ShowsWithout(needed, found));
+    if (!shows) return absl::OkStatus();
+  }
   // Screening has already seen these recur.
   bool steady = found.example.violation.other_cause != OtherCause::kNone ||
                 IsOfComparison(found.example.violation);
@@ -206,22 +215,28 @@ Triage::Entry* Triage::Resembled(const Counterexample& example,
   return nullptr;
 }
 
+// If the violation also shows without the steps of that kind, that scenario becomes the case.
+absl::StatusOr<bool> Triage::ShowsWithout(const std::string& kind, Case& found) {
+  const v1::Scenario rest = Repair(WithoutKind(found.example.scenario, kind));
+  if (rest.steps_size() == found.example.scenario.steps_size()) return false;
+  ASSIGN_OR_RETURN(auto other, judge_.Show(rest, *Predict(rest), found.example.violation));
+  if (!other) return false;
+  found = {.example = *std::move(other)};
+  ASSIGN_OR_RETURN(found.attribution, judge_.Compare(found.example));
+  return true;
+}
+
 // Counts the case as a repeat of `like`, once shrinking repeats has had its share of the time. A
 // known finding must not swallow another bug, so the scenario is first run without something that
-// the finding needs. If it still goes wrong, that scenario becomes the case.
+// the finding needs.
 absl::StatusOr<bool> Triage::CountWith(Entry* like, Case& found) {
   if (like == nullptr) return false;
   is_recurrence_ = spent_on_recurrences_ < searched_ * kRecurrenceShare;
   if (is_recurrence_) return false;
   const std::string needed = RarestKind(like->features, found.example.scenario);
   if (like->finding.known() && like->finding.origin() != v1::ORIGIN_BASELINE && !needed.empty()) {
-    const v1::Scenario rest = Repair(WithoutKind(found.example.scenario, needed));
-    ASSIGN_OR_RETURN(auto other, judge_.Show(rest, *Predict(rest), found.example.violation));
-    if (other) {
-      found = {.example = *std::move(other)};
-      ASSIGN_OR_RETURN(found.attribution, judge_.Compare(found.example));
-      return false;
-    }
+    ASSIGN_OR_RETURN(const bool shows, ShowsWithout(needed, found));
+    if (shows) return false;
   }
   like->finding.set_occurrences(like->finding.occurrences() + 1);
   rest_.mutable_stats()->set_violations_not_shrunk(rest_.stats().violations_not_shrunk() + 1);
@@ -257,11 +272,13 @@ absl::Status Triage::Record(const Case& found, absl::Status status) {
   finding.set_found_after_seconds(searched_.count());
   if (status.ok() && plan_.shrinks && (minimal || !finding.known()))
     status = judge_.Confirm(found.example, finding);
-  // Without a minimal scenario, the symptom is all that is known of the bug.
-  entries_.push_back(
-      {found.example.violation,
-       minimal ? FeaturesOf(found.example.scenario, found.example.prediction) : Features(),
-       std::move(finding)});
+  // Without a minimal scenario, the symptom is all that is known of a new bug.
+  const StockBug* const bug = finding.known() ? FindStockBug(found.example) : nullptr;
+  entries_.push_back({found.example.violation,
+                      minimal ? FeaturesOf(found.example.scenario, found.example.prediction)
+                      : bug != nullptr ? bug->Needs()
+                                       : Features(),
+                      std::move(finding)});
   return status;
 }
 

@@ -41,6 +41,7 @@ class Triage {
   absl::Status Screen(const Counterexample& example, Fate& fate);
   absl::Status ScreenDifference(const Counterexample& example, Fate& fate);
   Entry* Resembled(const Counterexample& example, const std::optional<Attribution>& attribution);
+  absl::StatusOr<bool> ShowsWithout(const std::string& kind, Case& found);
   absl::StatusOr<bool> CountWith(Entry* like, Case& found);
   absl::Status Record(const Case& found, absl::Status status);
 
