@@ -11,7 +11,9 @@ from harness import BINARY, ROOT
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize("page", [pytest.param("README.md", marks=pytest.mark.nightly), "docs/walk.md"])
+@pytest.mark.parametrize(
+    "page", [pytest.param("README.md", marks=pytest.mark.nightly), "docs/walk.md"]
+)
 def test_the_commands_give_the_verdicts_shown(page, tmp_path):
     blocks = re.findall(r"```console\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
     steps = re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", "".join(blocks), re.MULTILINE)

@@ -56,7 +56,9 @@ def test_without_a_baseline_only_a_refusal_rules_a_kind_out(cli, mistaken):
 def test_a_patch_that_fixes_the_baseline_is_not_blamed_for_the_difference(cli, installs, mistaken):
     sides = ["--install", installs["stock"], "--baseline-install", mistaken]
     options = ["--set-both=test.mistake=never_truncates", "--session-sql=SHOW test.mistake"]
-    run = cli("verify", *sides, *options, "--seed=1", "--table-kinds=local", "--scenarios=8", expect=None).run
+    run = cli(
+        "verify", *sides, *options, "--seed=1", "--table-kinds=local", "--scenarios=8", expect=None
+    ).run
     assert not [finding for finding in run["findings"] if finding["failsRun"]]
     assert any("may fix it" in notice and "kept rows" in notice for notice in run["notices"])
 

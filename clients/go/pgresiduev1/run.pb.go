@@ -214,7 +214,7 @@ func (x FindingRecord_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FindingRecord_State.Descriptor instead.
 func (FindingRecord_State) EnumDescriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{4, 0}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{5, 0}
 }
 
 // A job that the service has accepted, and its result. The caller sets `spec`, `named_target`, `ref`,
@@ -286,7 +286,11 @@ type Run struct {
 	Bisection *BisectionResult `protobuf:"bytes,31,opt,name=bisection,proto3" json:"bisection,omitempty"`
 	// With `named_target`: the branch or tag of its repository to test, if the operator allows it.
 	// Filters then call the target "NAME#REF".
-	Ref           string `protobuf:"bytes,32,opt,name=ref,proto3" json:"ref,omitempty"`
+	Ref string `protobuf:"bytes,32,opt,name=ref,proto3" json:"ref,omitempty"`
+	// Input only: where a replay of findings or a bisection gets its findings. If the run names no
+	// servers, it also gets those of the last of these, provided that one is stored. A shell gets
+	// that run's very build.
+	Earlier       []*EarlierRun `protobuf:"bytes,33,rep,name=earlier,proto3" json:"earlier,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -545,6 +549,120 @@ func (x *Run) GetRef() string {
 	return ""
 }
 
+func (x *Run) GetEarlier() []*EarlierRun {
+	if x != nil {
+		return x.Earlier
+	}
+	return nil
+}
+
+// A run that a new one starts from.
+type EarlierRun struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Where it is.
+	//
+	// Types that are valid to be assigned to Source:
+	//
+	//	*EarlierRun_Name
+	//	*EarlierRun_Saved
+	Source isEarlierRun_Source `protobuf_oneof:"source"`
+	// Takes only the findings that have, or once had, a fingerprint that starts with this.
+	FingerprintPrefix string `protobuf:"bytes,3,opt,name=fingerprint_prefix,json=fingerprintPrefix,proto3" json:"fingerprint_prefix,omitempty"`
+	// What errors call a saved run.
+	FileName      string `protobuf:"bytes,4,opt,name=file_name,json=fileName,proto3" json:"file_name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EarlierRun) Reset() {
+	*x = EarlierRun{}
+	mi := &file_pgresidue_v1_run_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EarlierRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EarlierRun) ProtoMessage() {}
+
+func (x *EarlierRun) ProtoReflect() protoreflect.Message {
+	mi := &file_pgresidue_v1_run_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EarlierRun.ProtoReflect.Descriptor instead.
+func (*EarlierRun) Descriptor() ([]byte, []int) {
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *EarlierRun) GetSource() isEarlierRun_Source {
+	if x != nil {
+		return x.Source
+	}
+	return nil
+}
+
+func (x *EarlierRun) GetName() string {
+	if x != nil {
+		if x, ok := x.Source.(*EarlierRun_Name); ok {
+			return x.Name
+		}
+	}
+	return ""
+}
+
+func (x *EarlierRun) GetSaved() *Run {
+	if x != nil {
+		if x, ok := x.Source.(*EarlierRun_Saved); ok {
+			return x.Saved
+		}
+	}
+	return nil
+}
+
+func (x *EarlierRun) GetFingerprintPrefix() string {
+	if x != nil {
+		return x.FingerprintPrefix
+	}
+	return ""
+}
+
+func (x *EarlierRun) GetFileName() string {
+	if x != nil {
+		return x.FileName
+	}
+	return ""
+}
+
+type isEarlierRun_Source interface {
+	isEarlierRun_Source()
+}
+
+type EarlierRun_Name struct {
+	// In the store: a run, such as "runs/7", or "findings/" and the start of a fingerprint, which
+	// stands for the last run that saw that finding, with that finding alone.
+	Name string `protobuf:"bytes,1,opt,name=name,proto3,oneof"`
+}
+
+type EarlierRun_Saved struct {
+	// From a file. It may be findings without a spec. It never chooses the servers, since a file
+	// must not choose code to build and run.
+	Saved *Run `protobuf:"bytes,2,opt,name=saved,proto3,oneof"`
+}
+
+func (*EarlierRun_Name) isEarlierRun_Source() {}
+
+func (*EarlierRun_Saved) isEarlierRun_Source() {}
+
 // The shards in a merged run. Those in neither list are missing.
 type MergedShards struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -566,7 +684,7 @@ type MergedShards struct {
 
 func (x *MergedShards) Reset() {
 	*x = MergedShards{}
-	mi := &file_pgresidue_v1_run_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -578,7 +696,7 @@ func (x *MergedShards) String() string {
 func (*MergedShards) ProtoMessage() {}
 
 func (x *MergedShards) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_run_proto_msgTypes[1]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -591,7 +709,7 @@ func (x *MergedShards) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MergedShards.ProtoReflect.Descriptor instead.
 func (*MergedShards) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{1}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *MergedShards) GetCount() int32 {
@@ -649,7 +767,7 @@ type Artifact struct {
 
 func (x *Artifact) Reset() {
 	*x = Artifact{}
-	mi := &file_pgresidue_v1_run_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +779,7 @@ func (x *Artifact) String() string {
 func (*Artifact) ProtoMessage() {}
 
 func (x *Artifact) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_run_proto_msgTypes[2]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +792,7 @@ func (x *Artifact) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Artifact.ProtoReflect.Descriptor instead.
 func (*Artifact) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{2}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Artifact) GetName() string {
@@ -713,7 +831,7 @@ type RunEvent struct {
 
 func (x *RunEvent) Reset() {
 	*x = RunEvent{}
-	mi := &file_pgresidue_v1_run_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -725,7 +843,7 @@ func (x *RunEvent) String() string {
 func (*RunEvent) ProtoMessage() {}
 
 func (x *RunEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_run_proto_msgTypes[3]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -738,7 +856,7 @@ func (x *RunEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RunEvent.ProtoReflect.Descriptor instead.
 func (*RunEvent) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{3}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *RunEvent) GetNumber() int64 {
@@ -864,7 +982,7 @@ type FindingRecord struct {
 
 func (x *FindingRecord) Reset() {
 	*x = FindingRecord{}
-	mi := &file_pgresidue_v1_run_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +994,7 @@ func (x *FindingRecord) String() string {
 func (*FindingRecord) ProtoMessage() {}
 
 func (x *FindingRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_run_proto_msgTypes[4]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +1007,7 @@ func (x *FindingRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindingRecord.ProtoReflect.Descriptor instead.
 func (*FindingRecord) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{4}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *FindingRecord) GetName() string {
@@ -993,7 +1111,7 @@ type FindingRecord_Occurrence struct {
 
 func (x *FindingRecord_Occurrence) Reset() {
 	*x = FindingRecord_Occurrence{}
-	mi := &file_pgresidue_v1_run_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1005,7 +1123,7 @@ func (x *FindingRecord_Occurrence) String() string {
 func (*FindingRecord_Occurrence) ProtoMessage() {}
 
 func (x *FindingRecord_Occurrence) ProtoReflect() protoreflect.Message {
-	mi := &file_pgresidue_v1_run_proto_msgTypes[6]
+	mi := &file_pgresidue_v1_run_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1018,7 +1136,7 @@ func (x *FindingRecord_Occurrence) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FindingRecord_Occurrence.ProtoReflect.Descriptor instead.
 func (*FindingRecord_Occurrence) Descriptor() ([]byte, []int) {
-	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{4, 0}
+	return file_pgresidue_v1_run_proto_rawDescGZIP(), []int{5, 0}
 }
 
 func (x *FindingRecord_Occurrence) GetTarget() string {
@@ -1053,7 +1171,7 @@ var File_pgresidue_v1_run_proto protoreflect.FileDescriptor
 
 const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\n" +
-	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xc0\f\n" +
+	"\x16pgresidue/v1/run.proto\x12\fpgresidue.v1\x1a\x1fgoogle/protobuf/timestamp.proto\x1a\x18pgresidue/v1/bench.proto\x1a\x1bpgresidue/v1/evidence.proto\x1a\x19pgresidue/v1/faults.proto\x1a\x1apgresidue/v1/finding.proto\x1a\x16pgresidue/v1/job.proto\x1a\x18pgresidue/v1/patch.proto\x1a\x19pgresidue/v1/target.proto\"\xf4\f\n" +
 	"\x03Run\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12-\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x17.pgresidue.v1.Run.StateR\x05state\x12/\n" +
@@ -1089,7 +1207,8 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\bcoverage\x18\x1d \x01(\v2\x16.pgresidue.v1.CoverageR\bcoverage\x128\n" +
 	"\bmutation\x18\x1e \x01(\v2\x1c.pgresidue.v1.MutationResultR\bmutation\x12;\n" +
 	"\tbisection\x18\x1f \x01(\v2\x1d.pgresidue.v1.BisectionResultR\tbisection\x12\x10\n" +
-	"\x03ref\x18  \x01(\tR\x03ref\x1a9\n" +
+	"\x03ref\x18  \x01(\tR\x03ref\x122\n" +
+	"\aearlier\x18! \x03(\v2\x18.pgresidue.v1.EarlierRunR\aearlier\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"j\n" +
@@ -1098,7 +1217,14 @@ const file_pgresidue_v1_run_proto_rawDesc = "" +
 	"\fSTATE_QUEUED\x10\x01\x12\x11\n" +
 	"\rSTATE_RUNNING\x10\x02\x12\x12\n" +
 	"\x0eSTATE_FINISHED\x10\x03\x12\x11\n" +
-	"\rSTATE_REFUSED\x10\x04\"\xfe\x01\n" +
+	"\rSTATE_REFUSED\x10\x04\"\xa3\x01\n" +
+	"\n" +
+	"EarlierRun\x12\x14\n" +
+	"\x04name\x18\x01 \x01(\tH\x00R\x04name\x12)\n" +
+	"\x05saved\x18\x02 \x01(\v2\x11.pgresidue.v1.RunH\x00R\x05saved\x12-\n" +
+	"\x12fingerprint_prefix\x18\x03 \x01(\tR\x11fingerprintPrefix\x12\x1b\n" +
+	"\tfile_name\x18\x04 \x01(\tR\bfileNameB\b\n" +
+	"\x06source\"\xfe\x01\n" +
 	"\fMergedShards\x12\x14\n" +
 	"\x05count\x18\x01 \x01(\x05R\x05count\x12\x1c\n" +
 	"\tcompleted\x18\x02 \x03(\x05R\tcompleted\x12<\n" +
@@ -1172,72 +1298,75 @@ func file_pgresidue_v1_run_proto_rawDescGZIP() []byte {
 }
 
 var file_pgresidue_v1_run_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_pgresidue_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_pgresidue_v1_run_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_pgresidue_v1_run_proto_goTypes = []any{
 	(ReportFormat)(0),                // 0: pgresidue.v1.ReportFormat
 	(Run_State)(0),                   // 1: pgresidue.v1.Run.State
 	(FindingRecord_State)(0),         // 2: pgresidue.v1.FindingRecord.State
 	(*Run)(nil),                      // 3: pgresidue.v1.Run
-	(*MergedShards)(nil),             // 4: pgresidue.v1.MergedShards
-	(*Artifact)(nil),                 // 5: pgresidue.v1.Artifact
-	(*RunEvent)(nil),                 // 6: pgresidue.v1.RunEvent
-	(*FindingRecord)(nil),            // 7: pgresidue.v1.FindingRecord
-	nil,                              // 8: pgresidue.v1.Run.LabelsEntry
-	(*FindingRecord_Occurrence)(nil), // 9: pgresidue.v1.FindingRecord.Occurrence
-	(Verdict)(0),                     // 10: pgresidue.v1.Verdict
-	(*Stats)(nil),                    // 11: pgresidue.v1.Stats
-	(*Evidence)(nil),                 // 12: pgresidue.v1.Evidence
-	(*Finding)(nil),                  // 13: pgresidue.v1.Finding
-	(*ServerDescription)(nil),        // 14: pgresidue.v1.ServerDescription
-	(*RegressResult)(nil),            // 15: pgresidue.v1.RegressResult
-	(*RunSpec)(nil),                  // 16: pgresidue.v1.RunSpec
-	(*timestamppb.Timestamp)(nil),    // 17: google.protobuf.Timestamp
-	(*Progress)(nil),                 // 18: pgresidue.v1.Progress
-	(*BenchmarkResult)(nil),          // 19: pgresidue.v1.BenchmarkResult
-	(*FaultReport)(nil),              // 20: pgresidue.v1.FaultReport
-	(*Coverage)(nil),                 // 21: pgresidue.v1.Coverage
-	(*MutationResult)(nil),           // 22: pgresidue.v1.MutationResult
-	(*BisectionResult)(nil),          // 23: pgresidue.v1.BisectionResult
+	(*EarlierRun)(nil),               // 4: pgresidue.v1.EarlierRun
+	(*MergedShards)(nil),             // 5: pgresidue.v1.MergedShards
+	(*Artifact)(nil),                 // 6: pgresidue.v1.Artifact
+	(*RunEvent)(nil),                 // 7: pgresidue.v1.RunEvent
+	(*FindingRecord)(nil),            // 8: pgresidue.v1.FindingRecord
+	nil,                              // 9: pgresidue.v1.Run.LabelsEntry
+	(*FindingRecord_Occurrence)(nil), // 10: pgresidue.v1.FindingRecord.Occurrence
+	(Verdict)(0),                     // 11: pgresidue.v1.Verdict
+	(*Stats)(nil),                    // 12: pgresidue.v1.Stats
+	(*Evidence)(nil),                 // 13: pgresidue.v1.Evidence
+	(*Finding)(nil),                  // 14: pgresidue.v1.Finding
+	(*ServerDescription)(nil),        // 15: pgresidue.v1.ServerDescription
+	(*RegressResult)(nil),            // 16: pgresidue.v1.RegressResult
+	(*RunSpec)(nil),                  // 17: pgresidue.v1.RunSpec
+	(*timestamppb.Timestamp)(nil),    // 18: google.protobuf.Timestamp
+	(*Progress)(nil),                 // 19: pgresidue.v1.Progress
+	(*BenchmarkResult)(nil),          // 20: pgresidue.v1.BenchmarkResult
+	(*FaultReport)(nil),              // 21: pgresidue.v1.FaultReport
+	(*Coverage)(nil),                 // 22: pgresidue.v1.Coverage
+	(*MutationResult)(nil),           // 23: pgresidue.v1.MutationResult
+	(*BisectionResult)(nil),          // 24: pgresidue.v1.BisectionResult
 }
 var file_pgresidue_v1_run_proto_depIdxs = []int32{
 	1,  // 0: pgresidue.v1.Run.state:type_name -> pgresidue.v1.Run.State
-	10, // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
-	11, // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
-	12, // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
-	13, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
-	14, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
-	14, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
-	15, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
-	16, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
-	8,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
-	17, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
-	17, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
-	17, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
-	18, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
-	5,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
-	19, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
-	4,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
-	20, // 17: pgresidue.v1.Run.fault_report:type_name -> pgresidue.v1.FaultReport
-	21, // 18: pgresidue.v1.Run.coverage:type_name -> pgresidue.v1.Coverage
-	22, // 19: pgresidue.v1.Run.mutation:type_name -> pgresidue.v1.MutationResult
-	23, // 20: pgresidue.v1.Run.bisection:type_name -> pgresidue.v1.BisectionResult
-	11, // 21: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
-	11, // 22: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
-	17, // 23: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
-	18, // 24: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
-	13, // 25: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
-	3,  // 26: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
-	13, // 27: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
-	17, // 28: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
-	17, // 29: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
-	2,  // 30: pgresidue.v1.FindingRecord.state:type_name -> pgresidue.v1.FindingRecord.State
-	9,  // 31: pgresidue.v1.FindingRecord.occurrences:type_name -> pgresidue.v1.FindingRecord.Occurrence
-	2,  // 32: pgresidue.v1.FindingRecord.Occurrence.state:type_name -> pgresidue.v1.FindingRecord.State
-	33, // [33:33] is the sub-list for method output_type
-	33, // [33:33] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	11, // 1: pgresidue.v1.Run.verdict:type_name -> pgresidue.v1.Verdict
+	12, // 2: pgresidue.v1.Run.stats:type_name -> pgresidue.v1.Stats
+	13, // 3: pgresidue.v1.Run.evidence:type_name -> pgresidue.v1.Evidence
+	14, // 4: pgresidue.v1.Run.findings:type_name -> pgresidue.v1.Finding
+	15, // 5: pgresidue.v1.Run.target:type_name -> pgresidue.v1.ServerDescription
+	15, // 6: pgresidue.v1.Run.baseline:type_name -> pgresidue.v1.ServerDescription
+	16, // 7: pgresidue.v1.Run.regress:type_name -> pgresidue.v1.RegressResult
+	17, // 8: pgresidue.v1.Run.spec:type_name -> pgresidue.v1.RunSpec
+	9,  // 9: pgresidue.v1.Run.labels:type_name -> pgresidue.v1.Run.LabelsEntry
+	18, // 10: pgresidue.v1.Run.create_time:type_name -> google.protobuf.Timestamp
+	18, // 11: pgresidue.v1.Run.start_time:type_name -> google.protobuf.Timestamp
+	18, // 12: pgresidue.v1.Run.end_time:type_name -> google.protobuf.Timestamp
+	19, // 13: pgresidue.v1.Run.progress:type_name -> pgresidue.v1.Progress
+	6,  // 14: pgresidue.v1.Run.artifacts:type_name -> pgresidue.v1.Artifact
+	20, // 15: pgresidue.v1.Run.benchmark:type_name -> pgresidue.v1.BenchmarkResult
+	5,  // 16: pgresidue.v1.Run.merged:type_name -> pgresidue.v1.MergedShards
+	21, // 17: pgresidue.v1.Run.fault_report:type_name -> pgresidue.v1.FaultReport
+	22, // 18: pgresidue.v1.Run.coverage:type_name -> pgresidue.v1.Coverage
+	23, // 19: pgresidue.v1.Run.mutation:type_name -> pgresidue.v1.MutationResult
+	24, // 20: pgresidue.v1.Run.bisection:type_name -> pgresidue.v1.BisectionResult
+	4,  // 21: pgresidue.v1.Run.earlier:type_name -> pgresidue.v1.EarlierRun
+	3,  // 22: pgresidue.v1.EarlierRun.saved:type_name -> pgresidue.v1.Run
+	12, // 23: pgresidue.v1.MergedShards.completed_stats:type_name -> pgresidue.v1.Stats
+	12, // 24: pgresidue.v1.MergedShards.incomplete_stats:type_name -> pgresidue.v1.Stats
+	18, // 25: pgresidue.v1.RunEvent.time:type_name -> google.protobuf.Timestamp
+	19, // 26: pgresidue.v1.RunEvent.progress:type_name -> pgresidue.v1.Progress
+	14, // 27: pgresidue.v1.RunEvent.finding:type_name -> pgresidue.v1.Finding
+	3,  // 28: pgresidue.v1.RunEvent.ended:type_name -> pgresidue.v1.Run
+	14, // 29: pgresidue.v1.FindingRecord.finding:type_name -> pgresidue.v1.Finding
+	18, // 30: pgresidue.v1.FindingRecord.first_time:type_name -> google.protobuf.Timestamp
+	18, // 31: pgresidue.v1.FindingRecord.last_time:type_name -> google.protobuf.Timestamp
+	2,  // 32: pgresidue.v1.FindingRecord.state:type_name -> pgresidue.v1.FindingRecord.State
+	10, // 33: pgresidue.v1.FindingRecord.occurrences:type_name -> pgresidue.v1.FindingRecord.Occurrence
+	2,  // 34: pgresidue.v1.FindingRecord.Occurrence.state:type_name -> pgresidue.v1.FindingRecord.State
+	35, // [35:35] is the sub-list for method output_type
+	35, // [35:35] is the sub-list for method input_type
+	35, // [35:35] is the sub-list for extension type_name
+	35, // [35:35] is the sub-list for extension extendee
+	0,  // [0:35] is the sub-list for field type_name
 }
 
 func init() { file_pgresidue_v1_run_proto_init() }
@@ -1252,7 +1381,11 @@ func file_pgresidue_v1_run_proto_init() {
 	file_pgresidue_v1_job_proto_init()
 	file_pgresidue_v1_patch_proto_init()
 	file_pgresidue_v1_target_proto_init()
-	file_pgresidue_v1_run_proto_msgTypes[3].OneofWrappers = []any{
+	file_pgresidue_v1_run_proto_msgTypes[1].OneofWrappers = []any{
+		(*EarlierRun_Name)(nil),
+		(*EarlierRun_Saved)(nil),
+	}
+	file_pgresidue_v1_run_proto_msgTypes[4].OneofWrappers = []any{
 		(*RunEvent_Progress)(nil),
 		(*RunEvent_Notice)(nil),
 		(*RunEvent_Finding)(nil),
@@ -1264,7 +1397,7 @@ func file_pgresidue_v1_run_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pgresidue_v1_run_proto_rawDesc), len(file_pgresidue_v1_run_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   7,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

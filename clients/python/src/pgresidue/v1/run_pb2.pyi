@@ -166,6 +166,7 @@ class Run(_message.Message):
     MUTATION_FIELD_NUMBER: _builtins.int
     BISECTION_FIELD_NUMBER: _builtins.int
     REF_FIELD_NUMBER: _builtins.int
+    EARLIER_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """"runs/" and a number that is never used again."""
     state: Global___Run.State.ValueType
@@ -274,6 +275,13 @@ class Run(_message.Message):
     def bisection(self) -> _patch_pb2.BisectionResult:
         """Where the finding first shows."""
 
+    @_builtins.property
+    def earlier(self) -> _containers.RepeatedCompositeFieldContainer[Global___EarlierRun]:
+        """Input only: where a replay of findings or a bisection gets its findings. If the run names no
+        servers, it also gets those of the last of these, provided that one is stored. A shell gets
+        that run's very build.
+        """
+
     def __init__(
         self,
         *,
@@ -309,14 +317,57 @@ class Run(_message.Message):
         mutation: _patch_pb2.MutationResult | None = ...,
         bisection: _patch_pb2.BisectionResult | None = ...,
         ref: _builtins.str = ...,
+        earlier: _abc.Iterable[Global___EarlierRun] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "coverage", b"coverage", "create_time", b"create_time", "end_time", b"end_time", "evidence", b"evidence", "fault_report", b"fault_report", "merged", b"merged", "mutation", b"mutation", "progress", b"progress", "regress", b"regress", "spec", b"spec", "start_time", b"start_time", "stats", b"stats", "target", b"target"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "cancelled", b"cancelled", "coverage", b"coverage", "create_time", b"create_time", "creator", b"creator", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "fault_report", b"fault_report", "findings", b"findings", "labels", b"labels", "merged", b"merged", "mutation", b"mutation", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "ref", b"ref", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["artifacts", b"artifacts", "baseline", b"baseline", "benchmark", b"benchmark", "bisection", b"bisection", "cancelled", b"cancelled", "coverage", b"coverage", "create_time", b"create_time", "creator", b"creator", "earlier", b"earlier", "end_time", b"end_time", "evidence", b"evidence", "exclusive", b"exclusive", "fault_report", b"fault_report", "findings", b"findings", "labels", b"labels", "merged", b"merged", "mutation", b"mutation", "name", b"name", "named_target", b"named_target", "notices", b"notices", "progress", b"progress", "reason", b"reason", "ref", b"ref", "regress", b"regress", "seed", b"seed", "setup_sha256", b"setup_sha256", "spec", b"spec", "start_time", b"start_time", "starts", b"starts", "state", b"state", "stats", b"stats", "target", b"target", "verdict", b"verdict"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Run: _TypeAlias = Run  # noqa: Y015
+
+@_typing.final
+class EarlierRun(_message.Message):
+    """A run that a new one starts from."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SAVED_FIELD_NUMBER: _builtins.int
+    FINGERPRINT_PREFIX_FIELD_NUMBER: _builtins.int
+    FILE_NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """In the store: a run, such as "runs/7", or "findings/" and the start of a fingerprint, which
+    stands for the last run that saw that finding, with that finding alone.
+    """
+    fingerprint_prefix: _builtins.str
+    """Takes only the findings that have, or once had, a fingerprint that starts with this."""
+    file_name: _builtins.str
+    """What errors call a saved run."""
+    @_builtins.property
+    def saved(self) -> Global___Run:
+        """From a file. It may be findings without a spec. It never chooses the servers, since a file
+        must not choose code to build and run.
+        """
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        saved: Global___Run | None = ...,
+        fingerprint_prefix: _builtins.str = ...,
+        file_name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "saved", b"saved", "source", b"source"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file_name", b"file_name", "fingerprint_prefix", b"fingerprint_prefix", "name", b"name", "saved", b"saved", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["name", "saved"]  # noqa: Y015
+    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
+
+Global___EarlierRun: _TypeAlias = EarlierRun  # noqa: Y015
 
 @_typing.final
 class MergedShards(_message.Message):
