@@ -37,7 +37,7 @@ bool HasNamedTarget(const v1::Run& run) {
 }
 
 std::string TargetIdentity(const v1::Run& run) {
-  const std::string source = TargetForFilters(run);
+  std::string source = TargetForFilters(run);
   if (run.labels().contains("entry")) return run.labels().at("entry") + " (" + source + ")";
   if (!run.named_target().empty()) return source;
   v1::Run changes;

@@ -224,7 +224,7 @@ absl::StatusOr<std::vector<v1::Finding>> ParseFindings(const fs::path& file,
 }
 
 absl::Status ParseRunStrictly(std::string_view json, v1::Run& run) {
-  const absl::Status parsed = google::protobuf::json::JsonStringToMessage(json, &run);
+  absl::Status parsed = google::protobuf::json::JsonStringToMessage(json, &run);
   Struct object;
   if (parsed.ok() || !google::protobuf::json::JsonStringToMessage(json, &object).ok())
     return parsed;

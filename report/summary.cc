@@ -406,6 +406,7 @@ std::string Summary(const v1::Run& run, const SummaryOptions& options) {
   }
   for (const Listing& listing : PatchListings(run, verbose ? 10'000 : 20)) {
     std::vector<std::vector<std::string>> rows;
+    rows.reserve(listing.rows.size());
     for (const auto& [name, count] : listing.rows) rows.push_back({name, count});
     sections.push_back(
         Labelled(listing.title, listing.summary) + (rows.empty() ? "" : Indented(Table(rows), 11)) +

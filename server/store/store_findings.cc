@@ -30,6 +30,7 @@ absl::StatusOr<std::vector<Occurrence>> OccurrencesOf(Database& database,
           "WHERE fingerprint = ? ORDER BY last_run DESC",
           {fingerprint}));
   std::vector<Occurrence> occurrences;
+  occurrences.reserve(rows.size());
   for (const auto& row : rows)
     occurrences.push_back({row[0].bytes, row[1].bytes, row[2].number, row[3].number != 0,
                            row[4].number, row[5].number});

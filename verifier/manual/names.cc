@@ -8,7 +8,6 @@
 #include "verifier/statements/catalog.h"
 
 int main() {
-  using namespace pgresidue;
   std::cout << R"(# Properties, disturbances and step kinds
 
 Use this page to find the names that `--skip` and `--only` take, and that findings and reports show. It is generated from the program.
@@ -19,12 +18,12 @@ Use this page to find the names that `--skip` and `--only` take, and that findin
 | property | what must hold |
 | --- | --- |
 )";
-  for (const Property& property : AllProperties())
+  for (const auto& property : pgresidue::AllProperties())
     std::cout << "| `" << property.name << "` | " << property.rule << " |\n";
 
   std::cout << "\n## Disturbances\n\n| kind | what happens |\n| --- | --- |\n";
   std::map<std::string, std::string> names_by_file;
-  for (const StepKind& kind : AllStepKinds()) {
+  for (const auto& kind : pgresidue::AllStepKinds()) {
     if (kind.disturbs) {
       std::cout << "| `" << kind.name << "` | " << kind.Text("about") << " |\n";
     } else {

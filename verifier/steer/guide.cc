@@ -55,7 +55,7 @@ void Guide::Learn(const v1::Scenario& scenario, const History& history) {
 }
 
 std::vector<std::pair<double, Guide::Entry*>> Guide::Weigh(Interest interest) const {
-  std::unordered_map<Entry*, int> rarest;
+  std::map<Entry*, int> rarest;
   for (const auto& [slot, record] : edges_) {
     if (record.interest != interest) continue;
     int& scenarios = rarest.emplace(record.cheapest.get(), record.scenarios).first->second;

@@ -68,7 +68,7 @@ TEST(RemainderOf, IsValidAndLeavesOutTheWrongTable) {
 
 TEST(Guide, KeepsTheCheapestWayToAnEdgeAndFavoursRareChangedCode) {
   const auto learn = [](Guide& guide, int steps, const std::string& sql,
-                        std::vector<uint32_t> slots) {
+                        const std::vector<uint32_t>& slots) {
     v1::Scenario scenario;
     for (int i = 0; i < steps; ++i) *scenario.add_steps() = MakeStep({MakePart("select", sql)});
     scenario.mutable_steps(steps - 1)->set_settled(true);

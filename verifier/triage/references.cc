@@ -138,7 +138,7 @@ References::Found References::WithBaseline(const v1::Scenario& whole, const Hist
     ended_early = std::ssize(*theirs) < steps;
     return theirs;
   };
-  ASSIGN_OR_RETURN(const std::optional<Violation> difference,
+  ASSIGN_OR_RETURN(std::optional<Violation> difference,
                    Compare(scenario, ours, reference, run, stats));
   if (stats == nullptr || (!difference && !ended_early)) return difference;
   // Where the baseline is wrong, it is right to differ from it.
