@@ -86,6 +86,12 @@ proto_cc_library(
     imports = [":job"],
 )
 
+proto_cc_library(
+    name = "gcov",
+    src = "pgresidue/v1/gcov.proto",
+    copts = ["-O0"],
+)
+
 # Linked only so that reflection can describe gRPC's built-in health service.
 proto_cc_library(
     name = "health",

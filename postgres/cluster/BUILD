@@ -11,6 +11,7 @@ cc_folder(
         "//postgres/client",
         "//postgres/scripts",
         "//proto:finding",
+        "//proto:gcov",
         "@conda//:re2",
     ],
 )

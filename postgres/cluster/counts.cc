@@ -3,7 +3,7 @@
 #include "base/files.h"
 #include "base/tools.h"
 #include "google/protobuf/json/json.h"
-#include "google/protobuf/struct.pb.h"
+#include "pgresidue/v1/gcov.pb.h"
 #include "postgres/build/build.h"
 #include "postgres/build/make.h"
 
@@ -11,12 +11,6 @@ namespace pgresidue {
 namespace {
 
 namespace fs = std::filesystem;
-using google::protobuf::Value;
-
-const Value& Member(const Value& object, const char* name) {
-  const auto found = object.struct_value().fields().find(name);
-  return found == object.struct_value().fields().end() ? Value::default_instance() : found->second;
-}
 
 std::vector<fs::path> FilesBelow(const fs::path& folder) {
   std::vector<fs::path> files;
@@ -26,19 +20,17 @@ std::vector<fs::path> FilesBelow(const fs::path& folder) {
   return files;
 }
 
-// gcov names a file as the compiler did, from the folder of the object.
 absl::Status AddReport(const std::string& json, const fs::path& folder, Counts& counts) {
-  Value report;
-  RETURN_IF_ERROR(google::protobuf::json::JsonStringToMessage(json, &report));
-  for (const Value& file : Member(report, "files").list_value().values()) {
-    auto& lines = counts[(folder / Member(file, "file").string_value()).lexically_normal()];
-    for (const Value& line : Member(file, "lines").list_value().values()) {
-      LineCount& total = lines[static_cast<int>(Member(line, "line_number").number_value())];
-      total.runs += static_cast<int64_t>(Member(line, "count").number_value());
-      const auto& branches = Member(line, "branches").list_value().values();
-      total.branches.resize(std::max<size_t>(total.branches.size(), branches.size()));
-      for (int i = 0; i < branches.size(); ++i)
-        total.branches[i] += static_cast<int64_t>(Member(branches[i], "count").number_value());
+  v1::GcovReport report;
+  RETURN_IF_ERROR(
+      google::protobuf::json::JsonStringToMessage(json, &report, {.ignore_unknown_fields = true}));
+  for (const v1::GcovReport::File& file : report.files()) {
+    auto& lines = counts[(folder / file.file()).lexically_normal()];
+    for (const v1::GcovReport::Line& line : file.lines()) {
+      LineCount& total = lines[line.line_number()];
+      total.runs += line.count();
+      total.branches.resize(std::max<size_t>(total.branches.size(), line.branches_size()));
+      for (int i = 0; i < line.branches_size(); ++i) total.branches[i] += line.branches(i).count();
     }
   }
   return absl::OkStatus();
