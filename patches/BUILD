@@ -1,9 +1,12 @@
 # Compiled into the program, by //profiles:embed.
 filegroup(
     name = "series",
-    srcs = glob([
-        "*/*.patch",
-        "*/*.tsv",
-    ]),
+    srcs = glob(
+        [
+            "*/*.patch",
+            "*/*.tsv",
+        ],
+        exclude = ["master/*"],
+    ),
     visibility = ["//profiles:__pkg__"],
 )

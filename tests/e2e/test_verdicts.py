@@ -131,7 +131,8 @@ def test_a_deadlock_that_the_baseline_lacks_is_a_finding(cli):
 
 def test_an_entry_for_the_bug_of_another_does_not_cover_the_same_bug_of_the_patch(cli, tmp_path):
     fault = "--seeded-fault=foreign_keys_ignored"
-    finding = cli("verify", fault, *LOCAL, "--fail-fast", expect=1).failing[0]
+    options = ["--seed=1", "--table-kinds=local", "--only=foreign-key", "--fail-fast"]
+    finding = cli("verify", fault, *options, expect=1).failing[0]
     (tmp_path / "finding.json").write_text(json.dumps(finding))
     for origin, code in ("ORIGIN_PATCH", 0), ("ORIGIN_BASELINE", 1):
         entry = {"fingerprint": finding["fingerprint"], "origin": origin}

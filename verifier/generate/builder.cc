@@ -35,6 +35,13 @@ std::vector<int> Builder::OpenConnections() const {
   return open;
 }
 
+int Builder::TablesCreated() const {
+  size_t tables = model_.globals().relations().size();
+  for (const int connection : OpenConnections())
+    tables += model_.session(connection).now.world.relations().size();
+  return static_cast<int>(tables);
+}
+
 bool Builder::Allowed(const v1::Step& step) const {
   const auto fills_page = [](const v1::Effect& effect) {
     return effect.add().tags().count() > 100;

@@ -64,6 +64,8 @@ class Builder {
   void SwitchTo(int connection) { connection_ = connection; }
   int NewConnection() { return ++last_connection_; }
   std::vector<int> OpenConnections() const;
+  // In all sessions.
+  int TablesCreated() const;
   const Model& model() const { return model_; }
   // Valid until the next step is appended.
   const Session& session() const { return model_.session(connection_); }

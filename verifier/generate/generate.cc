@@ -105,14 +105,6 @@ void EndSession(Builder& builder) {
   }
 }
 
-int TablesCreated(const Builder& builder) {
-  size_t tables = builder.model().globals().relations().size();
-  for (const int connection : builder.OpenConnections()) {
-    tables += builder.model().session(connection).now.world.relations().size();
-  }
-  return static_cast<int>(tables);
-}
-
 // The kind of the corpus that scenario `number` is cut from; empty for most numbers. A patch's own
 // tests and a user's statements are few and to the point, so each gets as large a share as the
 // rest.
@@ -169,7 +161,7 @@ v1::Scenario Build(Order order, const SearchSpace& space) {
                        (for_twin || std::ranges::any_of(builder.kinds(), &StepKind::Fails));
   const int length = builder.scenario().steps_size() + size.steps * (is_long ? 3 : 1);
   for (int draws = 0; draws < 30 * size.steps && builder.scenario().steps_size() < length &&
-                      TablesCreated(builder) < table_limit;
+                      builder.TablesCreated() < table_limit;
        ++draws) {
     builder.Settle();
     if (builder.world().relations().size() < 2 && dice::Percent(30)) {

@@ -11,6 +11,7 @@
 #include "verifier/generate/instantiate.h"
 #include "verifier/generate/narrow.h"
 #include "verifier/generate/schedule.h"
+#include "verifier/generate/smoke.h"
 #include "verifier/generate/testing.h"
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
@@ -64,6 +65,39 @@ TEST(Generate, ScenariosAreValidAndWithinTheLimits) {
       ASSERT_LE(std::ssize(open), space.max_connections) << number;
       ASSERT_LE(model.session(step.connection()).now.world.relations().size(), space.max_tables);
     }
+  }
+}
+
+TEST(Smoke, AFewValidScenariosHaveEveryWayOfWritingToATable) {
+  SearchSpace space = FullSpace();
+  space.dialects.clear();
+  for (uint64_t seed = 0; seed < 3; ++seed) {
+    KindNames seen;
+    for (int number = 0; number < 30; ++number) {
+      const v1::Scenario scenario = SmokeScenario(seed, number, space);
+      ASSERT_TRUE(Predict(scenario)) << number;
+      for (const v1::Step& step : scenario.steps()) {
+        for (const std::string_view kind : KindsOf(step)) seen.emplace(kind);
+      }
+    }
+    for (const StepKind& kind : AllStepKinds()) {
+      if (kind.no_smoke || kind.opaque || kind.replicated) {
+        EXPECT_FALSE(seen.contains(kind.name)) << kind.name;
+      } else if (kind.form == StepKind::Form::kWrite) {
+        EXPECT_TRUE(seen.contains(kind.name)) << kind.name << ", seed " << seed;
+      }
+    }
+  }
+}
+
+TEST(Smoke, KeepsToTheLimitsOfASharedServerWithGlobalTablesAlone) {
+  SearchSpace space = FullSpace();
+  space.local_tables = false;
+  space.max_tables = 30;
+  for (int number = 0; number < 16; ++number) {
+    const v1::Scenario scenario = SmokeScenario(1, number, space);
+    ASSERT_TRUE(Predict(scenario)) << number;
+    EXPECT_LE(CountTables(scenario), space.max_tables) << number;
   }
 }
 

@@ -7,6 +7,7 @@
 #include "verifier/generate/generators.h"
 #include "verifier/generate/global_tables.h"
 #include "verifier/generate/reads.h"
+#include "verifier/generate/sessions.h"
 
 namespace pgresidue {
 namespace {
@@ -26,22 +27,26 @@ Suit SuitOf(const StepKind& kind) {
 // Rare kinds are so because they are slow, or because stock gets them wrong.
 bool Suits(const StepKind& kind) {
   const bool is_rare = kind.percent_on < 8 && kind.form != StepKind::Form::kPlace;
-  return !is_rare && !kind.no_smoke && !kind.opaque && !kind.replicated && !kind.disturbs &&
-         kind.most == 0 && kind.access != Access::kPrivate;
+  return !is_rare && !kind.no_smoke && !kind.opaque && !kind.replicated &&
+         (!kind.disturbs || kind.Fails()) && kind.most == 0 && kind.access != Access::kPrivate;
+}
+
+// The kinds of the suit are dealt once each, so many can be on.
+int PercentOn(const StepKind& kind, Suit suit) {
+  if (kind.disturbs) return suit == Suit::kOthers ? kind.percent_on : 0;
+  if (kind.form == StepKind::Form::kShape || kind.form == StepKind::Form::kPlace)
+    return kind.percent_on;
+  // Traits of tables, and what surrounds the dealt step.
+  if (kind.weight == 0 || kind.role == StepKind::Role::kControl)
+    return std::max(kind.percent_on, 60);
+  if (SuitOf(kind) != suit) return kind.percent_on == 100 ? 100 : 0;
+  return suit == Suit::kWrites ? 100 : 2 * kind.percent_on;
 }
 
 Kinds DrawKinds(Suit suit, const SearchSpace& space) {
   std::set<std::string, std::less<>> on = {"begin", "rollback", "measure", "drop-table"};
   for (const StepKind& kind : AllStepKinds()) {
-    // These are drawn as often as their weights say. The others are dealt once each, so there can
-    // be many.
-    const bool is_trait = kind.weight == 0 || kind.form == StepKind::Form::kShape;
-    const int percent = is_trait || kind.role == StepKind::Role::kControl
-                            ? std::max(kind.percent_on, is_trait ? 0 : 60)
-                        : SuitOf(kind) != suit   ? (kind.percent_on == 100 ? 100 : 0)
-                        : suit == Suit::kWrites ? 100
-                                                : std::min(100, 2 * kind.percent_on);
-    if (!Suits(kind) || !dice::Percent(percent)) continue;
+    if (!Suits(kind) || !dice::Percent(PercentOn(kind, suit))) continue;
     on.insert(kind.name);
     on.insert(kind.builds_on.begin(), kind.builds_on.end());
   }
@@ -58,7 +63,7 @@ Kinds Shuffled(const Builder& builder, Suit suit) {
   constexpr int kWeightPerCard = 6;
   Kinds cards;
   for (const StepKind* kind : builder.kinds()) {
-    if (kind->weight == 0 || SuitOf(*kind) != suit) continue;
+    if (kind->weight == 0 || kind->disturbs || SuitOf(*kind) != suit) continue;
     if (kind->role == StepKind::Role::kControl && !kind->arranges) continue;
     for (int copies = std::clamp(kind->weight / kWeightPerCard, 1, 3); copies > 0; --copies)
       cards.insert(cards.begin() + dice::Between(0, static_cast<int>(cards.size())), kind);
@@ -115,6 +120,8 @@ v1::Scenario Build(int64_t number, const SearchSpace& space) {
     AppendByName(builder, dialect != nullptr ? "first-use" : "create-table");
     builder.Settle();
   }
+  // Some ways of writing need one.
+  if (suit == Suit::kWrites) AppendByName(builder, "partition");
   if (const int family = table_limit - 25; family > 0 && space.local_tables) {
     CreateFamily(builder, family, /*global=*/false);
     AppendEnding(builder, "write-all");
@@ -128,6 +135,7 @@ v1::Scenario Build(int64_t number, const SearchSpace& space) {
     if (builder.just_committed()) AppendCheck(builder, /*everything=*/false);
     builder.Settle();
   }
+  if (suit == Suit::kWrites && number % 2 == 1 && table_limit <= 25) VaryEachSetting(builder);
   AppendEnding(builder, "");
   return builder.scenario();
 }

@@ -6,9 +6,9 @@
 
 namespace pgresidue {
 
-// Scenario `number` of the smoke test with which a timed search starts. It deals the kinds like
-// cards, one to each short transaction, and has only what the model judges by itself, so it needs
-// no reference. It depends on nothing but the arguments.
+// Smoke scenario `number` of a seed. It deals the kinds like cards, one to each short transaction,
+// and has only what the model judges by itself, so it needs no reference. It depends on nothing but
+// the arguments.
 v1::Scenario SmokeScenario(uint64_t seed, int64_t number, const SearchSpace& space);
 
 }  // namespace pgresidue

@@ -2,6 +2,7 @@
 
 #include <sys/resource.h>
 
+#include "verifier/generate/smoke.h"
 #include "verifier/model/model.h"
 #include "verifier/search/tally.h"
 #include "verifier/steer/episodes.h"
@@ -20,6 +21,11 @@ using Clock = std::chrono::steady_clock;
 // a short search must get through it.
 constexpr double kSteeredShare = 0.45;
 constexpr double kSteeredShareInOpening = 0.2;
+// A timed search starts with smoke scenarios for a share of its duration, and later gives them a
+// share of its time.
+constexpr double kSmokeShareAtStart = 0.13;
+constexpr Triage::Seconds kLongestSmokeStart{6};
+constexpr double kSmokeShare = 0.08;
 // How often one scenario goes on after a violation.
 constexpr int kMostResumptions = 3;
 
@@ -52,7 +58,9 @@ class Searcher {
     publish_(Report());
     absl::Status status;
     while (status.ok() && Clock::now() < options_.until) {
-      if (!turns_ && IsSteeredTurn(counters)) {
+      if (IsSmokeTurn()) {
+        status = RunSmoke(counters);
+      } else if (!turns_ && IsSteeredTurn(counters)) {
         status = RunSteered(counters);
       } else if (const int64_t turn = counters.next_turn++; !turns_ || turn < *turns_) {
         status = RunNumbered(ScenarioNumber(plan_.options, turn));
@@ -83,6 +91,26 @@ class Searcher {
     for (const auto& [symptom, sentence] : triage_.references().fixes())
       message.mutable_result()->add_notices(sentence);
     return message;
+  }
+
+  bool IsSmokeTurn() const {
+    const Triage::Seconds at_start = std::min<Triage::Seconds>(
+        DurationOf(plan_.options) * kSmokeShareAtStart, kLongestSmokeStart);
+    return !turns_ && plan_.options.only().empty() &&
+           (elapsed() < at_start || smoke_time_ < elapsed() * kSmokeShare);
+  }
+
+  // Most faults are plain ones, and the references would take two thirds of the time to find them.
+  absl::Status RunSmoke(SharedCounters& counters) {
+    const TimePoint start = Clock::now();
+    const auto compare = std::exchange(options_.compare, nullptr);
+    const int64_t number = ScenarioNumber(plan_.options, counters.next_smoke_turn++);
+    absl::Status status =
+        RunScenario(SmokeScenario(plan_.options.seed(), number, space()),
+                    ScenarioNumber(plan_.options, counters.next_turn), /*is_steered=*/false);
+    options_.compare = compare;
+    smoke_time_ += Clock::now() - start;
+    return status;
   }
 
   bool IsSteeredTurn(const SharedCounters& counters) const {
@@ -189,6 +217,7 @@ class Searcher {
   TrialOptions options_{.skipped = plan_.skipped()};
   v1::JobResult own_;
   v1::Stats& stats_ = *own_.mutable_stats();
+  Triage::Seconds smoke_time_{};
   Triage::Seconds steering_time_{};
   // Other scenarios earn it, and steered ones use it up.
   Triage::Seconds steering_credit_{};

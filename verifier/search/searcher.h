@@ -14,6 +14,7 @@ namespace pgresidue {
 // one.
 struct SharedCounters {
   std::atomic<int64_t> next_turn = 0;
+  std::atomic<int64_t> next_smoke_turn = 0;
   std::atomic<int> next_process = 0;
   std::atomic<int> next_kept = 0;  // In the starting corpus.
 };

@@ -32,6 +32,8 @@ v1::Scenario WithCanonicalNames(const v1::Scenario& scenario) {
 
 std::optional<v1::Scenario> WithRowsChecked(const v1::Scenario& scenario) {
   constexpr size_t kMostTables = 40;
+  // Just before its end, a session may have been given settings under which a read would wait.
+  if (scenario.steps().rbegin()->parts().empty()) return std::nullopt;
   const int connection = scenario.steps().rbegin()->connection();
   Model model;
   World world;

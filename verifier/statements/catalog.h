@@ -72,6 +72,7 @@ struct StepKind {
   bool before_use = false;    // A global table may get it between its definition and first use.
   bool disturbs = false;      // It counts as a disturbance. All of that form do.
   bool may_end_session = false;  // Of a disturbance whose error may be FATAL or a PANIC.
+  bool no_smoke = false;         // It is slow, or only a reference judges it.
   bool unique = false;           // Of an index.
   bool unmeasured = false;       // Of an index whose size when new is not fixed.
 

@@ -100,6 +100,7 @@ bool SetAttribute(std::string_view word, StepKind& kind) {
           {"undone", &kind.undone},
           {"every-case", &kind.every_case},
           {"before-use", &kind.before_use},
+          {"no-smoke", &kind.no_smoke},
           {"disturbs", &kind.disturbs},
           {"may-end-session", &kind.may_end_session},
           {"unique", &kind.unique},
