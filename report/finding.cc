@@ -80,9 +80,10 @@ std::string FindingInFull(const v1::Finding& finding) {
   add("Seen", finding.seen());
   add("SQLSTATE", finding.sqlstate());
   add("Needs", absl::StrJoin(finding.features(), ", "));
-  // A script's finding comes of no search, and its repro is the script.
-  const bool of_script = finding.repro_sql().empty() && finding.isolation_spec().empty() &&
-                         finding.pgbench_script().empty();
+  // A script's finding comes of no search.
+  const bool of_script =
+      finding.has_workload() || (finding.repro_sql().empty() && finding.isolation_spec().empty() &&
+                                 finding.pgbench_script().empty());
   if (of_script && finding.attempts() > 0) {
     add("Met",
         absl::StrCat("in ", finding.reproduced(), " of ", Counted(finding.attempts(), "run")));

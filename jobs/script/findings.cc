@@ -114,6 +114,23 @@ void AddDifference(const Plays& plays, std::size_t index,
   }
 }
 
+bool RepeatsDifference(const Plays& plays, std::size_t index, const Transcript& expected,
+                       const Transcript& seen) {
+  // The noise is known by the entry's place in the whole script.
+  const auto steady = [&](const Transcript& transcript, std::size_t at) {
+    if (at >= transcript.size()) return std::string();
+    Transcript placed(index + 1);
+    placed[index] = transcript[at];
+    return placed[index].sql + WithoutPlaces(plays.noise.SteadyPart(placed, index));
+  };
+  for (std::size_t at = 1; at < std::max(expected.size(), seen.size()); ++at) {
+    if (steady(expected, at) == steady(plays.expected.transcript, index) &&
+        steady(seen, at) == steady(plays.seen.transcript, index))
+      return true;
+  }
+  return false;
+}
+
 bool BlameBaseline(const Plays& plays, std::size_t index, const Watch& ours, const Watch& theirs,
                    v1::JobResult& result) {
   using Kind = ScriptViolation::Kind;

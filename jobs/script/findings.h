@@ -29,4 +29,9 @@ bool BlameBaseline(const Plays& plays, std::size_t index, const Watch& ours, con
 void AddViolations(const Plays& plays, const Watch& ours, const std::optional<Watch>& theirs,
                    v1::JobResult& result);
 
+// Whether one statement of these runs of another script has both results of the difference at
+// `index`.
+bool RepeatsDifference(const Plays& plays, std::size_t index, const Transcript& expected,
+                       const Transcript& seen);
+
 }  // namespace pgresidue

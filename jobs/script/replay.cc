@@ -6,6 +6,8 @@
 #include "base/tools.h"
 #include "jobs/script/evidence.h"
 #include "jobs/script/findings.h"
+#include "jobs/script/shrink.h"
+#include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
 #include "postgres/cluster/cluster.h"
 #include "verifier/verdict/sum.h"
@@ -15,11 +17,13 @@ namespace {
 
 using std::chrono::milliseconds;
 
+constexpr char kWatching[] = "checking the tables after each commit";
 constexpr std::size_t kMaxBytesInFinding = 256 << 10;
 constexpr milliseconds kBaselineTimeout = std::chrono::minutes(10);
 // A coin toss survives this many more runs on each side once in 2^18 scripts.
 constexpr int kConfirmations = 8;
 constexpr milliseconds kConfirmationBudget = std::chrono::minutes(2);
+constexpr milliseconds kShrinkingBudget = std::chrono::seconds(20);
 
 class Comparison {
  public:
@@ -43,6 +47,8 @@ class Comparison {
     std::stable_partition(result_.mutable_findings()->pointer_begin(),
                           result_.mutable_findings()->pointer_end(),
                           [](const v1::Finding* finding) { return finding->fails_run(); });
+    // The finding stands, whatever becomes of its repro.
+    if (absl::Status shrunk = ShrinkFirstFinding(); absl::IsCancelled(shrunk)) return shrunk;
     return result_;
   }
 
@@ -52,20 +58,71 @@ class Comparison {
       ASSIGN_OR_RETURN(baseline_, sides_.baseline->Start());
     }
     ASSIGN_OR_RETURN(target_, StartTarget());
-    Player::Options options = {plays_.scripts, session_sql,
-                               Toolchain().empty() ? (baseline_ ? baseline_ : target_)->psql()
-                                                   : FindTool("psql").value_or("")};
+    options_ = {plays_.scripts, session_sql,
+                Toolchain().empty() ? (baseline_ ? baseline_ : target_)->psql()
+                                    : FindTool("psql").value_or("")};
     if (!GlobalKeywordIn(plays_.scripts.AllText()).empty()) {
       if (baseline_) {
-        ASSIGN_OR_RETURN(plays_.baseline_globals, ProbeGlobalSupport(*baseline_, options));
+        ASSIGN_OR_RETURN(plays_.baseline_globals, ProbeGlobalSupport(*baseline_, options_));
       }
-      ASSIGN_OR_RETURN(plays_.target_globals, ProbeGlobalSupport(*target_, options));
+      ASSIGN_OR_RETURN(plays_.target_globals, ProbeGlobalSupport(*target_, options_));
       if (!plays_.target_globals.connection_options.empty()) {
         Note("The script has global temporary tables, so its sessions load their extension.");
       }
     }
-    ASSIGN_OR_RETURN(Player player, Player::Create(std::move(options)));
+    return Load(plays_.scripts);
+  }
+
+  absl::Status Load(const Scripts& scripts) {
+    options_.scripts = scripts;
+    ASSIGN_OR_RETURN(Player player, Player::Create(options_));
     player_.emplace(std::move(player));
+    return absl::OkStatus();
+  }
+
+  // Whether the loaded scripts show the crash or the violation on that server.
+  absl::StatusOr<bool> Breaks(Server& server, const v1::Finding& finding) const {
+    RETURN_IF_ERROR(server.Renew());
+    ASSIGN_OR_RETURN(const Watch watch, WatchOn(server));
+    if (finding.property() == "no-crash")
+      return CrashInLog(watch.playback.crash_log) == CrashInLog(plays_.seen.crash_log);
+    return std::ranges::any_of(watch.violations, [&](const ScriptViolation& violation) {
+      return violation.property() == finding.property() &&
+             finding.seen().ends_with(violation.subject);
+    });
+  }
+
+  absl::StatusOr<bool> Shows(const Scripts& scripts, const v1::Finding& finding) {
+    RETURN_IF_ERROR(Load(scripts));
+    if (const auto index = differences_.find(finding.fingerprint()); index != differences_.end()) {
+      ASSIGN_OR_RETURN(const Playback seen, PlayAgain(*target_, 0));
+      ASSIGN_OR_RETURN(const Playback expected, PlayAgain(*baseline_, 1));
+      return RepeatsDifference(plays_, index->second, expected.transcript, seen.transcript);
+    }
+    ASSIGN_OR_RETURN(const bool on_target, Breaks(*target_, finding));
+    if (!on_target || !baseline_) return on_target;
+    ASSIGN_OR_RETURN(const bool on_baseline, Breaks(*baseline_, finding));
+    return !on_baseline;
+  }
+
+  absl::Status ShrinkFirstFinding() {
+    if (result_.findings().empty() || !result_.findings(0).fails_run()) return absl::OkStatus();
+    v1::Finding& finding = *result_.mutable_findings(0);
+    const bool is_hang = finding.property() == "no-crash" && plays_.seen.crash_log.empty();
+    if (is_hang || !target_->is_private() || (baseline_ && !baseline_->is_private()))
+      return absl::OkStatus();
+    reporter_.Phase("shrinking the script", std::nullopt);
+    ASSIGN_OR_RETURN(
+        const std::optional<ShrunkScript> shrunk,
+        ShrinkScripts(
+            plays_.scripts, [&](const Scripts& scripts) { return Shows(scripts, finding); },
+            std::chrono::steady_clock::now() + kShrinkingBudget));
+    if (!shrunk || shrunk->text.size() > kMaxBytesInFinding) return absl::OkStatus();
+    finding.set_repro_sql(absl::StrCat(
+        "-- The statements that the finding needs, to run after the same set-up. They do not\n"
+        "-- check their results: compare those with the finding's.\n\\unset ON_ERROR_STOP\n",
+        shrunk->text));
+    finding.set_repro_statements(shrunk->statements);
     return absl::OkStatus();
   }
 
@@ -96,6 +153,7 @@ class Comparison {
       ReportDifferences({}, std::nullopt);
       return absl::OkStatus();
     }
+    reporter_.Phase(kWatching, std::nullopt);
     RETURN_IF_ERROR(target_->Renew());
     ASSIGN_OR_RETURN(const Watch ours, WatchOn(*target_));
     const bool has_crashed = !ours.playback.crash_log.empty();
@@ -120,6 +178,7 @@ class Comparison {
 
   absl::Status CheckTargetAlone() {
     result_.mutable_evidence()->mutable_script()->set_without_baseline(true);
+    reporter_.Phase(kWatching, std::nullopt);
     ASSIGN_OR_RETURN(const Watch watch, WatchOn(*target_));
     plays_.expected = plays_.seen = watch.playback;
     if (plays_.seen.crash_log.empty()) {
@@ -133,7 +192,6 @@ class Comparison {
 
   absl::StatusOr<Watch> WatchOn(
       Server& server, const std::vector<ScriptViolation>* repairs_all_but = nullptr) const {
-    reporter_.Phase("checking the tables after each commit", std::nullopt);
     const bool is_target = &server == target_.get();
     const ClusterPlan& plan = *(is_target ? sides_.target : sides_.baseline)->plan();
     std::string definitions = plays_.scripts.AllText();
@@ -142,7 +200,7 @@ class Comparison {
     absl::StrAppend(&definitions, "\n;\n", plan.user_sql);
     return PlayAndWatch(
         *player_, server,
-        {.timeout = kBaselineTimeout,
+        {.timeout = result_.findings().empty() ? kBaselineTimeout : TargetTimeout(),
          .connection_options =
              (is_target ? plays_.target_globals : plays_.baseline_globals).connection_options,
          .actions = TableActionsIn(definitions),
@@ -226,6 +284,7 @@ class Comparison {
     for (size_t at = 0; at < end; ++at) {
       if (!plays_.noise.Differs(plays_.expected.transcript, plays_.seen.transcript, at)) continue;
       AddDifference(plays_, at, target_runs_, baseline_->is_private(), result_);
+      differences_.emplace(result_.findings().rbegin()->fingerprint(), at);
       if (theirs && BlameBaseline(plays_, at, ours, *theirs, result_)) {
         if (std::exchange(has_blamed_baseline, true)) result_.mutable_findings()->RemoveLast();
       } else if (FindKnown(known_, *result_.findings().rbegin()) == nullptr) {
@@ -240,7 +299,10 @@ class Comparison {
   Reporter& reporter_;
   std::unique_ptr<Server> baseline_;
   std::unique_ptr<Server> target_;
+  Player::Options options_;
   std::optional<Player> player_;
+  // The entries of the transcript that differ, by their findings' fingerprints.
+  std::map<std::string, std::size_t> differences_;
   std::vector<Transcript> target_runs_;
   v1::JobResult result_;
 };

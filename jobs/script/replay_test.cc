@@ -84,6 +84,30 @@ SELECT current_setting('my.side');
   EXPECT_EQ(reporter_.findings.size(), 1);
 }
 
+TEST_F(ReplayTest, ShrinksAScriptToTheStatementsThatItsFindingNeeds) {
+  v1::File& first = *more_.add_scripts();
+  first.set_name("schema.sql");
+  first.set_content("CREATE TABLE unused (); CREATE TABLE t (note text) -- no semicolon");
+  const v1::JobResult result = Must(Replay(R"(SELECT 1;
+COPY t FROM stdin;
+a; b
+\.
+SELECT 2;
+SELECT now(), note, current_setting('my.side') FROM t;
+SELECT 3;)"));
+  ASSERT_EQ(result.findings_size(), 1);
+  const v1::Finding& finding = result.findings(0);
+  EXPECT_THAT(finding.repro_sql(), testing::EndsWith(R"(
+CREATE TABLE t (note text) -- no semicolon
+;
+COPY t FROM stdin;
+a; b
+\.
+SELECT now(), note, current_setting('my.side') FROM t;
+)"));
+  EXPECT_EQ(finding.repro_statements(), 3);
+}
+
 TEST_F(ReplayTest, PassesWithNoticesOfNoiseAndErrors) {
   const v1::JobResult result = Must(Replay(R"(\timing on
 CREATE TEMP TABLE t ();

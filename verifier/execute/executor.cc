@@ -99,18 +99,24 @@ absl::StatusOr<History> Executor::Run(const v1::Scenario& scenario, const Predic
 }
 
 absl::StatusOr<PsqlRun> Executor::RunRepro(const v1::Scenario& scenario, const std::string& repro,
-                                           Patience patience, bool is_spec) {
+                                           Patience patience, const ReproClient& client) {
   const std::string script = server_->ToServerNames(repro);
   if (NeedsOwnDatabase(scenario)) RETURN_IF_ERROR(server_->EnterOwnDatabase());
-  const ProcessOptions process = {
-      .input = script, .timeout = patience, .separate_errors = !is_spec};
+  if (!client.setup.empty()) {
+    ASSIGN_OR_RETURN(const auto session, server_->OpenSession(/*loads_extension=*/false));
+    for (const std::string& sql : client.setup) session->Query(server_->ToServerNames(sql));
+  }
+  const bool by_psql = client.argv.empty();
+  const ProcessOptions process = {.input = script, .timeout = patience, .separate_errors = by_psql};
+  std::vector<std::string> argv = client.argv;
+  argv.push_back("dbname=" + server_->parameters()["dbname"]);
   ASSIGN_OR_RETURN(
       ProcessResult psql,
-      is_spec ? RunClient({FindIsolationTester(), ""}, server_->parameters(), process)
-              : RunPsqlWith(*server_, {"-q", "-vON_ERROR_STOP=1", "-vVERBOSITY=verbose", "-f", "-"},
-                            process));
+      by_psql ? RunPsqlWith(*server_, {"-q", "-vON_ERROR_STOP=1", "-vVERBOSITY=verbose", "-f", "-"},
+                            process)
+              : RunClient(argv, server_->parameters(), process));
   constexpr int kConnectionLost = 2;
-  End end = psql.exit_code == kConnectionLost ? End::kConnectionLost : End::kAnswered;
+  End end = by_psql && psql.exit_code == kConnectionLost ? End::kConnectionLost : End::kAnswered;
   if (psql.timed_out) end = End::kNoAnswer;
   History history;
   Sessions none(*server_, NeedsExtension(scenario), PatienceFor(scenario), history);

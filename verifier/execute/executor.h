@@ -22,6 +22,13 @@ struct PsqlRun {
   std::string crash;   // As in a History.
 };
 
+// A program that reads a repro from its input, and takes the database as its last argument.
+struct ReproClient {
+  std::vector<std::string> argv;
+  // Run once before it.
+  std::vector<std::string> setup;
+};
+
 // Runs scenarios, each in new sessions, and leaves the server as it found it. For one thread.
 class Executor {
  public:
@@ -37,9 +44,9 @@ class Executor {
                               Patience patience,
                               const std::function<bool(const History&)>& go_on = nullptr);
 
-  // Runs the scenario's repro under psql.
+  // Runs the scenario's repro under psql, or under `client`.
   absl::StatusOr<PsqlRun> RunRepro(const v1::Scenario& scenario, const std::string& repro,
-                                   Patience patience, bool is_spec = false);
+                                   Patience patience, const ReproClient& client = {});
 
  private:
   void ReadTrouble(Outcome::End end, const Sessions& sessions, History& history);

@@ -3,12 +3,23 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
+#include "base/tools.h"
 #include "verifier/model/world.h"
 #include "verifier/repro/statements.h"
 #include "verifier/repro/writers.h"
 
 namespace pgresidue {
+namespace {
+
+std::string_view ErrorIn(std::string_view output) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(output, absl::MaxSplits("ERROR:  ", 1));
+  return parts.second.substr(0, parts.second.find('\n'));
+}
+
+}  // namespace
 
 std::optional<Repro> WritePgbenchScript(const Counterexample& example,
                                         const ReproContext& context) {
@@ -16,7 +27,7 @@ std::optional<Repro> WritePgbenchScript(const Counterexample& example,
   std::vector<std::string> remarks = context.remarks;
   remarks.emplace_back("First run these once:");
   for (const auto* statements : {&context.setup, &context.prelude}) {
-    for (const std::string& sql : *statements) remarks.push_back("  " + sql + ";");
+    for (const std::string& sql : *statements) repro.client.setup.push_back(sql);
   }
   std::map<int, std::string> clients;
   for (int i = 0; i < example.scenario.steps_size(); ++i) {
@@ -34,12 +45,18 @@ std::optional<Repro> WritePgbenchScript(const Counterexample& example,
     if (SharedTables(alone).empty()) {
       absl::StrAppend(&clients[step.connection()], sql, ";\n");
     } else {
-      remarks.push_back("  " + sql + ";");
+      repro.client.setup.push_back(sql);
     }
     repro.statements += CountStatements(step);
   }
-  remarks.push_back(absl::Substitute("Then: pgbench -n -C -c $0 -j $0 -t $1 -f THIS_FILE",
-                                     clients.size(), 10 * example.repetition.times));
+  for (const std::string& sql : repro.client.setup) remarks.push_back("  " + sql + ";");
+  const std::string options =
+      absl::Substitute("-n -C -c $0 -j $0 -t $1 -f", clients.size(), 10 * example.repetition.times);
+  remarks.push_back(absl::StrCat("Then: pgbench ", options, " THIS_FILE"));
+  if (const auto pgbench = FindTool("pgbench"); pgbench.ok()) {
+    repro.client.argv = absl::StrSplit(options + " -", ' ');
+    repro.client.argv.insert(repro.client.argv.begin(), *pgbench);
+  }
   repro.pgbench = Comment(remarks, "-- ");
   for (const std::string& sql : context.prelude) absl::StrAppend(&repro.pgbench, sql, "\n;\n");
   int number = 0;
@@ -48,6 +65,13 @@ std::optional<Repro> WritePgbenchScript(const Counterexample& example,
                     "ROLLBACK;\n\\endif\n");
   }
   return repro;
+}
+
+bool PgbenchShows(const PsqlRun& run, const Violation& violation) {
+  if (violation.IsHang()) return run.psql.timed_out;
+  if (violation.IsCrashOrHang()) return !run.crash.empty();
+  return run.psql.exit_code != 0 && absl::StrContains(run.psql.output, "ERROR:  ") &&
+         (violation.observation || absl::StrContains(violation.seen, ErrorIn(run.psql.output)));
 }
 
 }  // namespace pgresidue

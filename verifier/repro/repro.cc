@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "postgres/client/psql.h"
 #include "verifier/model/model.h"
 #include "verifier/repro/writers.h"
 
@@ -30,11 +31,13 @@ bool Interleaves(const v1::Scenario& scenario) {
 }  // namespace
 
 Repro WriteRepro(const Counterexample& example, const ReproContext& context) {
-  if (std::ranges::any_of(example.scenario.steps(), &v1::Step::concurrent)) {
-    return WritePgbenchScript(example, context).value_or(WriteIsolationSpec(example, context));
-  }
-  return Interleaves(example.scenario) ? WriteIsolationSpec(example, context)
-                                       : WritePsqlScript(example, context);
+  const bool races = std::ranges::any_of(example.scenario.steps(), &v1::Step::concurrent);
+  if (!races && !Interleaves(example.scenario)) return WritePsqlScript(example, context);
+  if (auto script = races ? WritePgbenchScript(example, context) : std::nullopt) return *script;
+  Repro spec = WriteIsolationSpec(example, context);
+  if (const std::string tester = FindIsolationTester(); !tester.empty())
+    spec.client.argv = {tester};
+  return spec;
 }
 
 }  // namespace pgresidue

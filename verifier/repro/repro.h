@@ -29,6 +29,8 @@ struct Repro {
   int wrong_step = 0;
   // For pgbench, when they must run at once.
   std::string pgbench;
+  // How the comment of either says to run it. Without a program if that is not installed.
+  ReproClient client;
   int statements = 0;
   // Whether the text repeats itself as the counterexample's repetition asks.
   bool repeats = false;
@@ -48,6 +50,9 @@ std::optional<std::string> OutputOfWrongStep(const PsqlRun& run, const Repro& re
 
 // As Shows(), as far as isolationtester's output tells: it has no SQLSTATEs.
 bool SpecShows(const PsqlRun& run, const Repro& repro, const Violation& violation);
+
+// Likewise for pgbench, which ends a client at its first error.
+bool PgbenchShows(const PsqlRun& run, const Violation& violation);
 
 // One step as psql would send it, with a final newline.
 std::string PsqlText(const v1::Step& step);

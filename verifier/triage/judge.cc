@@ -5,7 +5,6 @@
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/str_cat.h"
-#include "postgres/client/psql.h"
 #include "postgres/cluster/backtrace.h"
 #include "verifier/model/model.h"
 #include "verifier/repro/repro.h"
@@ -207,29 +206,35 @@ bool Judge::MightBeKnown(const v1::Finding& finding) const {
           absl::c_any_of(plan_.shipped.findings(), fits));
 }
 
-absl::Status Judge::ConfirmSpec(const Counterexample& example, const Repro& repro,
-                                v1::Finding& finding) {
+absl::Status Judge::ConfirmWithSessions(const Counterexample& example, const Repro& repro,
+                                        v1::Finding& finding) {
+  const bool is_spec = repro.pgbench.empty();
   const auto run_on = [&](Executor& side) -> absl::StatusOr<PsqlRun> {
     RETURN_IF_ERROR(side.server().Recover());
-    return side.RunRepro(example.scenario, repro.isolation_spec, PatienceFor(example.scenario),
-                         /*is_spec=*/true);
+    return side.RunRepro(example.scenario, is_spec ? repro.isolation_spec : repro.pgbench,
+                         PatienceFor(example.scenario), repro.client);
   };
   bool shows = !NeedsReplicas(example.scenario) && !Restarts(example.scenario);
   if (shows) {
     ASSIGN_OR_RETURN(const PsqlRun ours, run_on(target_));
-    shows = SpecShows(ours, repro, example.violation);
+    shows =
+        is_spec ? SpecShows(ours, repro, example.violation) : PgbenchShows(ours, example.violation);
     Executor* baseline = nullptr;
     if (shows && finding.origin() == v1::ORIGIN_PATCH) {
       ASSIGN_OR_RETURN(baseline, references_.Baseline());
     }
     if (baseline != nullptr && baseline->server().is_private()) {
       ASSIGN_OR_RETURN(const PsqlRun theirs, run_on(*baseline));
-      shows = ours.crash != theirs.crash ||
-              OutputOfWrongStep(ours, repro) != OutputOfWrongStep(theirs, repro);
+      shows = is_spec ? ours.crash != theirs.crash ||
+                            OutputOfWrongStep(ours, repro) != OutputOfWrongStep(theirs, repro)
+                      : !PgbenchShows(theirs, example.violation);
       finding.set_repro_passes_on_baseline(shows && theirs.psql.exit_code == 0);
     }
   }
-  if (!shows) {
+  if (!shows && !is_spec) {
+    finding.mutable_pgbench_script()->insert(
+        0, "-- One run of pgbench did not show this; repeat it, or use `pgresidue replay`\n");
+  } else if (!shows) {
     finding.mutable_isolation_spec()->insert(
         0, "# isolationtester alone does not show this; `pgresidue replay` does\n");
   }
@@ -270,9 +275,9 @@ absl::Status Judge::Confirm(const Counterexample& example, v1::Finding& finding)
     finding.set_attempts(finding.attempts() + 1);
     finding.set_reproduced(finding.reproduced() + (shown ? 1 : 0));
   }
-  if (!repro.isolation_spec.empty() && finding.fails_run() && !dear && repetition.times == 1 &&
-      target_.server().is_private() && !FindIsolationTester().empty())
-    return ConfirmSpec(example, repro, finding);
+  if (!repro.client.argv.empty() && finding.fails_run() && !dear &&
+      (repetition.times == 1 || !repro.pgbench.empty()) && target_.server().is_private())
+    return ConfirmWithSessions(example, repro, finding);
   if (!afresh || finding.origin() != v1::ORIGIN_PATCH) return absl::OkStatus();
   ASSIGN_OR_RETURN(Executor* const baseline, references_.Baseline());
   if (!baseline->server().is_private()) return absl::OkStatus();

@@ -45,8 +45,10 @@ class Judge {
   absl::Status Confirm(const Counterexample& example, v1::Finding& finding);
 
  private:
-  // Runs the isolationtester spec as printed on new clusters, and says in it if that shows nothing.
-  absl::Status ConfirmSpec(const Counterexample& example, const Repro& repro, v1::Finding& finding);
+  // Runs the isolationtester spec or pgbench script as printed on new clusters, and says in it if
+  // that shows nothing.
+  absl::Status ConfirmWithSessions(const Counterexample& example, const Repro& repro,
+                                   v1::Finding& finding);
   const Plan& plan_;
   Executor& target_;
   References references_;
