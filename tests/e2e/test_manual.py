@@ -28,9 +28,9 @@ def test_the_commands_give_the_verdicts_shown(page, tmp_path):
             text=True,
         )
         assert done.returncode == (1 if shown.startswith("FAIL") else 0), done.stdout + done.stderr
-        # Counts and times vary, and so do the names in a repro.
+        # Counts and times vary, and so does the form in which a finding is first met.
         for word in re.findall(
-            r"^(?:PASS|FAIL|Finding 1: \S+|pgresidue: \w+)| fixed ", shown, re.MULTILINE
+            r"^(?:PASS|FAIL|pgresidue: \w+)|v3-\w+| fixed ", shown, re.MULTILINE
         ):
             assert word in done.stdout, command
 
