@@ -120,7 +120,7 @@ func TestAFailureIsARunWithFindings(t *testing.T) {
 	_, client := servicetest.New(t)
 	run := must(client.Run(ctx, request(`spec {
 		subject {target {install: %[1]q} baseline {install: %[1]q} target_settings {name: "work_mem" value: "77MB"}}
-		script_replay {script {name: "show.sql" content: "SHOW work_mem;"}}}`)))
+		script_replay {workload {scripts {name: "show.sql" content: "SHOW work_mem;"}}}}`)))
 	if run.Verdict != pb.Verdict_VERDICT_FAIL {
 		t.Fatal(run)
 	}

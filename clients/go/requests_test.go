@@ -22,7 +22,7 @@ func TestRequestsNameBothSidesAndSendTheirFiles(t *testing.T) {
 		Target: stock, Baseline: stock,
 		SharedSettings: map[string]string{"my.side": "baseline"}, Settings: map[string]string{"my.side": "target"},
 	}
-	run := must(client.Run(t.Context(), must(servers.Request(&pb.ScriptReplay{Script: must(pgresidue.Files(script))[0]}))))
+	run := must(client.Run(t.Context(), must(servers.Request(&pb.ScriptReplay{Workload: &pb.Workload{Scripts: must(pgresidue.Files(script))}}))))
 	if run.Verdict != pb.Verdict_VERDICT_FAIL || !strings.Contains(run.Findings[0].Seen, "target") {
 		t.Errorf("the sides were not told apart: %v", run)
 	}

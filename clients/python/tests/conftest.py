@@ -29,7 +29,7 @@ def failing() -> v1.Run:
     run = verification(install=INSTALL, settings={"work_mem": "77MB"})
     run.spec.subject.baseline.install = INSTALL
     script = v1.File(name="show.sql", content=b"SHOW work_mem;\n")
-    run.spec.script_replay.script.CopyFrom(script)
+    run.spec.script_replay.workload.scripts.append(script)
     return run
 
 

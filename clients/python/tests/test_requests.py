@@ -6,11 +6,17 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from conftest import INSTALL
+from conftest import INSTALL, failing
 from google.protobuf import json_format
 
 import pgresidue
 from pgresidue import Client, Error, assert_pass, v1
+
+
+def test_a_stored_run_is_replayed_by_its_name(client: Client) -> None:
+    first = client.run(failing())
+    again = client.run(pgresidue.finding_replay(first.name))
+    assert [each.fingerprint for each in again.findings] == [first.findings[0].fingerprint]
 
 
 def test_scripts_are_sent_with_their_files(client: Client, tmp_path: Path) -> None:
