@@ -27,6 +27,19 @@ def test_a_search_narrowed_to_its_kinds_finds_a_mistake(cli, mistake, kinds, vio
     assert f"Only: {kinds.replace(',', ', ')}." in result.output
 
 
+def test_a_table_that_does_not_hold_its_database_back_is_a_finding(cli, installs, tmp_path):
+    (tmp_path / "forget.sql").write_text("""
+        CREATE FUNCTION forget() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+          UPDATE pg_class SET relfrozenxid = '0' WHERE relpersistence = 't'
+            AND oid IN (SELECT objid FROM pg_event_trigger_ddl_commands());
+        END $$;
+        CREATE EVENT TRIGGER forget ON ddl_command_end WHEN TAG IN ('CREATE TABLE')
+          EXECUTE FUNCTION forget();""")
+    options = ["--install", installs["stock"], "--setup-sql=forget.sql", "--only=freeze-database"]
+    finding = cli("verify", *options, *UNTIL_FOUND, "--jobs=1", expect=1).failing[0]
+    assert finding["property"] == "no-wraparound"
+
+
 @pytest.mark.nightly
 @pytest.mark.parametrize("mistake", [case[0] for case in CASES])
 def test_a_whole_search_finds_it_unaided(cli, mistake):
