@@ -26,6 +26,7 @@ def test_without_a_baseline_the_twin_finds_it(cli, installs):
     assert finding["property"] == "same-as-twin"
 
 
+@pytest.mark.nightly
 def test_a_second_run_takes_the_baselines_answers_from_the_cache(cli):
     options = ["verify", "--seed=77", "--table-kinds=local", "--scenarios=10"]
     cli(*options, expect=None)
@@ -63,6 +64,7 @@ def test_the_replicas_are_asked_and_agree(cli):
     assert int(run["stats"]["checksByProperty"]["replicas-agree"]) > 0
 
 
+@pytest.mark.nightly
 def test_a_failure_and_later_work_on_the_same_tables_find_a_stale_buffer(cli):
     fault = "--seeded-fault=lookup_stops_at_file_size"
     options = ["--only=interrupted-truncation,index-scan,evicted-buffers,primary-key", *UNTIL_FOUND]

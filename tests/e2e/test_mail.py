@@ -4,6 +4,7 @@ import json
 import shlex
 import subprocess
 
+import pytest
 from harness import BINARY, ROOT, Cluster
 
 
@@ -29,6 +30,7 @@ def test_a_mailed_repro_and_command_still_work(cli, installs):
     assert json.loads(request)["spec"]["subject"]["sessionSql"] == [awkward.split("=", 1)[1]]
 
 
+@pytest.mark.nightly
 def test_no_report_for_others_has_a_local_path(cli, installs):
     series = cli.folder / "my series"
     series.mkdir()

@@ -39,6 +39,7 @@ def test_mutants_are_killed_survive_or_are_never_run(cli):
     assert "relnatts + 1 > 2000" in result.output
 
 
+@pytest.mark.nightly
 def test_a_stored_crash_has_a_backtrace_and_can_be_replayed_and_looked_into(cli):
     options = [*MISTAKES, "--set=test.mistake=tidying_crashes", *LOCAL, "--fail-fast"]
     found = cli("verify", *options, expect=1)

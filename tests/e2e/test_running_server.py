@@ -138,6 +138,7 @@ def test_a_run_on_a_shared_server_stops_at_the_first_crash(cli, installs):
         assert (server.folder / "log").read_text().count("terminated by signal") == 1
 
 
+@pytest.mark.nightly
 def test_pgtt_that_is_not_active_is_inconclusive_until_it_is(cli, installs):
     with shared_server(installs["stock"]) as server:
         server.query("CREATE EXTENSION pgtt")

@@ -89,6 +89,7 @@ def test_a_runners_ref_reaches_only_its_inputs(service, tmp_path, wrapper):
     assert list((service.cache / "scratch").iterdir()) == []
 
 
+@pytest.mark.nightly
 def test_a_ref_starts_from_its_targets_build_and_cannot_spoil_anothers(service, tmp_path):
     look = """
         echo said before=$(cat compiled)
@@ -123,6 +124,7 @@ def test_a_ref_starts_from_its_targets_build_and_cannot_spoil_anothers(service, 
         assert service("cache", "list")[1]["builds"] == []
 
 
+@pytest.mark.nightly
 def test_a_remote_base_and_a_patch_by_path_need_no_network(service, tmp_path):
     source = repository(tmp_path / "pg", main="true", topic="true # topic")
     patch = tmp_path / "new.patch"
@@ -171,6 +173,7 @@ def test_a_patch_never_gets_the_network_for_a_running_baseline(service, tmp_path
         assert "must be on a Unix socket" in service("verify", *flags, expect=2)[0]
 
 
+@pytest.mark.nightly
 def test_a_release_and_a_running_server_work_in_the_sandbox(service, installs):
     shared = {"PGRESIDUE_CACHE_DIR": os.environ["PGRESIDUE_CACHE_DIR"]}
     with service.running(env=shared), Cluster(installs["stock"]) as cluster:

@@ -41,6 +41,7 @@ def test_rows_that_copy_leaks_into_pgtts_definition_are_seen(cli, installs, acti
     assert replay(cli, table + "INSERT INTO t VALUES (1);", *stock).run["findings"] == []
 
 
+@pytest.mark.nightly
 def test_a_target_that_fixes_the_baselines_bug_passes_and_hides_nothing(cli, installs):
     sides = ["--install", installs["faults"], "--baseline-install", installs["faults"]]
     sides += ["--set-both=seeded_fault=copy_not_recorded", "--set=seeded_fault=none"]

@@ -63,6 +63,7 @@ def test_a_patch_that_fixes_the_baseline_is_not_blamed_for_the_difference(cli, i
     assert any("may fix it" in notice and "kept rows" in notice for notice in run["notices"])
 
 
+@pytest.mark.nightly
 def test_a_bug_that_both_sides_have_everywhere_is_inconclusive(cli, mistaken):
     sides = ["--install", mistaken, "--baseline-install", mistaken]
     run = cli("verify", *sides, "--set-both=test.mistake=never_truncates", *LOCAL, expect=3).run
@@ -96,6 +97,7 @@ def test_replay_asks_for_the_server_of_the_finding(cli, mistaken, tmp_path):
     assert "name the target" not in cli("replay", saved, *target, expect=1).output
 
 
+@pytest.mark.nightly
 def test_a_known_entry_hides_its_own_bug_and_no_other(cli, tmp_path):
     def search(fault, *more, expect):
         options = [f"--seeded-fault={fault}", "--seed=1", "--table-kinds=local", "--jobs=1"]
@@ -116,6 +118,7 @@ def test_a_known_entry_hides_its_own_bug_and_no_other(cli, tmp_path):
 
 
 @pytest.mark.parametrize("mistake", ["postmaster_killed_once", "stalls_once"])
+@pytest.mark.nightly
 def test_trouble_that_does_not_recur_is_listed_with_the_pass(cli, shared_folder, mistake):
     marker = f"--set=test.marker={shared_folder}/happened"
     result = cli("verify", *making(mistake), marker, *LOCAL)
@@ -189,6 +192,7 @@ def test_skipping_only_bare_empty_tables_counts_as_skipping(cli):
     )
 
 
+@pytest.mark.nightly
 def test_a_search_keeps_its_duration_when_the_server_hangs(cli):
     """The margin is a deadline, not a speed: without it the shrinker alone would take 30 s."""
     run = cli("verify", *making("merge_hangs"), "--seed=1", "--duration=2s", expect=None).run

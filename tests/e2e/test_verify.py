@@ -38,6 +38,7 @@ def test_stock_passes_and_is_not_seen_to_skip(cli):
     assert "--require-skips" in cli(*options, "--require-skips", expect=3).run["reason"]
 
 
+@pytest.mark.nightly
 def test_a_patch_that_ignores_foreign_keys_fails_with_a_repro_that_psql_confirms(cli):
     patches = [
         "--patch",
@@ -106,6 +107,7 @@ def test_a_finding_with_interleaved_sessions_has_a_spec_that_isolationtester_run
     assert re.search(r"\([1-9]\d* rows?\)", output.split(f"step {last_step}:")[1])
 
 
+@pytest.mark.nightly
 def test_dead_rows_are_a_note_unless_strict(cli):
     options = ["verify", "--seeded-fault=abort_clears_filter", "--seed=1", "--table-kinds=local"]
     options += ["--scenarios=30", "--only=rollback,measure,space-reclaimed"]
