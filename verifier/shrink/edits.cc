@@ -157,7 +157,10 @@ bool ChangeTable(v1::Step& step, Change change) {
   v1::Table table = part.effects(0).create_table();
   change(table);
   const v1::Part changed = plain::CreateTable(table);
-  if (changed.sql() == part.sql()) return false;
+  // A partition has its parent's key and columns without naming them.
+  const v1::Table& before = part.effects(0).create_table();
+  if (changed.sql() == part.sql() && table.key() == before.key() && table.toast() == before.toast())
+    return false;
   part.set_sql(changed.sql());
   *part.mutable_effects() = changed.effects();
   return true;

@@ -67,6 +67,26 @@ TEST(Shrink, OneBugShrinksToOneFingerprintFromAnyScenario) {
   }
 }
 
+TEST(Shrink, APartitionLosesTheTraitsThatItsParentDoes) {
+  const Bug bug = [](const v1::Step& step, const Expectation&) {
+    return step.parts(0).effects(0).create_table().has_bounds();
+  };
+  v1::Table parent = Emptied("pgr_t1");
+  parent.set_key(true);
+  parent.set_toast(true);
+  v1::Table partition = parent;
+  parent.set_partitioned(true);
+  partition.set_name("pgr_t2");
+  partition.set_parent(parent.name());
+  *partition.mutable_bounds() = Span(1'000'000, 100'000);
+  v1::Scenario scenario;
+  for (const v1::Table& table : {parent, partition})
+    *scenario.add_steps() = MakeStep({plain::CreateTable(table)});
+  const Counterexample example =
+      Shrunk(bug, Show(bug, scenario, Predict(scenario).value()).value());
+  EXPECT_THAT(FeaturesOf(example.scenario, example.prediction), testing::ElementsAre("partition"));
+}
+
 TEST(Shrink, ManyLikeTablesFoldIntoOneLoop) {
   const Bug bug = [](const v1::Step&, const Expectation& expectation) {
     return expectation.tables_touched >= 5;
