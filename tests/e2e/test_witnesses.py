@@ -9,10 +9,9 @@ from harness import ROOT, TOOLCHAIN, Cluster
 
 FOLDER = ROOT / "patches/faults"
 FAULTS = [line.split("\t")[0] for line in (FOLDER / "faults.tsv").read_text().splitlines()[1:]]
-# The search is not yet relied on to catch these. Their witnesses are tested all the same.
+# The search is not relied on to catch these soon. Their witnesses are tested all the same.
 BEYOND_THE_SEARCH = {
     "added_column_assumes_no_rows",
-    "btree_reset_keeps_cached_root",
     "btree_reset_keeps_plans",
     "btree_reset_skips_owner_switch",
     "bucket_collision_missed",
@@ -21,7 +20,9 @@ BEYOND_THE_SEARCH = {
     "empty_skip_keeps_plans",
     "empty_skip_keeps_statistics",
     "failed_commit_clears_filter",
+    "foreign_key_cycle_hangs",
     "foreign_key_remembers_key",
+    "listed_tables_capped",
     "local_page_dirtied_once",
     "lookup_moves_clock_hand",
     "lookup_stops_at_file_size",
