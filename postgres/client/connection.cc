@@ -99,10 +99,12 @@ bool Connection::in_failed_transaction() const {
   return PQtransactionStatus(connection_) == PQTRANS_INERROR;
 }
 
-void Connection::NoteIfEnded() {
+bool Connection::HasEnded() const {
   pollfd watched = {.fd = PQsocket(connection_), .events = POLLRDHUP};
-  ended_while_idle_ |= poll(&watched, 1, 0) > 0;
+  return watched.fd < 0 || poll(&watched, 1, 0) > 0;
 }
+
+void Connection::NoteIfEnded() { ended_while_idle_ |= PQsocket(connection_) >= 0 && HasEnded(); }
 
 Reply Connection::Query(const std::string& sql, Patience patience, std::string_view copy_data) {
   NoteIfEnded();

@@ -78,6 +78,8 @@ class Connection {
   // Whether its process ended before it had read our last statement. One that is told to quit while
   // it sends a reply cannot say why.
   bool ended_while_idle() const { return ended_while_idle_; }
+  // Whether the other end has closed it. This sends nothing.
+  bool HasEnded() const;
   bool in_transaction() const;
   bool in_failed_transaction() const;
   // Whether replies get their `lines`.

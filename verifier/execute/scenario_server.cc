@@ -165,14 +165,15 @@ std::string ScenarioServer::AwaitCrash(std::string& log) {
     if (is_private()) {
       log += TakeLog();
       if (ReportsDeath(log)) break;
-    } else {
-      // The postmaster tells every other session why it is ending them.
-      const bool alive = janitor_->Query("").ok();
-      if (janitor_->told_of_crash()) return "a server process crashed";
-      if (!alive) break;
+    } else if (janitor_->HasEnded()) {
+      break;
     }
     std::this_thread::sleep_for(std::chrono::milliseconds(10));
   }
+  // The postmaster tells every other session why it is ending them. One that is just sending an
+  // answer cannot pass that on, so the janitor has been left idle.
+  if (!is_private()) janitor_->Query("");
+  if (!is_private() && janitor_->told_of_crash()) return "a server process crashed";
   return CrashInLog(log);
 }
 
