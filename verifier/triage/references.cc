@@ -6,6 +6,7 @@
 #include "verifier/model/model.h"
 #include "verifier/scenario/parts.h"
 #include "verifier/scenario/sql_text.h"
+#include "verifier/shrink/normal_form.h"
 
 namespace pgresidue {
 namespace {
@@ -142,8 +143,15 @@ References::Found References::WithBaseline(const v1::Scenario& whole, const Hist
                    Compare(scenario, ours, reference, run, stats));
   if (stats == nullptr || (!difference && !ended_early)) return difference;
   // Where the baseline is wrong, it is right to differ from it.
-  ASSIGN_OR_RETURN(const std::optional<Violation> bug, BaselinesOwnBug(scenario));
-  if (!bug || (difference && difference->step < bug->step)) return difference;
+  ASSIGN_OR_RETURN(std::optional<Violation> bug, BaselinesOwnBug(scenario));
+  if (difference && (!bug || difference->step < bug->step)) {
+    // Its rows may have been wrong before any check read them.
+    scenario.mutable_steps()->DeleteSubrange(difference->step + 1, steps - difference->step - 1);
+    const std::optional<v1::Scenario> checked = WithRowsChecked(scenario);
+    if (!checked) return difference;
+    ASSIGN_OR_RETURN(bug, BaselinesOwnBug(*checked));
+  }
+  if (!bug) return difference;
   fixes_.try_emplace(
       absl::StrCat(bug->property, bug->symptom),
       "The target lacks a bug of the baseline, so the change may fix it: " + bug->summary);
