@@ -111,7 +111,8 @@ def test_a_postmaster_that_is_ended_from_outside_is_not_blamed(cli, sent):
     run = json.loads(cli.report.read_text())
     assert ended
     assert run["verdict"] != "VERDICT_FAIL", run["reason"]
-    assert run["findings"] == []
+    # The search may have met a bug of stock.
+    assert [finding for finding in run["findings"] if not finding["known"]] == []
 
 
 def test_each_host_of_a_dsn_has_its_own_timeout(cli, installs):

@@ -43,6 +43,12 @@ Schedule::Schedule(uint64_t seed, SearchSpace space) : seed_(seed), space_(std::
       if (!kinds_.contains(kind)) KeepBest({{kind}, steps, global}, kAttemptsForOneKind);
     }
   }
+  // One that needs another kind's step just before it may have had bad luck.
+  for (const std::string& kind : Missing()) {
+    if (std::ranges::any_of(FindKind(kind)->builds_on,
+                            [&](const std::string& other) { return kinds_.contains(other); }))
+      KeepBest({{kind}, 80}, 2 * kAttemptsForOneKind);
+  }
   const auto is_local = [](const v1::Scenario& each) {
     return !KindsIn(each).contains("global-table");
   };
