@@ -11,10 +11,11 @@ bool IsReferable(const v1::Table& table) {
 }
 
 // Creates a table that references `others`, and that later ones can reference in turn.
-std::optional<v1::Table> CreateReferrer(Builder& builder, const std::vector<std::string>& others) {
+std::optional<v1::Table> CreateReferrer(Builder& builder, const std::vector<std::string>& others,
+                                        bool needs_key = true) {
   if (!builder.space().local_tables) return std::nullopt;
   v1::Table table = builder.NewTable();
-  table.set_key(true);
+  if (needs_key) table.set_key(true);
   if (dice::Percent(70)) table.set_on_commit(v1::Table::ON_COMMIT_DELETE_ROWS);
   table.mutable_references()->Add(others.begin(), others.end());
   table.set_deferred_checks(!others.empty() && builder.On("deferred-foreign-key") &&
@@ -39,7 +40,7 @@ void CreateWithForeignKey(Builder& builder) {
       second && second->name() != first->name() && dice::Percent(30)) {
     others.push_back(second->name());
   }
-  CreateReferrer(builder, others);
+  CreateReferrer(builder, others, builder.keys_referrers());
 }
 
 void Reference(Builder& builder, const std::string& table, const std::string& other) {
