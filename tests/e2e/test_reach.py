@@ -40,6 +40,17 @@ def test_a_table_that_does_not_hold_its_database_back_is_a_finding(cli, installs
     assert finding["property"] == "no-wraparound"
 
 
+@pytest.mark.parametrize(
+    ("setting", "runs"),
+    [("default_transaction_isolation=repeatable read", True), ("allow_alter_system=off", False)],
+)
+def test_waiting_for_cleanup_raises_no_false_alarm_under_a_setting(cli, installs, setting, runs):
+    options = ["--install", installs["stock"], f"--set={setting}", "--only=autovacuum,termination"]
+    result = cli("verify", *options, *UNTIL_FOUND, "--scenarios=3", expect=None)
+    assert result.failing == []
+    assert ("autovacuum" in result.run["stats"]["stepsByKind"]) == runs
+
+
 @pytest.mark.nightly
 @pytest.mark.parametrize("mistake", [case[0] for case in CASES])
 def test_a_whole_search_finds_it_unaided(cli, mistake):
