@@ -70,8 +70,9 @@ std::optional<Repro> WritePgbenchScript(const Counterexample& example,
 bool PgbenchShows(const PsqlRun& run, const Violation& violation) {
   if (violation.IsHang()) return run.psql.timed_out;
   if (violation.IsCrashOrHang()) return !run.crash.empty();
-  return run.psql.exit_code != 0 && absl::StrContains(run.psql.output, "ERROR:  ") &&
-         (violation.observation || absl::StrContains(violation.seen, ErrorIn(run.psql.output)));
+  const std::string_view error = ErrorIn(run.psql.output);
+  return !error.empty() && (violation.observation ? absl::StrContains(error, violation.expected)
+                                                  : absl::StrContains(violation.seen, error));
 }
 
 }  // namespace pgresidue
