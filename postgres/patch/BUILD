@@ -13,6 +13,7 @@ cc_folder(
         "//postgres/source",
         "//proto:target",
         "@conda//:crypto",
+        "@conda//:poco_net",
         "@conda//:re2",
     ],
 )

@@ -251,6 +251,31 @@ TEST(TextTest, DecodesAndRepairsUnicode) {
   EXPECT_EQ(WithUnixLineEnds("a\rb\r"), "a\nb\n");
 }
 
+TEST(ParseMails, ReadsNestedPartsAndTheMailAfterThem) {
+  const std::string first = Mail(
+      "Content-Type: Multipart/Mixed; BOUNDARY=\"a b\"\n",
+      "A preamble.\n--a b\nContent-Type: multipart/alternative; boundary=c\n\n"
+      "--c\n\nHello\n--c\nContent-Type: text/html\n\n<p>Hello\n--c--\n"
+      "\n--a b\nContent-Disposition: attachment; filename*0*=UTF-8''v1-; filename*1*=1.patch\n\n" +
+          Mail("", "Attached\n") + "\n--a b--\n");
+  const auto mails = ParseMails(first + Mail("Content-Type: text/plain\n", "Second\n"));
+  ASSERT_EQ(mails.value().size(), 2);
+  EXPECT_THAT(mails->front().bodies, ElementsAre("Hello"));
+  EXPECT_EQ(mails->front().attachments.at(0).name, "v1-1.patch");
+  EXPECT_EQ(mails->front().attachments.at(0).bytes, Mail("", "Attached\n"));
+  EXPECT_THAT(mails->back().bodies, ElementsAre("Second\n"));
+}
+
+TEST(ParseMails, LeavesADiffThatStartsLikeAHeaderWhole) {
+  const std::string diff = "Index: a.c\n" + Diff("one", std::string(20000, 'x')) + "no line end";
+  EXPECT_THAT(ParseMails(diff).value().at(0).bodies, ElementsAre(diff));
+}
+
+TEST(ParseMails, RefusesADamagedEncoding) {
+  const std::string mail = Mail("Content-Transfer-Encoding: quoted-printable\n", "x =3 4\n");
+  EXPECT_TRUE(IsRefused(ParseMails(mail).status(), "the mail is damaged"));
+}
+
 TEST(ParseMails, GivesBackAnyAttachment) {
   ForAll(rc::gen::arbitrary<std::string>(), [](const std::string& bytes) {
     const bool is_base64 = *rc::gen::arbitrary<bool>();
