@@ -3,6 +3,7 @@
 // Pieces of text for people.
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -28,6 +29,12 @@ std::string Indented(std::string_view text, int spaces);
 std::string Labelled(std::string_view label, std::string_view text, int indent = 0);
 // Rows in aligned columns.
 std::string Table(const std::vector<std::vector<std::string>>& rows);
+
+// Protobuf's maps have no fixed order.
+template <typename Map>
+std::map<std::string, typename Map::mapped_type> Sorted(const Map& map) {
+  return {map.begin(), map.end()};
+}
 
 // One word for a POSIX shell.
 std::string ShellWord(std::string_view text);

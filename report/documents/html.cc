@@ -7,7 +7,7 @@
 #include "report/documents/markup.h"
 #include "report/documents/page.h"
 #include "report/documents/report.h"
-#include "report/summary.h"
+#include "report/phrases.h"
 
 namespace pgresidue::report {
 namespace {

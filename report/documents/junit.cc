@@ -11,6 +11,7 @@
 #include "report/finding.h"
 #include "report/format.h"
 #include "report/kinds.h"
+#include "report/phrases.h"
 #include "report/summary.h"
 
 namespace pgresidue::report {

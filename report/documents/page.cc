@@ -12,7 +12,7 @@
 #include "report/format.h"
 #include "report/kinds.h"
 #include "report/patch.h"
-#include "report/summary.h"
+#include "report/phrases.h"
 
 namespace pgresidue::report {
 namespace {

@@ -7,9 +7,9 @@
 #include "report/faults.h"
 #include "report/format.h"
 #include "report/names.h"
+#include "report/phrases.h"
 #include "report/rerun.h"
 #include "report/site/frame.h"
-#include "report/summary.h"
 
 namespace pgresidue::report {
 

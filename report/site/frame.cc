@@ -6,7 +6,7 @@
 #include "report/documents/html.h"
 #include "report/format.h"
 #include "report/kinds.h"
-#include "report/summary.h"
+#include "report/phrases.h"
 
 namespace pgresidue::report {
 namespace {

@@ -9,8 +9,8 @@
 #include "absl/time/time.h"
 #include "report/kinds.h"
 #include "report/names.h"
+#include "report/phrases.h"
 #include "report/site/frame.h"
-#include "report/summary.h"
 
 namespace pgresidue::report {
 namespace {

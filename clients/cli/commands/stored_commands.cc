@@ -13,9 +13,9 @@
 #include "report/format.h"
 #include "report/kinds.h"
 #include "report/names.h"
+#include "report/phrases.h"
 #include "report/render.h"
 #include "report/saved_findings.h"
-#include "report/summary.h"
 
 namespace pgresidue::cli {
 namespace {
