@@ -50,9 +50,6 @@ class Builder {
   void set_frequent(const StepKind* kind) { frequent_ = kind; }
   // The share of new tables that keep their rows, if any may.
   void set_percent_kept(int percent) { percent_kept_ = percent; }
-  // Whether a new table with a foreign key always gets a primary key, for later ones to reference.
-  bool keys_referrers() const { return keys_referrers_; }
-  void set_keys_referrers(bool keys) { keys_referrers_ = keys; }
   // Makes these kinds come up soon: each is favoured until the scenario has it.
   void Want(std::set<std::string, std::less<>> kinds) { wanted_ = std::move(kinds); }
   bool Wants(std::string_view kind) const { return wanted_.contains(kind); }
@@ -161,7 +158,6 @@ class Builder {
   const Dialect* dialect_;
   const StepKind* frequent_ = nullptr;
   int percent_kept_ = 25;
-  bool keys_referrers_ = true;
   bool racing_ = false;
   bool disturbing_ = false;
   v1::Scenario scenario_;

@@ -10,7 +10,7 @@ bool IsReferable(const v1::Table& table) {
   return IsLocal(table) && table.key() && !table.opaque();
 }
 
-// Creates a table that references `others`, and that later ones can reference in turn.
+// Creates a table that references `others`. With a key, later ones can reference it in turn.
 std::optional<v1::Table> CreateReferrer(Builder& builder, const std::vector<std::string>& others,
                                         bool needs_key = true) {
   if (!builder.space().local_tables) return std::nullopt;
@@ -40,7 +40,7 @@ void CreateWithForeignKey(Builder& builder) {
       second && second->name() != first->name() && dice::Percent(30)) {
     others.push_back(second->name());
   }
-  CreateReferrer(builder, others, builder.keys_referrers());
+  CreateReferrer(builder, others, /*needs_key=*/false);
 }
 
 void Reference(Builder& builder, const std::string& table, const std::string& other) {

@@ -113,7 +113,6 @@ v1::Scenario Build(int64_t number, const SearchSpace& space) {
   if (!space.local_tables) dialect = &dice::Among(space.dialects);
   const auto suit = static_cast<Suit>(number % kSuits);
   Builder builder(space, DrawKinds(suit, space), dialect);
-  builder.set_keys_referrers(false);
   // Room for the most tables that one step kind creates.
   const int table_limit = std::min(space.max_tables - 15, FamilySize(number) + 25);
   for (int count = dice::Between(2, 4); count > 0; --count) {
