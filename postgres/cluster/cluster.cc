@@ -9,6 +9,7 @@
 #include <cstdlib>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -41,6 +42,16 @@ Account Owner(const Install& install) {
   return install.account.value_or(Account{geteuid(), getegid()});
 }
 
+// Autovacuum would make scenarios unrepeatable. But sessions act otherwise when it is off: an index
+// build then leaves a table's statistics alone. So it stays on, and is kept from starting by
+// track_counts, which is off for the postmaster and on for every session.
+bool HoldsAutovacuumBack(const ClusterPlan& plan) {
+  return !plan.stock_settings && std::ranges::none_of(plan.settings, [](const auto& setting) {
+    return absl::EqualsIgnoreCase(setting.first, "autovacuum") ||
+           absl::EqualsIgnoreCase(setting.first, "track_counts");
+  });
+}
+
 std::string Configuration(const ClusterPlan& plan, const fs::path& folder) {
   Settings settings = {
       {"listen_addresses", ""},
@@ -54,17 +65,18 @@ std::string Configuration(const ClusterPlan& plan, const fs::path& folder) {
       {"dynamic_shared_memory_type", "mmap"},
   };
   if (!plan.stock_settings) {
-    settings.insert(settings.end(), {{"autovacuum", "off"},
-                                     {"full_page_writes", "off"},
-                                     {"shared_buffers", "32MB"},
-                                     {"max_connections", "50"},
-                                     {"max_prepared_transactions", "4"},
-                                     // The lock table then holds over 80,000 objects.
-                                     {"max_locks_per_transaction", "1536"},
-                                     {"deadlock_timeout", "100ms"},
-                                     {"log_checkpoints", "off"},
-                                     {"log_line_prefix", kLogLinePrefix},
-                                     {"log_min_error_statement", "panic"}});
+    settings.insert(settings.end(),
+                    {{HoldsAutovacuumBack(plan) ? "track_counts" : "autovacuum", "off"},
+                     {"full_page_writes", "off"},
+                     {"shared_buffers", "32MB"},
+                     {"max_connections", "50"},
+                     {"max_prepared_transactions", "4"},
+                     // The lock table then holds over 80,000 objects.
+                     {"max_locks_per_transaction", "1536"},
+                     {"deadlock_timeout", "100ms"},
+                     {"log_checkpoints", "off"},
+                     {"log_line_prefix", kLogLinePrefix},
+                     {"log_min_error_statement", "panic"}});
     if (plan.install.major >= 11) settings.emplace_back("jit", "off");
   }
   settings.insert(settings.end(), plan.settings.begin(), plan.settings.end());
@@ -119,7 +131,9 @@ class Cluster final : public Server {
     ReleaseSharedMemory();
     // The log may be in memory, so give back what has been read.
     fallocate(log_, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, log_taken_);
-    return text;
+    // Each start warns of what HoldsAutovacuumBack() does on purpose.
+    return absl::StrReplaceAll(
+        text, {{"WARNING:  autovacuum not started", "LOG:  autovacuum not started"}});
   }
 
   absl::Status Renew() override {
@@ -285,6 +299,8 @@ class Cluster final : public Server {
   }
 
   absl::Status SetUp() {
+    if (HoldsAutovacuumBack(plan_))
+      RETURN_IF_ERROR(Execute("ALTER ROLE ALL SET track_counts = on", "setting track_counts"));
     for (const auto& [name, script] : plan_.setup_scripts) {
       ASSIGN_OR_RETURN(const ProcessResult result,
                        RunPsql(*this, script, std::chrono::minutes(10)));

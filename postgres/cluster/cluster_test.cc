@@ -136,14 +136,22 @@ TEST_F(ClusterTest, GivesEachSideItsSettingsAsText) {
   constexpr const char* kAwkward = "it's \\n # \"x\"\nport = 1";
   *subject_.mutable_baseline() = subject_.target();
   AddSetting(subject_.mutable_shared_settings(), "my.text", kAwkward);
-  AddSetting(subject_.mutable_target_settings(), "autovacuum", "on");
+  AddSetting(subject_.mutable_target_settings(), "autovacuum", "off");
   AddSetUp("SHOW my.text;");
   const Sides sides = Must(Provision(subject_, true, TestCache(), reporter_));
   const std::string sql = absl::StrCat(
       "SELECT current_setting('autovacuum'), current_setting('my.text') = ", SqlLiteral(kAwkward));
-  EXPECT_EQ(Query(*Must(sides.target->Start()), sql), "on|t");
-  EXPECT_EQ(Query(*Must(sides.baseline->Start()), sql), "off|t");
+  EXPECT_EQ(Query(*Must(sides.target->Start()), sql), "off|t");
+  EXPECT_EQ(Query(*Must(sides.baseline->Start()), sql), "on|t");
   EXPECT_TRUE(IsRefused(sides.target->Regress({}, reporter_), "built from source"));
+}
+
+TEST_F(ClusterTest, HasAutovacuumOnForSessionsAndNeverStartsIt) {
+  const Sides sides = Must(Provision(subject_, true, TestCache(), reporter_));
+  EXPECT_EQ(Query(*Must(sides.target->Start()),
+                  "SELECT current_setting('autovacuum'), current_setting('track_counts'), count(*) "
+                  "FROM pg_stat_activity WHERE backend_type LIKE 'autovacuum%'"),
+            "on|on|0");
 }
 
 TEST_F(ClusterTest, RefusesWhatTheServerRefuses) {
