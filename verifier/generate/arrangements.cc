@@ -185,7 +185,36 @@ const StepKind* DrawConstantDisturbance(Builder& builder) {
   return kinds.empty() || dice::Percent(50) ? nullptr : dice::Among(kinds);
 }
 
+// Changes of one table, each in a transaction that writes no row, and each observed before the next
+// write. The commit of a write would set right whatever the server has left undone.
+void ChangeWithoutWrites(Builder& builder) {
+  const std::optional<v1::Table> table = builder.PickTarget();
+  if (!table) return;
+  const std::string& name = table->name();
+  builder.Focus(name, 100);
+  if (dice::Percent(50)) AppendByName(builder, "create-index");
+  if (dice::Percent(50)) builder.AppendWriteInBlock();
+  Control(builder, v1::Control::COMMAND_COMMIT);
+  for (int changes = dice::Between(3, 9); changes > 0; --changes) {
+    if (dice::Percent(30)) EnterBlock(builder);
+    Change(builder, AppendDefinition, 0);
+    if (dice::Percent(70)) builder.Append(plain::Select(name));
+    Control(builder, v1::Control::COMMAND_COMMIT);
+    AppendByName(builder, "read-catalogs");
+    if (dice::Percent(30)) AppendByName(builder, "prepared-query");
+  }
+  for (const char* kind : {"index-upkeep", "index-scan"}) {
+    if (dice::Percent(50)) AppendByName(builder, kind);
+  }
+  builder.Focus("");
+  WriteSomeOf(builder, {name});
+}
+
 void SurroundChange(Builder& builder) {
+  if (builder.On("read-catalogs") && dice::Percent(20)) {
+    ChangeWithoutWrites(builder);
+    return;
+  }
   if (const int before = builder.scenario().steps_size(); dice::Percent(20)) {
     EnterBlock(builder);
     AppendByName(builder, "create-table");

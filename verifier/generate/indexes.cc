@@ -18,6 +18,8 @@ void CreateIndex(Builder& builder) {
 void SetOption(Builder& builder) {
   std::vector<Index> indexes = Indexes(builder);
   std::erase_if(indexes, [](const Index& each) { return !each.kind->texts.contains("options"); });
+  const auto in_focus = [&](const Index& each) { return each.table == builder.focus(); };
+  if (std::ranges::any_of(indexes, in_focus)) std::erase_if(indexes, std::not_fn(in_focus));
   if (indexes.empty()) return;
   const Index& index = dice::Among(indexes);
   builder.Append(MakePart("index-option",
