@@ -162,16 +162,21 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
 
   ASSIGN_OR_RETURN(const bool recurs,
                    judge_.Recurs(example, violation.other_cause == OtherCause::kShortage ? 2 : 1));
-  if (!recurs) {
+  const auto let_go = [&](std::string_view why) {
     fate = Fate::kDismissed;
-    AddIncident(scenario_number_, InBrief(example) + "; it did not recur", rest_);
+    AddIncident(scenario_number_, absl::StrCat(InBrief(example), "; ", why), rest_);
     return ++troubles_ > kMostIncidents ? trouble() : absl::OkStatus();
-  }
+  };
+  if (!recurs) return let_go("it did not recur");
   if (violation.other_cause == OtherCause::kStarved)
     return end_search("the machine is too busy: ", violation.seen);
   if (violation.other_cause != OtherCause::kShortage) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Attribution attribution, judge_.Compare(example));
-  return attribution.origin == v1::ORIGIN_PATCH ? absl::OkStatus() : trouble();
+  if (attribution.origin == v1::ORIGIN_PATCH) return absl::OkStatus();
+  // The scenario may itself have brought the shortage about.
+  const bool is_disturbed = std::ranges::any_of(
+      example.scenario.steps(), [](const v1::Step& step) { return !step.disturbance().empty(); });
+  return is_disturbed ? let_go("it follows a failure that the scenario injected") : trouble();
 }
 
 // A result can differ by chance, or with the cluster's name or past. So it must differ again, and
