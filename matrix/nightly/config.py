@@ -45,6 +45,7 @@ class Entry:
     takes: float = 0  # The seconds that an entry of a fixed size needs.
     optional: bool = False
     shards: int = 0
+    may_miss: tuple[str, ...] = ()  # The faults whose miss does not fail the night.
 
     @property
     def replay_options(self) -> Options:
@@ -138,6 +139,7 @@ def _entry(name: str, table: object) -> Entry:
     weight = _count(table, "weight", 1, 1000) if is_elastic else 0
     shards = _count(table, "shards", 0, 10_000)
     words = _words("only", table.pop("only", [])) if command == "faults" else ()
+    may_miss = _words("may-miss", table.pop("may-miss", [])) if command == "faults" else ()
     if command == "replay":
         # With "./", no name is taken for a flag or a stored run.
         words = tuple(
@@ -151,7 +153,7 @@ def _entry(name: str, table: object) -> Entry:
     if command == "verify" and "duration" in table:
         takes = max(takes, seconds(table["duration"]))
     options = {key: _words(key, value) for key, value in table.items()}
-    return Entry(name, command, options, words, weight, takes, optional, shards)
+    return Entry(name, command, options, words, weight, takes, optional, shards, may_miss)
 
 
 def load(file: Path) -> Config:

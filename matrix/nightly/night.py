@@ -24,6 +24,16 @@ def say(text: str) -> None:
     print(f"nightly: {text}", file=sys.stderr, flush=True)
 
 
+def _is_whole(report: Json) -> bool:
+    """Whether the control of a report on faults passed, and every trial came to a verdict."""
+    trials = [trial for fault in report["faults"] for trial in fault.get("trials", [])]
+    return (
+        not report.get("incomplete")
+        and report.get("control", {}).get("verdict") == "VERDICT_PASS"
+        and all(trial.get("verdict") != "VERDICT_INCONCLUSIVE" for trial in trials)
+    )
+
+
 @dataclass
 class Night:
     name: str
@@ -253,7 +263,11 @@ class Night:
         if report.get("incomplete"):
             is_late = not self.cli.clock.left()
             parts.append(self.cli.clock.why_stopped() if is_late else report["incomplete"])
-        return Outcome(entry.name, answer.verdict, "; ".join(parts))
+        verdict = answer.verdict
+        if missed and set(missed) <= set(entry.may_miss) and _is_whole(report):
+            verdict = Verdict.PASS
+            parts.append("each of those is listed in may-miss")
+        return Outcome(entry.name, verdict, "; ".join(parts))
 
     def _collect(self, entry: Entry, name: str, stem: str = "result") -> Outcome:
         file, log = self._stem(entry, f"{stem}.json"), self._stem(entry, "reports.log")

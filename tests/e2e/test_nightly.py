@@ -181,6 +181,20 @@ def test_faults_and_a_benchmark_that_has_become_slower(private):
 
 
 @pytest.mark.nightly
+def test_only_a_miss_that_is_not_listed_fails_the_night(private):
+    fault = "btree_reset_skips_owner_switch"
+    faults = f"""[entries.faults]
+        command = "faults"
+        only = ["{fault}"]
+        duration = "10s"
+        regress = "none"
+        """
+    private(faults + f'may-miss = ["{FAULT}"]', expect=1)
+    (entry,) = private(faults + f'may-miss = ["{fault}"]', expect=0)["entries"]
+    assert f"not caught: {fault}" in entry["reason"]
+
+
+@pytest.mark.nightly
 def test_a_campaign_gives_the_night_of_one_machine(shared, private, serve, temporal, start):
     healthy = matrix("none", "scenarios = 30", "shards = 3")
     campaign = [f"--temporal={temporal}", "--shards=2"]
