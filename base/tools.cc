@@ -115,7 +115,17 @@ absl::StatusOr<fs::path> FindTool(std::string_view name) {
       absl::StrCat("the program ", name, " is needed, and is not on PATH"));
 }
 
-Environment CleanEnvironment() { return {{"PATH", SearchPath()}, {"LC_ALL", "C"}}; }
+Environment CleanEnvironment() {
+  // Any of PostgreSQL's programs may have sanitizers, and must then crash at a report. They leak on
+  // purpose, and the server measures its stack by the addresses of variables. Our preloaded
+  // libraries come before AddressSanitizer's, and pass their calls on to it.
+  return {{"PATH", SearchPath()},
+          {"LC_ALL", "C"},
+          {"ASAN_OPTIONS",
+           "abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0:"
+           "verify_asan_link_order=0"},
+          {"UBSAN_OPTIONS", "abort_on_error=1:print_stacktrace=1"}};
+}
 
 Environment NetworkEnvironment() {
   Environment environment = CleanEnvironment();

@@ -21,7 +21,7 @@ std::filesystem::path Toolchain();
 // Looks in the toolchain, then on PATH. FAILED_PRECONDITION names a missing program.
 absl::StatusOr<std::filesystem::path> FindTool(std::string_view name);
 
-// PATH with the toolchain first, and the C locale: nothing else of the caller's.
+// PATH with the toolchain first, the C locale and options for sanitizers: nothing of the caller's.
 Environment CleanEnvironment();
 
 // The same, with what a download needs of the caller's: proxies, CAs, home folder and SSH agent.

@@ -54,7 +54,6 @@ std::vector<std::string> ConfigureArguments(const Recipe& recipe, const fs::path
 
 Environment BuildEnvironment() {
   Environment environment = CleanEnvironment();
-  environment["ASAN_OPTIONS"] = "detect_leaks=0";  // The build runs programs that it has made.
   if (Toolchain().empty()) return environment;
   // By name, or a compiled tree would keep the path of an archive that has since moved.
   environment["BISON"] = "bison";

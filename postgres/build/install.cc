@@ -176,13 +176,8 @@ absl::StatusOr<Install> InspectInstall(const fs::path& prefix) {
   if (const char* libraries = std::getenv("LD_LIBRARY_PATH")) {
     install.environment["LD_LIBRARY_PATH"] = libraries;
   }
-  // A build with counters would write them beside its source. One with sanitizers must crash at a
-  // report; PostgreSQL leaks on purpose, and measures its stack by the addresses of variables.
-  install.environment.insert(
-      {{"GCOV_PREFIX", "/dev/null"},
-       {"GCOV_ERROR_FILE", "/dev/null"},
-       {"ASAN_OPTIONS", "abort_on_error=1:detect_leaks=0:detect_stack_use_after_return=0"},
-       {"UBSAN_OPTIONS", "abort_on_error=1:print_stacktrace=1"}});
+  // A build with counters would write them beside its source.
+  install.environment.insert({{"GCOV_PREFIX", "/dev/null"}, {"GCOV_ERROR_FILE", "/dev/null"}});
   const fs::path postgres = install.bin / "postgres";
   const absl::StatusOr<std::string> banner =
       RunChecked({{postgres, "--version"}, install.environment}, postgres.string() + " --version");

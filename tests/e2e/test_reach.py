@@ -106,3 +106,12 @@ def test_a_sanitizers_report_is_a_finding(cli):
     options = [*MISTAKES, "--set=test.mistake=reads_past_the_end", "--sanitize", *UNTIL_FOUND]
     finding = cli("verify", *options, expect=1).failing[0]
     assert "heap-buffer-overflow in heap_truncate_one_rel" in finding["summary"]
+
+
+@pytest.mark.nightly
+def test_a_sanitized_build_s_own_psql_and_pg_dump_can_be_used(cli):
+    (cli.folder / "setup.sql").write_text("CREATE TABLE mine (id int);")
+    options = [*MISTAKES, "--sanitize", "--setup-sql=setup.sql", "--only=pg-dump", "--seed=1"]
+    run = cli("verify", *options, "--table-kinds=local", "--scenarios=2", expect=None).run
+    assert int(run["stats"]["stepsByKind"]["pg-dump"]) > 0
+    assert run["findings"] == run["evidence"]["letGo"] == []
