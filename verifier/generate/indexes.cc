@@ -39,6 +39,9 @@ void MaintainMany(Builder& builder) {
     if (!IsLocal(*relation.table) || names.size() == 8 || dice::Percent(15)) continue;
     names.insert(names.begin() + dice::Between(0, static_cast<int>(names.size())), name);
   }
+  // For the reason that "use-an-xid" gives in maintenance.templates.
+  if (names.size() > 1 && builder.Idle() && part.sql().starts_with("VACUUM"))
+    builder.Append(MakePart("maintain-many", "SELECT txid_current() > 0"));
   // Shrinking then keeps the few that matter.
   if (names.size() > 2 && names.size() % 2 == 1) names.push_back(names[0]);
   for (size_t i = 0; i + 1 < names.size(); i += 2) {
