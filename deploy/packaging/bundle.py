@@ -48,8 +48,10 @@ def without_prefix(content: bytes) -> bytes:
 
     def rewrite(match: re.Match[bytes]) -> bytes:
         string = match[0]
-        new = COUNTERPARTS.get(string.removeprefix(prefix)) or string.replace(prefix, NOWHERE)
-        return new.ljust(len(string), b"\0")
+        if counterpart := COUNTERPARTS.get(string.removeprefix(prefix)):
+            return counterpart.ljust(len(string), b"\0")
+        # The end must stay where it is: the linker lets "optional" share ".../include/optional".
+        return string.replace(prefix, NOWHERE.ljust(len(prefix), b"/"))
 
     return re.sub(re.escape(prefix) + rb"[^\0]*", rewrite, content)
 
