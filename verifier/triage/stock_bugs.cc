@@ -19,6 +19,9 @@ constexpr auto kStockBugs = std::to_array<StockBug>({
     {"error 58P01 (could not open file", "other-session-drops",
      "PostgreSQL cannot evict the dirty pages of a temporary table that another session has "
      "dropped"},
+    {"error 58P01 (could not open file \"pg_tblspc/", "constrain tablespace",
+     "PostgreSQL's ALTER COLUMN TYPE keeps an index's file, and records the index in a tablespace "
+     "that temp_tablespaces has named since"},
     {"ent->cmin == change->data.tuplecid.cmin", "",
      "PostgreSQL's logical decoding fails an assertion when a catalog row takes the place of one "
      "that a rolled-back subtransaction made",
