@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/substitute.h"
+#include "base/sha256.h"
 #include "profiles/profile.h"
 #include "verifier/model/world.h"
 #include "verifier/scenario/parts.h"
@@ -24,7 +25,10 @@ const Catalog& BuiltInCatalog() {
 #include "verifier/statements/templates.inc"
     };
     auto* all = new Catalog;
-    for (const auto& [file, text] : files) CHECK_OK(ParseTemplates(file, text, *all));
+    for (const auto& [file, text] : files) {
+      CHECK_OK(ParseTemplates(file, text, *all));
+      all->digest = Sha256(absl::StrCat(all->digest, text));
+    }
     for (const Profile::Trace* trace : PartsOf(&Profile::trace)) {
       all->kinds.push_back({.name = std::string(trace->step_kind),
                             .file = "sessions.templates",

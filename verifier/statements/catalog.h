@@ -94,6 +94,8 @@ struct Catalog {
   // What ${@NAME} draws from, and what `include` names.
   std::map<std::string, std::vector<std::string>, std::less<>> lists;
   std::map<std::string, TemplateLines, std::less<>> snippets;
+  // Of the text of the files that are compiled in.
+  std::string digest;
 };
 
 // Adds a file's definitions. INVALID_ARGUMENT with the line of a mistake.

@@ -7,6 +7,7 @@
 #include "base/sha256.h"
 #include "verifier/model/model.h"
 #include "verifier/scenario/sql_text.h"
+#include "verifier/statements/catalog.h"
 
 namespace pgresidue {
 namespace {
@@ -33,6 +34,8 @@ std::string DigestOfAbilities(const SearchSpace& space) {
       absl::StrCat(absl::StrJoin(space.kinds, " "), "\n",
                    absl::StrJoin(space.new_bytes, " ", absl::PairFormatter("=")), "\n",
                    space.kept_bytes, " ", space.local_tables, " ", space.max_tables);
+  // The steps of another release's templates may no longer be right.
+  absl::StrAppend(&text, "\n", BuiltInCatalog().digest);
   for (const auto& [name, values] : space.varied_settings)
     absl::StrAppend(&text, "\n", name, "=", absl::StrJoin(values, ","));
   for (const Dialect& dialect : space.dialects) {
