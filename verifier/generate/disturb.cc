@@ -85,7 +85,7 @@ DisturbedStep::DisturbedStep(Builder& builder, const StepKind& kind, v1::Step st
     : builder_(builder), kind_(kind), step_(std::move(step)), commits_(commits) {
   if (commits) return;
   if (builder.Idle()) builder.Append(plain::Control(v1::Control::COMMAND_BEGIN));
-  in_savepoint_ = dice::Percent(75) &&
+  in_savepoint_ = dice::Percent(75) && builder.space().kinds.contains("rollback-to") &&
                   builder.Append(plain::Control(v1::Control::COMMAND_SAVEPOINT, kSavepoint));
 }
 
@@ -145,6 +145,9 @@ bool Disturb(Builder& builder, const v1::Step& step) {
     Instantiate(builder, *kind, {.table = given});
     return false;
   }
+  // The step runs again afterwards, so its first try must be undone.
+  const auto& kinds = builder.space().kinds;
+  if (!commits && !(kinds.contains("begin") && kinds.contains("rollback"))) return false;
   const v1::Step opened = Opened(*valid, kind->name);
   Model trial = builder.model();
   if (builder.Idle() && !commits &&
