@@ -9,6 +9,7 @@
 #include "verifier/model/world.h"
 #include "verifier/repro/statements.h"
 #include "verifier/repro/writers.h"
+#include "verifier/scenario/sql_text.h"
 
 namespace pgresidue {
 namespace {
