@@ -74,7 +74,8 @@ absl::Status Connection::Open(ConnectionParameters parameters) {
       [](void* owner, const PGresult* notice) {
         Connection& connection = *static_cast<Connection*>(owner);
         connection.told_of_crash_ |= Field(notice, PG_DIAG_SQLSTATE) == "57P02";
-        if (connection.warning_.empty() &&
+        // Class 57 announces the session's end, which may come just after a statement's success.
+        if (connection.warning_.empty() && !Field(notice, PG_DIAG_SQLSTATE).starts_with("57") &&
             Field(notice, PG_DIAG_SEVERITY_NONLOCALIZED) == "WARNING") {
           connection.warning_ = Field(notice, PG_DIAG_MESSAGE_PRIMARY);
         }

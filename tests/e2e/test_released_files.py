@@ -90,7 +90,9 @@ def test_every_released_step_kind_can_still_be_skipped(cli, server):
     kinds = saved("saved-cf7c7d3/run.json")["evidence"]["stepKinds"]
     assert len(kinds) > 100
     skips = [f"--skip={kind}" for kind in kinds if kind != "create-table"]
-    run = cli("verify", *server, *skips, "--seed=961754097", "--scenarios=1", "--jobs=1", expect=3).run
+    run = cli(
+        "verify", *server, *skips, "--seed=961754097", "--scenarios=1", "--jobs=1", expect=3
+    ).run
     assert run["stats"]["stepsByKind"].keys() & set(kinds) <= {"create-table", "first-use"}
 
 
