@@ -25,12 +25,12 @@ def say(text: str) -> None:
 
 
 def _is_whole(report: Json) -> bool:
-    """Whether the control of a report on faults passed, and every trial came to a verdict."""
+    """Whether the control passed, and every trial caught its fault or passed."""
     trials = [trial for fault in report["faults"] for trial in fault.get("trials", [])]
     return (
         not report.get("incomplete")
         and report.get("control", {}).get("verdict") == "VERDICT_PASS"
-        and all(trial.get("verdict") != "VERDICT_INCONCLUSIVE" for trial in trials)
+        and all(trial.get("caught") or trial.get("verdict") == "VERDICT_PASS" for trial in trials)
     )
 
 

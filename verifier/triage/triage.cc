@@ -173,6 +173,7 @@ absl::Status Triage::Screen(const Counterexample& example, Fate& fate) {
   if (violation.other_cause != OtherCause::kShortage) return absl::OkStatus();
   ASSIGN_OR_RETURN(const Attribution attribution, judge_.Compare(example));
   if (attribution.origin == v1::ORIGIN_PATCH) return absl::OkStatus();
+  if (attribution.origin != v1::ORIGIN_BASELINE) return trouble();
   // The scenario may itself have brought the shortage about.
   const bool is_disturbed = std::ranges::any_of(
       example.scenario.steps(), [](const v1::Step& step) { return !step.disturbance().empty(); });
