@@ -9,9 +9,7 @@
 #include <cstdlib>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "base/files.h"
@@ -22,6 +20,7 @@
 #include "postgres/build/crash_handler.h"
 #include "postgres/client/crash_log.h"
 #include "postgres/client/psql.h"
+#include "postgres/cluster/configuration.h"
 #include "postgres/cluster/custom_settings.h"
 #include "postgres/cluster/edges.h"
 #include "postgres/cluster/failures.h"
@@ -30,65 +29,6 @@ namespace pgresidue {
 namespace {
 
 namespace fs = std::filesystem;
-
-// A folder of the server's account, for "data", "log" and the socket.
-absl::StatusOr<GuardedFolder> CreateClusterFolder(const Install& install) {
-  ASSIGN_OR_RETURN(GuardedFolder folder, CreateRuntimeFolder(FolderUse::kData));
-  if (install.account) RETURN_IF_ERROR(GiveFolder(folder.path(), *install.account));
-  return folder;
-}
-
-Account Owner(const Install& install) {
-  return install.account.value_or(Account{geteuid(), getegid()});
-}
-
-// Autovacuum would make scenarios unrepeatable. But sessions act otherwise when it is off: an index
-// build then leaves a table's statistics alone. So it stays on, and is kept from starting by
-// track_counts, which is off for the postmaster and on for every session.
-bool HoldsAutovacuumBack(const ClusterPlan& plan) {
-  return !plan.stock_settings && std::ranges::none_of(plan.settings, [](const auto& setting) {
-    return absl::EqualsIgnoreCase(setting.first, "autovacuum") ||
-           absl::EqualsIgnoreCase(setting.first, "track_counts");
-  });
-}
-
-std::string Configuration(const ClusterPlan& plan, const fs::path& folder) {
-  Settings settings = {
-      {"listen_addresses", ""},
-      {"port", "5432"},
-      {"unix_socket_directories", folder},
-      {"logging_collector", "off"},
-      {"log_destination", "stderr"},
-      {"lc_messages", "C"},
-      {"fsync", "off"},
-      // The other kinds outlive a killed server.
-      {"dynamic_shared_memory_type", "mmap"},
-  };
-  if (!plan.stock_settings) {
-    settings.insert(settings.end(),
-                    {{HoldsAutovacuumBack(plan) ? "track_counts" : "autovacuum", "off"},
-                     {"full_page_writes", "off"},
-                     {"shared_buffers", "32MB"},
-                     {"max_connections", "50"},
-                     {"max_prepared_transactions", "4"},
-                     // The lock table then holds over 80,000 objects.
-                     {"max_locks_per_transaction", "1536"},
-                     {"deadlock_timeout", "100ms"},
-                     {"log_checkpoints", "off"},
-                     {"log_line_prefix", kLogLinePrefix},
-                     {"log_min_error_statement", "panic"}});
-    if (plan.install.major >= 11) settings.emplace_back("jit", "off");
-  }
-  settings.insert(settings.end(), plan.settings.begin(), plan.settings.end());
-  std::string text;
-  for (const auto& [name, value] : settings) {
-    absl::StrAppend(
-        &text, name, " = '",
-        absl::StrReplaceAll(value, {{"'", "''"}, {"\\", "\\\\"}, {"\n", "\\n"}, {"\r", "\\r"}}),
-        "'\n");
-  }
-  return text;
-}
 
 class Cluster final : public Server {
  public:
@@ -343,59 +283,7 @@ class Cluster final : public Server {
   std::optional<Supervised> postmaster_;
 };
 
-absl::Status RunInitdb(const Install& install, const std::vector<std::string>& arguments,
-                       const fs::path& destination) {
-  ASSIGN_OR_RETURN(const GuardedFolder folder, CreateClusterFolder(install));
-  const fs::path data = folder.path() / "data";
-  RETURN_IF_ERROR(MakeFolders(destination));
-  RETURN_IF_ERROR(Copy(destination, data, {.owner = Owner(install)}));
-  Program initdb = {{install.bin / "initdb", "--locale=C", "--encoding=UTF8"},
-                    install.environment,
-                    data,
-                    install.account};
-  initdb.environment["TZ"] = "GMT";
-  // Small segments make the data quick to copy.
-  if (install.major >= 11) initdb.argv.emplace_back("--wal-segsize=1");
-  initdb.argv.insert(initdb.argv.end(), arguments.begin(), arguments.end());
-  initdb.argv.insert(initdb.argv.end(), {"--username=postgres", "--auth=trust", "-N", "-D", data});
-  RETURN_IF_ERROR(RunChecked(initdb, "initdb", absl::StatusCode::kInvalidArgument).status());
-  if (!Exists(data / "PG_VERSION")) {
-    return absl::InvalidArgumentError("initdb made no cluster with the arguments " +
-                                      absl::StrJoin(arguments, " "));
-  }
-  return Copy(data, destination, {.follow_links = true});
-}
-
 }  // namespace
-
-absl::StatusOr<ClusterPlan> PlanCluster(const Install& install,
-                                        const std::vector<std::string>& initdb_args,
-                                        const fs::path& cache) {
-  ClusterPlan plan;
-  ASSIGN_OR_RETURN(plan.install, MakeRunnable(install, cache));
-  // Repros need psql 11.
-  plan.psql = install.major >= 11 && Exists(install.bin / "psql") ? install.bin / "psql"
-                                                                  : FindTool("psql").value_or("");
-  for (const ShippedExtension* extension : ShippedExtensions()) {
-    if (Exists(plan.install.share / "extension" / (extension->name + ".control")))
-      plan.extension = extension;
-  }
-  ASSIGN_OR_RETURN(
-      plan.initial_data,
-      CacheEntry::Open(cache, "clusters",
-                       CacheKey({"1", install.identity, absl::StrJoin(initdb_args, "\n")})));
-  RETURN_IF_ERROR(plan.initial_data.Fill(
-      "new data for " + install.bin.parent_path().string(),
-      [&](const fs::path& entry) { return RunInitdb(plan.install, initdb_args, entry / "data"); }));
-  // Without a C compiler, the probes of the disturbances that need it rule them out.
-  if (absl::StatusOr<CacheEntry> failures = BuildFailures(cache); failures.ok())
-    plan.failures = *failures;
-  if (IsFolder(plan.install.share / kNotesFolder)) {
-    ASSIGN_OR_RETURN(GuardedFolder counts, CreateClusterFolder(plan.install));
-    plan.counts = std::make_shared<GuardedFolder>(std::move(counts));
-  }
-  return plan;
-}
 
 absl::StatusOr<std::unique_ptr<Server>> StartCluster(const ClusterPlan& plan) {
   ASSIGN_OR_RETURN(GuardedFolder folder, CreateClusterFolder(plan.install));

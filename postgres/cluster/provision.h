@@ -53,7 +53,7 @@ class Side {
   // The changes whose lines its servers count; null if they count none.
   virtual const std::vector<ChangedFile>* changes() const { return nullptr; }
 
-  // What Start() follows, for a caller to copy and adapt (cluster.h). Null for an attached side.
+  // What Start() follows, for a caller to copy and adapt (plan.h). Null for an attached side.
   virtual const ClusterPlan* plan() const { return nullptr; }
 
   // Runs PostgreSQL's regression suite, as `make check` does, in a cluster of its own with the
