@@ -51,6 +51,19 @@ absl::Status ExamineProbes(const std::vector<Counterexample>& suspects, Prepared
   return status;
 }
 
+absl::Status LookForSkips(Prepared& prepared, Reporter& reporter, v1::JobResult& result) {
+  v1::Evidence& evidence = *result.mutable_evidence();
+  evidence.set_skips_method("the time was up before it was probed");
+  ScenarioServer& server = prepared.target.server();
+  if (!server.janitor().Query("").ok()) RETURN_IF_ERROR(server.Recover());
+  const auto suspects =
+      ProbeSkips(prepared.target, prepared.plan.target.space.max_tables, evidence);
+  RETURN_IF_ERROR(suspects.status());
+  // What fails here has most often been found already, with a shorter repro.
+  return HasFailure(result) ? absl::OkStatus()
+                            : ExamineProbes(*suspects, prepared, reporter, result);
+}
+
 absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
                             v1::JobResult& result) {
   Plan& plan = prepared.plan;
@@ -75,19 +88,15 @@ absl::Status SearchAndProbe(Prepared& prepared, int jobs, Reporter& reporter,
   if (evidence.table_kinds().empty() || (plan.options.fail_fast() && HasFailure(result))) {
     return absl::OkStatus();
   }
+  // The probe would hold up the first finding, unless the verdict rests on it. Then it must not be
+  // left to what time the search spares.
+  const bool probes_first = plan.options.require_skips();
+  if (probes_first) RETURN_IF_ERROR(LookForSkips(prepared, reporter, result));
   v1::KeptScenarios kept;
   const absl::Status searched = SearchInParallel(plan, schedule, jobs, reporter, result, &kept);
   keeper.Save(kept, reporter);
   RETURN_IF_ERROR(searched);
-
-  evidence.set_skips_method("the time was up before it was probed");
-  ScenarioServer& server = prepared.target.server();
-  if (!server.janitor().Query("").ok()) RETURN_IF_ERROR(server.Recover());
-  const auto suspects = ProbeSkips(prepared.target, plan.target.space.max_tables, evidence);
-  RETURN_IF_ERROR(suspects.status());
-  // What fails here has most often been found already, with a shorter repro.
-  return HasFailure(result) ? absl::OkStatus()
-                            : ExamineProbes(*suspects, prepared, reporter, result);
+  return probes_first ? absl::OkStatus() : LookForSkips(prepared, reporter, result);
 }
 
 }  // namespace
