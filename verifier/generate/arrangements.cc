@@ -231,6 +231,29 @@ void SurroundChange(Builder& builder) {
 
 }  // namespace
 
+void WriteEachEmptied(Builder& builder, int percent) {
+  constexpr size_t kMostTables = 6;
+  std::vector<v1::Table> tables;
+  for (const auto& [name, relation] : builder.world().relations()) {
+    if (HoldsRows(*relation.table) && DeletesRows(*relation.table) && tables.size() < kMostTables &&
+        dice::Percent(percent))
+      tables.push_back(*relation.table);
+  }
+  EnterBlock(builder);
+  for (const v1::Table& table : tables)
+    builder.Append(plain::Insert(table.name(), builder.NewTags(table)));
+}
+
+void UseAfter(Builder& builder, const std::function<void()>& change) {
+  const int before = builder.scenario().steps_size();
+  change();
+  const std::set<std::string> changed = TablesChanged(builder.scenario(), before);
+  for (int rounds = 0; rounds < 2; ++rounds) {
+    WriteSomeOf(builder, changed);
+    if (builder.just_committed()) AppendCheck(builder, /*everything=*/false);
+  }
+}
+
 void Surround(Builder& builder, const std::optional<v1::Table>& table,
               const std::function<void()>& change) {
   const std::string name = table ? table->name() : "";

@@ -90,6 +90,20 @@ TEST(Smoke, AFewValidScenariosHaveEveryWayOfWritingToATable) {
   }
 }
 
+TEST(Smoke, AVariedSettingIsBackAtItsDefaultBeforeTheNextChanges) {
+  SearchSpace space = FullSpace();
+  space.varied_settings = {{"first", {"off", "on"}}, {"second", {"1", "2", "3"}}};
+  std::vector<std::string> changes;
+  const v1::Scenario scenario = SmokeScenario(1, /*number=*/6, space);
+  for (const v1::Step& step : scenario.steps()) {
+    if (step.parts_size() == 1 && step.parts(0).kind() == "setting")
+      changes.push_back(step.parts(0).sql());
+  }
+  ASSERT_EQ(changes.size(), 9);
+  EXPECT_TRUE(changes[3].starts_with("SELECT set_config('first', NULL")) << changes[3];
+  EXPECT_TRUE(changes[8].starts_with("SELECT set_config('second', NULL")) << changes[8];
+}
+
 TEST(Smoke, KeepsToTheLimitsOfASharedServerWithGlobalTablesAlone) {
   SearchSpace space = FullSpace();
   space.local_tables = false;

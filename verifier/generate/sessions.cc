@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "profiles/profile.h"
+#include "verifier/generate/arrangements.h"
 #include "verifier/generate/reads.h"
 
 namespace pgresidue {
@@ -19,10 +20,11 @@ void SwitchConnection(Builder& builder) {
 }
 
 // It does nothing on a server that lacks the setting, so the baseline can run the same scenario.
-std::string SetIfPresent(std::string_view name, std::string_view value, bool local) {
+// No value means the default.
+std::string SetIfPresent(std::string_view name, std::optional<std::string_view> value, bool local) {
   return absl::Substitute(
       "SELECT set_config($0, $1, $2) WHERE current_setting($0, true) IS NOT NULL", SqlLiteral(name),
-      SqlLiteral(value), local);
+      value ? SqlLiteral(*value) : "NULL", local);
 }
 
 void Set(Builder& builder, const std::string& name, const std::string& value) {
@@ -31,7 +33,9 @@ void Set(Builder& builder, const std::string& name, const std::string& value) {
 }
 
 // Mostly it changes again after a write, which the server must not then forget.
-void Vary(Builder& builder, const std::string& name, const std::vector<std::string>& values) {
+void VarySetting(Builder& builder) {
+  if (builder.space().varied_settings.empty()) return;
+  const auto& [name, values] = dice::Among(builder.space().varied_settings);
   const std::string first = dice::Among(values);
   Set(builder, name, first);
   std::vector<std::string> others(values.begin(), values.end());
@@ -40,23 +44,31 @@ void Vary(Builder& builder, const std::string& name, const std::vector<std::stri
     Set(builder, name, dice::Among(others));
 }
 
-void VarySetting(Builder& builder) {
-  if (builder.space().varied_settings.empty()) return;
-  const auto& [name, values] = dice::Among(builder.space().varied_settings);
-  Vary(builder, name, values);
-}
-
 }  // namespace
 
 void VaryEachSetting(Builder& builder) {
   if (!builder.space().kinds.contains("setting")) return;
   for (const auto& [name, values] : builder.space().varied_settings) {
-    for (int rounds = 0; rounds < 2; ++rounds) {
-      Vary(builder, name, values);
-      if (!builder.Append(plain::Control(v1::Control::COMMAND_COMMIT))) continue;
-      AppendCheck(builder, /*everything=*/false);
+    // Each value is in force at one write, and the next value at its commit.
+    std::vector<std::string> order;
+    for (const std::string& value : values)
+      order.insert(order.begin() + dice::Between(0, static_cast<int>(order.size())), value);
+    constexpr size_t kMostValues = 5;
+    order.resize(std::min(order.size(), kMostValues));
+    const auto set = [&](std::optional<std::string_view> value) {
+      builder.Append(
+          MakePart("setting", SetIfPresent(name, value, /*local=*/false), {effect::Define(name)}));
+    };
+    if (!order.empty()) set(order.back());
+    for (const std::string& value : order) {
+      WriteEachEmptied(builder, 75);
+      set(value);
+      if (builder.Append(plain::Control(v1::Control::COMMAND_COMMIT)))
+        AppendCheck(builder, /*everything=*/false);
       builder.Settle();
     }
+    // It may have switched off what the next setting governs.
+    set(std::nullopt);
   }
 }
 

@@ -1,6 +1,7 @@
 #include "verifier/generate/smoke.h"
 
 #include <algorithm>
+#include <array>
 
 #include "verifier/generate/arrangements.h"
 #include "verifier/generate/families.h"
@@ -8,134 +9,169 @@
 #include "verifier/generate/global_tables.h"
 #include "verifier/generate/reads.h"
 #include "verifier/generate/sessions.h"
+#include "verifier/generate/suits.h"
 
 namespace pgresidue {
 namespace {
 
-using Kinds = std::vector<const StepKind*>;
+constexpr int kMostSteps = 160;
+// Each round of the suits has one more scenario, with a crowd of dozens or hundreds of tables.
+constexpr int kCrowdTurn = 3;
+constexpr int kMostTablesBesideCrowd = 30;
 
-// What a scenario deals. They take turns in this order.
-enum class Suit : uint8_t { kWrites, kDefinitions, kOthers };
-constexpr int kSuits = 3;
-constexpr int kMostSteps = 200;
-
-Suit SuitOf(const StepKind& kind) {
-  if (kind.form == StepKind::Form::kWrite) return Suit::kWrites;
-  return kind.role == StepKind::Role::kDefinition ? Suit::kDefinitions : Suit::kOthers;
-}
-
-// Rare kinds are so because they are slow, or because stock gets them wrong.
-bool Suits(const StepKind& kind) {
-  const bool is_rare = kind.percent_on < 8 && kind.form != StepKind::Form::kPlace;
-  return !is_rare && !kind.no_smoke && !kind.opaque && !kind.replicated &&
-         (!kind.disturbs || kind.Fails()) && kind.most == 0 && kind.access != Access::kPrivate;
-}
-
-// The kinds of the suit are dealt once each, so many can be on.
-int PercentOn(const StepKind& kind, Suit suit) {
-  if (kind.disturbs) return suit == Suit::kOthers ? kind.percent_on : 0;
-  if (kind.form == StepKind::Form::kShape || kind.form == StepKind::Form::kPlace)
-    return kind.percent_on;
-  // Traits of tables, and what surrounds the dealt step.
-  if (kind.weight == 0 || kind.role == StepKind::Role::kControl)
-    return std::max(kind.percent_on, 60);
-  if (SuitOf(kind) != suit) return kind.percent_on == 100 ? 100 : 0;
-  return suit == Suit::kWrites ? 100 : 2 * kind.percent_on;
-}
-
-Kinds DrawKinds(Suit suit, const SearchSpace& space) {
-  std::set<std::string, std::less<>> on = {"begin", "rollback", "measure", "drop-table"};
-  for (const StepKind& kind : AllStepKinds()) {
-    if (!Suits(kind) || !dice::Percent(PercentOn(kind, suit))) continue;
-    on.insert(kind.name);
-    on.insert(kind.builds_on.begin(), kind.builds_on.end());
-  }
-  Kinds kinds;
-  for (const StepKind& kind : AllStepKinds()) {
-    if (on.contains(kind.name) && Suits(kind) && space.kinds.contains(kind.name))
-      kinds.push_back(&kind);
-  }
-  return kinds;
-}
-
-// A kind comes as often as its weight calls for, and at least once.
-Kinds Shuffled(const Builder& builder, Suit suit) {
-  constexpr int kWeightPerCard = 6;
-  Kinds cards;
-  for (const StepKind* kind : builder.kinds()) {
-    if (kind->weight == 0 || kind->disturbs || SuitOf(*kind) != suit) continue;
-    if (kind->role == StepKind::Role::kControl && !kind->arranges) continue;
-    for (int copies = std::clamp(kind->weight / kWeightPerCard, 1, 3); copies > 0; --copies)
-      cards.insert(cards.begin() + dice::Between(0, static_cast<int>(cards.size())), kind);
-  }
-  return cards;
-}
-
-// Savepoints, chains and modes, evenly.
-void AppendControls(Builder& builder, int percent) {
-  Kinds controls;
-  for (const StepKind* kind : builder.kinds()) {
-    if (kind->role == StepKind::Role::kControl && !kind->arranges) controls.push_back(kind);
-  }
-  for (int count = dice::Percent(percent) ? dice::Between(1, 3) : 0; count > 0; --count) {
-    if (builder.Idle() && dice::Percent(70)) AppendByName(builder, "begin");
-    if (!controls.empty()) AppendKind(builder, *dice::Among(controls));
+// With the block or the savepoint that it needs.
+void AppendOpening(Builder& builder, const StepKind& kind) {
+  for (const char* needed : {"", "begin", "savepoint"}) {
+    AppendByName(builder, needed);
+    const int before = builder.scenario().steps_size();
+    AppendKind(builder, kind);
+    if (builder.scenario().steps_size() > before) return;
   }
 }
 
-void Deal(Builder& builder, const StepKind& kind) {
+void EndTransaction(Builder& builder, int percent_committed = 100) {
+  if (!dice::Percent(percent_committed) ||
+      !builder.Append(plain::Control(v1::Control::COMMAND_COMMIT)))
+    builder.Append(plain::Control(v1::Control::COMMAND_ROLLBACK));
+}
+
+bool IsEmptied(const v1::Table& table) { return HoldsRows(table) && DeletesRows(table); }
+
+// With one alone, a commit has no choice to make.
+void HaveTwoEmptied(Builder& builder) {
+  const auto is_emptied = [](const auto& each) { return IsEmptied(*each.second.table); };
+  for (int tries = 0;
+       tries < 4 && std::ranges::count_if(builder.world().relations(), is_emptied) < 2; ++tries)
+    AppendByName(builder, "create-table");
+}
+
+void Deal(Builder& builder, const StepKind& kind, const StepKind* opening) {
+  if (kind.role == StepKind::Role::kDefinition && dice::Percent(IsLink(kind) ? 70 : 35)) {
+    UseAfter(builder, [&] { AppendKind(builder, kind); });
+    return;
+  }
   if (kind.role == StepKind::Role::kDefinition && dice::Percent(50)) {
     Surround(builder, builder.PickTarget(), [&] { AppendKind(builder, kind); });
     return;
   }
   // A write stands alone, so that no other use of its table can make up for it.
   const int beside = kind.form == StepKind::Form::kWrite ? 0 : 50;
-  AppendControls(builder, 50);
+  if (opening != nullptr) AppendOpening(builder, *opening);
   if (dice::Percent(beside)) builder.AppendWriteInBlock();
   AppendKind(builder, kind);
-  if (!builder.Idle()) AppendControls(builder, 25);
   if (dice::Percent(beside)) builder.AppendWriteInBlock();
-  if (!builder.Append(plain::Control(v1::Control::COMMAND_COMMIT)))
-    builder.Append(plain::Control(v1::Control::COMMAND_ROLLBACK));
+  EndTransaction(builder);
 }
 
-// A few of the numbers have dozens or hundreds of tables.
-int FamilySize(int64_t number) {
-  if (number % 32 == 13) return dice::Between(130, 350);
-  return number % 8 == 5 ? dice::Between(12, 80) : 0;
+// Changes of the session's tables and their rows, with subtransactions around some of them.
+void AppendNesting(Builder& builder, int depth) {
+  constexpr int kMostDepth = 2;
+  constexpr size_t kMostTables = 5;
+  for (int items = dice::Between(depth == 0 ? 2 : 1, depth == 0 ? 4 : 2); items > 0; --items) {
+    const std::string name = absl::StrCat("level", depth);
+    if (depth < kMostDepth && dice::Percent(45) &&
+        builder.Append(plain::Control(v1::Control::COMMAND_SAVEPOINT, name))) {
+      AppendNesting(builder, depth + 1);
+      builder.Append(plain::Control(dice::Percent(depth == 0 ? 70 : 40)
+                                        ? v1::Control::COMMAND_ROLLBACK_TO
+                                        : v1::Control::COMMAND_RELEASE,
+                                    name));
+      continue;
+    }
+    const char* const adds =
+        builder.world().relations().size() < kMostTables ? "create-table" : "drop-table";
+    AppendByName(builder, dice::OneOf({adds, adds, "drop-table", "drop-table", "truncate", "insert",
+                                       "insert", "insert", "insert"}));
+  }
+}
+
+// The second transaction shows whether the server still knows which tables to empty.
+void DealNesting(Builder& builder) {
+  if (dice::Percent(70)) HaveTwoEmptied(builder);
+  AppendByName(builder, "begin");
+  AppendNesting(builder, 0);
+  if (!builder.session().now.written.empty() && dice::Percent(30))
+    AppendCheck(builder, /*everything=*/true);
+  EndTransaction(builder, 80);
+  AppendCheck(builder, /*everything=*/false);
+  AppendByName(builder, "gone-table");
+  if (dice::Percent(50)) return;
+  WriteEachEmptied(builder, 100);
+  EndTransaction(builder);
+  AppendCheck(builder, /*everything=*/false);
+}
+
+// Just past a power of two, where a threshold or a limit is likeliest to lie.
+int CrowdSize(int64_t round) {
+  constexpr auto kPowers = std::to_array({64, 256, 16, 128, 32, 16});
+  const int power = kPowers[round % kPowers.size()];
+  return power + dice::Between(2, power / 4);
+}
+
+void CreateFirstTables(Builder& builder, Suit suit) {
+  const bool global = builder.dialect() != nullptr;
+  if (suit == Suit::kWrites) builder.set_percent_kept(15);
+  for (int count = suit == Suit::kNestings ? 1 : dice::Between(2, 4); count > 0; --count) {
+    if (global) DefineGlobalTable(builder);
+    AppendByName(builder, global ? "first-use" : "create-table");
+    builder.Settle();
+  }
+  if (suit != Suit::kNestings) HaveTwoEmptied(builder);
+  if (suit != Suit::kWrites) return;
+  // Every write then also goes through indexes, and some ways of writing need a partition.
+  for (const char* kind : {"create-index", "create-index", "partition"})
+    AppendByName(builder, kind);
+}
+
+void DealCards(Builder& builder, Suit suit, const std::function<bool()>& has_room) {
+  Kinds openings;
+  for (const StepKind* kind : ShuffledCards(builder, suit)) {
+    if (!has_room()) break;
+    HaveTwoEmptied(builder);
+    if (openings.empty()) openings = ShuffledOpenings(builder);
+    const StepKind* opening = nullptr;
+    if (!openings.empty() && dice::Percent(50)) {
+      opening = openings.back();
+      openings.pop_back();
+    }
+    Deal(builder, *kind, opening);
+    if (builder.just_committed()) AppendCheck(builder, /*everything=*/false);
+    builder.Settle();
+  }
 }
 
 v1::Scenario Build(int64_t number, const SearchSpace& space) {
   // An extension has bugs of its own, which take long to tell from new ones.
   const auto native = std::ranges::find_if(space.dialects, &Dialect::native);
   const Dialect* dialect = nullptr;
-  if (native != space.dialects.end() && number % 4 != 3) dialect = &*native;
+  if (native != space.dialects.end() && number % 5 != 3) dialect = &*native;
   if (!space.local_tables) dialect = &dice::Among(space.dialects);
-  const auto suit = static_cast<Suit>(number % kSuits);
-  Builder builder(space, DrawKinds(suit, space), dialect);
-  // Room for the most tables that one step kind creates.
-  const int table_limit = std::min(space.max_tables - 15, FamilySize(number) + 25);
-  for (int count = dice::Between(2, 4); count > 0; --count) {
-    if (dialect != nullptr) DefineGlobalTable(builder);
-    AppendByName(builder, dialect != nullptr ? "first-use" : "create-table");
-    builder.Settle();
-  }
-  // Some ways of writing need one.
-  if (suit == Suit::kWrites) AppendByName(builder, "partition");
-  if (const int family = table_limit - 25; family > 0 && space.local_tables) {
-    CreateFamily(builder, family, /*global=*/false);
+  const int64_t round = number / (kSuits + 1);
+  const int64_t turn = number % (kSuits + 1);
+  const auto suit =
+      static_cast<Suit>(turn == kCrowdTurn ? round % kSuits : turn - (turn > kCrowdTurn ? 1 : 0));
+  Builder builder(space, KindsOfSuit(suit, space), dialect);
+  CreateFirstTables(builder, suit);
+
+  // Room for the most tables that one card creates.
+  const int table_limit = std::min(
+      space.max_tables - 20, (turn == kCrowdTurn ? CrowdSize(round) : 0) + kMostTablesBesideCrowd);
+  // A nesting's steps are cheap.
+  int most_steps = suit == Suit::kNestings ? 2 * kMostSteps : kMostSteps;
+  if (const int crowd = table_limit - kMostTablesBesideCrowd; crowd > 0 && space.local_tables) {
+    CreateFamily(builder, crowd, /*global=*/false);
     AppendEnding(builder, "write-all");
+    most_steps = kMostSteps / 5;
   }
-  const int most_steps = table_limit > 25 ? kMostSteps / 8 : kMostSteps;
-  for (const StepKind* kind : Shuffled(builder, suit)) {
-    if (builder.scenario().steps_size() > most_steps || builder.TablesCreated() >= table_limit)
-      break;
-    if (builder.world().relations().size() < 2) AppendByName(builder, "create-table");
-    Deal(builder, *kind);
-    if (builder.just_committed()) AppendCheck(builder, /*everything=*/false);
+  const auto has_room = [&] {
+    return builder.scenario().steps_size() <= most_steps && builder.TablesCreated() < table_limit;
+  };
+  if (suit == Suit::kSettings) VaryEachSetting(builder);
+  for (int deals = 0; suit == Suit::kNestings && deals < most_steps && has_room(); ++deals) {
+    DealNesting(builder);
     builder.Settle();
   }
-  if (suit == Suit::kWrites && number % 2 == 1 && table_limit <= 25) VaryEachSetting(builder);
+  DealCards(builder, suit, has_room);
   AppendEnding(builder, "");
   return builder.scenario();
 }

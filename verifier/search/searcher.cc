@@ -23,9 +23,9 @@ constexpr double kSteeredShare = 0.45;
 constexpr double kSteeredShareInOpening = 0.2;
 // A timed search starts with smoke scenarios for a share of its duration, and later gives them a
 // share of its time.
-constexpr double kSmokeShareAtStart = 0.13;
-constexpr Triage::Seconds kLongestSmokeStart{6};
-constexpr double kSmokeShare = 0.08;
+constexpr double kSmokeShareAtStart = 0.3;
+constexpr Triage::Seconds kLongestSmokeStart{5};
+constexpr double kSmokeShare = 0.12;
 // How often one scenario goes on after a violation.
 constexpr int kMostResumptions = 3;
 
