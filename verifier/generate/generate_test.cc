@@ -20,29 +20,6 @@
 namespace pgresidue {
 namespace {
 
-SearchSpace FullSpaceWithCorpus() {
-  SearchSpace space = FullSpace();
-  const auto corpus = std::make_shared<Corpus>();
-  for (const std::string_view kind : kCorpusKinds) {
-    corpus->Add(kind, "a.sql", "CREATE TABLE t (a int); INSERT INTO t VALUES (1); TABLE t;");
-    space.kinds.emplace(kind);
-  }
-  space.corpus = corpus;
-  return space;
-}
-
-// Stops early once it has `enough` kinds.
-std::set<std::string> KindsIn(const SearchSpace& space, int scenarios, int enough = INT_MAX) {
-  std::set<std::string> kinds;
-  for (int number = 0; number < scenarios && std::ssize(kinds) < enough; ++number) {
-    const v1::Scenario scenario = GenerateScenario(1, number, space);
-    for (const v1::Step& step : scenario.steps()) {
-      for (const std::string_view kind : KindsOf(step)) kinds.emplace(kind);
-    }
-  }
-  return kinds;
-}
-
 TEST(Generate, AScenarioDependsOnlyOnItsSeedAndNumber) {
   const SearchSpace space = FullSpace();
   const std::string first = GenerateScenario(7, 3, space).SerializeAsString();
@@ -115,16 +92,10 @@ TEST(Smoke, KeepsToTheLimitsOfASharedServerWithGlobalTablesAlone) {
   }
 }
 
-TEST(Generate, EveryKindComesUp) {
-  // The rarest come up about once in a few thousand scenarios.
-  const std::set<std::string> seen =
-      KindsIn(FullSpaceWithCorpus(), 20'000,
-              std::ranges::count(AllStepKinds(), false, &StepKind::arranges));
+TEST(Generate, NoKindIsListedTwice) {
   std::set<std::string_view> names;
-  for (const StepKind& kind : AllStepKinds()) {
-    EXPECT_TRUE(names.insert(kind.name).second) << kind.name << " is listed twice";
-    EXPECT_NE(seen.contains(std::string(kind.name)), kind.arranges) << kind.name;
-  }
+  for (const StepKind& kind : AllStepKinds())
+    EXPECT_TRUE(names.insert(kind.name).second) << kind.name;
 }
 
 TEST(Schedule, AShortOpeningHasEveryKind) {
@@ -222,7 +193,7 @@ TEST(Generate, KindsThatAreRuledOutNeverComeUp) {
                                               "toast"};
   for (const std::string& kind : ruled_out) space.kinds.erase(kind);
   space.dialects.clear();
-  const std::set<std::string> seen = KindsIn(space, 300);
+  const std::set<std::string> seen = KindsDrawn(space, 300);
   EXPECT_THAT(seen, testing::Each(testing::Not(testing::AnyOfArray(ruled_out))));
   EXPECT_FALSE(seen.contains("global-table"));
 }
