@@ -22,6 +22,8 @@ func counts(run *pb.Run) *pb.Stats {
 	stats.SearchSeconds, stats.TriageSeconds, stats.PeakMemoryBytes = 0, 0, 0
 	stats.ViolationsNotShrunk = 0 // Shrinking has a share of the time.
 	if trace := stats.GateTrace; trace != nil {
+		// Which tables the filter matches by chance depends on their OIDs, and so on earlier scenarios.
+		trace.Skipped, trace.FalsePositives = trace.Skipped+trace.FalsePositives, 0
 		// The last bits of a sum depend on its order.
 		trace.PredictedFalsePositives = math.Round(trace.PredictedFalsePositives * 1e6)
 	}
@@ -156,7 +158,7 @@ func TestFailuresAndRefusalsAreNotRetriedAndStayOutOfTheHistory(t *testing.T) {
 	p := newPool(t, 1)
 	script := "SHOW work_mem; -- hush"
 	runs := p.result(p.start("15m",
-		fmt.Sprintf(`{"name": "script", "spec": {"scriptReplay": {"script": {"name": "a.sql", "content": %q}},
+		fmt.Sprintf(`{"name": "script", "spec": {"scriptReplay": {"workload": {"scripts": [{"name": "a.sql", "content": %q}]}},
 			"subject": {"target": {"install": %[2]q}, "baseline": {"install": %[2]q},
 			            "targetSettings": [{"name": "work_mem", "value": "77MB"}]}}}`,
 			base64.StdEncoding.EncodeToString([]byte(script)), install),
