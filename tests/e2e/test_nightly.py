@@ -20,6 +20,8 @@ FOREIGN_KEY_STEPS = [
     "deferred-foreign-key",
     "partitioned-foreign-key",
     "refused-foreign-key",
+    "reference-values",
+    "foreign-access",
 ]
 
 
